@@ -1,0 +1,114 @@
+"""Rules within one row: values under the wrong header, and one value under two."""
+
+import re
+from dataclasses import replace
+from itertools import permutations
+
+from tabwright.checks import cues
+from tabwright.checks.ground import ground_claim
+from tabwright.checks.source import Source
+from tabwright.core.document import Span
+from tabwright.core.extraction import Cell, Claim, Fault, Row
+from tabwright.core.schema import NUMERIC, Column
+
+_CONNECTOR = re.compile(r",? (?:in|on|at|by|near|with|which|that|and) |, ")
+
+
+def check_columns(source: Source, row: Row, strict: bool) -> None:
+    """`strict` is for small models, which fill a field with whatever words are at hand."""
+    _move_misplaced(source, row, strict)
+    for name, other in permutations(list(row.cells), 2):
+        if name in row.cells and other in row.cells:
+            _settle_overlap(source, row, row.cells[name], row.cells[other], strict)
+
+
+def labelled_column(source: Source, row: Row, column: Column, span: Span) -> Column | None:
+    """Another column whose whole name the text puts right on the span, more plainly than this one's."""
+    # "Riverside Food Hall" is no value of a column Food: only a number or an option is labelled from behind.
+    steps = (-1, 0, 1) if column.judged else (-1, 1) if column.kind in NUMERIC else (-1,)
+    own = cues.label(source, span, column)
+    for other in row.table.columns:
+        theirs = cues.label(source, span, other, steps)
+        if other is column or not theirs or min(theirs.values()) > 0 or not _alike(column, other):
+            continue
+        whole = len(theirs) == len(cues.name_stems(other.name))
+        less_exact = own.keys() <= theirs.keys() and len(own) < len(cues.name_stems(column.name))
+        described = not own and theirs.keys() <= cues.name_stems(column.description)
+        if (whole or column.judged) and less_exact and not described and not (column.judged and own):
+            return other
+    return None
+
+
+def _alike(column: Column, other: Column) -> bool:
+    if column.judged:
+        return other.judged or other.kind == "text"
+    return not other.judged and (column.kind == other.kind or {column.kind, other.kind} <= set(NUMERIC))
+
+
+def _move_misplaced(source: Source, row: Row, strict: bool) -> None:
+    moves = []
+    for name, span in row.spans.items():
+        column = row.table.column(name)
+        if column.summary or not (strict or (column.kind in NUMERIC and not column.judged)):
+            continue
+        if column.judged and row.cells[name].value is not None and not _shared_word(source, span, row, column):
+            continue
+        other = labelled_column(source, row, column, span)
+        if other and (column.judged == other.judged or row.cells[name].value is None):
+            row.withhold(name, Fault.WRONG_COLUMN, f"the document labels it {other.name}")
+            moves.append((other.name, span))
+    for name, span in moves:
+        cell = None if name in row.cells else ground_claim(source, row, name, Claim(span.of(source.text)), [span])
+        if cell and not cell.fault and cell.value is not None:
+            row.add(replace(cell, producer="rule"))
+
+
+def _shared_word(source: Source, span: Span, row: Row, column: Column) -> bool:
+    """A lone word before a noun describes that noun: "low" in "low price". A longer phrase stands alone."""
+    following = cues.neighbours(source, span, 1, 1)
+    rivals = [other for other in row.table.columns if other is not column and other.options]
+    return (
+        len(source.words_in(span)) == 1
+        and bool(following)
+        and any(cues.label(source, span, other, steps=(1,)) for other in rivals)
+    )
+
+
+def _settle_overlap(source: Source, row: Row, cell: Cell, rival: Cell, strict: bool) -> None:
+    """Withhold or shorten `cell` if `rival` has the better claim to words that both cite."""
+    column, rival_column = row.table.column(cell.column), row.table.column(rival.column)
+    if not cell.span or not rival.span or not cell.span.overlaps(rival.span) or column.summary or rival_column.summary:
+        return
+    mine, theirs = _strength(source, row, cell), _strength(source, row, rival)
+    reason = f"these words are the value of {rival.column}"
+    if not strict:
+        if cell.span == rival.span and not column.judged and not rival_column.judged and mine[1] == 0 < theirs[1]:
+            row.withhold(cell.column, Fault.WRONG_COLUMN, reason)
+        return
+    if theirs < mine or (theirs == mine and cell.span != rival.span):
+        return
+    if column.judged and cues.name_mentions(source, [cell.span], column) and not rival.span.contains(cell.span):
+        return
+    if column.kind == "text" and not column.judged and not rival.span.contains(cell.span):
+        if not (rival_column.judged or rival.column in row.table.key) or len(source.words_in(cell.span)) > 10:
+            return  # An address may well hold the city.
+        if cut := _CONNECTOR.search(source.text, cell.span.start, rival.span.start):
+            span = Span(cell.span.start, cut.start())
+            row.add(replace(cell, value=" ".join(span.of(source.text).split()), span=span))
+            return
+    elif column.kind != "text" and rival_column.kind == "text" and not rival_column.judged and cell.span != rival.span:
+        if mine[1] or rival.column not in row.table.key:
+            return  # A description may hold a number.
+    row.withhold(cell.column, Fault.WRONG_COLUMN, reason)
+
+
+def _strength(source: Source, row: Row, cell: Cell) -> tuple[int, float]:
+    assert cell.span
+    column = row.table.column(cell.column)
+    affinity = cues.affinity(source, cell.span, column)
+    if column.name in row.table.key:
+        return 4, affinity
+    if column.judged:
+        return (0 if cell.value is None else 2), affinity
+    labelled = 0 in cues.label(source, cell.span, column, steps=(-1,)).values()
+    return (3 if labelled and column.kind == "text" else 1), affinity

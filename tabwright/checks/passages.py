@@ -1,0 +1,87 @@
+"""Cut a text into sentences, and pack those into overlapping passages."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+
+import regex
+
+from tabwright.core.document import Span
+
+MAX_SENTENCE = 600
+_BREAK = regex.compile(
+    r"(?<!\b\p{Lu}|\b(?:Mr|Mrs|Ms|Dr|Prof|St|No|Nr|Inc|Ltd|Co|vs|e\.g|i\.e)|^\d{1,4})[.!?]+[\"'”’)]*[ \t]+(?=[^\p{Ll}\s|])"
+    r"|[。！？]"
+    # A long line that runs on in lower case is wrapped prose.
+    r"|(?<![^\n|\t]{49}[\p{L},])\n|\n(?!\p{Ll})",
+    regex.MULTILINE,
+)
+
+
+def sentences(text: str) -> list[Span]:
+    """Sentences and lines, trimmed. Together they hold every character that is not white space."""
+    ends = [match.end() for match in _BREAK.finditer(text)]
+    return [piece for start, end in zip([0, *ends], [*ends, len(text)], strict=True)
+            for piece in _bounded(text, start, end)]  # fmt: skip
+
+
+def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
+    while start < end:
+        stop = end
+        if end - start > MAX_SENTENCE:
+            window = (start + MAX_SENTENCE // 2, start + MAX_SENTENCE)
+            cuts = (text.rfind(mark, *window) for mark in ("; ", ", ", "，", " "))
+            stop = next((cut + 1 for cut in cuts if cut >= 0), start + MAX_SENTENCE)
+        piece = text[start:stop]
+        if piece.strip():
+            yield Span(stop - len(piece.lstrip()), start + len(piece.rstrip()))
+        start = stop
+
+
+def touching(units: Sequence[Span], span: Span) -> list[Span]:
+    """Those of the ordered `units` that overlap `span`."""
+    first = bisect_right(units, span.start, key=lambda unit: unit.end)
+    return list(units[first : bisect_left(units, span.end, key=lambda unit: unit.start)])
+
+
+def pack(text: str, units: Sequence[Span], size: int) -> list[list[Span]]:
+    """Passages of about `size` characters. Each repeats the end of the one before it."""
+    passages: list[list[Span]] = []
+    first = fresh = 0
+    while fresh < len(units):
+        stop = fresh + 1
+        length = sum(unit.length + 1 for unit in units[first:stop])
+        while stop < len(units) and length + units[stop].length <= size:
+            length += units[stop].length + 1
+            stop += 1
+        if stop < len(units):
+            late = range(stop, max(fresh, (first + 2 * stop) // 3), -1)
+            stop = next((at for at in late if text.count("\n", units[at - 1].end, units[at].start) > 1), stop)
+        passages.append(joined(text, [*_table_header(text, units[first]), *units[first:stop]]))
+        # The last sentence always comes again: the next may call its subject "she".
+        lowest = first if stop - fresh > 1 or first == fresh else fresh
+        fresh, first = stop, stop - 1
+        while first - 1 > lowest and units[stop - 1].end - units[first - 1].start <= min(size // 8, 400):
+            first -= 1
+    return passages
+
+
+def joined(text: str, spans: Sequence[Span]) -> list[Span]:
+    """The same text in as few spans as possible, in order."""
+    result: list[Span] = []
+    for span in sorted(spans):
+        if result and span.start - result[-1].end < 80 and not text[result[-1].end : span.start].strip():
+            result[-1] = Span(result[-1].start, max(span.end, result[-1].end))
+        else:
+            result.append(span)
+    return result
+
+
+def _table_header(text: str, unit: Span) -> list[Span]:
+    """The first line of the table that `unit` is in, without which its rows mean nothing."""
+    if not text.startswith("|", unit.start):
+        return []
+    start = unit.start
+    while start > 0 and text.startswith("|", above := text.rfind("\n", 0, start - 1) + 1):
+        start = above
+    end = text.find("\n", start, unit.start)
+    return [Span(start, end)] if start < end <= start + MAX_SENTENCE else []

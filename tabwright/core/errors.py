@@ -1,0 +1,13 @@
+"""The three ways in which work fails, by how much of it they end."""
+
+
+class TabwrightError(Exception):
+    """The run cannot go on. The message is a sentence for the user."""
+
+
+class UsageError(TabwrightError):
+    """A wrong call: a bad schema, flag or path."""
+
+
+class DocumentError(Exception):
+    """One document, or one part of it, failed. The batch goes on."""

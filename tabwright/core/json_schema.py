@@ -1,0 +1,206 @@
+"""Read a JSON Schema into tables and columns."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from tabwright.core.errors import UsageError
+from tabwright.core.schema import Column, Kind, Schema, Table
+
+MAX_DEPTH = 12
+MAX_COLUMNS = 2000
+LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
+_OWN_TABLES = ("_documents", "_cells", "_runs", "_meta")
+_OWN_COLUMNS = ("_document", "_row", "_parent_row")
+_TYPES: dict[str, Kind] = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
+_MONEY = re.compile(
+    r"\b(price|cost|amount|total|subtotal|salary|wage|pay|fee|rent|tax|vat|balance|revenue|profit|budget|income|"
+    r"charge|payment|deposit|refund|debit|credit|eur|usd|gbp)s?\b|[$€£¥]"
+)
+_SUMMARY = re.compile(r"\b(summary|summari[sz]e|synopsis|gist)\b")
+
+Node = dict[str, Any]
+
+
+def spaced(name: str) -> str:
+    """`unitPrice` and `unit_price` as `unit price`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower().strip()
+
+
+def names_money(name: str) -> bool:
+    return bool(_MONEY.search(spaced(name)))
+
+
+def parse_schema(source: Any, origin: str = "The schema") -> Schema:
+    try:
+        return Schema(_Parser(source).root(), source)
+    except ValueError as error:
+        raise UsageError(f"{origin} is not usable: {error}.") from None
+
+
+def _unique(name: str, taken: set[str]) -> str:
+    candidate, number = name, 1
+    while candidate.lower() in taken:
+        number += 1
+        candidate = f"{name}_{number}"
+    taken.add(candidate.lower())
+    return candidate
+
+
+def _distinct(name: str, others: list[str]) -> str:
+    while name in others:
+        name += "'"
+    return name
+
+
+class _Parser:
+    def __init__(self, source: Any) -> None:
+        self.source = source
+        self.stored_tables = set(_OWN_TABLES)
+        self.table_names: list[str] = []
+        self.column_count = 0
+
+    def root(self) -> Table:
+        node = self._resolved(self.source, "the top level")
+        title = str(node.get("title") or "").strip()
+        if node["type"] == "array":
+            return Table("", "", (), (), (self._list(title or "rows", (), node, 0),), single=True)
+        if node["type"] != "object":
+            raise ValueError('it must be a JSON Schema with "properties", or an array of such objects')
+        columns, children = self._members(node, 0)
+        # Named last, so that a list keeps its own name when the title is the same.
+        names = self._table_names(title or "record") if columns else ("", "")
+        return Table(*names, (), columns, children, description=str(node.get("description", "")), single=True)
+
+    def _table_names(self, name: str) -> tuple[str, str]:
+        stored = _unique(name, self.stored_tables)
+        self.table_names.append(stored if name in self.table_names else name)
+        return self.table_names[-1], stored
+
+    def _list(self, name: str, path: tuple[str, ...], node: Node, depth: int) -> Table:
+        if "items" not in node:
+            raise ValueError(f'the array {name!r} has no "items"')
+        items = self._resolved(node["items"], f"the items of {name!r}")
+        description = str(node.get("description") or items.get("description") or "")
+        names = self._table_names(name)
+        if items["type"] == "array":
+            raise ValueError(f"{name!r} is an array of arrays; make its items objects")
+        if items["type"] != "object":
+            column = self._column(name, (), {"description": description, **items})
+            return Table(*names, path, (replace(column, name="value", stored_name="value"),), description=description)
+        columns, children = self._members(items, depth + 1)
+        key = node.get("x-key", items.get("x-key", []))
+        key = key if isinstance(key, list) else [key]
+        for part in key:
+            if part not in [column.name for column in columns]:
+                raise ValueError(f"x-key of {name!r} names {part!r}, which is not one of its columns")
+        return Table(*names, path, columns, children, tuple(key), description)
+
+    def _members(self, node: Node, depth: int) -> tuple[tuple[Column, ...], tuple[Table, ...]]:
+        columns: list[Column] = []
+        children: list[Table] = []
+        stored = set(_OWN_COLUMNS)
+
+        def visit(parent: Node, prefix: tuple[str, ...]) -> None:
+            if depth + len(prefix) > MAX_DEPTH:
+                raise ValueError(f"it refers to itself or is nested more than {MAX_DEPTH} levels deep")
+            properties = parent.get("properties")
+            if not isinstance(properties, dict) or not properties:
+                raise ValueError(f'{repr(".".join(prefix)) if prefix else "an object"} has no "properties"')
+            for key, member in properties.items():
+                if not isinstance(key, str) or not key.strip() or not key.isprintable():
+                    raise ValueError(f"{key!r} cannot name a column")
+                path = (*prefix, key)
+                name = ".".join(path)
+                member = self._resolved(member, repr(name))
+                if member["type"] == "object":
+                    visit(member, path)
+                elif member["type"] == "array":
+                    children.append(self._list(name, path, member, depth + len(prefix)))
+                else:
+                    name = _distinct(name, [column.name for column in columns])
+                    columns.append(replace(self._column(name, path, member), stored_name=_unique(name, stored)))
+
+        visit(node, ())
+        return tuple(columns), tuple(children)
+
+    def _column(self, name: str, path: tuple[str, ...], node: Node) -> Column:
+        self.column_count += 1
+        if self.column_count > MAX_COLUMNS:
+            raise ValueError(f"it has more than {MAX_COLUMNS} columns")
+        if node["type"] not in _TYPES:
+            raise ValueError(f"{name!r} has the unknown type {node['type']!r}")
+        description = str(node.get("description", ""))
+        kind, form, unit = _TYPES[node["type"]], node.get("format"), node.get("x-unit")
+        options = tuple(option for option in node.get("enum", ()) if option is not None)
+        if kind == "text" and form in ("date", "date-time") and not options:
+            kind = "date" if form == "date" else "datetime"
+        if kind == "number" and (form == "money" or (form is None and not unit and names_money(name))):
+            kind = "money"
+        if any(_type_of(option) != node["type"] and (_type_of(option), node["type"]) != ("integer", "number")
+               for option in options):  # fmt: skip
+            raise ValueError(f'the "enum" of {name!r} has values that are not of type {node["type"]}')
+        try:
+            re.compile(node.get("pattern", ""))
+        except (re.error, TypeError) as error:
+            raise ValueError(f"the pattern of {name!r} is no regular expression ({error})") from None
+        limits = tuple((limit, node[limit]) for limit in LIMITS if limit in node)
+        if any(_type_of(bound) not in ("integer", "number") for _, bound in limits):
+            raise ValueError(f"a minimum or maximum of {name!r} is not a number")
+        summary = kind == "text" and not options and bool(node.get("x-summary", _SUMMARY.search(spaced(name))))
+        unit = str(unit) if unit else None
+        return Column(name, name, path, kind, description, options, summary, node.get("pattern"), unit, limits)
+
+    def _resolved(self, node: Any, where: str) -> Node:
+        """The node with references followed, nullability dropped and one `type` set."""
+        for _ in range(MAX_DEPTH):
+            if not isinstance(node, dict):
+                raise ValueError(f'{where} must be an object such as {{"type": "string"}}')
+            keyword = next((word for word in ("$ref", "anyOf", "oneOf", "allOf") if word in node), None)
+            if keyword is None:
+                return {**node, "type": _single_type(node, where)}
+            inner = self._referred(node[keyword]) if keyword == "$ref" else _only_branch(node[keyword], where)
+            node = inner | {key: value for key, value in node.items() if key != keyword}
+        raise ValueError(f"{where} refers to itself")
+
+    def _referred(self, reference: Any) -> Node:
+        head, *steps = str(reference).split("/")
+        node = self.source if head == "#" else None
+        for step in steps:
+            node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
+        if not isinstance(node, dict):
+            raise ValueError(f"$ref {reference!r} points at nothing in this file")
+        return node
+
+
+def _only_branch(branches: Any, where: str) -> Node:
+    if not isinstance(branches, list) or not all(isinstance(branch, dict) for branch in branches):
+        raise ValueError(f"the alternatives of {where} must be a list of objects")
+    real: list[Node] = [branch for branch in branches if branch.get("type") != "null"]
+    if len(real) == 1:
+        return real[0]
+    if real and all("const" in branch for branch in real):
+        return {"enum": [branch["const"] for branch in real]}
+    if [branch.get("type") for branch in real] == ["number", "string"]:
+        return {**real[0], "format": "money"}  # How Pydantic writes a Decimal.
+    raise ValueError(f"{where} allows several shapes, and a column has one")
+
+
+def _type_of(value: Any) -> str:
+    return {bool: "boolean", int: "integer", float: "number", str: "string"}.get(type(value), "object")
+
+
+def _single_type(node: Node, where: str) -> str:
+    if not isinstance(node.get("enum", []), list):
+        raise ValueError(f'the "enum" of {where} must be a list')
+    declared = node.get("type")
+    if declared is None:
+        if "properties" in node or "items" in node:
+            return "object" if "properties" in node else "array"
+        declared = [_type_of(option) for option in node.get("enum", ()) if option is not None] or "string"
+    types = {str(name) for name in (declared if isinstance(declared, list) else [declared])} - {"null"}
+    if types == {"integer", "number"}:
+        return "number"
+    if len(types) != 1:
+        raise ValueError(f"{where} must have exactly one type besides null")
+    return types.pop()

@@ -1,0 +1,76 @@
+"""A schema as the pipeline sees it: a tree of tables with typed columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Kind = Literal["text", "integer", "number", "money", "boolean", "date", "datetime"]
+NUMERIC: tuple[Kind, ...] = ("integer", "number", "money")
+MONEY_DIGITS, MONEY_DECIMALS = 24, 6
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    """The user's name. A field of a nested object is `object.field`."""
+    stored_name: str
+    """The same, unless the database could not tell it from another."""
+    path: tuple[str, ...]
+    """Where the value sits in its row's record. Empty in a list of plain values."""
+    kind: Kind = "text"
+    description: str = ""
+    options: tuple[Any, ...] = ()
+    summary: bool = False
+    pattern: str | None = None
+    unit: str | None = None
+    limits: tuple[tuple[str, float], ...] = ()
+
+    @property
+    def choices(self) -> tuple[Any, ...]:
+        return self.options or ((True, False) if self.kind == "boolean" else ())
+
+    @property
+    def judged(self) -> bool:
+        """The value is a reading of a passage, not a copy of it."""
+        return self.summary or bool(self.choices)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    stored_name: str
+    path: tuple[str, ...]
+    """Where the list of rows sits in the parent's record."""
+    columns: tuple[Column, ...]
+    children: tuple["Table", ...] = ()
+    key: tuple[str, ...] = ()
+    description: str = ""
+    single: bool = False
+    """True for the document's own fields: exactly one row per document."""
+
+    @property
+    def plain_list(self) -> bool:
+        return len(self.columns) == 1 and not self.columns[0].path
+
+    def column(self, name: str) -> Column:
+        return next(column for column in self.columns if column.name == name)
+
+    def walk(self) -> Iterator["Table"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+
+@dataclass(frozen=True)
+class Schema:
+    root: Table
+    source: dict[str, Any]
+    """The JSON Schema that this was read from."""
+
+    @property
+    def tables(self) -> list[Table]:
+        """The tables that are stored. A root without fields only holds the others together."""
+        return [table for table in self.root.walk() if table.columns or not table.single]
+
+    def parent(self, table: Table) -> Table | None:
+        return next((other for other in self.tables if table in other.children), None)

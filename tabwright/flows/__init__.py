@@ -1,0 +1,1 @@
+"""Runs over a collection. Prefect lives only here."""

@@ -1,0 +1,1 @@
+"""Language models, embedded and hosted, behind DSPy."""

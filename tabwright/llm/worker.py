@@ -1,0 +1,171 @@
+"""The embedded model's own process: JSON lines in, JSON lines out.
+
+OpenVINO holds the interpreter lock for a whole step and prints to standard output, so it cannot
+share a process with the flow. The worker ends when its input closes, however the parent ends.
+"""
+
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+import openvino
+import openvino_genai as genai
+
+CONTEXT_TOKENS = 4096
+CACHE_GB = 1
+MAX_RUNNING = 32
+# A request waits for another's prompt to be cached when that saves it at least this many tokens.
+WORTH_WAITING = 24
+
+
+@dataclass
+class Job:
+    id: int
+    tokens: list[int]
+    config: genai.GenerationConfig
+    handle: Any = None
+    prompt_read: bool = False
+
+
+class Batcher:
+    """Feeds requests to the continuous-batching pipeline so that a shared prefix is read once."""
+
+    def __init__(self, folder: Path, replies: TextIO) -> None:
+        scheduler = genai.SchedulerConfig()
+        scheduler.enable_prefix_caching = True
+        scheduler.cache_size = CACHE_GB
+        scheduler.max_num_batched_tokens = 256
+        self.pipeline = genai.ContinuousBatchingPipeline(folder, scheduler, "CPU")
+        self.tokenizer = self.pipeline.get_tokenizer()
+        self.markers = _markers(self.tokenizer.get_vocab())
+        self.replies = replies
+        self.waiting: list[Job] = []
+        self.running: list[Job] = []
+        self.cached: deque[list[int]] = deque(maxlen=MAX_RUNNING)
+
+    def reply(self, **message: Any) -> None:
+        print(json.dumps(message), file=self.replies, flush=True)
+
+    def accept(self, request: dict[str, Any]) -> None:
+        messages = [{**message, "content": self._defused(message["content"])} for message in request["messages"]]
+        prompt = self.tokenizer.apply_chat_template(messages, True, extra_context={"enable_thinking": False})
+        tokens = self.tokenizer.encode(prompt, add_special_tokens=False).input_ids.data[0].tolist()
+        room = CONTEXT_TOKENS - len(tokens)
+        if room < min(request["max_tokens"], 256):
+            self.reply(id=request["id"], overflow=f"a prompt of {len(tokens)} tokens is too long for the model")
+            return
+        config = genai.GenerationConfig(max_new_tokens=min(request["max_tokens"], room), logprobs=1)
+        if request["temperature"]:
+            config.update_generation_config(do_sample=True, temperature=request["temperature"], rng_seed=request["id"])
+        if request["grammar"]:
+            config.structured_output_config = genai.StructuredOutputConfig(grammar=request["grammar"])
+        self.waiting.append(Job(request["id"], tokens, config))
+
+    def step(self) -> None:
+        self._admit()
+        self.pipeline.step()
+        for job in list(self.running):
+            if not job.prompt_read and job.handle.can_read():
+                job.prompt_read = True
+                self.cached.append(job.tokens)
+            if job.handle.get_status() != genai.GenerationStatus.RUNNING:
+                self.running.remove(job)
+                self._finish(job)
+
+    def _admit(self) -> None:
+        for job in list(self.waiting):
+            if len(self.running) >= MAX_RUNNING:
+                break
+            now = max((_shared(job.tokens, tokens) for tokens in self.cached), default=0)
+            soon = max((_shared(job.tokens, o.tokens) for o in self.running if not o.prompt_read), default=0)
+            if soon - now < WORTH_WAITING:
+                prompt = openvino.Tensor(np.array([job.tokens], dtype=np.int64))
+                job.handle = self.pipeline.add_request(job.id, prompt, job.config)
+                self.waiting.remove(job)
+                self.running.append(job)
+
+    def _finish(self, job: Job) -> None:
+        if job.handle.get_status() != genai.GenerationStatus.FINISHED:
+            self.reply(id=job.id, overflow="the request does not fit the model's cache")
+            return
+        output = job.handle.read_all()[0]
+        self.reply(
+            id=job.id,
+            text=self.tokenizer.decode(output.generated_ids),
+            cut_off=output.finish_reason == genai.GenerationFinishReason.LENGTH,
+            logprob=sum(output.generated_log_probs),
+            prompt_tokens=len(job.tokens),
+            reply_tokens=len(output.generated_ids),
+        )
+
+    def _defused(self, text: str) -> str:
+        """A document that spells a chat marker must not be able to end its turn."""
+        for marker in self.markers:
+            text = text.replace(marker, f"< {marker[1:]}")
+        return text
+
+
+def _markers(vocabulary: dict[Any, int]) -> list[str]:
+    tokens = (token.decode(errors="ignore") if isinstance(token, bytes) else token for token in vocabulary)
+    return [token for token in tokens if len(token) > 2 and token[0] == "<" and token[-1] == ">"]
+
+
+def _shared(first: list[int], second: list[int]) -> int:
+    return len(os.path.commonprefix([first, second]))
+
+
+def _listen(requests: "queue.Queue[dict[str, Any]]") -> None:
+    try:
+        for line in sys.stdin:
+            requests.put(json.loads(line))
+    finally:
+        os._exit(0)
+
+
+def serve(folder: Path, replies: TextIO) -> None:
+    requests: queue.Queue[dict[str, Any]] = queue.Queue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    batcher = Batcher(folder, replies)
+    batcher.reply(ready=True)
+    while True:
+        if not batcher.waiting and not batcher.running:
+            batcher.accept(requests.get())
+        try:
+            while True:
+                # The pause lets the listener run, and lets a burst of requests arrive whole.
+                batcher.accept(requests.get(timeout=0.003))
+        except queue.Empty:
+            pass
+        if batcher.waiting or batcher.running:
+            batcher.step()
+
+
+def convert(gguf_file: Path) -> None:
+    """Save the model beside the GGUF file in OpenVINO's format, which loads eight times as fast."""
+    tokenizer = genai.Tokenizer(gguf_file, enable_save_ov_model=True)
+    scheduler = genai.SchedulerConfig()
+    scheduler.num_kv_blocks = 1
+    genai.ContinuousBatchingPipeline(gguf_file, tokenizer, scheduler, "CPU", enable_save_ov_model=True)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    path = Path(sys.argv[1])
+    if path.is_dir():
+        serve(path, replies)
+    else:
+        convert(path)
+
+
+if __name__ == "__main__":
+    main()

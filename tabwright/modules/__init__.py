@@ -1,0 +1,1 @@
+"""The DSPy programs. They know neither the store nor Prefect."""
