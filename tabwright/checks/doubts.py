@@ -42,7 +42,11 @@ def unread_lines(source: Source, root: Row, table: Table) -> list[Span]:
     if not common:
         return []
     cited = {unit for row in root.walk() for span in row.spans.values() for unit in touching(source.sentences, span)}
-    keyed = {row.cells[table.key[0]].value for row in root.rows_of(table) if len(table.key) == 1 and table.key[0] in row.cells}
+    keyed = {
+        row.cells[table.key[0]].value
+        for row in root.rows_of(table)
+        if len(table.key) == 1 and table.key[0] in row.cells
+    }
     lines = [line for line in source.sentences if line not in cited and _shape(line.of(source.text)) in common]
     # A key that is listed twice was merged into one row, so its second line is not unread.
     return [line for line in lines if not _repeats(source, line, keyed)]
@@ -51,7 +55,9 @@ def unread_lines(source: Source, root: Row, table: Table) -> list[Span]:
 def _repeats(source: Source, line: Span, known: set[object]) -> bool:
     present = source.words_in(line)[:8]
     return any(
-        source.text[first.span.start : last.span.end] in known for at, first in enumerate(present) for last in present[at:]
+        source.text[first.span.start : last.span.end] in known
+        for at, first in enumerate(present)
+        for last in present[at:]
     )
 
 
@@ -111,7 +117,9 @@ def _signs(source: Source, row: Row, column: Column, scope: list[Span]) -> Itera
     if column.choices:
         yield from names
     else:
-        yield from (span for span in names if len(cues.label(source, span, column)) == len(cues.name_stems(column.name)))
+        yield from (
+            span for span in names if len(cues.label(source, span, column)) == len(cues.name_stems(column.name))
+        )
 
 
 def _rival_is_plainer(source: Source, row: Row, column: Column, span: Span) -> bool:
@@ -122,6 +130,8 @@ def _rival_is_plainer(source: Source, row: Row, column: Column, span: Span) -> b
 def _rival_has_option(source: Source, row: Row, column: Column, span: Span) -> bool:
     own = cues.affinity(source, span, column)
     return any(
-        other is not column and cues.option_mentions(source, [span], other) and cues.affinity(source, span, other) >= own
+        other is not column
+        and cues.option_mentions(source, [span], other)
+        and cues.affinity(source, span, other) >= own
         for other in row.table.columns
     )

@@ -18,7 +18,9 @@ def ground(source: Source, draft: Draft, cited: Cited | None = None, parent: Seq
     cited = set() if cited is None else cited
     table = draft.table
     row = Row(table, list(draft.passages))
-    options = {name: candidates(source, table.column(name), claim, draft.passages) for name, claim in draft.claims.items()}
+    options = {
+        name: candidates(source, table.column(name), claim, draft.passages) for name, claim in draft.claims.items()
+    }
     options = {name: cells for name, cells in options.items() if cells}
 
     # The key, or else the rarest value, fixes where the row is; the other cells gather round it.

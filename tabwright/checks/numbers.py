@@ -29,7 +29,9 @@ _NUMBER_WORD = (
     r"(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(?:thir|four|fif|six|seven|eigh|nine)teen"
     r"|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|billion)"
 )
-_SPELLED = regex.compile(rf"(?i)(?<!\d\s?)\b{_NUMBER_WORD}(?:(?:[ -]|(?<=hundred|thousand) and ){_NUMBER_WORD}){{0,12}}\b")
+_SPELLED = regex.compile(
+    rf"(?i)(?<!\d\s?)\b{_NUMBER_WORD}(?:(?:[ -]|(?<=hundred|thousand) and ){_NUMBER_WORD}){{0,12}}\b"
+)
 _UNIT_AFTER = regex.compile(r"[ \xa0-]?([\p{L}°][\p{L}²³/]{0,15})(?![\p{L}\d])")
 
 

@@ -16,7 +16,9 @@ from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Fault
 from tabwright.core.schema import NUMERIC, Column
 
-_NOTHING = re.compile(r"null|none|n/?a|nil|unknown|-*|not (stated|specified|mentioned|given|provided|available|applicable)")
+_NOTHING = re.compile(
+    r"null|none|n/?a|nil|unknown|-*|not (stated|specified|mentioned|given|provided|available|applicable)"
+)
 _NOT_FOUND = "the document does not say this"
 
 
@@ -70,14 +72,19 @@ def _without_label(source: Source, column: Column, span: Span) -> Span:
     count = len(name)
     if not 0 < count < len(present) or {stem(word.key) for word in present[:count]} != name:
         return span
-    label, between = present[0].span.of(source.text), source.text[present[count - 1].span.end : present[count].span.start]
+    label, between = (
+        present[0].span.of(source.text),
+        source.text[present[count - 1].span.end : present[count].span.start],
+    )
     if between.strip() == ":" or (between == " " and (label.islower() or present[count].key[0].isdigit())):
         return Span(present[count].span.start, span.end)
     return span
 
 
 def _wrong_type(source: Source, column: Column, stated: str, passages: Sequence[Span], reason: str) -> list[Cell]:
-    return [Cell(column.name, stated, span).withheld(Fault.WRONG_TYPE, reason) for span in source.find(stated, passages)]
+    return [
+        Cell(column.name, stated, span).withheld(Fault.WRONG_TYPE, reason) for span in source.find(stated, passages)
+    ]
 
 
 def _numbers(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:

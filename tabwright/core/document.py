@@ -1,5 +1,6 @@
 """A document's canonical text, and places in it."""
 
+import hashlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,3 +34,9 @@ class Document:
     source: str
     text: str
     """Never altered after reading: every span indexes it."""
+    error: str | None = None
+    """Why it could not be read."""
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.text.encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The three ways in which work fails, by how much of it they end."""
+"""The ways in which work fails, by how much of it they end."""
 
 
 class TabwrightError(Exception):
@@ -11,3 +11,11 @@ class UsageError(TabwrightError):
 
 class DocumentError(Exception):
     """One document, or one part of it, failed. The batch goes on."""
+
+
+class TooLongError(DocumentError):
+    """The prompt or the reply did not fit. A smaller question may."""
+
+
+class MalformedReplyError(DocumentError):
+    """The model's reply is not what was asked for."""

@@ -10,7 +10,7 @@ from tabwright.core.schema import Column, Kind, Schema, Table
 MAX_DEPTH = 12
 MAX_COLUMNS = 2000
 LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
-_OWN_TABLES = ("_documents", "_cells", "_runs", "_meta")
+_OWN_TABLES = ("_documents", "_cells", "_runs", "_meta", "_incoming")
 _OWN_COLUMNS = ("_document", "_row", "_parent_row")
 _TYPES: dict[str, Kind] = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
 _MONEY = re.compile(
@@ -38,7 +38,7 @@ def parse_schema(source: Any, origin: str = "The schema") -> Schema:
         raise UsageError(f"{origin} is not usable: {error}.") from None
 
 
-def _unique(name: str, taken: set[str]) -> str:
+def unique_name(name: str, taken: set[str]) -> str:
     candidate, number = name, 1
     while candidate.lower() in taken:
         number += 1
@@ -73,7 +73,7 @@ class _Parser:
         return Table(*names, (), columns, children, description=str(node.get("description", "")), single=True)
 
     def _table_names(self, name: str) -> tuple[str, str]:
-        stored = _unique(name, self.stored_tables)
+        stored = unique_name(name, self.stored_tables)
         self.table_names.append(stored if name in self.table_names else name)
         return self.table_names[-1], stored
 
@@ -119,7 +119,7 @@ class _Parser:
                     children.append(self._list(name, path, member, depth + len(prefix)))
                 else:
                     name = _distinct(name, [column.name for column in columns])
-                    columns.append(replace(self._column(name, path, member), stored_name=_unique(name, stored)))
+                    columns.append(replace(self._column(name, path, member), stored_name=unique_name(name, stored)))
 
         visit(node, ())
         return tuple(columns), tuple(children)

@@ -25,7 +25,9 @@ def check_config(config: dict[str, Any], name: str) -> None:
             f"{', '.join(ARCHITECTURES)} checkpoints can be converted: {advice}."
         )
     if config.get("rope_scaling") or config.get("quantization_config"):
-        raise UsageError(f"Model {name} uses RoPE scaling or is already quantized, so it cannot be converted: {advice}.")
+        raise UsageError(
+            f"Model {name} uses RoPE scaling or is already quantized, so it cannot be converted: {advice}."
+        )
 
 
 def write_gguf(folder: Path, target: Path) -> None:

@@ -7,6 +7,7 @@ share a process with the flow. The worker ends when its input closes, however th
 import json
 import os
 import queue
+import re
 import signal
 import sys
 import threading
@@ -55,6 +56,12 @@ class Batcher:
         print(json.dumps(message), file=self.replies, flush=True)
 
     def accept(self, request: dict[str, Any]) -> None:
+        try:
+            self._queue(request)
+        except (RuntimeError, TypeError, ValueError) as error:
+            self.reply(id=request["id"], error=str(error).strip().splitlines()[-1])
+
+    def _queue(self, request: dict[str, Any]) -> None:
         messages = [{**message, "content": self._defused(message["content"])} for message in request["messages"]]
         prompt = self.tokenizer.apply_chat_template(messages, True, extra_context={"enable_thinking": False})
         tokens = self.tokenizer.encode(prompt, add_special_tokens=False).input_ids.data[0].tolist()
@@ -115,7 +122,7 @@ class Batcher:
 
 def _markers(vocabulary: dict[Any, int]) -> list[str]:
     tokens = (token.decode(errors="ignore") if isinstance(token, bytes) else token for token in vocabulary)
-    return [token for token in tokens if len(token) > 2 and token[0] == "<" and token[-1] == ">"]
+    return [token for token in tokens if re.fullmatch(r"<[|/]?\w+\|?>", token)]
 
 
 def _shared(first: list[int], second: list[int]) -> int:
@@ -134,7 +141,6 @@ def serve(folder: Path, replies: TextIO) -> None:
     requests: queue.Queue[dict[str, Any]] = queue.Queue()
     threading.Thread(target=_listen, args=(requests,), daemon=True).start()
     batcher = Batcher(folder, replies)
-    batcher.reply(ready=True)
     while True:
         if not batcher.waiting and not batcher.running:
             batcher.accept(requests.get())

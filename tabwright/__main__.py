@@ -1,0 +1,3 @@
+from tabwright.cli.main import main
+
+main()

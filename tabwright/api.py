@@ -1,0 +1,106 @@
+"""The Python verbs. Heavy libraries are imported inside them, so that `import tabwright` is instant."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tabwright.core.errors import UsageError
+
+if TYPE_CHECKING:
+    import pandas
+    import pyarrow
+
+    from tabwright.core.schema import Schema
+    from tabwright.store.writer import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """The counts of one run. Its tables are read from the database, and so include earlier runs' rows."""
+
+    db: Path
+    tables: list[str]
+    done: int
+    partial: int
+    failed: int
+    skipped: int
+    model_calls: int
+    prompt_tokens: int
+    reply_tokens: int
+    cost: float | None
+    seconds: float
+    schema: dict[str, Any] | None = field(repr=False)
+
+    def to_arrow(self, table: str | None = None) -> pyarrow.Table:
+        """A user table, `_cells` or `_documents`. The name may be left out if there is one user table."""
+        from tabwright.store import database, reader
+
+        with database.reading(self.db) as connection:
+            schema = database.stored_schema(connection)
+            known = {known.name: known for known in schema.tables} if schema else {}
+            name = next(iter(known)) if table is None and len(known) == 1 else table
+            if schema and name in known:
+                return reader.table_batches(connection, schema, known[name]).read_all()
+            if name in reader.EVIDENCE_TABLES:
+                return reader.evidence_batches(connection, name).read_all()
+        raise UsageError(f"Name one of the tables: {', '.join([*known, *reader.EVIDENCE_TABLES])}.")
+
+    def to_pandas(self, table: str | None = None) -> pandas.DataFrame:
+        import pandas
+        import pyarrow
+
+        # With NumPy's types, one NULL would turn a column of integers into floats.
+        nullable = {pyarrow.int64(): pandas.Int64Dtype(), pyarrow.bool_(): pandas.BooleanDtype()}
+        frame: pandas.DataFrame = self.to_arrow(table).to_pandas(types_mapper=nullable.get)
+        return frame
+
+
+def extract(
+    sources: str | Path | Sequence[str | Path],
+    *,
+    ask: str | None = None,
+    schema: str | Path | dict[str, Any] | None = None,
+    db: str | Path | None = None,
+    **settings: Any,
+) -> Result:
+    """Extract tables from files, folders or globs into a DuckDB file.
+
+    Give `ask` (plain words) or `schema` (a JSON Schema, or the path of one). Any setting may be passed
+    by name, such as `model`, `base_url` or `locale`. A document that fails raises nothing: it is counted
+    in the result, and `status` gives its cause.
+    """
+    from tabwright.core.settings import load_settings
+    from tabwright.flows.extraction import Job, Reporter, run_extraction
+
+    chosen = load_settings(db=db, **settings)
+    job = Job([sources] if isinstance(sources, str | Path) else list(sources), ask, schema)
+    return _result(chosen.db, *run_extraction(job, chosen, Reporter()))
+
+
+def export(db: str | Path | None = None, *, format: str, out: str | Path, evidence: bool = False) -> list[Path]:
+    """Write the tables as parquet, csv, xlsx or jsonl, and return the files written."""
+    from tabwright.core.settings import load_settings
+    from tabwright.store.export import export_database
+
+    return export_database(load_settings(db=db).db, format.lower(), Path(out).expanduser(), evidence)
+
+
+def status(db: str | Path | None = None) -> dict[str, Any]:
+    """Counts of documents and rows, the failures with their causes, and the last run."""
+    from tabwright.core.settings import load_settings
+    from tabwright.store.reader import status_of
+
+    return status_of(load_settings(db=db).db)
+
+
+def _result(db: Path, run: Run, schema: Schema | None) -> Result:
+    return Result(
+        db=db.absolute(),
+        tables=[table.name for table in schema.tables] if schema else [],
+        schema=schema.source if schema else None,
+        **{name: getattr(run, name) for name in ("done", "partial", "failed", "skipped", "seconds")},
+        **asdict(run.usage),
+    )

@@ -1,0 +1,27 @@
+"""`tabwright export`"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from tabwright import api
+from tabwright.cli import output
+from tabwright.cli.options import Db, Json, Verbose
+
+
+def command(
+    form: Annotated[str, Option("--format", metavar="FORMAT", help="parquet, csv, xlsx or jsonl.")],
+    out: Annotated[Path, Option(metavar="PATH", help="A file; for parquet and csv, a folder with one file per table.")],
+    db: Db = None,
+    evidence: Annotated[bool, Option("--evidence", help="Add the tables _cells and _documents.")] = False,
+    as_json: Json = False,
+    verbose: Verbose = False,
+) -> None:
+    """Write the tables as Parquet, CSV, XLSX or JSONL."""
+    files = api.export(db, format=form, out=out, evidence=evidence)
+    if as_json:
+        output.print_json({"files": files})
+        return
+    for file in files:
+        output.say(output.results, f"Wrote {file}")

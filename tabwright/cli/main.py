@@ -1,0 +1,62 @@
+"""The `tabwright` command: its verbs, and how their errors become exit codes."""
+
+import logging
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from tabwright.cli import export, extract, status
+from tabwright.cli.output import errors, print_json, say
+from tabwright.core.errors import TabwrightError, UsageError
+
+STOPPED, WRONG_CALL = 1, 2
+
+app = typer.Typer(
+    help="Turn documents into typed tables in which every cell points at its source.",
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("extract")(extract.command)
+app.command("export")(export.command)
+app.command("status")(status.command)
+
+
+def main() -> None:
+    verbose = "--verbose" in sys.argv
+    logging.basicConfig(handlers=[logging.StreamHandler() if verbose else logging.NullHandler()])
+    logging.captureWarnings(True)
+    logging.getLogger("tabwright").setLevel(logging.DEBUG)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    command = typer.main.get_command(app)
+    try:
+        with command.make_context("tabwright", sys.argv[1:] or ["--help"]) as context:
+            command.invoke(context)
+    except typer.Exit as done:
+        sys.exit(done.exit_code)
+    except BaseException as error:
+        if verbose:
+            logging.exception("The command failed")
+        _fail(*_explained(error))
+
+
+def _explained(error: BaseException) -> tuple[str, int]:
+    if hasattr(error, "format_message"):  # Typer's own complaints about a call.
+        return error.format_message(), WRONG_CALL
+    if isinstance(error, TabwrightError):
+        return str(error), WRONG_CALL if isinstance(error, UsageError) else STOPPED
+    if not isinstance(error, Exception):
+        return "Interrupted. Finished documents are stored; the same command goes on from there.", STOPPED
+    return f"{type(error).__name__}: {error} (--verbose shows where)", STOPPED
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    say(errors, f"Error: {' '.join(message.split())}", style="red")
+    if "--json" in sys.argv:
+        print_json({"error": message})
+    sys.stdout.flush()
+    # Threads may still be waiting for a server. Our child processes end when their pipes close.
+    os._exit(code)

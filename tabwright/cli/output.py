@@ -1,0 +1,46 @@
+"""Print results on standard output and everything else on standard error. Document text stays inert."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+results = Console(highlight=False)
+errors = Console(stderr=True, highlight=False)
+
+
+def inert(value: Any, style: str = "") -> Text:
+    """Neither Rich markup nor terminal escapes."""
+    return Text("".join(char if char.isprintable() else " " for char in str(value)), style=style)
+
+
+def say(console: Console, message: str, style: str = "") -> None:
+    console.print(inert(message, style), soft_wrap=True)
+
+
+def print_json(value: dict[str, Any]) -> None:
+    print(json.dumps(value, default=str))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def print_failures(console: Console, failures: Sequence[dict[str, Any]], most: int) -> None:
+    for failure in failures[:most]:
+        name = failure["id"] if failure["id"].startswith(failure["source"]) else f"{failure['source']}, {failure['id']}"
+        say(console, f"{failure['status']}: {name}: {failure['error']}", style="yellow")
+    if len(failures) > most:
+        say(console, "There are more: see tabwright status.")
+
+
+def spending(run: dict[str, Any]) -> str:
+    cost = f", ${run['cost']:.4f}" if run["cost"] else ""
+    tokens = f"{run['prompt_tokens']:,} prompt and {run['reply_tokens']:,} reply tokens"
+    return f"{counted(run['model_calls'], 'model call')}, {tokens}{cost}, {run['seconds']:.0f} s"
+
+
+def outcome(run: dict[str, Any]) -> str:
+    return ", ".join(f"{run[name]:,} {name}" for name in ("done", "partial", "skipped", "failed"))

@@ -1,0 +1,56 @@
+"""Show a run as it goes: the schema, then a bar with rate and time left."""
+
+import time
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+from tabwright.cli.output import errors, say
+from tabwright.core.schema import Schema
+from tabwright.flows.extraction import Reporter
+
+LOG_EVERY_SECONDS = 30
+
+
+class TerminalReporter(Reporter):
+    def __init__(self) -> None:
+        self._bar = Progress(
+            TextColumn("Extracting"),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TextColumn("{task.description}"),
+            console=errors,
+        )
+
+    def note(self, message: str) -> None:
+        say(errors, message, style="dim")
+
+    def schema_fixed(self, schema: Schema) -> None:
+        for table in schema.tables:
+            columns = (
+                f"{column.name} {'enum' if column.options else column.kind}{' key' * (column.name in table.key)}"
+                for column in table.columns
+            )
+            say(errors, f"Table {table.name}: {', '.join(columns)}")
+
+    def started(self, documents: int) -> None:
+        self._began = self._logged = time.monotonic()
+        self._total = documents
+        self._task = self._bar.add_task("", total=documents)
+        self._bar.start()
+
+    def advanced(self) -> None:
+        self._bar.advance(self._task)
+        now, finished = time.monotonic(), int(self._bar.tasks[0].completed)
+        # Documents finish in bursts, so only the rate since the start means anything.
+        rate = finished / (now - self._began)
+        left = round((self._total - finished) / rate)
+        speed = f"{rate:.1f}/s" if rate >= 1 else f"{rate * 60:.1f}/min"
+        pace = f"{speed}, {left // 3600}:{left // 60 % 60:02}:{left % 60:02} left"
+        self._bar.update(self._task, description=pace)
+        if not errors.is_terminal and now - self._logged > LOG_EVERY_SECONDS:
+            self._logged = now
+            say(errors, f"Extracting {finished}/{self._total} {pace}")
+
+    def stop(self) -> None:
+        if self._bar.tasks:
+            self._bar.stop()

@@ -1,0 +1,24 @@
+"""`tabwright status`"""
+
+from tabwright import api
+from tabwright.cli import output
+from tabwright.cli.options import Db, Json, Verbose
+
+
+def command(db: Db = None, as_json: Json = False, verbose: Verbose = False) -> None:
+    """Show progress and failures, also while a run goes on."""
+    status = api.status(db)
+    if as_json:
+        output.print_json(status)
+        return
+    lines = ["Documents: " + ", ".join(f"{count:,} {name}" for name, count in status["documents"].items())]
+    lines += [f"Table {name}: {output.counted(count, 'row')}" for name, count in status["tables"].items()]
+    if run := status["last_run"]:
+        lines.append(f"Last run, {run['state']}: {output.outcome(run)} of {run['total']:,}; {output.spending(run)}")
+        lines += [f"It stopped because: {run['error']}"] if run["error"] else []
+    for line in lines:
+        output.say(output.results, line)
+    output.print_failures(output.results, status["failures"], len(status["failures"]))
+    unlisted = status["documents"]["partial"] + status["documents"]["failed"] - len(status["failures"])
+    if unlisted:
+        output.say(output.results, f"{unlisted:,} more are in the table _documents.")

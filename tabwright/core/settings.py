@@ -1,0 +1,69 @@
+"""Settings: arguments first, then `TABWRIGHT_*` variables, then `tabwright.toml`."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+
+from tabwright.core.conventions import conventions_of
+from tabwright.core.errors import UsageError
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SETTINGS_FILE = Path("tabwright.toml")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TABWRIGHT_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    db: Path = Path("tabwright.duckdb")
+    model: str = Field(DEFAULT_MODEL, min_length=1)
+    base_url: str | None = None
+    api_key: SecretStr | None = None
+    strategy: Literal["auto", "narrow", "whole"] = "auto"
+    rounds: int = Field(2, ge=0, le=10)
+    concurrency: int = Field(8, ge=1, le=256)
+    locale: str | None = None
+    text_column: str = "text"
+    id_column: str = "id"
+    cache: Path = platformdirs.user_cache_path("tabwright")
+
+    @field_validator("base_url")
+    @classmethod
+    def _is_http(cls, url: str | None) -> str | None:
+        if url is not None and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
+            raise ValueError("it must start with http:// or https://")
+        return url
+
+    @field_validator("db", "cache")
+    @classmethod
+    def _expanded(cls, path: Path) -> Path:
+        return path.expanduser()
+
+    def without_secrets(self) -> dict[str, Any]:
+        shown = self.model_dump(mode="json", exclude={"api_key", "cache", "db"})
+        if self.base_url:
+            url = urlsplit(self.base_url)
+            shown["base_url"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+        return shown
+
+
+def load_settings(**given: Any) -> Settings:
+    try:
+        saved = tomllib.loads(SETTINGS_FILE.read_text(encoding="utf-8-sig")) if SETTINGS_FILE.is_file() else {}
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{SETTINGS_FILE} cannot be read: {error}.") from None
+    values = {name.replace("-", "_"): value for name, value in saved.items()} | EnvSettingsSource(Settings)()
+    try:
+        settings = Settings(**values | {name: value for name, value in given.items() if value is not None})
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+        raise UsageError(f"Bad setting {first['loc'][0]}: {cause.removeprefix('Value error, ')}.") from None
+    if settings.base_url and settings.model == DEFAULT_MODEL and "model" not in values and not given.get("model"):
+        raise UsageError("--base-url needs --model, the name by which the server knows its model.")
+    conventions_of(settings.locale)
+    return settings

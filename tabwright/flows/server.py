@@ -1,0 +1,94 @@
+"""A temporary Prefect server that cannot outlive this process.
+
+Prefect's own temporary server is orphaned when its parent is killed. This one watches a pipe
+from the parent, which closes however the parent ends.
+"""
+
+import atexit
+import os
+import secrets
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from functools import cached_property
+
+from tabwright.core.errors import TabwrightError
+
+
+class TemporaryServer:
+    """Returns from its constructor at once, so that the model can load meanwhile."""
+
+    def __init__(self) -> None:
+        self.password = f"tabwright:{secrets.token_urlsafe()}"
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=inherited | {"PREFECT_SERVER_API_AUTH_STRING": self.password},
+            text=True,
+        )
+
+    @cached_property
+    def url(self) -> str:
+        assert self.process.stdout
+        port = self.process.stdout.readline().strip()
+        if not port.isdigit():
+            raise TabwrightError("Prefect's temporary server did not start; set PREFECT_API_URL to use your own.")
+        return f"http://127.0.0.1:{port}/api"
+
+    def stop(self) -> None:
+        self.process.communicate()
+
+
+_server: TemporaryServer | None = None
+_starting = threading.Lock()
+
+
+def temporary_server() -> TemporaryServer:
+    """One for the life of the process, so that only the first run of a program waits for it."""
+    global _server
+    with _starting:
+        if _server is None or _server.process.poll() is not None:
+            _server = TemporaryServer()
+            atexit.register(_server.stop)
+        return _server
+
+
+def _serve() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    home = tempfile.mkdtemp(prefix="tabwright-prefect-")
+
+    def end_with_parent() -> None:
+        sys.stdin.read()
+        shutil.rmtree(home, ignore_errors=True)
+        os._exit(0)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    os.environ.update(PREFECT_HOME=home, PREFECT_UI_ENABLED="0")
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    listener = socket.create_server(("127.0.0.1", 0))
+
+    class Server(uvicorn.Server):
+        async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+            await super().startup(sockets)
+            if self.started:
+                print(listener.getsockname()[1], file=announcements, flush=True)
+
+        def handle_exit(self, sig: int, frame: object) -> None:
+            """Ctrl-C reaches the whole process group, and the flow still has its state to report."""
+
+    announcements = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    Server(uvicorn.Config(create_app(ephemeral=True, final=True), log_level="critical")).run([listener])
+
+
+if __name__ == "__main__":
+    _serve()

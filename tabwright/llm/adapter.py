@@ -1,0 +1,89 @@
+"""A DSPy adapter with short prompts and strict parsing, for signatures with one JSON output."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import Any
+
+import dspy
+from dspy import lm15
+from dspy.adapters.base import Prompt
+from dspy.utils.exceptions import AdapterParseError, LMError
+
+from tabwright.core.errors import MalformedReplyError
+
+_THINKING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
+_FENCE = re.compile(r"\A[^`{\[]*```(?:json)?(.*)```[^`]*\Z", re.DOTALL | re.IGNORECASE)
+# Numbers stay as the model wrote them: 1250.10 must not pass through a float.
+_DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, strict=False)
+
+
+class CompactAdapter(dspy.Adapter):
+    """The call's config gives `shape`, the JSON Schema of the output.
+
+    With `bare` the reply is that value alone. Otherwise it is wrapped in an object under the
+    output's name, as hosted models require.
+    """
+
+    def __init__(self, bare: bool, explain: Callable[[Exception], Exception]) -> None:
+        super().__init__()
+        self.bare = bare
+        self.explain = explain
+
+    def __call__(self, lm: Any, lm_kwargs: dict[str, Any], signature: Any, demos: Any, inputs: Any) -> Any:
+        options = dict(lm_kwargs)
+        shape = options.pop("shape")
+        if not self.bare:
+            name = _output(signature)
+            shape = {"type": "object", "properties": {name: shape}, "required": [name], "additionalProperties": False}
+        schema = {"name": "reply", "schema": shape, "strict": True}
+        options["response_format"] = {"type": "json_schema", "json_schema": schema}
+        try:
+            return super().__call__(lm, options, signature, demos, inputs)
+        except AdapterParseError as error:
+            raise MalformedReplyError("the model's reply was empty") from error
+        except (LMError, ImportError) as error:
+            raise self.explain(error) from error
+
+    def format(self, signature: Any, demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
+        name = _output(signature)
+        messages = []
+        for demo in demos:
+            answer = demo[name] if self.bare else {name: demo[name]}
+            messages += [_question(signature, demo), lm15.Message.assistant(json.dumps(answer, ensure_ascii=False))]
+        closing = "" if self.bare else f'\nReply with JSON only: {{"{name}": ...}}'
+        return Prompt((*messages, _question(signature, inputs)), signature.instructions + closing)
+
+    def parse(self, signature: Any, completion: str) -> dict[str, Any]:
+        name, value = _output(signature), parse_json(completion)
+        wrapped = not self.bare and isinstance(value, dict) and list(value) == [name]
+        return {name: value[name] if wrapped else value}
+
+
+def parse_json(reply: str) -> Any:
+    """The one whole JSON value in a reply. Nothing is repaired, since a repair can invent a value."""
+    text = reply.strip()
+    if not text.startswith(("{", "[", '"')):
+        text = _THINKING.sub("", text).strip()
+        text = fenced.group(1).strip() if (fenced := _FENCE.match(text)) else text
+    opening = None if text.startswith('"') else re.search(r"[{\[]", text)
+    try:
+        value, end = _DECODER.raw_decode(text, opening.start() if opening else 0)
+    except (ValueError, RecursionError):
+        raise MalformedReplyError("the model's reply is not whole JSON") from None
+    if re.search(r"[{}\[\]]", text[end:]) or text.startswith("<think"):
+        raise MalformedReplyError("the model's reply is not one JSON value")
+    return value
+
+
+def _output(signature: Any) -> str:
+    (name,) = signature.output_fields
+    return str(name)
+
+
+def _question(signature: Any, inputs: dict[str, Any]) -> lm15.Message:
+    given = [
+        (name.replace("_", " ").capitalize(), str(inputs[name])) for name in signature.input_fields if inputs.get(name)
+    ]
+    lines = [f"{label}:\n{value}\n" if value.startswith("- ") else f"{label}: {value}" for label, value in given]
+    return lm15.Message.user("\n".join(lines))

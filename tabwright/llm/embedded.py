@@ -1,0 +1,106 @@
+"""A DSPy engine backed by the embedded model's process."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import subprocess
+import tempfile
+import threading
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from dspy import lm15
+
+from tabwright.core.errors import DocumentError, TabwrightError, TooLongError
+from tabwright.llm.grammar import grammar_for
+from tabwright.llm.weights import WORKER, last_line
+
+REMEMBERED_REPLIES = 4096
+
+
+class EmbeddedEngine:
+    """Returns from its constructor at once; the first calls wait for the model to load."""
+
+    def __init__(self, folder: Path) -> None:
+        self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self._process = subprocess.Popen(
+            [*WORKER, str(folder)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, text=True
+        )
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
+        self._ids = itertools.count()
+        self._pending: dict[int, Future[dict[str, Any]]] = {}
+        self._asked: dict[bytes, Future[dict[str, Any]]] = {}
+        self._failure: TabwrightError | None = None
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
+        config = request.config
+        messages = [{"role": "system", "content": request.system}] if request.system else []
+        messages += [{"role": message.role, "content": message.text or ""} for message in request.messages]
+        shape = (config.response_format or {}).get("schema")
+        reply, fresh = self._ask(
+            {
+                "messages": messages,
+                "grammar": grammar_for(shape) if shape else None,
+                "max_tokens": config.max_tokens or 1024,
+                "temperature": config.temperature or 0,
+            }
+        )
+        if "overflow" in reply:
+            raise TooLongError(reply["overflow"])
+        if "error" in reply:
+            raise DocumentError(f"the embedded model refused the request: {reply['error']}")
+        usage = lm15.Usage(input_tokens=reply["prompt_tokens"], output_tokens=reply["reply_tokens"])
+        response = lm15.Response(
+            id=None,
+            model=request.model,
+            message=lm15.Message.assistant(reply["text"] or " "),
+            finish_reason="length" if reply["cut_off"] else "stop",
+            usage=usage if fresh else lm15.Usage(input_tokens=0, output_tokens=0),
+            logprobs=(lm15.TokenLogprob(token=reply["text"], logprob=min(reply["logprob"], 0.0)),),
+        )
+        return response, 0.0
+
+    def close(self) -> None:
+        self._process.kill()
+        self._listener.join()
+        for stream in (self._process.stdin, self._process.stdout, self._log):
+            with contextlib.suppress(OSError):
+                if stream:
+                    stream.close()
+
+    def _ask(self, request: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+        """Greedy decoding is repeatable, so a question that a collection keeps raising is answered once."""
+        digest = hashlib.sha256(json.dumps(request).encode()).digest()
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            earlier = None if request["temperature"] else self._asked.get(digest)
+            if earlier is None:
+                number = next(self._ids)
+                future = self._pending[number] = self._asked[digest] = Future()
+                if len(self._asked) > REMEMBERED_REPLIES:
+                    del self._asked[next(iter(self._asked))]
+        if earlier:
+            return earlier.result(), False
+        # If the process is gone, the listener tells every caller why.
+        with self._writing, contextlib.suppress(OSError, ValueError):
+            print(json.dumps({"id": number, **request}), file=self._process.stdin, flush=True)
+        return future.result(), True
+
+    def _listen(self) -> None:
+        for line in self._process.stdout or ():
+            if line.endswith("\n"):
+                reply = json.loads(line)
+                with self._lock:
+                    self._pending.pop(reply["id"]).set_result(reply)
+        self._process.wait()
+        self._log.seek(0)
+        with self._lock:
+            self._failure = TabwrightError(f"The embedded model stopped: {last_line(self._log.read())}")
+            for future in self._pending.values():
+                future.set_exception(self._failure)

@@ -1,0 +1,76 @@
+"""A DSPy engine for hosted models and OpenAI-compatible servers."""
+
+import os
+import re
+import threading
+from dataclasses import replace
+from typing import Any
+
+import dspy
+from dspy import lm15
+from dspy._vendor.lm15.router import LITELLM_PROVIDER_PREFIXES
+from dspy.utils.exceptions import LMInvalidRequestError, LMUnsupportedFeatureError
+
+from tabwright.core.settings import Settings
+
+TIMEOUT_SECONDS = 300
+# DSPy reaches the last few through LiteLLM, and says so if that is not installed.
+PROVIDERS = {*LITELLM_PROVIDER_PREFIXES, "bedrock", "cohere", "databricks", "mistral", "vertex_ai", "vllm"}
+_ABOUT_FORMAT = re.compile(r"response_format|json_schema|structured output|grammar", re.IGNORECASE)
+
+
+def is_hosted(settings: Settings) -> bool:
+    return bool(settings.base_url) or (_names_provider(settings.model) and not os.path.exists(settings.model))
+
+
+def _names_provider(model: str) -> bool:
+    return "/" in model and model.split("/")[0] in PROVIDERS
+
+
+class _PricedLM(dspy.LM):
+    """Keeps the price of this thread's last call in place of a history of all calls."""
+
+    last = threading.local()
+
+    def update_history(self, entry: dict[str, Any]) -> None:
+        self.last.cost = entry["cost"]
+
+
+class HostedEngine:
+    def __init__(self, settings: Settings) -> None:
+        model, connection = settings.model, dict[str, Any](timeout=TIMEOUT_SECONDS)
+        key = settings.api_key.get_secret_value() if settings.api_key else None
+        if settings.base_url:
+            model = model if _names_provider(model) else f"openai/{model}"
+            connection["api_base"] = settings.base_url
+            if model.startswith("openai/"):
+                connection["model_type"] = "chat"
+                key = key or os.environ.get("OPENAI_API_KEY") or "unused"
+        self._lm = _PricedLM(model, cache=False, num_retries=0, api_key=key, **connection)
+        self._slots = threading.Semaphore(settings.concurrency)
+        self._takes_schema = True
+        self._takes_temperature = bool(settings.base_url) or not self._lm.supports_reasoning
+
+    def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
+        with self._slots, dspy.context(disable_history=False):
+            with_schema = self._takes_schema
+            try:
+                return self._send(request, with_schema)
+            except (LMInvalidRequestError, LMUnsupportedFeatureError) as error:
+                if not with_schema or not _ABOUT_FORMAT.search(str(error)):
+                    raise
+                self._takes_schema = False  # The prompt describes the reply as well.
+                return self._send(request, with_schema=False)
+
+    def close(self) -> None:
+        self._lm.close()
+
+    def _send(self, request: lm15.Request, with_schema: bool) -> tuple[lm15.Response, float | None]:
+        config = replace(
+            request.config,
+            max_tokens=None,  # A reasoning model spends an unknown number of tokens before it answers.
+            temperature=(request.config.temperature or 0.0) if self._takes_temperature else None,
+            response_format=request.config.response_format if with_schema else None,
+        )
+        response = self._lm(replace(request, model=self._lm.model, config=config))
+        return response, self._lm.last.cost

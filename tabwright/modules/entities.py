@@ -1,0 +1,112 @@
+"""Find what a text says about each named thing, so that a small model reads about one at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby
+
+import regex
+
+from tabwright.checks import cues
+from tabwright.checks.passages import joined
+from tabwright.checks.rows import PRONOUNS
+from tabwright.checks.source import Source
+from tabwright.checks.words import keys
+from tabwright.core.document import Span
+from tabwright.core.schema import NUMERIC, Column
+
+_CLAUSE_START = regex.compile(r"(?r)[,;] (?:and |while |but |with )?| (?:and|while|but) ")
+_ONLY_JOINS = regex.compile(r",? ?(?:and |or |& )?(?:the )?")
+
+
+@dataclass
+class Entity:
+    kind: str
+    name: str
+    named_at: list[Span]
+    """Where its full name stands. Empty if the model made it up."""
+    passages: list[Span] = field(default_factory=list)
+
+
+def find_entities(source: Source, names: list[tuple[str, str]]) -> list[Entity]:
+    """One entity for each distinct (kind, name), with the clauses that are about it."""
+    everywhere = [Span(0, len(source.text))]
+    distinct = {keys(name): (kind, name) for kind, name in reversed(names) if keys(name)}
+    entities = [Entity(kind, name, source.find(name, everywhere)) for kind, name in reversed(distinct.values())]
+    endings: dict[tuple[str, ...], list[Entity]] = {}
+    for entity in entities:
+        parts = keys(entity.name)
+        for start in range(1, len(parts) if entity.named_at and entity.name[0].isupper() else 0):
+            endings.setdefault(parts[start:], []).append(entity)
+    # "Moe" is Ida Moe, if no one else's name ends so.
+    short = {ending: owners[0] for ending, owners in endings.items() if len(owners) == 1 and ending[0].isalpha()}
+    entities = [e for e in entities if keys(e.name) not in short or short[keys(e.name)].kind != e.kind]
+
+    mentions = [(span, entity) for entity in entities for span in entity.named_at]
+    for ending, entity in short.items():
+        spans = source.find(" ".join(ending), everywhere)
+        mentions += [(span, entity) for span in spans if source.text[span.start].isupper()]
+    _share_out(source, _longest(mentions))
+    return entities
+
+
+def _longest(mentions: list[tuple[Span, Entity]]) -> list[tuple[Span, Entity]]:
+    kept: list[tuple[Span, Entity]] = []
+    for span, entity in sorted(mentions, key=lambda mention: (mention[0].start, -mention[0].end)):
+        if not kept or not kept[-1][0].overlaps(span):
+            kept.append((span, entity))
+    return kept
+
+
+def _share_out(source: Source, mentions: list[tuple[Span, Entity]]) -> None:
+    by_sentence = {key: list(group) for key, group in groupby(mentions, key=lambda m: source.sentence(m[0]).start)}
+    owners: list[Entity] = []
+    previous = Span(0, 0)
+    for sentence in source.sentences:
+        named = by_sentence.get(sentence.start, [])
+        opening = source.words_in(sentence)[:1]
+        continues = bool(opening) and opening[0].key in PRONOUNS
+        # In a form or a list, the lines below a name belong to it as far as the next blank line.
+        if continues or (not named and source.text.count("\n", previous.end, sentence.start) < 2):
+            for entity in owners:
+                entity.passages.append(sentence)
+        else:
+            owners = []
+            for clause, inside in _clauses(source, sentence, named):
+                owners = _subjects(source, inside)
+                for entity in owners:
+                    entity.passages.append(clause)
+        previous = sentence
+    for entity in {id(entity): entity for _, entity in mentions}.values():
+        entity.passages = joined(source.text, entity.passages)
+
+
+def _clauses(
+    source: Source, sentence: Span, named: list[tuple[Span, Entity]]
+) -> Iterator[tuple[Span, list[tuple[Span, Entity]]]]:
+    start, inside = sentence.start, named[:1]
+    for span, entity in named[1:]:
+        gap = Span(inside[-1][0].end, span.start)
+        cut = _CLAUSE_START.search(source.text, *gap)
+        if cut and not _ONLY_JOINS.fullmatch(gap.of(source.text).lstrip()):
+            yield Span(start, cut.start()), inside
+            start, inside = cut.end(), []
+        inside.append((span, entity))
+    if inside:
+        yield Span(start, sentence.end), inside
+
+
+def _subjects(source: Source, inside: list[tuple[Span, Entity]]) -> list[Entity]:
+    """Of two kinds of thing in a clause, it is about the one that owns something, or else the first."""
+    owning = [entity for span, entity in inside if source.text.startswith(("'", "’"), span.end)]
+    kind = owning[-1].kind if owning else inside[0][1].kind
+    return list({id(entity): entity for _, entity in inside if entity.kind == kind}.values())
+
+
+def mentioned_columns(source: Source, passages: list[Span], columns: list[Column]) -> list[Column]:
+    """Leaves out each numeric column whose name no number in the passages carries."""
+    numeric = [column for column in columns if column.kind in NUMERIC]
+    wanted: set[str] = set()
+    for number in source.numbers_in(passages):
+        scores = {column.name: cues.affinity(source, number.span, column) for column in numeric}
+        wanted |= {name for name, score in scores.items() if score == max(scores.values()) > 0}
+    return [column for column in columns if column.kind not in NUMERIC or column.name in wanted]

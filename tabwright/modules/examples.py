@@ -1,0 +1,96 @@
+"""Invented examples that show a small model the form of an answer, and that it may decline to give one."""
+
+import dspy
+
+ROWS = [
+    dspy.Example(
+        field_list="- Title: name of the job\n- Employer\n- Contract type\n- Salary\n- Remote work\n- Seniority",
+        text="Norvik Labs wants a Data Analyst for a short fixed term. Working from home is not possible.",
+        rows=[
+            {
+                "Title": "Data Analyst",
+                "Employer": "Norvik Labs",
+                "Contract type": "short fixed term",
+                "Salary": None,
+                "Remote work": "Working from home is not possible",
+                "Seniority": None,
+            }
+        ],
+    ),
+    dspy.Example(
+        field_list="- Ship\n- Passengers\n- Crew",
+        text="The Aurora ferry landed 340 passengers. Sea Finch has a crew of nine.",
+        rows=[
+            {"Ship": "Aurora", "Passengers": "340", "Crew": None},
+            {"Ship": "Sea Finch", "Passengers": None, "Crew": "nine"},
+        ],
+    ),
+    dspy.Example(
+        field_list="- Model: the item on sale\n- Colour\n- Condition\n- Weight\n- Waterproof\n- Seller",
+        text="At less than 2 kg, The Ridge Runner tent is a second-hand bargain from Peak Outfitters.",
+        rows=[
+            {
+                "Model": "The Ridge Runner",
+                "Colour": None,
+                "Condition": "second-hand",
+                "Weight": "less than 2 kg",
+                "Waterproof": None,
+                "Seller": "Peak Outfitters",
+            }
+        ],
+    ),
+]
+
+_VOYAGE = "The Aurora left Bergen on Monday and met the Sea Finch, under captain Ida Moe, off Hull."
+NAMES = [
+    dspy.Example(
+        kinds="- Ship: the name of the ship\n- Port: the town\n- Insurer",
+        text=f"{_VOYAGE} The Aurora then sailed on to Leith.",
+        names={"Ship": ["Aurora", "Sea Finch"], "Port": ["Bergen", "Hull", "Leith"], "Insurer": []},
+    )
+]
+
+QUOTES = [
+    dspy.Example(field="Captain", text=_VOYAGE, words="Ida Moe"),
+    dspy.Example(field="Cargo", text=_VOYAGE, words=None),
+    dspy.Example(field="Mood", text="I ordered on Monday and could not be happier.", words="could not be happier"),
+    dspy.Example(field="Insured", text="The Sea Finch is a small red ferry.", words=None),
+]
+
+CHOICES = [
+    dspy.Example(field=field, options=f"{options}, none", passage=passage, option=option)
+    for field, options, passage, option in [
+        ("Condition", "New, Used", "second-hand", "Used"),
+        ("Waterproof", "Yes, No", "sold in three colours", "none"),
+        ("Material", "Wood, Steel, Glass", "garden table", "none"),
+        ("Remote work", "Yes, No", "no working from home", "No"),
+        ("Pets allowed", "Yes, No", "dogs are welcome", "Yes"),
+        ("Size", "Small, Medium, Large", "tiny", "Small"),
+    ]
+]
+
+KINDS = [
+    dspy.Example(request="figures about the ships and the ports", text=_VOYAGE, kinds=["ship", "port"]),
+    dspy.Example(request="all the key details", text="Linden Court is a furnished flat in Leeds.", kinds=["flat"]),
+]
+
+FACTS = [
+    dspy.Example(
+        request="details of the flats",
+        text="Linden Court is a furnished two-bedroom flat in Leeds, close to Elm Park, let at £900 a month.",
+        subject="Linden Court",
+        facts=[
+            ["furnishing", "furnished"],
+            ["bedrooms", "two"],
+            ["city", "Leeds"],
+            ["close to", "Elm Park"],
+            ["rent", "£900"],
+        ],
+    ),
+    dspy.Example(
+        request="figures about the ships and the ports",
+        text="The Aurora landed 340 passengers after nine days.",
+        subject="Aurora",
+        facts=[["passengers", "340"], ["days", "nine"]],
+    ),
+]

@@ -1,0 +1,101 @@
+"""The way of one document: extract, validate, then critique and revise for as long as that helps."""
+
+import hashlib
+import json
+
+import dspy
+
+from tabwright.checks.doubts import unread_lines
+from tabwright.checks.rows import check_rows
+from tabwright.checks.source import Source
+from tabwright.core.conventions import Conventions
+from tabwright.core.document import Span
+from tabwright.core.errors import DocumentError
+from tabwright.core.extraction import Cell, Extraction, Fault, Finding, Row
+from tabwright.core.schema import Schema
+from tabwright.core.threads import in_parallel
+from tabwright.modules.critique import Critique
+from tabwright.modules.extract import Extract
+from tabwright.modules.validate import Validate
+
+# Fewer lines than this that still give no row, after a second reading, are headings and totals.
+UNFINISHED_LIST = 5
+
+
+class Pipeline(dspy.Module):
+    def __init__(self, narrow: bool, rounds: int = 2, conventions: Conventions | None = None) -> None:
+        super().__init__()
+        self.rounds = rounds
+        self.conventions = conventions or Conventions()
+        self.extract = Extract(narrow)
+        self.validate = Validate(narrow)
+        self.critique = Critique(narrow)
+
+    def fingerprint(self) -> str:
+        """Changes with any instruction or example, so that no stored answer outlives its prompt."""
+        prompts = [(p.signature.instructions, [dict(demo) for demo in p.demos]) for p in self.predictors()]
+        return hashlib.sha256(json.dumps(prompts, default=str).encode()).hexdigest()
+
+    def forward(self, text: str, schema: Schema) -> dspy.Prediction:
+        source = Source(text, self.conventions)
+        first = self.extract(source, schema.root)
+        if first.problems and not first.drafts:
+            return dspy.Prediction(extraction=Extraction(None, first.problems))
+        root = Row(schema.root, [Span(0, len(text))])
+        problems = first.problems + self.validate(source, root, first.drafts).problems
+
+        asked: set[tuple[Row, str, tuple[Span, ...]]] = set()
+        for _ in range(self.rounds):
+            findings = [f for f in self.critique(source, root).findings if (f.row, f.target, f.passages) not in asked]
+            asked |= {(finding.row, finding.target, finding.passages) for finding in findings}
+            if not self._revise(source, root, findings):
+                break
+
+        for table in schema.root.children:
+            if len(lines := unread_lines(source, root, table)) >= UNFINISHED_LIST:
+                where = f"the first at character {lines[0].start}"
+                problems.append(f"{len(lines)} lines look like rows of {table.name} but gave none, {where}")
+        return dspy.Prediction(extraction=Extraction(root, problems))
+
+    def _revise(self, source: Source, root: Row, findings: list[Finding]) -> bool:
+        """Whether the record got better. A revision that is no better than what it replaces is not kept."""
+        about_cells = [finding for finding in findings if finding.fault != Fault.MISSING_ROWS]
+        improved = False
+        for finding, cell in zip(
+            about_cells, in_parallel(lambda f: self._second_look(source, f), about_cells), strict=True
+        ):
+            if cell:
+                improved |= self._adopt(source, finding, cell)
+        check_rows(source, root)
+        for finding in findings:
+            if finding.fault == Fault.MISSING_ROWS:
+                before = sum(not row.empty for row in root.children)
+                # A model that gave up after so many rows is asked for fewer at once.
+                self.validate(
+                    source, root, self.extract.missed_rows(source, root.table, finding, min(max(before // 2, 3), 20))
+                )
+                improved |= sum(not row.empty for row in root.children) > before
+        return improved
+
+    def _second_look(self, source: Source, finding: Finding) -> Cell | None:
+        try:
+            claim = self.extract.revise(source, finding)
+        except DocumentError:
+            return None
+        standing = finding.row.cells.get(finding.target)
+        if claim is None and standing:
+            # The critique and a second reading agree that the text does not state it.
+            return standing.withheld(finding.fault, finding.cause)
+        return claim and self.validate.revised_cell(source, finding, claim)
+
+    def _adopt(self, source: Source, finding: Finding, cell: Cell) -> bool:
+        row = finding.row
+        standing = row.cells.get(cell.column)
+        # Checked again, since another revision may have joined the row meanwhile.
+        cell = self.validate.fitted(source, row, cell)
+        if standing and standing.value == cell.value and not cell.fault:
+            return False
+        if standing and (not cell.fault or cell == standing.withheld(finding.fault, finding.cause)):
+            row.withhold(cell.column, finding.fault, finding.cause)
+        row.add(cell)
+        return row.cells.get(cell.column) != standing

@@ -1,0 +1,23 @@
+"""What the modules share in building and calling their predictors."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import dspy
+
+from tabwright.core.errors import MalformedReplyError
+
+Parsed = TypeVar("Parsed")
+
+
+def predictor(signature: Any, examples: Sequence[dspy.Example] = ()) -> dspy.Predict:
+    result = dspy.Predict(signature)
+    result.demos = list(examples)
+    return result
+
+
+def with_second_try(call: Callable[[], Parsed]) -> Parsed:
+    try:
+        return call()
+    except MalformedReplyError:
+        return call()

@@ -1,0 +1,100 @@
+"""The validate module: rules first, and the model only for a reading that no rule settles."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import dspy
+
+from tabwright.checks import cues
+from tabwright.checks.columns import check_columns
+from tabwright.checks.constraints import constrained
+from tabwright.checks.ground import ground, ground_claim
+from tabwright.checks.judged import option_named, possible_options
+from tabwright.checks.rows import absorb, check_rows
+from tabwright.checks.source import Source
+from tabwright.core.errors import DocumentError
+from tabwright.core.extraction import Cell, Claim, Draft, Fault, Finding, Row
+from tabwright.core.threads import in_parallel
+from tabwright.modules import examples, shapes
+from tabwright.modules.predictors import predictor, with_second_try
+
+# A small model finds an option for nearly any words, but less surely when they are beside the point.
+SURE_ENOUGH = 0.7
+
+
+class ChooseOption(dspy.Signature):
+    """Answer with the option that the passage states or clearly implies for the field.
+    Answer "none" when no option fits, or the passage is about something else."""
+
+    field: str = dspy.InputField()
+    options: str = dspy.InputField()
+    passage: str = dspy.InputField()
+    option: Any = dspy.OutputField()
+
+
+class Validate(dspy.Module):
+    def __init__(self, narrow: bool) -> None:
+        super().__init__()
+        self.narrow = narrow
+        self.choose = predictor(ChooseOption, examples.CHOICES)
+
+    def forward(self, source: Source, root: Row, drafts: list[Draft]) -> dspy.Prediction:
+        """Adds what the drafts say to `root`: grounded, typed, checked and merged."""
+        problems: list[str] = []
+        records = [ground(source, draft) for draft in drafts]
+        rows = [row for record in records for row in record.walk()]
+        for row in rows:
+            check_columns(source, row, strict=self.narrow)
+        open_cells = [(row, cell) for row in rows for cell in row.cells.values() if cell.value is None]
+        settled = in_parallel(lambda pair: self._settled(source, *pair, problems), open_cells)
+        for (row, _), cell in zip(open_cells, settled, strict=True):
+            del row.cells[cell.column]
+            row.add(cell)
+        for record in records:
+            absorb(source, root, record)
+        check_rows(source, root)
+        return dspy.Prediction(problems=problems)
+
+    def revised_cell(self, source: Source, finding: Finding, claim: Claim) -> Cell | None:
+        """The cell that a new claim gives. The row itself is left as it is."""
+        cell = ground_claim(source, finding.row, finding.target, claim, finding.passages)
+        cell = cell and self.fitted(source, finding.row, cell)
+        if cell and not cell.fault and cell.value is None:
+            return self._settled(source, finding.row, cell, [])
+        return replace(cell, producer="rule") if cell and claim is finding.suggestion else cell
+
+    def fitted(self, source: Source, row: Row, cell: Cell) -> Cell:
+        """The cell as the row would hold it. It is withheld if the row would lose another cell by it."""
+        if cell.fault:
+            return cell
+        trial = Row(row.table, row.passages, {**row.cells, cell.column: cell})
+        check_columns(source, trial, strict=self.narrow)
+        if cell.column not in trial.cells:
+            return next(refused for refused in trial.withheld if refused.column == cell.column)
+        if lost := row.cells.keys() - trial.cells.keys():
+            return cell.withheld(Fault.WRONG_COLUMN, f"these words are the value of {min(lost)}")
+        return trial.cells[cell.column]
+
+    def _settled(self, source: Source, row: Row, cell: Cell, problems: list[str]) -> Cell:
+        assert cell.span
+        column, words = row.table.column(cell.column), " ".join(cell.span.of(source.text).split())
+        names = [shapes.option_text(option) for option in possible_options(source, column, cell.span)] + ["none"]
+        unread = replace(cell, value=words)
+        try:
+            reply = with_second_try(
+                lambda: self.choose(
+                    field=f"{column.name} ({column.description})" if column.description else column.name,
+                    options=", ".join(names),
+                    passage=words,
+                    config={"shape": shapes.one_of(names), "max_tokens": 16 + max(map(len, names))},
+                )
+            )
+        except DocumentError as error:
+            problems.append(f"{column.name}: {error}")
+            return unread.withheld(Fault.WRONG_TYPE, str(error))
+        option = option_named(column, shapes.option_text(reply.option))
+        sureness = math.exp(sum(token.logprob for token in reply.get("logprobs") or ()))
+        if option is None or (sureness < SURE_ENOUGH and not cues.label(source, cell.span, column)):
+            return unread.withheld(Fault.WRONG_VALUE, "these words do not give one of the column's options")
+        return constrained(column, replace(cell, value=option))

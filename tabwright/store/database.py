@@ -1,0 +1,201 @@
+"""The DuckDB file: opening it, its format, and the schema that it holds."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import duckdb
+from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
+
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema, Table
+
+FORMAT_VERSION = 1
+BUSY_SECONDS = 60
+SQL_TYPES: dict[Kind, str] = {
+    "text": "VARCHAR",
+    "integer": "BIGINT",
+    "number": "DOUBLE",
+    "money": f"DECIMAL({MONEY_DIGITS},{MONEY_DECIMALS})",
+    "boolean": "BOOLEAN",
+    "date": "DATE",
+    "datetime": "TIMESTAMP",
+}
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "storage_compatibility_version": "v1.0.0",  # So that any DuckDB from 1.0 on opens the file.
+}
+_OWN_TABLES = """
+CREATE TABLE _meta (key VARCHAR PRIMARY KEY, value VARCHAR);
+CREATE TABLE _documents (
+    id VARCHAR PRIMARY KEY, source VARCHAR, status VARCHAR, error VARCHAR, text VARCHAR,
+    digest VARCHAR, recipe VARCHAR, run INTEGER
+);
+CREATE TABLE _cells (
+    document VARCHAR, table_name VARCHAR, row_index INTEGER, column_name VARCHAR, value VARCHAR, raw VARCHAR,
+    span_start INTEGER, span_end INTEGER, page INTEGER, box DOUBLE[], support VARCHAR, producer VARCHAR,
+    confidence DOUBLE, method VARCHAR, fault VARCHAR, reason VARCHAR
+);
+CREATE TABLE _runs (
+    id INTEGER PRIMARY KEY, started TIMESTAMP, state VARCHAR, error VARCHAR, settings VARCHAR,
+    total BIGINT, done BIGINT, partial BIGINT, failed BIGINT, skipped BIGINT,
+    model_calls BIGINT, prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE
+);
+"""
+
+Connection = duckdb.DuckDBPyConnection
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[Connection]:
+    if not path.is_file():
+        raise UsageError(f"There is no database {path}; run tabwright extract first, or set --db.")
+    with _connected(path, read_only=True) as connection:
+        if not _has_own_tables(connection, path):
+            raise UsageError(f"{path} is not a Tabwright database.")
+        yield connection
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Connection]:
+    """One transaction. The connection is short, since DuckDB locks out every reader while it is open."""
+    with _connected(path, read_only=False) as connection:
+        connection.begin()
+        if not _has_own_tables(connection, path):
+            connection.execute(_OWN_TABLES)
+            set_meta(connection, "format_version", FORMAT_VERSION)
+        yield connection
+        connection.commit()
+
+
+@contextmanager
+def only_run(path: Path) -> Iterator[None]:
+    if path.is_dir():
+        raise UsageError(f"The database {path} is a folder; --db names a file.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(f"{path}.lock").acquire(timeout=1)
+    except Timeout:
+        raise TabwrightError(f"Another run is writing to {path}; wait for it, or set --db.") from None
+    except OSError as error:
+        raise UsageError(f"The database {path} cannot be written: {error.strerror}.") from None
+    with lock:
+        yield
+
+
+def run_is_alive(path: Path) -> bool:
+    try:
+        with FileLock(f"{path}.lock").acquire(blocking=False):
+            return False
+    except OSError as error:
+        return isinstance(error, Timeout)
+
+
+def get_meta(connection: Connection, key: str) -> Any:
+    row = connection.execute("SELECT value FROM _meta WHERE key = ?", [key]).fetchone()
+    return json.loads(row[0]) if row else None
+
+
+def set_meta(connection: Connection, key: str, value: Any) -> None:
+    connection.execute("INSERT OR REPLACE INTO _meta VALUES (?, ?)", [key, json.dumps(value)])
+
+
+def stored_schema(connection: Connection) -> Schema | None:
+    """The layout is stored beside the JSON Schema, so that it never depends on how a later release reads that."""
+    layout = get_meta(connection, "layout")
+    return Schema(TypeAdapter(Table).validate_python(layout), get_meta(connection, "schema")) if layout else None
+
+
+def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: Path) -> None:
+    """Create or extend the user's tables. A schema that would lose stored values is refused."""
+    old = stored_schema(connection)
+    if old and not connection.execute("SELECT 1 FROM _cells LIMIT 1").fetchone():
+        for table in old.tables if _lost(old, schema) else ():
+            connection.execute(f"DROP TABLE IF EXISTS {quoted(table.stored_name)}")
+    elif old and (lost := _lost(old, schema)):
+        raise UsageError(f"{path} holds {lost}, which this schema drops or retypes; set --db to a new file.")
+    ours = {table.stored_name.lower() for table in old.tables} if old else set()
+    for table in schema.tables:
+        if table.stored_name.lower() in _table_names(connection) - ours:
+            raise UsageError(
+                f"{path} has a table {table.stored_name!r} that Tabwright did not make; set --db to a new file."
+            )
+        columns = [(column.stored_name, SQL_TYPES[column.kind]) for column in table.columns]
+        columns += [("_document", "VARCHAR"), ("_row", "INTEGER")] + [("_parent_row", "INTEGER")] * bool(
+            schema.parent(table)
+        )
+        name, definitions = quoted(table.stored_name), [f"{quoted(column)} {kind}" for column, kind in columns]
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {name} ({', '.join(definitions)})")
+        for definition in definitions:
+            connection.execute(f"ALTER TABLE {name} ADD COLUMN IF NOT EXISTS {definition}")
+    set_meta(connection, "schema", schema.source)
+    set_meta(connection, "layout", asdict(schema.root))
+    if ask is not None or not old or old.source != schema.source:
+        set_meta(connection, "ask", ask)
+
+
+def _lost(old: Schema, new: Schema) -> str | None:
+    def places(schema: Schema) -> list[tuple[Any, ...]]:
+        return [
+            (table.stored_name, column.name, column.stored_name, column.kind, table.path, table.single)
+            for table in schema.tables
+            for column in table.columns
+        ]
+
+    kept = set(places(new))
+    return next((f"the column {place[1]!r} of {place[0]!r}" for place in places(old) if place not in kept), None)
+
+
+def _table_names(connection: Connection) -> set[str]:
+    return {
+        name.lower() for (name,) in connection.execute("SELECT table_name FROM information_schema.tables").fetchall()
+    }
+
+
+def _has_own_tables(connection: Connection, path: Path) -> bool:
+    if "_meta" not in _table_names(connection):
+        return False
+    version = get_meta(connection, "format_version")
+    if version != FORMAT_VERSION:
+        raise UsageError(f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it.")
+    return True
+
+
+@contextmanager
+def _connected(path: Path, read_only: bool) -> Iterator[Connection]:
+    if path.is_file() and not _is_duckdb(path):
+        # DuckDB would open a CSV or SQLite file too, and keep our tables in memory only.
+        raise UsageError(f"{path} is not a DuckDB database.")
+    try:
+        with _when_free(path, read_only) as connection:
+            yield connection
+    except duckdb.Error as error:
+        raise TabwrightError(f"The database {path} cannot be used: {str(error).splitlines()[0]}") from error
+
+
+def _is_duckdb(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"
+
+
+def _when_free(path: Path, read_only: bool) -> Connection:
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            return duckdb.connect(path.absolute(), read_only=read_only, config=_CONFIG)
+        except duckdb.ConnectionException:
+            raise TabwrightError(f"This program has its own connection to {path} open; close it first.") from None
+        except duckdb.IOException as error:
+            if "lock" not in str(error).lower() or time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)

@@ -1,0 +1,163 @@
+"""Write the stored tables as Parquet, CSV, XLSX or JSONL."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import date, datetime
+from decimal import Decimal
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pyarrow
+import pyarrow.parquet
+
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.json_schema import unique_name
+from tabwright.store.database import reading, stored_schema
+from tabwright.store.reader import EVIDENCE_TABLES, evidence_batches, records, table_batches
+
+FORMATS = ("parquet", "csv", "xlsx", "jsonl")
+SHEET_ROWS = 1_048_575
+CELL_CHARACTERS = 32_767
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]+")
+
+Tables = dict[str, Callable[[], pyarrow.RecordBatchReader]]
+
+
+def export_database(db: Path, form: str, out: Path, evidence: bool) -> list[Path]:
+    if form not in FORMATS:
+        raise UsageError(f"Unknown format {form!r}: use {', '.join(FORMATS)}.")
+    if out.resolve() == db.resolve():
+        raise UsageError(f"--out would overwrite the database {db}.")
+    if evidence and form == "jsonl":
+        raise UsageError("--evidence needs the format parquet, csv or xlsx.")
+    with reading(db) as connection:
+        schema = stored_schema(connection)
+        if schema is None:
+            raise UsageError(f"{db} has no tables yet; run tabwright extract first.")
+        tables: Tables = {table.name: partial(table_batches, connection, schema, table) for table in schema.tables}
+        for name in EVIDENCE_TABLES if evidence else ():
+            tables[unique_name(name, {taken.lower() for taken in tables})] = partial(evidence_batches, connection, name)
+        if form in ("parquet", "csv"):
+            return _write_files(tables, form, out)
+        target = out / f"{db.stem}.{form}" if out.is_dir() else out
+        with _replacing(target) as path:
+            if form == "xlsx":
+                _write_workbook(tables, path)
+            else:
+                _write_jsonl(records(connection, schema), path)
+        return [target]
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[Path]:
+    """A failed export leaves an earlier one whole."""
+    path = target.with_name(f".{target.name}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        try:
+            yield path
+            path.replace(target)
+        finally:
+            path.unlink(missing_ok=True)
+    except OSError as error:
+        raise TabwrightError(f"{target} cannot be written: {error.strerror or error}.") from error
+
+
+def _write_files(tables: Tables, form: str, out: Path) -> list[Path]:
+    if out.suffix.lower() == f".{form}" and not out.is_dir():
+        if len(tables) > 1:
+            raise UsageError(f"There are {len(tables)} tables and a {form} file holds one; give --out a folder.")
+        targets = [out]
+    else:
+        taken = {"con", "nul", "prn", "aux"}
+        safe = (re.sub(r'[\\/:*?"<>|]|^\.', "_", name)[:60] for name in tables)
+        targets = [out / f"{unique_name(name, taken)}.{form}" for name in safe]
+    for target, read in zip(targets, tables.values(), strict=True):
+        with _replacing(target) as path:
+            (_write_csv if form == "csv" else _write_parquet)(read(), path)
+    return targets
+
+
+def _rows(batches: pyarrow.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
+    for batch in batches:
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def _write_parquet(batches: pyarrow.RecordBatchReader, path: Path) -> None:
+    with pyarrow.parquet.ParquetWriter(path, batches.schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+
+
+def _write_csv(batches: pyarrow.RecordBatchReader, path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_csv_cell, batches.schema.names))
+        writer.writerows(map(_csv_cell, row) for row in _rows(batches))
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str) and _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
+        return f"'{value}"  # A spreadsheet would run it as a formula.
+    return plain_decimal(value) if isinstance(value, Decimal) else value
+
+
+def plain_decimal(value: Decimal) -> str:
+    """1250.500000 as 1250.50."""
+    return re.sub(r"(\.\d\d\d*?)0+$", r"\1", f"{value:f}")
+
+
+def _write_jsonl(lines: Iterator[dict[str, Any]], path: Path) -> None:
+    with path.open("wb") as file:
+        for line in lines:
+            file.write(orjson.dumps(line, default=lambda value: orjson.Fragment(plain_decimal(value))) + b"\n")
+
+
+def _write_workbook(tables: Tables, path: Path) -> None:
+    import xlsxwriter
+
+    with xlsxwriter.Workbook(path, {"constant_memory": True}) as workbook:
+        bold = workbook.add_format({"bold": True})
+        formats = {
+            date: workbook.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        taken = {"history"}
+
+        def new_sheet(name: str, header: list[str]) -> Any:
+            sheet = workbook.add_worksheet(unique_name(re.sub(r"[\[\]:*?/\\']", "_", name)[:27], taken))
+            sheet.freeze_panes(1, 0)
+            sheet.set_column(0, len(header) - 1, 18)
+            for column, title in enumerate(header):
+                sheet.write_string(0, column, title, bold)
+            return sheet
+
+        for name, read in tables.items():
+            batches = read()
+            sheet = new_sheet(name, batches.schema.names)
+            for number, row in enumerate(_rows(batches)):
+                if number and number % SHEET_ROWS == 0:
+                    sheet = new_sheet(name, batches.schema.names)
+                for column, value in enumerate(row):
+                    _write_cell(sheet, number % SHEET_ROWS + 1, column, value, formats)
+
+
+def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[Any, Any]) -> None:
+    if isinstance(value, bool):
+        sheet.write_boolean(row, column, value)
+    elif isinstance(value, float) or (isinstance(value, int | Decimal) and abs(value) < 10**13):
+        sheet.write_number(row, column, float(value))
+    elif isinstance(value, date) and value.year >= 1900:
+        sheet.write_datetime(row, column, value, formats[type(value)])
+    elif value is not None:
+        # Also what Excel would get wrong: long numbers and early dates.
+        text = str(value)
+        sheet.write_string(
+            row, column, text if len(text) <= CELL_CHARACTERS else f"{text[: CELL_CHARACTERS - 6]} [cut]"
+        )

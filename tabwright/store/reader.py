@@ -1,0 +1,112 @@
+"""Read back tables, records and the state of the runs."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow
+
+from tabwright.core.schema import Schema, Table
+from tabwright.store.database import Connection, quoted, reading, run_is_alive, stored_schema
+
+PAGE = 2000
+LISTED_FAILURES = 1000
+EVIDENCE_TABLES = ("_documents", "_cells")
+
+
+def table_batches(
+    connection: Connection, schema: Schema, table: Table, limit: int | None = None
+) -> pyarrow.RecordBatchReader:
+    """The table under the user's own column names, which the database may not have allowed."""
+    links = ["_document", "_row"] + ["_parent_row"] * bool(schema.parent(table))
+    stored = [column.stored_name for column in table.columns] + links
+    names = [column.stored_name if column.name in links else column.name for column in table.columns] + links
+    query = f"SELECT {', '.join(map(quoted, stored))} FROM {quoted(table.stored_name)}"
+    batches = connection.execute(query if limit is None else f"{query} LIMIT {limit:d}").to_arrow_reader(PAGE)
+    renamed = pyarrow.schema([field.with_name(name) for field, name in zip(batches.schema, names, strict=True)])
+    return pyarrow.RecordBatchReader.from_batches(renamed, (batch.rename_columns(names) for batch in batches))
+
+
+def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchReader:
+    columns = "id, source, status, error, text" if name == "_documents" else "*"
+    return connection.execute(f"SELECT {columns} FROM {quoted(name)}").to_arrow_reader(PAGE)
+
+
+def records(connection: Connection, schema: Schema) -> Iterator[dict[str, Any]]:
+    """One for each document, with the schema's own names and nesting."""
+    documents = connection.cursor().execute("SELECT id, source, status, error FROM _documents")
+    while page := documents.fetchmany(PAGE):
+        rows = _rows_by_parent(connection, schema, [document[0] for document in page])
+        for name, source, status, error in page:
+            record = _record(schema.root, name, rows)
+            stored = status != "failed" or any(rows[table.name, name, None] for table in schema.tables)
+            yield {"id": name, "source": source, "status": status, "error": error, "record": record if stored else None}
+
+
+RowsByParent = dict[tuple[str, str, int | None], list[tuple[Any, ...]]]
+
+
+def _rows_by_parent(connection: Connection, schema: Schema, ids: list[str]) -> RowsByParent:
+    found: RowsByParent = defaultdict(list)
+    for table in schema.tables:
+        parent = schema.parent(table)
+        link = "_parent_row" if parent and not parent.single else "NULL"
+        columns = "".join(f", {quoted(column.stored_name)}" for column in table.columns)
+        query = f"""SELECT _document, {link}, _row{columns} FROM {quoted(table.stored_name)}
+                    WHERE _document IN (SELECT unnest(?::VARCHAR[])) ORDER BY _row"""
+        for document, parent_row, *row in connection.execute(query, [ids]).fetchall():
+            found[table.name, document, parent_row].append(tuple(row))
+    return found
+
+
+def _record(root: Table, document: str, rows: RowsByParent) -> Any:
+    def built(table: Table, row: tuple[Any, ...]) -> Any:
+        index, *values = row
+        members = [(column.path, value) for column, value in zip(table.columns, values, strict=True)]
+        for child in table.children:
+            below = rows[child.name, document, None if table.single else index]
+            members.append((child.path, [built(child, child_row) for child_row in below]))
+        record: dict[str, Any] = {}
+        for path, value in members:
+            if not path:
+                return value
+            inner = record
+            for step in path[:-1]:
+                inner = inner.setdefault(step, {})
+            inner[path[-1]] = value
+        return record
+
+    own = rows[root.name, document, None] if root.columns else []
+    return built(root, own[0] if own else (None,) * (len(root.columns) + 1))
+
+
+def row_counts(connection: Connection, schema: Schema | None) -> dict[str, int]:
+    return {
+        table.name: connection.execute(f"SELECT count(*) FROM {quoted(table.stored_name)}").fetchall()[0][0]
+        for table in (schema.tables if schema else ())
+    }
+
+
+def status_of(path: Path) -> dict[str, Any]:
+    with reading(path) as connection:
+        counts = dict(connection.execute("SELECT status, count(*) FROM _documents GROUP BY status").fetchall())
+        schema = stored_schema(connection)
+        failures = f"SELECT id, source, status, error FROM _documents WHERE status != 'done' LIMIT {LISTED_FAILURES}"
+        runs = connection.execute("FROM _runs ORDER BY id DESC LIMIT 1").to_arrow_table().to_pylist()
+        [(withheld,)] = connection.execute("SELECT count(*) FROM _cells WHERE support = 'unsupported'").fetchall()
+        status = {
+            "db": str(path),
+            "documents": {name: counts.get(name, 0) for name in ("done", "partial", "failed")},
+            "tables": row_counts(connection, schema),
+            "withheld": withheld,
+            "failures": connection.execute(failures).to_arrow_table().to_pylist(),
+            "last_run": runs[0] if runs else None,
+            "schema": schema.source if schema else None,
+        }
+    for run in runs:
+        run |= {"started": f"{run['started'].isoformat(timespec='seconds')}Z", "settings": json.loads(run["settings"])}
+        if run["state"] == "running" and not run_is_alive(path):
+            run["state"] = "stopped"
+    return status
