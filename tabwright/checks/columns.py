@@ -1,8 +1,9 @@
 """Rules within one row: values under the wrong header, and one value under two."""
 
-import re
 from dataclasses import replace
 from itertools import permutations
+
+import regex
 
 from tabwright.checks import cues
 from tabwright.checks.ground import ground_claim
@@ -11,15 +12,19 @@ from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Fault, Row
 from tabwright.core.schema import NUMERIC, Column
 
-_CONNECTOR = re.compile(r",? (?:in|on|at|by|near|with|which|that|and) |, ")
+SHORT_VALUE = 10  # words
+_LAST_CONNECTOR = regex.compile(r"(?r),? (?:in|on|at|by|near|with|which|that|and) |, ")
 
 
 def check_columns(source: Source, row: Row, strict: bool) -> None:
     """`strict` is for small models, which fill a field with whatever words are at hand."""
     _move_misplaced(source, row, strict)
-    for name, other in permutations(list(row.cells), 2):
+    # Longest first: a value that is cut back may leave no overlap to settle.
+    for name, other in permutations(sorted(row.cells, key=lambda name: -row.spans[name].length), 2):
         if name in row.cells and other in row.cells:
             _settle_overlap(source, row, row.cells[name], row.cells[other], strict)
+    if strict:
+        _move_options(source, row)
 
 
 def labelled_column(source: Source, row: Row, column: Column, span: Span) -> Column | None:
@@ -76,30 +81,60 @@ def _shared_word(source: Source, span: Span, row: Row, column: Column) -> bool:
 
 def _settle_overlap(source: Source, row: Row, cell: Cell, rival: Cell, strict: bool) -> None:
     """Withhold or shorten `cell` if `rival` has the better claim to words that both cite."""
+    assert cell.span and rival.span
     column, rival_column = row.table.column(cell.column), row.table.column(rival.column)
-    if not cell.span or not rival.span or not cell.span.overlaps(rival.span) or column.summary or rival_column.summary:
+    repeats_key = strict and rival.column in row.table.key and _is_copied_text(column) and cell.value == rival.value
+    if not (cell.span.overlaps(rival.span) or repeats_key) or column.summary or rival_column.summary:
         return
     mine, theirs = _strength(source, row, cell), _strength(source, row, rival)
-    reason = f"these words are the value of {rival.column}"
     if not strict:
-        if cell.span == rival.span and not column.judged and not rival_column.judged and mine[1] == 0 < theirs[1]:
-            row.withhold(cell.column, Fault.WRONG_COLUMN, reason)
-        return
-    if theirs < mine or (theirs == mine and cell.span != rival.span):
-        return
-    if column.judged and cues.name_mentions(source, [cell.span], column) and not rival.span.contains(cell.span):
-        return
-    if column.kind == "text" and not column.judged and not rival.span.contains(cell.span):
-        if not (rival_column.judged or rival.column in row.table.key) or len(source.words_in(cell.span)) > 10:
-            return  # An address may well hold the city.
-        if cut := _CONNECTOR.search(source.text, cell.span.start, rival.span.start):
-            span = Span(cell.span.start, cut.start())
-            row.add(replace(cell, value=" ".join(span.of(source.text).split()), span=span))
+        loses = cell.span == rival.span and not column.judged and not rival_column.judged and mine[1] == 0 < theirs[1]
+    elif _is_copied_text(column) and cell.span != rival.span and cell.span.contains(rival.span):
+        # An address may well hold the city, and a description anything.
+        intrudes = (rival_column.judged or rival.column in row.table.key) and len(
+            source.words_in(cell.span)
+        ) <= SHORT_VALUE
+        if intrudes and _cut_before(source, row, cell, rival.span):
             return
-    elif column.kind != "text" and rival_column.kind == "text" and not rival_column.judged and cell.span != rival.span:
-        if mine[1] or rival.column not in row.table.key:
-            return  # A description may hold a number.
-    row.withhold(cell.column, Fault.WRONG_COLUMN, reason)
+        loses = intrudes and theirs > mine
+    elif _is_copied_text(rival_column) and cell.span != rival.span and rival.span.contains(cell.span):
+        loses = theirs > mine and (
+            column.judged or (rival.column in row.table.key and not mine[1] and column.kind != "text")
+        )
+    else:
+        loses = theirs > mine or (theirs == mine and cell.span == rival.span and not repeats_key)
+    if loses:
+        row.withhold(cell.column, Fault.WRONG_COLUMN, f"these words are the value of {rival.column}")
+
+
+def _is_copied_text(column: Column) -> bool:
+    return column.kind == "text" and not column.judged
+
+
+def _move_options(source: Source, row: Row) -> None:
+    """Words that spell an empty column's option, and are no part of a name, were put in the wrong field."""
+    for column, other in permutations(row.table.columns, 2):
+        span = row.spans.get(column.name)
+        if not span or not _is_copied_text(column) or column.name in row.table.key or other.name in row.cells:
+            continue
+        present = source.words_in(span)
+        for option, place in cues.option_mentions(source, [span], other)[:1] if len(present) <= SHORT_VALUE else ():
+            plain = all(word.span.overlaps(place) or word.span.of(source.text).islower() for word in present)
+            if plain and len(present) <= 3 and not cues.label(source, span, column):
+                row.withhold(column.name, Fault.WRONG_COLUMN, f"these words are the value of {other.name}")
+            elif plain or not _cut_before(source, row, row.cells[column.name], place):
+                continue
+            row.add(Cell(other.name, option, place, method="option", producer="rule"))
+
+
+def _cut_before(source: Source, row: Row, cell: Cell, intruder: Span) -> bool:
+    """`Elm Park in the old town` as `Elm Park`, when the old town is another column's value."""
+    assert cell.span
+    cut = _LAST_CONNECTOR.search(source.text, cell.span.start, intruder.start)
+    if cut:
+        span = Span(cell.span.start, cut.start())
+        row.add(replace(cell, value=" ".join(span.of(source.text).split()), span=span))
+    return bool(cut)
 
 
 def _strength(source: Source, row: Row, cell: Cell) -> tuple[int, float]:

@@ -98,15 +98,19 @@ def option_mentions(source: Source, passages: Sequence[Span], column: Column) ->
     return [
         (option, span)
         for option, span in found
-        if not any(other != span and other.contains(span) for _, other in found) and not negation(source, span)
+        if not any(other != span and other.contains(span) for _, other in found) and not negation(source, span, 1)
     ]
 
 
-def negation(source: Source, span: Span) -> Span | None:
-    before = [source.words[at] for at in neighbours(source, span, -1, 5)]
-    for after, word in zip([None, *before], before, strict=False):
-        if word.key in _NEGATIONS and not (after and after.key in ("only", "just")):
+def negation(source: Source, span: Span, reach: int = 3) -> Span | None:
+    """The word that denies the span, with at most `reach` content words between them."""
+    between: list[str] = []
+    for word in (source.words[at] for at in neighbours(source, span, -1, 6)):
+        if word.key in _NEGATIONS and between[-1:] not in (["only"], ["just"]):
             return word.span
+        between += [] if word.key in FUNCTION_WORDS else [word.key]
+        if len(between) > reach:
+            break
     return None
 
 

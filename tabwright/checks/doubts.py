@@ -8,7 +8,7 @@ import regex
 from tabwright.checks import cues
 from tabwright.checks.columns import labelled_column
 from tabwright.checks.judged import option_named
-from tabwright.checks.passages import joined, touching
+from tabwright.checks.passages import clipped, joined, touching
 from tabwright.checks.source import Source
 from tabwright.core.document import Span
 from tabwright.core.extraction import Claim, Fault, Finding, Row
@@ -27,7 +27,7 @@ def doubts(source: Source, root: Row) -> list[Finding]:
             rows = [row for row in parent.rows_of(table) if not row.empty]
             for row in rows:
                 own = joined(source.text, [source.sentence(span) for span in row.spans.values()])
-                findings += _cell_doubts(source, row, own if len(rows) > 1 else row.passages, claimed)
+                findings += _cell_doubts(source, row, clipped(own, row.passages) if len(rows) > 1 else row.passages, claimed)
     for table in root.table.children:
         if lines := unread_lines(source, root, table):
             cause = f"{len(lines)} lines look like rows of {table.name} but gave none"
@@ -87,7 +87,8 @@ def _cell_doubts(source: Source, row: Row, scope: list[Span], claimed: list[Span
             words = passage.of(source.text)
             yield Finding(fault, row, column.name, cause, f"Read it from {words!r}.", (passage,), Claim(words))
         elif places and not column.summary:
-            passages = joined(source.text, [source.sentence(span) for span in places])
+            around = [cues.clause(source, at) if column.kind in NUMERIC else source.sentence(at) for at in places]
+            passages = joined(source.text, around)
             yield Finding(fault, row, column.name, cause, "Copy the value that the text gives.", tuple(passages))
         elif column.name in row.table.key or (earlier and _worth_asking(column, earlier.fault, earlier.value)):
             around = [source.sentence(earlier.span)] if earlier and earlier.span and not row.table.key else row.passages

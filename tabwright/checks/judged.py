@@ -1,5 +1,6 @@
 """Rules for values that are read from a passage rather than copied: options, yes or no, summaries."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from tabwright.checks import cues
@@ -24,13 +25,9 @@ def judged_cell(source: Source, column: Column, claim: Claim, span: Span) -> Cel
 
 
 def possible_options(source: Source, column: Column, span: Span) -> list[Any]:
-    """An option that holds a number is no reading of a passage without that number."""
-    if column.kind != "text" or not any(_numerals(stems(option)) for option in column.options):
+    """An option that holds a number is no reading of a passage that has none."""
+    if column.kind != "text" or _numerals([stem(word.key) for word in source.words_in(span)]):
         return list(column.choices)
-    stated = _numerals([stem(word.key) for word in source.words_in(span)])
-    if stated:
-        # "£22" may fall in "£20-25", and "5 of 5" may be "High", but a shared number decides.
-        return [option for option in column.options if stated & _numerals(stems(option))] or list(column.options)
     return [option for option in column.options if not _numerals(stems(option))] or list(column.options)
 
 
@@ -43,7 +40,7 @@ def option_named(column: Column, name: str) -> Any:
     return exact[0] if exact else loose[0] if len(loose) == 1 else None
 
 
-def _numerals(found: Any) -> set[str]:
+def _numerals(found: Iterable[str]) -> set[str]:
     return {word for word in found if word[:1].isdigit()}
 
 

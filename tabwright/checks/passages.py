@@ -9,7 +9,8 @@ from tabwright.core.document import Span
 
 MAX_SENTENCE = 600
 _BREAK = regex.compile(
-    r"(?<!\b\p{Lu}|\b(?:Mr|Mrs|Ms|Dr|Prof|St|No|Nr|Inc|Ltd|Co|vs|e\.g|i\.e)|^\d{1,4})[.!?]+[\"'”’)]*[ \t]+(?=[^\p{Ll}\s|])"
+    r"(?<!\b\p{Lu}|\b(?:Mr|Mrs|Ms|Dr|Prof|St|No|Nr|Inc|Ltd|Co|vs|e\.g|i\.e)|^\d{1,4})"
+    r"[.!?]+[\"'”’)]*[ \t]+(?=[^\p{Ll}\s|])"
     r"|[。！？]"
     # A long line that runs on in lower case is wrapped prose.
     r"|(?<![^\n|\t]{49}[\p{L},])\n|\n(?!\p{Ll})",
@@ -41,6 +42,11 @@ def touching(units: Sequence[Span], span: Span) -> list[Span]:
     """Those of the ordered `units` that overlap `span`."""
     first = bisect_right(units, span.start, key=lambda unit: unit.end)
     return list(units[first : bisect_left(units, span.end, key=lambda unit: unit.start)])
+
+
+def clipped(units: Sequence[Span], spans: Sequence[Span]) -> list[Span]:
+    """The parts of the ordered `units` that lie within `spans`."""
+    return [Span(max(u.start, span.start), min(u.end, span.end)) for span in spans for u in touching(units, span)]
 
 
 def pack(text: str, units: Sequence[Span], size: int) -> list[list[Span]]:

@@ -22,13 +22,14 @@ _SYNONYMS = {
     "yes/no": "boolean",
 }
 _LEAD = re.compile(
-    r"^(?:please )?(?:(?:extract|get|list|find|give me|show(?: me)?|pull(?: out)?|collect|make|build|i (?:want|need)) )?"
-    r"(?:a table (?:of|with) )?",
+    r"^(?:please )?(?:(?:extract|get|list|find|give me|show(?: me)?|pull(?: out)?|collect|make|build|"
+    r"i (?:want|need)) )?(?:a table (?:of|with) )?",
     re.IGNORECASE,
 )
 _MARKER = re.compile(r"^(?:.*?\b(?:attributes|columns|fields)\b:?|[^:()]*:) ", re.IGNORECASE)
 _EACH = re.compile(
-    r"\b(?:(?:for|of|from|in|about) )?(?:(?:each|every)|(?<=row )per) (?P<thing>[^\W\d][\w-]*(?: (?!its|the|their|get|give|list|extract|find|with|and|in|from)\w+)?)"
+    r"\b(?:(?:for|of|from|in|about) )?(?:(?:each|every)|(?<=row )per) "
+    r"(?P<thing>[^\W\d][\w-]*(?: (?!its|the|their|get|give|list|extract|find|with|and|in|from)\w+)?)"
     r"(?:['’]s |[,:] | ?$| (?=its|the|their|get|give|list|extract|find|with))",
     re.IGNORECASE,
 )

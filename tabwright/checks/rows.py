@@ -55,7 +55,7 @@ def _position(row: Row) -> int:
 
 
 def _comparable(value: Any) -> Hashable:
-    return value.casefold() if isinstance(value, str) else value  # type: ignore[no-any-return]
+    return value.casefold() if isinstance(value, str) else value
 
 
 def _withhold_if_invented(row: Row) -> None:

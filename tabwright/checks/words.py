@@ -38,12 +38,13 @@ def stems(text: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=50_000)
 def stem(key: str) -> str:
-    """One form for `rated` and `rating`, and for `five` and `5`."""
+    """One form for `rated` and `rating`, `centre` and `center`, `five` and `5`."""
     try:
         return key if key[:1].isdigit() else str(text2num(key, "en"))
     except ValueError:
+        american = regex.sub(r"(?<=..[tb])re(?=s?$)", "er", regex.sub(r"(?<=...)our(?=s?$)", "or", key))
         # A stemmer keeps state, so threads cannot share one.
-        return str(snowballstemmer.stemmer("english").stemWord(key))
+        return str(snowballstemmer.stemmer("english").stemWord(american))
 
 
 def _folded(word: str) -> str:

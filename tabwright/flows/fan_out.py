@@ -61,6 +61,6 @@ def fan_out(
 
     with ExitStack() as stack:
         if server:
-            own = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
+            own: dict[Any, str] = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
             stack.enter_context(temporary_settings(own, restore_defaults={PREFECT_API_KEY}))
         run_all()

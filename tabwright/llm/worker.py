@@ -126,7 +126,8 @@ def _markers(vocabulary: dict[Any, int]) -> list[str]:
 
 
 def _shared(first: list[int], second: list[int]) -> int:
-    return len(os.path.commonprefix([first, second]))
+    differing = (at for at, (mine, theirs) in enumerate(zip(first, second, strict=False)) if mine != theirs)
+    return next(differing, min(len(first), len(second)))
 
 
 def _listen(requests: "queue.Queue[dict[str, Any]]") -> None:

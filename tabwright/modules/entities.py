@@ -67,14 +67,16 @@ def _share_out(source: Source, mentions: list[tuple[Span, Entity]]) -> None:
         continues = bool(opening) and opening[0].key in PRONOUNS
         # In a form or a list, the lines below a name belong to it as far as the next blank line.
         if continues or (not named and source.text.count("\n", previous.end, sentence.start) < 2):
+            cut = named[0][0].start if named else sentence.end
             for entity in owners:
-                entity.passages.append(sentence)
+                entity.passages.append(Span(sentence.start, cut))
+            rest = Span(cut, sentence.end)
         else:
-            owners = []
-            for clause, inside in _clauses(source, sentence, named):
-                owners = _subjects(source, inside)
-                for entity in owners:
-                    entity.passages.append(clause)
+            owners, rest = [], sentence
+        for clause, inside in _clauses(source, rest, named):
+            owners = _subjects(source, inside)
+            for entity in owners:
+                entity.passages.append(clause)
         previous = sentence
     for entity in {id(entity): entity for _, entity in mentions}.values():
         entity.passages = joined(source.text, entity.passages)

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import dspy
 
-from tabwright.checks.passages import joined, pack, touching
+from tabwright.checks.passages import clipped, joined, pack
 from tabwright.checks.source import Source
 from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError, MalformedReplyError, TooLongError
@@ -109,7 +109,8 @@ class Extract(dspy.Module):
         if self.narrow and finding.suggestion:
             return finding.suggestion
         row, column = finding.row, finding.row.table.column(finding.target)
-        known = [name for name in row.table.key if name in row.cells] or ([] if self.narrow else list(row.cells))
+        # A small model would answer with the row's key, so it gets the row's own sentences and nothing else.
+        known = [] if self.narrow else list(row.cells)
         reply = self.quote_field(
             field=shapes.describe_column(column, self.narrow).removeprefix("- "),
             text=source.show(finding.passages)[: self.passage_size],
@@ -205,7 +206,7 @@ class Extract(dspy.Module):
                 scope = joined(source.text, [*entity.named_at[:1], *passage])
                 return [replace(row, table=table, passages=scope) for row in rows]
 
-            units = [unit for span in entity.passages for unit in _units(source, span)]
+            units = clipped(source.sentences, entity.passages)
             rows = self._over(source, pack(source.text, units, NARROW_PASSAGE), facts, problems)
             scope = joined(source.text, [*entity.named_at[:1], *entity.passages])
             return [
@@ -226,12 +227,8 @@ def _column_groups(table: Table) -> list[Table]:
     return [replace(table, columns=table.columns[start : start + NARROW_COLUMNS], children=()) for start in starts]
 
 
-def _units(source: Source, span: Span) -> list[Span]:
-    return [Span(max(unit.start, span.start), min(unit.end, span.end)) for unit in touching(source.sentences, span)]
-
-
 def _halves(source: Source, passage: list[Span]) -> list[list[Span]]:
-    units = [unit for span in passage for unit in _units(source, span)]
+    units = clipped(source.sentences, passage)
     length = sum(span.length for span in passage)
     parts = pack(source.text, units, length * 3 // 5)
     if all(sum(span.length for span in part) < length for part in parts):

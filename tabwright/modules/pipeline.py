@@ -86,7 +86,7 @@ class Pipeline(dspy.Module):
         if claim is None and standing:
             # The critique and a second reading agree that the text does not state it.
             return standing.withheld(finding.fault, finding.cause)
-        return claim and self.validate.revised_cell(source, finding, claim)
+        return self.validate.revised_cell(source, finding, claim) if claim else None
 
     def _adopt(self, source: Source, finding: Finding, cell: Cell) -> bool:
         row = finding.row

@@ -100,7 +100,8 @@ def read_row(table: Table, reply: Any, passages: list[Span]) -> Draft:
 
 def _as_row(table: Table, reply: Any) -> dict[str, Any]:
     """The row's object, where a missing or extra wrapper leaves no doubt about it."""
-    names = {name.lower() for part in (*table.columns, *table.children) for name in (part.name, *part.path[:1])}
+    parts: list[Column | Table] = [*table.columns, *table.children]
+    names = {name.lower() for part in parts for name in (part.name, *part.path[:1])}
     if isinstance(reply, dict) and (not reply or names & {key.lower() for key in reply}):
         return reply
     if isinstance(reply, dict) and len(reply) == 1 and isinstance(inner := next(iter(reply.values())), dict | list):

@@ -15,12 +15,13 @@ from tabwright.checks.rows import absorb, check_rows
 from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Claim, Draft, Fault, Finding, Row
+from tabwright.core.schema import Column
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
 from tabwright.modules.predictors import predictor, with_second_try
 
 # A small model finds an option for nearly any words, but less surely when they are beside the point.
-SURE_ENOUGH = 0.7
+SURE, LIKELY = 0.85, 0.5
 
 
 class ChooseOption(dspy.Signature):
@@ -79,22 +80,31 @@ class Validate(dspy.Module):
     def _settled(self, source: Source, row: Row, cell: Cell, problems: list[str]) -> Cell:
         assert cell.span
         column, words = row.table.column(cell.column), " ".join(cell.span.of(source.text).split())
-        names = [shapes.option_text(option) for option in possible_options(source, column, cell.span)] + ["none"]
-        unread = replace(cell, value=words)
+        options, unread = possible_options(source, column, cell.span), replace(cell, value=words)
         try:
-            reply = with_second_try(
-                lambda: self.choose(
-                    field=f"{column.name} ({column.description})" if column.description else column.name,
-                    options=", ".join(names),
-                    passage=words,
-                    config={"shape": shapes.one_of(names), "max_tokens": 16 + max(map(len, names))},
-                )
-            )
+            option, sureness = self._chosen(column, options, words)
+            if option is not None and sureness < SURE:
+                # What the model answers to the bare name of the field is its habit, not a reading.
+                habit, _ = self._chosen(column, options, column.name)
+                if option == habit or (sureness < LIKELY and not cues.label(source, cell.span, column)):
+                    option = None
         except DocumentError as error:
             problems.append(f"{column.name}: {error}")
             return unread.withheld(Fault.WRONG_TYPE, str(error))
-        option = option_named(column, shapes.option_text(reply.option))
-        sureness = math.exp(sum(token.logprob for token in reply.get("logprobs") or ()))
-        if option is None or (sureness < SURE_ENOUGH and not cues.label(source, cell.span, column)):
+        if option is None:
             return unread.withheld(Fault.WRONG_VALUE, "these words do not give one of the column's options")
         return constrained(column, replace(cell, value=option))
+
+    def _chosen(self, column: Column, options: list[Any], passage: str) -> tuple[Any, float]:
+        """The option, and its probability; that is 1 for a model that reports none."""
+        names = [*map(shapes.option_text, options), "none"]
+        reply = with_second_try(
+            lambda: self.choose(
+                field=f"{column.name} ({column.description})" if column.description else column.name,
+                options=", ".join(names),
+                passage=passage,
+                config={"shape": shapes.one_of(names), "max_tokens": 16 + 2 * max(map(len, names))},
+            )
+        )
+        sureness = math.exp(sum(token.logprob for token in reply.get("logprobs") or ()))
+        return option_named(column, shapes.option_text(reply.option)), sureness

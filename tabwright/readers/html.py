@@ -10,7 +10,8 @@ _UNSEEN = ("script", "style", "noscript", "template", "svg", "iframe", "object")
 _PARAGRAPHS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "table", "ul", "ol", "dl", "pre", "blockquote", "title", "hr"}
 _LINES = {
     "address", "article", "aside", "br", "caption", "center", "dd", "details", "div", "dt", "fieldset", "figcaption",
-    "figure", "footer", "form", "header", "legend", "li", "main", "nav", "option", "section", "summary", "td", "th", "tr",
+    "figure", "footer", "form", "header", "legend", "li", "main", "nav", "option", "section", "summary", "td", "th",
+    "tr",
 }  # fmt: skip
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 # Stand-ins for line and paragraph breaks, until runs of white space are collapsed.

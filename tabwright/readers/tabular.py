@@ -29,7 +29,8 @@ def _named(names: Iterable[str], wanted: str) -> str | None:
 
 
 def _no_column(wanted: str, names: Iterable[str]) -> str:
-    return f"it has no column {wanted!r}, only {', '.join(repr(name[:30]) for name in islice(names, 12))}; set --text-column"
+    present = ", ".join(repr(name[:30]) for name in islice(names, 12))
+    return f"it has no column {wanted!r}, only {present}; set --text-column"
 
 
 def jsonl_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:

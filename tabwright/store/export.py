@@ -151,7 +151,7 @@ def _write_workbook(tables: Tables, path: Path) -> None:
 def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[Any, Any]) -> None:
     if isinstance(value, bool):
         sheet.write_boolean(row, column, value)
-    elif isinstance(value, float) or (isinstance(value, int | Decimal) and abs(value) < 10**13):
+    elif isinstance(value, float) or (isinstance(value, int | Decimal) and -(10**13) < value < 10**13):
         sheet.write_number(row, column, float(value))
     elif isinstance(value, date) and value.year >= 1900:
         sheet.write_datetime(row, column, value, formats[type(value)])

@@ -24,7 +24,7 @@ def table_batches(
     stored = [column.stored_name for column in table.columns] + links
     names = [column.stored_name if column.name in links else column.name for column in table.columns] + links
     query = f"SELECT {', '.join(map(quoted, stored))} FROM {quoted(table.stored_name)}"
-    batches = connection.execute(query if limit is None else f"{query} LIMIT {limit:d}").to_arrow_reader(PAGE)
+    batches: Any = connection.execute(query if limit is None else f"{query} LIMIT {limit:d}").to_arrow_reader(PAGE)
     renamed = pyarrow.schema([field.with_name(name) for field, name in zip(batches.schema, names, strict=True)])
     return pyarrow.RecordBatchReader.from_batches(renamed, (batch.rename_columns(names) for batch in batches))
 
@@ -89,19 +89,24 @@ def row_counts(connection: Connection, schema: Schema | None) -> dict[str, int]:
     }
 
 
+def _as_dicts(connection: Connection, query: str) -> list[dict[str, Any]]:
+    rows = connection.execute(query).fetchall()
+    return [dict(zip((column[0] for column in connection.description), row, strict=True)) for row in rows]
+
+
 def status_of(path: Path) -> dict[str, Any]:
     with reading(path) as connection:
         counts = dict(connection.execute("SELECT status, count(*) FROM _documents GROUP BY status").fetchall())
         schema = stored_schema(connection)
         failures = f"SELECT id, source, status, error FROM _documents WHERE status != 'done' LIMIT {LISTED_FAILURES}"
-        runs = connection.execute("FROM _runs ORDER BY id DESC LIMIT 1").to_arrow_table().to_pylist()
+        runs = _as_dicts(connection, "FROM _runs ORDER BY id DESC LIMIT 1")
         [(withheld,)] = connection.execute("SELECT count(*) FROM _cells WHERE support = 'unsupported'").fetchall()
         status = {
             "db": str(path),
             "documents": {name: counts.get(name, 0) for name in ("done", "partial", "failed")},
             "tables": row_counts(connection, schema),
             "withheld": withheld,
-            "failures": connection.execute(failures).to_arrow_table().to_pylist(),
+            "failures": _as_dicts(connection, failures),
             "last_run": runs[0] if runs else None,
             "schema": schema.source if schema else None,
         }
