@@ -1,0 +1,165 @@
+"""Stand-ins for a model, which test control flow only, and ways to run the product."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import duckdb
+from dspy import lm15
+
+from tabwright.core.conventions import conventions_of
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.settings import Settings
+from tabwright.llm.gateway import Gateway
+from tabwright.modules.pipeline import Pipeline
+
+ROOT = Path(__file__).parent.parent
+TEXT, INTEGER, NUMBER, BOOLEAN = ({"type": kind} for kind in ("string", "integer", "number", "boolean"))
+DATE = {"type": "string", "format": "date"}
+
+
+def record(**properties):
+    return {"type": "object", "properties": properties}
+
+
+def table(key=None, **columns):
+    return {"type": "array", "items": record(**columns), **({"x-key": [key]} if key else {})}
+
+
+@dataclass
+class Question:
+    system: str
+    prompt: str
+
+    @property
+    def wants(self):
+        return self.system.rsplit('{"', 1)[1].split('"')[0]
+
+    @property
+    def text(self):
+        return self.prompt.split("Text: ", 1)[-1]
+
+
+@dataclass
+class Raw:
+    """A reply to be sent as it is."""
+
+    text: str
+    finish: str = "stop"
+    status: int = 200
+
+
+def answering(**answers):
+    """A script: for each output name, a value or a function of the question. Anything else is declined."""
+
+    def script(question):
+        answer = answers.get(question.wants, {"findings": [], "option": "none"}.get(question.wants))
+        answer = answer(question) if callable(answer) else answer
+        return answer if isinstance(answer, Raw) else Raw(json.dumps({question.wants: answer}))
+
+    return script
+
+
+class ScriptedEngine:
+    def __init__(self, script):
+        self.script, self.questions = script, []
+
+    def complete(self, request):
+        question = Question(request.system, request.messages[-1].text)
+        self.questions.append(question)
+        reply = self.script(question)
+        message, usage = lm15.Message.assistant(reply.text), lm15.Usage(input_tokens=1, output_tokens=1)
+        return lm15.Response(id=None, model=request.model, message=message, finish_reason=reply.finish, usage=usage), 0
+
+    def close(self):
+        pass
+
+
+def scripted(**answers):
+    return Gateway(ScriptedEngine(answering(**answers)), Settings()).in_use()
+
+
+def extracted(text, schema, narrow=False, locale=None, rounds=2, **answers):
+    with scripted(**answers):
+        return Pipeline(narrow, rounds, conventions_of(locale))(text, parse_schema(schema)).extraction
+
+
+def values(row):
+    return {name: cell.value for name, cell in row.cells.items()}
+
+
+def rows(extraction):
+    return [values(row) for row in extraction.root.children if not row.empty]
+
+
+class ChatServer(ThreadingHTTPServer):
+    """An OpenAI-compatible server on loopback."""
+
+    request_queue_size = 128
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _ChatHandler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.settings = {"model": "openai/scripted", "base_url": self.url}
+        self.flags = ["--model", "openai/scripted", "--base-url", self.url]
+        self.script, self.requests = answering(), []
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+
+    def answer(self, **answers):
+        self.script = answering(**answers)
+
+
+class _ChatHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(request)
+        reply = self.server.script(Question(request["messages"][0]["content"], request["messages"][-1]["content"]))
+        choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": reply.finish}
+        usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
+        good = {"id": "1", "object": "chat.completion", "model": request["model"], "choices": [choice], "usage": usage}
+        body = json.dumps(good if reply.status == 200 else {"error": {"message": reply.text}}).encode()
+        self.send_response(reply.status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        if reply.status == 429:
+            self.send_header("Retry-After", "1")
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *args):
+        pass
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "tabwright", *map(str, arguments)]
+
+
+def cli(*arguments, **variables):
+    return subprocess.run(command(*arguments), capture_output=True, text=True, env=os.environ | variables, timeout=900)
+
+
+def query(sql, db="tabwright.duckdb"):
+    with duckdb.connect(db, read_only=True) as connection:
+        return connection.execute(sql).fetchall()
+
+
+def write_jsonl(path, lines):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
+    return Path(path)
+
+
+def read_jsonl(path):
+    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
+
+
+def unsliced_cells(db="tabwright.duckdb"):
+    """Stored cells whose span does not give their raw text."""
+    sql = """SELECT text, span_start, span_end, raw FROM _cells JOIN _documents ON id = document
+             WHERE support != 'unsupported'"""
+    return [row for row in query(sql, db) if not row[3] or row[0][row[1] : row[2]] != row[3]]

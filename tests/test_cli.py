@@ -1,0 +1,102 @@
+import json
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+import typer
+from support import ROOT, cli, command, query, write_jsonl
+
+from tabwright.cli.main import app
+from tabwright.core.settings import load_settings
+
+
+def test_a_run_shows_its_tables_and_names_the_files_that_failed(server):
+    server.answer(record={"name": "[red]Ada", "age": "36"})
+    Path("in").mkdir()
+    Path("in/good.txt").write_text("[red]Ada is 36.")
+    Path("in/empty.txt").touch()
+    done = cli("extract", "in", "--ask", "name and age", "--save-schema", "s.json", *server.flags)
+    assert done.returncode == 3
+    assert "[red]Ada" in done.stdout
+    assert "1 done, 0 partial, 0 skipped, 1 failed; 1 model call, 10 prompt and 5 reply tokens" in done.stdout
+    assert "name text, age integer" in done.stderr
+    assert "in/empty.txt: it is empty" in done.stderr
+    assert "Traceback" not in done.stderr
+
+    again = cli("extract", "in/good.txt", "--schema", "s.json", "--json", *server.flags)
+    assert (again.returncode, json.loads(again.stdout)["skipped"]) == (0, 1)
+    assert "in/empty.txt" in cli("status").stdout
+    assert json.loads(cli("export", "--format", "csv", "--out", "o", "--json").stdout) == {"files": ["o/record.csv"]}
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "extract a.txt",
+        "extract a.txt --schema a.txt",
+        "extract missing.txt --ask name,age",
+        "extract a.txt --ask name,age --rounds -1",
+        "extract a.txt --ask name,age --model nonsense",
+        "extract a.txt --nonsense",
+        "export --format doc --out x",
+        "status",
+    ],
+)
+def test_a_wrong_call_is_one_sentence_before_any_work(arguments):
+    Path("a.txt").write_text("Ada")
+    done = cli(*arguments.split())
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert not Path("tabwright.duckdb").exists()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_the_temporary_server_dies_with_the_command(server, ending):
+    asked, release = threading.Event(), threading.Event()
+    server.answer(record=lambda question: asked.set() or release.wait(120))
+    write_jsonl("in.jsonl", [{"text": "Ada is 36."}])
+    process = subprocess.Popen(command("extract", "in.jsonl", "--ask", "name and age", *server.flags))
+    try:
+        assert asked.wait(120)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(ending)
+        assert process.wait(60) == (1 if ending == signal.SIGTERM else -ending)
+    finally:
+        release.set()
+        process.kill()
+    _, alive = psutil.wait_procs(children, timeout=5)
+    assert children
+    assert [child for child in alive if child.status() != psutil.STATUS_ZOMBIE] == []
+    assert json.loads(cli("status", "--json").stdout)["last_run"]["state"] == "stopped"
+    assert query("SELECT count(*) FROM _documents") == [(0,)]
+
+
+def test_flags_beat_variables_which_beat_the_file(monkeypatch):
+    Path("tabwright.toml").write_text('rounds = 1\nconcurrency = 1\ntext-column = "body"')
+    monkeypatch.setenv("TABWRIGHT_ROUNDS", "3")
+    monkeypatch.setenv("TABWRIGHT_CONCURRENCY", "3")
+    settings = load_settings(rounds=5)
+    assert (settings.rounds, settings.concurrency, settings.text_column) == (5, 3, "body")
+
+
+def test_telemetry_is_off_before_any_library_that_has_it_is_imported():
+    code = """import sys, tabwright
+assert not {"prefect", "dspy", "huggingface_hub", "openvino"} & set(sys.modules)
+import huggingface_hub.constants, prefect.settings
+assert huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY
+assert not prefect.settings.get_current_settings().server.analytics_enabled"""
+    assert subprocess.run([sys.executable, "-c", code], env={"HOME": "."}).returncode == 0
+
+
+def test_every_command_and_flag_is_documented():
+    def names(parent):
+        for name, child in getattr(parent, "commands", {}).items():
+            yield name
+            yield from (flag for parameter in child.params for flag in parameter.opts if flag.startswith("--"))
+            yield from names(child)
+
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    assert [name for name in names(typer.main.get_command(app)) if name not in manual] == []
