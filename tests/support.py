@@ -110,6 +110,10 @@ class ChatServer(ThreadingHTTPServer):
         self.script, self.requests = answering(), []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
     def answer(self, **answers):
         self.script = answering(**answers)
 

@@ -62,7 +62,10 @@ def test_a_nested_record_is_typed_and_comes_back_whole(server):
         "seller": {"name": "Acme"},
         "due": "2027-05-03",
         "paid": True,
-        "lines": [{"item": "nails", "price": 0.1, "parts": [{"count": 7}]}, {"item": "glue", "price": None, "parts": []}],
+        "lines": [
+            {"item": "nails", "price": 0.1, "parts": [{"count": 7}]},
+            {"item": "glue", "price": None, "parts": []},
+        ],
         "tags": ["urgent"],
     }
     assert (blank["status"], blank["record"]) == ("failed", None)

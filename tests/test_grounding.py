@@ -123,6 +123,19 @@ def test_a_small_models_quote_is_read_by_rule():
     assert values(row) == {"insured": False, "size": "Large"}
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"), [("Pets allowed: no", {"pets allowed": False}), ("Pets, no doubt, are fun.", {})]
+)
+def test_a_quote_of_half_a_label_finds_its_answer(text, expected):
+    row = extracted(text, record(**{"pets allowed": BOOLEAN}), narrow=True, rows=[{"pets allowed": "Pets"}]).root
+    assert values(row) == expected
+
+
+def test_an_amount_that_no_cell_holds_is_asked_about():
+    row = extracted("A seat is yours for £45.", record(price=NUMBER), narrow=True, rows=[{}], words="£45").root
+    assert values(row) == {"price": 45}
+
+
 def test_an_inexact_quote_is_aligned_within_a_small_window(monkeypatch):
     wanted = "Công ty Hòa Bình đã ký hợp đồng xây dựng cây cầu mới"
     filler = "Người dân trong thành phố đang chờ đợi những thay đổi về giao thông. " * 90

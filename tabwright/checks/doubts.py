@@ -27,7 +27,9 @@ def doubts(source: Source, root: Row) -> list[Finding]:
             rows = [row for row in parent.rows_of(table) if not row.empty]
             for row in rows:
                 own = joined(source.text, [source.sentence(span) for span in row.spans.values()])
-                findings += _cell_doubts(source, row, clipped(own, row.passages) if len(rows) > 1 else row.passages, claimed)
+                findings += _cell_doubts(
+                    source, row, clipped(own, row.passages) if len(rows) > 1 else row.passages, claimed
+                )
     for table in root.table.children:
         if lines := unread_lines(source, root, table):
             cause = f"{len(lines)} lines look like rows of {table.name} but gave none"
@@ -108,7 +110,8 @@ def _signs(source: Source, row: Row, column: Column, scope: list[Span]) -> Itera
     if column.kind in NUMERIC and not column.judged:
         for number in source.numbers_in(scope):
             found = cues.label(source, number.span, column)
-            if 0 in found.values() and not _rival_is_plainer(source, row, column, number.span):
+            is_sum = column.kind == "money" and _is_only_sum(source, row, number.span)
+            if (is_sum or 0 in found.values()) and not _rival_is_plainer(source, row, column, number.span):
                 yield number.span
         return
     for _, span in cues.option_mentions(source, scope, column):
@@ -121,6 +124,12 @@ def _signs(source: Source, row: Row, column: Column, scope: list[Span]) -> Itera
         yield from (
             span for span in names if len(cues.label(source, span, column)) == len(cues.name_stems(column.name))
         )
+
+
+def _is_only_sum(source: Source, row: Row, span: Span) -> bool:
+    """An amount of money, in a table with one column that could hold it."""
+    around = source.text[max(span.start - 2, 0) : span.end + 2]
+    return sum(column.kind == "money" for column in row.table.columns) == 1 and bool(regex.search(r"\p{Sc}", around))
 
 
 def _rival_is_plainer(source: Source, row: Row, column: Column, span: Span) -> bool:

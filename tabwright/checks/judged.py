@@ -1,5 +1,6 @@
 """Rules for values that are read from a passage rather than copied: options, yes or no, summaries."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,8 @@ from tabwright.checks.words import keys, stem, stems
 from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Fault
 from tabwright.core.schema import Column
+
+_ANSWERS = re.compile(r"[^,;.(]*?\b(yes|no|true|false|y|n)\b(?! [a-z])", re.IGNORECASE)  # Not "insured, no doubt".
 
 
 def judged_cell(source: Source, column: Column, claim: Claim, span: Span) -> Cell:
@@ -85,9 +88,10 @@ def _yes_no(source: Source, column: Column, span: Span) -> Cell | None:
     if not named:
         return None
     phrase = Span(named[0].start, named[-1].end)
-    after = [source.words[at] for at in cues.neighbours(source, phrase, 1, 3)]
-    if after and (answer := cues.as_yes_no(after[0].key)) is not None:
-        return Cell(column.name, options[answer], Span(phrase.start, after[0].span.end), method="option")
+    rest = source.words_in(Span(phrase.end, source.sentence(phrase).end))
+    after = next((word for word in rest if stem(word.key) not in cues.name_stems(column.name)), None)
+    if after and (answer := cues.as_yes_no(after.key)) is not None and _ANSWERS.match(source.text, phrase.end):
+        return Cell(column.name, options[answer], Span(phrase.start, after.span.end), method="option")
     if denial := cues.negation(source, phrase):
         start = source.words[max(source.word_range(denial).start - (denial.length == 1), 0)].span.start  # isn't
         return Cell(column.name, options[False], Span(start, phrase.end), "derived", "negation")

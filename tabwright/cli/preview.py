@@ -1,6 +1,7 @@
 """The first rows of each table."""
 
 from decimal import Decimal
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ from tabwright.store import database, reader
 from tabwright.store.export import plain_decimal
 
 ROWS = 5
-COLUMN_WIDTH = 11
 
 
 def print_preview(db: Path) -> None:
@@ -24,19 +24,29 @@ def print_preview(db: Path) -> None:
             assert schema
             rows = reader.table_batches(connection, schema, table, ROWS).read_all()
             columns = [(column.name, rows.column(at).to_pylist()) for at, column in enumerate(table.columns)]
-            room = max(results.width // COLUMN_WIDTH, 2)
-            if len(columns) > room:
-                columns = [column for column in columns if any(value is not None for value in column[1])][:room]
+            if len(_fitting(columns)) < len(columns):
+                columns = _fitting([column for column in columns if any(value is not None for value in column[1])])
             hidden = len(table.columns) - len(columns)
             more = f" ({counted(hidden, 'column')} not shown)" if hidden else ""
             results.print(inert(f"{table.name}: {counted(counts[table.name], 'row')}{more}", "bold"))
-            view = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
-            for name, _ in columns:
-                view.add_column(inert(name), overflow="fold")
+            view = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+            for name, values in columns:
+                view.add_column(inert(name), overflow="fold", min_width=_width(name, values))
             for values in zip(*(values for _, values in columns), strict=True):
                 view.add_row(*map(_shown, values))
             results.print(view if view.row_count else "", end="\n")
             results.print()
+
+
+def _width(name: str, values: list[Any]) -> int:
+    """The least that breaks no ordinary word."""
+    words = " ".join([name, *(_shown(value).plain for value in values)]).split()
+    return min(max(map(len, words), default=1), 20)
+
+
+def _fitting(columns: list[tuple[str, list[Any]]]) -> list[tuple[str, list[Any]]]:
+    ends = accumulate(_width(*column) + 2 for column in columns)
+    return [column for column, end in zip(columns, ends, strict=True) if end <= results.width]
 
 
 def _shown(value: Any) -> Text:

@@ -29,6 +29,7 @@ class Settings(BaseSettings):
     locale: str | None = None
     text_column: str = "text"
     id_column: str = "id"
+    reuse_replies: bool = False
     cache: Path = platformdirs.user_cache_path("tabwright")
 
     @field_validator("base_url")

@@ -24,7 +24,7 @@ from tabwright.flows.fan_out import fan_out, start_server
 from tabwright.flows.server import TemporaryServer
 from tabwright.llm.gateway import Gateway, open_gateway
 from tabwright.llm.hosted import is_hosted
-from tabwright.llm.weights import identity
+from tabwright.llm.weights import check_name, identity
 from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.schema import InferSchema
 from tabwright.readers.schema_file import read_schema
@@ -63,6 +63,8 @@ def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> tuple[wr
         raise UsageError("Say what to extract with either --ask or --schema.")
     if job.save_schema and (job.save_schema.is_dir() or not job.save_schema.parent.is_dir()):
         raise UsageError(f"--save-schema needs a file in a folder that exists, not {job.save_schema}.")
+    if not is_hosted(settings):
+        check_name(settings.model)
     schema = _given_schema(job)
     own_files = [Path(path) for path in (settings.db, job.schema, job.save_schema) if isinstance(path, str | Path)]
     files = find_files(job.sources, own_files)

@@ -15,6 +15,7 @@ from dspy import lm15
 
 from tabwright.core.errors import DocumentError, TabwrightError, TooLongError
 from tabwright.llm.grammar import grammar_for
+from tabwright.llm.replies import SavedReplies
 from tabwright.llm.weights import WORKER, last_line
 
 REMEMBERED_REPLIES = 4096
@@ -23,7 +24,9 @@ REMEMBERED_REPLIES = 4096
 class EmbeddedEngine:
     """Returns from its constructor at once; the first calls wait for the model to load."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, saved: SavedReplies | None = None) -> None:
+        self.reused = 0
+        self._saved = saved
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(
             [*WORKER, str(folder)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, text=True
@@ -76,21 +79,33 @@ class EmbeddedEngine:
     def _ask(self, request: dict[str, Any]) -> tuple[dict[str, Any], bool]:
         """Greedy decoding is repeatable, so a question that a collection keeps raising is answered once."""
         digest = hashlib.sha256(json.dumps(request).encode()).digest()
+        saved = None if request["temperature"] else self._saved
+        known = saved.get(digest) if saved else None
         with self._lock:
             if self._failure:
                 raise self._failure
             earlier = None if request["temperature"] else self._asked.get(digest)
             if earlier is None:
                 number = next(self._ids)
-                future = self._pending[number] = self._asked[digest] = Future()
+                future = self._asked[digest] = Future()
+                if known:
+                    self.reused += 1
+                    future.set_result(known)
+                else:
+                    self._pending[number] = future
                 if len(self._asked) > REMEMBERED_REPLIES:
                     del self._asked[next(iter(self._asked))]
         if earlier:
             return earlier.result(), False
+        if known:
+            return known, True
         # If the process is gone, the listener tells every caller why.
         with self._writing, contextlib.suppress(OSError, ValueError):
             print(json.dumps({"id": number, **request}), file=self._process.stdin, flush=True)
-        return future.result(), True
+        reply = future.result()
+        if saved and "text" in reply:
+            saved.put(digest, reply)
+        return reply, True
 
     def _listen(self) -> None:
         for line in self._process.stdout or ():

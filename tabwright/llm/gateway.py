@@ -17,7 +17,8 @@ from tabwright.core.usage import Usage
 from tabwright.llm.adapter import CompactAdapter
 from tabwright.llm.embedded import EmbeddedEngine
 from tabwright.llm.hosted import HostedEngine, is_hosted
-from tabwright.llm.weights import Notify, prepared
+from tabwright.llm.replies import SavedReplies
+from tabwright.llm.weights import Notify, identity, prepared
 
 RETRIES = 3
 _ENDS_THE_RUN = (
@@ -62,7 +63,11 @@ class Gateway:
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         self.check_open()
-        response, cost = self._engine.complete(request)
+        try:
+            response, cost = self._engine.complete(request)
+        except TabwrightError as error:
+            self._failure = self._failure or error
+            raise
         with self._lock:
             usage = self.usage
             usage.model_calls += not self.embedded or bool(response.usage.input_tokens)
@@ -103,7 +108,8 @@ class Gateway:
 
 def open_gateway(settings: Settings, notify: Notify) -> Gateway:
     if not is_hosted(settings):
-        return Gateway(EmbeddedEngine(prepared(settings.model, settings.cache, notify)), settings)
+        saved = SavedReplies(settings.cache, identity(settings.model)) if settings.reuse_replies else None
+        return Gateway(EmbeddedEngine(prepared(settings.model, settings.cache, notify), saved), settings)
     try:
         return Gateway(HostedEngine(settings), settings)
     except (dspy_errors.LMError, ImportError, ValueError) as error:

@@ -3,6 +3,9 @@
 import os
 import re
 import threading
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import suppress
+from contextvars import copy_context
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +14,9 @@ from dspy import lm15
 from dspy._vendor.lm15.router import LITELLM_PROVIDER_PREFIXES
 from dspy.utils.exceptions import LMInvalidRequestError, LMUnsupportedFeatureError
 
+from tabwright.core.errors import TabwrightError
 from tabwright.core.settings import Settings
+from tabwright.llm.quota import Quota
 
 TIMEOUT_SECONDS = 300
 # DSPy reaches the last few through LiteLLM, and says so if that is not installed.
@@ -48,11 +53,39 @@ class HostedEngine:
                 key = key or os.environ.get("OPENAI_API_KEY") or "unused"
         self._lm = _PricedLM(model, cache=False, num_retries=0, api_key=key, **connection)
         self._slots = threading.Semaphore(settings.concurrency)
+        self._quota = Quota()
+        self._closed: Future[Any] = Future()
         self._takes_schema = True
         self._takes_temperature = bool(settings.base_url) or not self._lm.supports_reasoning
 
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
-        with self._slots, dspy.context(disable_history=False):
+        """Sent from a thread of its own, so that a run that is stopped need not wait for the server."""
+        reply: Future[Any] = Future()
+
+        def send() -> None:
+            try:
+                reply.set_result(self._quota.call(lambda: self._in_best_form(request)))
+            except Exception as error:
+                reply.set_exception(error)
+
+        with self._slots:
+            if not self._closed.done():
+                threading.Thread(target=copy_context().run, args=(send,), daemon=True).start()
+                wait([reply, self._closed], return_when=FIRST_COMPLETED)
+        if not reply.done():
+            raise TabwrightError("The run was stopped.")
+        response, cost = reply.result()
+        return response, cost
+
+    def close(self) -> None:
+        with suppress(InvalidStateError):
+            self._closed.set_result(None)
+            self._lm.close()
+
+    def _in_best_form(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
+        if self._closed.done():
+            raise TabwrightError("The run was stopped.")
+        with dspy.context(disable_history=False):
             with_schema = self._takes_schema
             try:
                 return self._send(request, with_schema)
@@ -61,9 +94,6 @@ class HostedEngine:
                     raise
                 self._takes_schema = False  # The prompt describes the reply as well.
                 return self._send(request, with_schema=False)
-
-    def close(self) -> None:
-        self._lm.close()
 
     def _send(self, request: lm15.Request, with_schema: bool) -> tuple[lm15.Response, float | None]:
         config = replace(

@@ -29,12 +29,17 @@ def identity(model: str) -> str:
     return json.dumps([str(path.resolve()), *([file.stat().st_size, file.stat().st_mtime_ns] for file in files)])
 
 
+def check_name(model: str) -> None:
+    on_hub = not model.startswith(".") and _HUB_NAME.fullmatch(model) and not _is_missing_file(model)
+    if not on_hub and not Path(model).expanduser().exists():
+        raise UsageError(f"Model {model} is no file or folder, and no name such as openai/NAME or PUBLISHER/NAME.")
+
+
 def prepared(model: str, cache: Path, notify: Notify) -> Path:
+    check_name(model)
     path = Path(model).expanduser()
     if (path / _READY).exists():
         return path
-    if not path.exists() and (model.startswith(".") or not _HUB_NAME.fullmatch(model) or _is_missing_file(model)):
-        raise UsageError(f"Model {model} is no file or folder, and no name such as openai/NAME or PUBLISHER/NAME.")
     digest = hashlib.sha256(identity(model).encode()).hexdigest()[:12]
     target = cache / "models" / f"{re.sub(r'[^A-Za-z0-9.-]', '_', path.name)}-{digest}"
     target.parent.mkdir(parents=True, exist_ok=True)

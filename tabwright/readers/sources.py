@@ -22,7 +22,7 @@ def find_files(sources: Sequence[str | Path], own_files: Sequence[Path] = ()) ->
     found: dict[Path, None] = {}
     for source in sources:
         path = Path(source).expanduser()
-        matches = [path] if os.path.lexists(path) else sorted(map(Path, glob.glob(str(path), recursive=True)))
+        matches = [path] if os.path.lexists(path) else _matching(str(path))
         if not matches or not str(source):
             raise UsageError(f"No file or folder matches {str(source)!r}.")
         for match in matches:
@@ -59,6 +59,15 @@ def _located(path: Path) -> Path:
     return path.absolute().parent.resolve() / path.name
 
 
+def _matching(pattern: str) -> list[Path]:
+    return sorted(path for path in map(Path, glob.glob(pattern, recursive=True)) if not _is_clutter(path))
+
+
+def _is_clutter(path: Path) -> bool:
+    name = path.name.lower()
+    return name.startswith((".", "~$")) or name in _CLUTTER or ".duckdb" in name
+
+
 def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
     try:
         entries = sorted(folder.iterdir())
@@ -66,8 +75,7 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
         yield folder  # Reported as unreadable, like a file.
         return
     for entry in entries:
-        name = entry.name.lower()
-        if name.startswith((".", "~$")) or name in _CLUTTER or ".duckdb" in name:
+        if _is_clutter(entry):
             continue
         if not entry.is_dir():
             yield entry

@@ -24,14 +24,14 @@ def table_batches(
     stored = [column.stored_name for column in table.columns] + links
     names = [column.stored_name if column.name in links else column.name for column in table.columns] + links
     query = f"SELECT {', '.join(map(quoted, stored))} FROM {quoted(table.stored_name)}"
-    batches: Any = connection.execute(query if limit is None else f"{query} LIMIT {limit:d}").to_arrow_reader(PAGE)
+    batches: Any = connection.sql(query if limit is None else f"{query} LIMIT {limit:d}").to_arrow_reader(PAGE)
     renamed = pyarrow.schema([field.with_name(name) for field, name in zip(batches.schema, names, strict=True)])
     return pyarrow.RecordBatchReader.from_batches(renamed, (batch.rename_columns(names) for batch in batches))
 
 
 def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchReader:
     columns = "id, source, status, error, text" if name == "_documents" else "*"
-    return connection.execute(f"SELECT {columns} FROM {quoted(name)}").to_arrow_reader(PAGE)
+    return connection.sql(f"SELECT {columns} FROM {quoted(name)}").to_arrow_reader(PAGE)
 
 
 def records(connection: Connection, schema: Schema) -> Iterator[dict[str, Any]]:
