@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import pyarrow
 
     from tabwright.core.schema import Schema
+    from tabwright.core.settings import Settings
     from tabwright.store.writer import Run
 
 
@@ -73,7 +74,8 @@ def extract(
     in the result, and `status` gives its cause.
     """
     from tabwright.core.settings import load_settings
-    from tabwright.flows.extraction import Job, Reporter, run_extraction
+    from tabwright.flows.extraction import Job, run_extraction
+    from tabwright.flows.runtime import Reporter
 
     chosen = load_settings(db=db, **settings)
     job = Job([sources] if isinstance(sources, str | Path) else list(sources), ask, schema)
@@ -94,6 +96,73 @@ def status(db: str | Path | None = None) -> dict[str, Any]:
     from tabwright.store.reader import status_of
 
     return status_of(load_settings(db=db).db)
+
+
+def evaluate(dataset: str | Path, **options: Any) -> dict[str, Any]:
+    """Score extraction against a labelled dataset, and return what `tabwright eval --json` prints.
+
+    The options are named like the command's flags, and `without` is a list of stages.
+    """
+    from tabwright.flows.evaluation import Trial
+    from tabwright.flows.runtime import Reporter
+    from tabwright.flows.scoring import run_evaluation
+
+    stages = options.pop("without", ())
+    options |= {"without": (stages,) if isinstance(stages, str) else tuple(stages), "dataset": Path(dataset)}
+    own, settings = _divided(Trial, options | {"out": Path(options.get("out", "evals"))})
+    return run_evaluation(Trial(**own), settings, Reporter())
+
+
+def optimize(dataset: str | Path, *, out: str | Path, **options: Any) -> dict[str, Any]:
+    """Save better prompts as a program in `out`, and return what `tabwright optimize --json` prints."""
+    from tabwright.flows.optimization import Study, run_optimization
+    from tabwright.flows.runtime import Reporter
+
+    own, settings = _divided(Study, options | {"dataset": Path(dataset), "out": Path(out)})
+    return run_optimization(Study(**own), settings, Reporter())
+
+
+def memory_add(sources: str | Path | Sequence[str | Path], **settings: Any) -> dict[str, Any]:
+    """Remember schemas, error patterns, datasets or earlier runs. Returns `added`, `merged` and `problems`."""
+    from tabwright.core.settings import load_settings
+    from tabwright.flows.runtime import Reporter
+    from tabwright.flows.seeding import seed_memory
+
+    paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
+    return seed_memory(paths, load_settings(**settings), Reporter().note)
+
+
+def memory_list(*, kind: str | None = None, source: str | None = None, **settings: Any) -> list[dict[str, Any]]:
+    """Each entry's `id`, `kind`, `seen`, `source` and `text`."""
+    from tabwright.core.settings import load_settings
+    from tabwright.memory.bank import Bank
+
+    return Bank(load_settings(**settings)).listed(kind, source)
+
+
+def memory_forget(
+    ids: str | Sequence[str] = (),
+    *,
+    kind: str | None = None,
+    source: str | None = None,
+    everything: bool = False,
+    **settings: Any,
+) -> int:
+    """Remove the entries that match all that is given, and return how many they were."""
+    from tabwright.core.settings import load_settings
+    from tabwright.memory.bank import Bank
+
+    if not (ids or kind or source or everything):
+        raise UsageError("Say what to forget: ids, --kind, --source or --all.")
+    return Bank(load_settings(**settings)).forget([ids] if isinstance(ids, str) else list(ids) or None, kind, source)
+
+
+def _divided(job: Any, options: dict[str, Any]) -> tuple[dict[str, Any], Settings]:
+    """The options that are fields of the job, and the others as settings."""
+    from tabwright.core.settings import load_settings
+
+    own = {member.name: options.pop(member.name) for member in fields(job) if member.name in options}
+    return own, load_settings(**options)
 
 
 def _result(db: Path, run: Run, schema: Schema | None) -> Result:

@@ -1,8 +1,12 @@
 import os
+import zlib
 
+import numpy as np
 import pytest
 from hypothesis import settings
 from support import ChatServer
+
+from tabwright.checks.words import stems
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("quick")
@@ -24,3 +28,16 @@ def server():
     yield chat
     chat.shutdown()
     chat.server_close()
+
+
+@pytest.fixture
+def word_vectors(monkeypatch):
+    """In place of the embedding model: texts are as similar as the words that they share."""
+
+    def embed(model, texts):
+        vectors = np.full((len(texts), 512), 1e-6, dtype=np.float32)
+        for vector, text in zip(vectors, texts, strict=True):
+            vector[[zlib.crc32(word.encode()) % 512 for word in stems(text)]] = 1
+        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+    monkeypatch.setattr("tabwright.memory.bank.embed", embed)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -35,6 +36,8 @@ def table(key=None, **columns):
 class Question:
     system: str
     prompt: str
+    demos: int = 0
+    schema: dict | None = None
 
     @property
     def wants(self):
@@ -122,7 +125,9 @@ class _ChatHandler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        reply = self.server.script(Question(request["messages"][0]["content"], request["messages"][-1]["content"]))
+        system, *demos, prompt = (message["content"] for message in request["messages"])
+        schema = request.get("response_format", {}).get("json_schema", {}).get("schema")
+        reply = self.server.script(Question(system, prompt, len(demos) // 2, schema))
         choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": reply.finish}
         usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
         good = {"id": "1", "object": "chat.completion", "model": request["model"], "choices": [choice], "usage": usage}
@@ -167,3 +172,21 @@ def unsliced_cells(db="tabwright.duckdb"):
     sql = """SELECT text, span_start, span_end, raw FROM _cells JOIN _documents ON id = document
              WHERE support != 'unsupported'"""
     return [row for row in query(sql, db) if not row[3] or row[0][row[1] : row[2]] != row[3]]
+
+
+SCORES = record(name=TEXT, score=INTEGER)
+
+
+def reading(question):
+    name, score = re.search(r"(\w+) scored (\d+)", question.text).groups()
+    return {"name": name, "score": score}
+
+
+def write_dataset(folder, **splits):
+    """Each split is a range of numbers, from which texts and their labels are made."""
+    for split, numbers in splits.items():
+        records = ({"name": f"Player{chr(97 + number)}", "score": number} for number in numbers)
+        lines = ({"id": r["name"], "text": f"{r['name']} scored {r['score']}.", "record": r} for r in records)
+        write_jsonl(f"{folder}/{split}.jsonl", lines)
+    Path(folder, "schema.json").write_text(json.dumps(SCORES))
+    return folder

@@ -1,25 +1,17 @@
 """Whole runs through the flow and the store, against a scripted server."""
 
 import json
-import re
 import threading
 import time
 from pathlib import Path
 
 import duckdb
 import pytest
-from support import INTEGER, TEXT, Raw, query, record, unsliced_cells, write_jsonl
+from support import INTEGER, SCORES, TEXT, Raw, query, reading, record, unsliced_cells, write_jsonl
 
 import tabwright
-from tabwright.flows import extraction
+from tabwright.flows import runtime
 from tabwright.modules.extract import ReadRecord
-
-SCHEMA = record(name=TEXT, score=INTEGER)
-
-
-def reading(question):
-    name, score = re.search(r"(\w+) scored (\d+)", question.text).groups()
-    return {"name": name, "score": score}
 
 
 @pytest.fixture
@@ -28,7 +20,7 @@ def run(server):
 
     def extract(texts=("Ada scored 1", "Ben scored 2"), **options):
         write_jsonl("in.jsonl", [{"id": f"d{at}", "text": text, "label": "secret"} for at, text in enumerate(texts)])
-        return tabwright.extract("in.jsonl", **{"schema": SCHEMA, **server.settings, **options})
+        return tabwright.extract("in.jsonl", **{"schema": SCORES, **server.settings, **options})
 
     return extract
 
@@ -43,7 +35,7 @@ def test_rows_stay_with_their_document(run, server):
 
 def test_a_second_run_opens_no_model(run, monkeypatch):
     run()
-    monkeypatch.setattr(extraction, "open_gateway", None)
+    monkeypatch.setattr(runtime, "open_gateway", None)
     again = run()
     assert (again.skipped, again.done, again.model_calls) == (2, 0, 0)
     assert again.to_pandas()["score"].tolist() == [1, 2]
@@ -148,8 +140,8 @@ def test_a_schema_may_grow_but_not_lose_stored_columns(run):
 def test_documents_with_one_id_are_all_kept(run, server):
     for name in ("a", "b"):
         write_jsonl(f"in/{name}.jsonl", [{"id": 1, "text": f"{name} scored {score}"} for score in (1, 2)])
-    assert tabwright.extract("in", schema=SCHEMA, **server.settings).done == 4
-    assert tabwright.extract("in", schema=SCHEMA, **server.settings).skipped == 4
+    assert tabwright.extract("in", schema=SCORES, **server.settings).done == 4
+    assert tabwright.extract("in", schema=SCORES, **server.settings).skipped == 4
 
 
 def test_a_foreign_or_newer_database_is_left_alone(run):

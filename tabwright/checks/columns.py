@@ -8,6 +8,7 @@ import regex
 from tabwright.checks import cues
 from tabwright.checks.ground import ground_claim
 from tabwright.checks.source import Source
+from tabwright.checks.words import stems
 from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Fault, Row
 from tabwright.core.schema import NUMERIC, Column
@@ -18,6 +19,10 @@ _LAST_CONNECTOR = regex.compile(r"(?r),? (?:in|on|at|by|near|with|which|that|and
 
 def check_columns(source: Source, row: Row, strict: bool) -> None:
     """`strict` is for small models, which fill a field with whatever words are at hand."""
+    for name, span in row.spans.items() if strict else ():
+        column = row.table.column(name)
+        if _is_copied_text(column) and stems(span.of(source.text)) == stems(column.name):
+            row.withhold(name, Fault.WRONG_VALUE, "this is the field's name, not its value")
     _move_misplaced(source, row, strict)
     # Longest first: a value that is cut back may leave no overlap to settle.
     for name, other in permutations(sorted(row.cells, key=lambda name: -row.spans[name].length), 2):
@@ -25,6 +30,7 @@ def check_columns(source: Source, row: Row, strict: bool) -> None:
             _settle_overlap(source, row, row.cells[name], row.cells[other], strict)
     if strict:
         _move_options(source, row)
+        _trim_key(source, row)
 
 
 def labelled_column(source: Source, row: Row, column: Column, span: Span) -> Column | None:
@@ -125,6 +131,18 @@ def _move_options(source: Source, row: Row) -> None:
             elif plain or not _cut_before(source, row, row.cells[column.name], place):
                 continue
             row.add(Cell(other.name, option, place, method="option", producer="rule"))
+
+
+def _trim_key(source: Source, row: Row) -> None:
+    """`Norvik Labs fixed term` as `Norvik Labs`, when fixed term is an option of another column."""
+    cell = row.cells.get(row.table.key[0]) if len(row.table.key) == 1 else None
+    if not cell or not cell.span or not _is_copied_text(row.table.column(cell.column)):
+        return
+    places = [at for other in row.table.columns for _, at in cues.option_mentions(source, [cell.span], other)]
+    name = source.text[cell.span.start : min(places).start].rstrip(" ,") if places else ""
+    if name and name.split()[-1].istitle() and Span(min(places).start, cell.span.end).of(source.text).islower():
+        span = Span(cell.span.start, cell.span.start + len(name))
+        row.add(replace(cell, value=" ".join(name.split()), span=span))
 
 
 def _cut_before(source: Source, row: Row, cell: Cell, intruder: Span) -> bool:

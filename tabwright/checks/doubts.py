@@ -7,6 +7,7 @@ import regex
 
 from tabwright.checks import cues
 from tabwright.checks.columns import labelled_column
+from tabwright.checks.figures import is_part_of_a_name
 from tabwright.checks.judged import option_named
 from tabwright.checks.passages import clipped, joined, touching
 from tabwright.checks.source import Source
@@ -109,6 +110,8 @@ def _signs(source: Source, row: Row, column: Column, scope: list[Span]) -> Itera
     """Places that seem to state the column, the plainest first."""
     if column.kind in NUMERIC and not column.judged:
         for number in source.numbers_in(scope):
+            if is_part_of_a_name(source, number.span, row.table.columns):
+                continue
             found = cues.label(source, number.span, column)
             is_sum = column.kind == "money" and _is_only_sum(source, row, number.span)
             if (is_sum or 0 in found.values()) and not _rival_is_plainer(source, row, column, number.span):

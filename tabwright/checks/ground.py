@@ -1,9 +1,11 @@
 """Tie a model's rows to the source. Where a value occurs twice, each row cites its own."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tabwright.checks import cues
 from tabwright.checks.constraints import constrained
+from tabwright.checks.judged import option_named
 from tabwright.checks.source import Source
 from tabwright.checks.values import candidates
 from tabwright.core.document import Span
@@ -31,6 +33,7 @@ def ground(source: Source, draft: Draft, cited: Cited | None = None, parent: Seq
         if is_anchor and not parent:
             anchors = [cell.span for other in order[position + 1 :][:1] for cell in options[other] if cell.span]
         cell = _best(source, row, options[name], anchors, cited, before=is_anchor and not parent)
+        cell = replace(cell, producer="rule") if draft.claims[name].by_rule else cell
         row.add(constrained(table.column(name), cell))
         cited.add((table.name, name, cell.span))
         if is_anchor and cell.span:
@@ -47,6 +50,17 @@ def ground_claim(source: Source, row: Row, name: str, claim: Claim, passages: Se
     cells = candidates(source, column, claim, passages)
     anchors = [] if row.table.single else list(row.spans.values())
     return constrained(column, _best(source, row, cells, anchors, set())) if cells else None
+
+
+def as_stated(source: Source, draft: Draft) -> Row:
+    """The row exactly as the model gave it, for comparisons. A cell has a span only if its words can be found."""
+    row = Row(draft.table, list(draft.passages), children=[as_stated(source, child) for child in draft.children])
+    for name, claim in draft.claims.items():
+        column, stated = draft.table.column(name), claim.value or claim.quote
+        places = [cell.span for cell in candidates(source, column, claim, draft.passages) if cell.span]
+        option = option_named(column, stated)
+        row.add(Cell(name, stated if option is None else option, places[0] if places else None))
+    return row
 
 
 def _best(source: Source, row: Row, cells: list[Cell], anchors: list[Span], cited: Cited, before: bool = False) -> Cell:

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tabwright.checks.words import FUNCTION_WORDS, keys, stem, stems
 from tabwright.core.json_schema import names_money, spaced
 
 _TYPES: dict[str, dict[str, str]] = {
@@ -40,6 +41,7 @@ _OPEN_WORDS = re.compile(
     re.IGNORECASE,
 )
 _DOCUMENTS = {"document", "file", "text", "page", "doc"}
+_FILLERS = "and or each these those into out me table row column attribute document file text page"
 _COUNTS = re.compile(r"^(number|count) of |\b(count|quantity|qty|age|year)$")
 _MEASURES = re.compile(r"\b(volume|percent|percentage)$")
 
@@ -54,6 +56,12 @@ def schema_from_request(request: str) -> dict[str, Any] | None:
     for thing, columns in tables:
         properties |= {thing: table_schema(columns, _key(thing, columns))} if thing else columns
     return {"type": "object", "properties": properties}
+
+
+def topic(request: str) -> set[str]:
+    """The stems that say what an open request is about."""
+    rest = _OPEN_WORDS.sub(" ", _LEAD.sub("", request.strip()))
+    return {stem(key) for key in keys(rest) if key not in FUNCTION_WORDS} - set(stems(_FILLERS))
 
 
 def table_schema(columns: dict[str, Any], key: list[str]) -> dict[str, Any]:

@@ -43,6 +43,7 @@ def stem(key: str) -> str:
         return key if key[:1].isdigit() else str(text2num(key, "en"))
     except ValueError:
         american = regex.sub(r"(?<=..[tb])re(?=s?$)", "er", regex.sub(r"(?<=...)our(?=s?$)", "or", key))
+        american = regex.sub(r"^percentages?$", "percent", american)
         # A stemmer keeps state, so threads cannot share one.
         return str(snowballstemmer.stemmer("english").stemWord(american))
 

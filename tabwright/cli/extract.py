@@ -7,13 +7,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from tabwright import api
-from tabwright.cli import output
-from tabwright.cli.options import Db, Json, Verbose
-
-SOME_FAILED = 3
-SHOWN_FAILURES = 10
-
-Text = str | None
+from tabwright.cli import options, output
+from tabwright.cli.options import Db, Json, Text, Verbose
 
 
 def command(
@@ -24,43 +19,34 @@ def command(
     save_schema: Annotated[
         Path | None, Option(metavar="FILE", help="Write the schema here, to edit and reuse.")
     ] = None,
-    model: Annotated[Text, Option(help="A Hugging Face name, a folder, a GGUF file, or PROVIDER/NAME.")] = None,
-    base_url: Annotated[Text, Option(metavar="URL", help="An OpenAI-compatible server.")] = None,
-    strategy: Annotated[Text, Option(help="auto; narrow, for a small model; or whole, for a strong one.")] = None,
-    rounds: Annotated[int | None, Option(help="Most rounds of critique and revision.", show_default="2")] = None,
-    concurrency: Annotated[int | None, Option(help="Requests at once to a hosted model.", show_default="8")] = None,
-    locale: Annotated[Text, Option(help="How to read 03/04/2025 and 1.234, such as en_US or de_DE.")] = None,
+    program: options.Program = None,
+    memory: Annotated[
+        bool | None, Option("--memory/--no-memory", help="Recall from, and write to, the memory.")
+    ] = None,
+    top_k: options.TopK = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    strategy: options.Strategy = None,
+    rounds: options.Rounds = None,
+    concurrency: options.Concurrency = None,
+    locale: options.Locale = None,
     text_column: Annotated[Text, Option(help="In JSONL, CSV and Parquet.", show_default="text")] = None,
     id_column: Annotated[Text, Option(help="In JSONL, CSV and Parquet.", show_default="id")] = None,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
     """Extract tables from documents into a DuckDB file."""
+    settings = options.settings_from(locals())
     from tabwright.cli.preview import print_preview
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.core.settings import load_settings
     from tabwright.flows.extraction import Job, run_extraction
 
-    settings = load_settings(
-        db=db,
-        model=model,
-        base_url=base_url,
-        strategy=strategy,
-        rounds=rounds,
-        concurrency=concurrency,
-        locale=locale,
-        text_column=text_column,
-        id_column=id_column,
-    )
-    reporter = TerminalReporter()
-    try:
+    with TerminalReporter() as reporter:
         result = api._result(settings.db, *run_extraction(Job(sources, ask, schema, save_schema), settings, reporter))
-    finally:
-        reporter.stop()
 
     summary, status = asdict(result), api.status(settings.db)
     if result.failed or result.partial:
-        output.print_failures(output.errors, status["failures"], SHOWN_FAILURES)
+        output.print_failures(output.errors, status["failures"], output.SHOWN_FAILURES)
     if as_json:
         output.print_json(summary)
     else:
@@ -69,4 +55,4 @@ def command(
         withheld = f" Refused, with reasons in _cells: {output.counted(status['withheld'], 'value')}."
         output.say(output.results, f"Stored in {settings.db}.{withheld if status['withheld'] else ''}")
     if result.failed or result.partial:
-        raise Exit(SOME_FAILED)
+        raise Exit(output.SOME_FAILED)

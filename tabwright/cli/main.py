@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from tabwright.cli import export, extract, status
+from tabwright.cli import evaluate, export, extract, memory, optimize, status
 from tabwright.cli.output import errors, print_json, say
 from tabwright.core.errors import TabwrightError, UsageError
 
@@ -23,6 +23,9 @@ app = typer.Typer(
 app.command("extract")(extract.command)
 app.command("export")(export.command)
 app.command("status")(status.command)
+app.command("eval")(evaluate.command)
+app.command("optimize")(optimize.command)
+app.add_typer(memory.app, name="memory")
 
 
 def main() -> None:

@@ -1,10 +1,34 @@
 """Flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from tabwright.core.settings import Settings
 
 Db = Annotated[Path | None, Option(help="The DuckDB file.", metavar="FILE", show_default="tabwright.duckdb")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
 Verbose = Annotated[bool, Option("--verbose", help="Show logs and tracebacks.")]
+
+Text = str | None
+Model = Annotated[Text, Option(help="A Hugging Face name, a folder, a GGUF file, or PROVIDER/NAME.")]
+BaseUrl = Annotated[Text, Option(metavar="URL", help="An OpenAI-compatible server.")]
+Strategy = Annotated[Text, Option(help="auto; narrow, for a small model; or whole, for a strong one.")]
+Rounds = Annotated[int | None, Option(help="Most rounds of critique and revision.", show_default="2")]
+Concurrency = Annotated[int | None, Option(help="Requests at once to a hosted model.", show_default="8")]
+Locale = Annotated[Text, Option(help="How to read 03/04/2025 and 1.234, such as en_US or de_DE.")]
+Program = Annotated[Path | None, Option(metavar="DIR", help="Prompts saved by tabwright optimize.")]
+TopK = Annotated[int | None, Option(help="Entries to recall from the memory.", show_default="3")]
+ReuseReplies = Annotated[
+    bool | None, Option("--reuse-replies", help="Keep the embedded model's replies, and answer repeats from them.")
+]
+Dataset = Annotated[Path, Argument(metavar="DATASET", help="A folder with schema.json and labelled splits.")]
+
+
+def settings_from(flags: dict[str, Any]) -> "Settings":
+    """Of a command's arguments, those that are named like a setting."""
+    from tabwright.core.settings import Settings, load_settings
+
+    return load_settings(**{name: value for name, value in flags.items() if name in Settings.model_fields})

@@ -7,6 +7,9 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
+SOME_FAILED = 3
+SHOWN_FAILURES = 10
+
 results = Console(highlight=False)
 errors = Console(stderr=True, highlight=False)
 
@@ -43,4 +46,13 @@ def spending(run: dict[str, Any]) -> str:
 
 
 def outcome(run: dict[str, Any]) -> str:
-    return ", ".join(f"{run[name]:,} {name}" for name in ("done", "partial", "skipped", "failed"))
+    return ", ".join(f"{run[name]:,} {name}" for name in ("done", "partial", "skipped", "failed") if name in run)
+
+
+def interval(estimate: dict[str, float]) -> str:
+    return f"{estimate['low']:.3f} to {estimate['high']:.3f}"
+
+
+def gain(paired: dict[str, Any]) -> str:
+    difference = f"{paired['difference']['mean']:+.3f} ({interval(paired['difference'])})"
+    return f"{difference}, better on {paired['better']} and worse on {paired['worse']} of {paired['examples']}"

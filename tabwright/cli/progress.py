@@ -6,7 +6,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from tabwright.cli.output import errors, say
 from tabwright.core.schema import Schema
-from tabwright.flows.extraction import Reporter
+from tabwright.flows.runtime import Reporter
 
 LOG_EVERY_SECONDS = 30
 
@@ -14,7 +14,7 @@ LOG_EVERY_SECONDS = 30
 class TerminalReporter(Reporter):
     def __init__(self) -> None:
         self._bar = Progress(
-            TextColumn("Extracting"),
+            TextColumn("{task.fields[activity]}"),
             BarColumn(),
             MofNCompleteColumn(),
             TextColumn("{task.description}"),
@@ -32,15 +32,16 @@ class TerminalReporter(Reporter):
             )
             say(errors, f"Table {table.name}: {', '.join(columns)}")
 
-    def started(self, documents: int) -> None:
+    def started(self, activity: str, documents: int) -> None:
+        self._activity = activity
         self._began = self._logged = time.monotonic()
         self._total = documents
-        self._task = self._bar.add_task("", total=documents)
+        self._task = self._bar.add_task("", total=documents, activity=activity)
         self._bar.start()
 
     def advanced(self) -> None:
         self._bar.advance(self._task)
-        now, finished = time.monotonic(), int(self._bar.tasks[0].completed)
+        now, finished = time.monotonic(), int(self._bar.tasks[-1].completed)
         # Documents finish in bursts, so only the rate since the start means anything.
         rate = finished / (now - self._began)
         left = round((self._total - finished) / rate)
@@ -49,8 +50,11 @@ class TerminalReporter(Reporter):
         self._bar.update(self._task, description=pace)
         if not errors.is_terminal and now - self._logged > LOG_EVERY_SECONDS:
             self._logged = now
-            say(errors, f"Extracting {finished}/{self._total} {pace}")
+            say(errors, f"{self._activity} {finished}/{self._total} {pace}")
 
-    def stop(self) -> None:
+    def __enter__(self) -> "TerminalReporter":
+        return self
+
+    def __exit__(self, *error: object) -> None:
         if self._bar.tasks:
             self._bar.stop()

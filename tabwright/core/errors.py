@@ -9,6 +9,10 @@ class UsageError(TabwrightError):
     """A wrong call: a bad schema, flag or path."""
 
 
+class BudgetSpentError(TabwrightError):
+    """No more model calls may be made."""
+
+
 class DocumentError(Exception):
     """One document, or one part of it, failed. The batch goes on."""
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any, Literal
 
+from pydantic import BaseModel
+
 from tabwright.core.document import Span
 from tabwright.core.schema import Table
 
@@ -20,6 +22,7 @@ class Claim:
     """The words that it says are in the document."""
     value: str | None = None
     """Its own reading of them, where it was asked for one."""
+    by_rule: bool = False
 
 
 @dataclass
@@ -110,11 +113,24 @@ class Finding:
     suggestion: Claim | None = None
 
 
+class Pattern(BaseModel, frozen=True, extra="forbid"):
+    """A kind of fault in a field, and how it was put right."""
+
+    fault: Fault
+    field: str
+    revision: str = ""
+    text: str = ""
+    words: str | None = None
+    """What a right answer quotes from `text`."""
+
+
 @dataclass
 class Extraction:
     root: Row | None = None
     problems: list[str] = field(default_factory=list)
     """Why all or part of the document could not be read."""
+    findings: list[Finding] = field(default_factory=list)
+    fixes: list[Pattern] = field(default_factory=list)
 
     @property
     def status(self) -> Status:

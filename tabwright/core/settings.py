@@ -29,26 +29,46 @@ class Settings(BaseSettings):
     locale: str | None = None
     text_column: str = "text"
     id_column: str = "id"
+    program: Path | None = None
+    memory: bool = True
+    top_k: int = Field(3, ge=0, le=50)
+    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    encoder: str = "FacebookAI/roberta-base"
+    judge_model: str | None = None
+    judge_base_url: str | None = None
+    teacher: str | None = None
+    teacher_base_url: str | None = None
+    home: Path = platformdirs.user_data_path("tabwright")
     reuse_replies: bool = False
     cache: Path = platformdirs.user_cache_path("tabwright")
 
-    @field_validator("base_url")
+    @field_validator("base_url", "judge_base_url", "teacher_base_url")
     @classmethod
     def _is_http(cls, url: str | None) -> str | None:
         if url is not None and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
             raise ValueError("it must start with http:// or https://")
         return url
 
-    @field_validator("db", "cache")
+    @field_validator("db", "cache", "home", "program")
     @classmethod
-    def _expanded(cls, path: Path) -> Path:
-        return path.expanduser()
+    def _expanded(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser()
+
+    def for_model(self, model: str | None, base_url: str | None) -> "Settings":
+        """The same for a second model, which gets the key only if the key is not meant for another server."""
+        if model is None:
+            return self
+        provider = model.partition("/")[0]
+        same_server = (base_url, provider) == (self.base_url, self.model.partition("/")[0])
+        first_is_local = not self.base_url and (self.model == DEFAULT_MODEL or Path(self.model).exists())
+        key = self.api_key if same_server or first_is_local else None
+        return self.model_copy(update={"model": model, "base_url": base_url, "api_key": key, "program": None})
 
     def without_secrets(self) -> dict[str, Any]:
-        shown = self.model_dump(mode="json", exclude={"api_key", "cache", "db"})
-        if self.base_url:
-            url = urlsplit(self.base_url)
-            shown["base_url"] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+        shown = self.model_dump(mode="json", exclude={"api_key", "cache", "db", "home"})
+        for name in (name for name, value in shown.items() if name.endswith("base_url") and value):
+            url = urlsplit(shown[name])
+            shown[name] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
         return shown
 
 
@@ -66,5 +86,7 @@ def load_settings(**given: Any) -> Settings:
         raise UsageError(f"Bad setting {first['loc'][0]}: {cause.removeprefix('Value error, ')}.") from None
     if settings.base_url and settings.model == DEFAULT_MODEL and "model" not in values and not given.get("model"):
         raise UsageError("--base-url needs --model, the name by which the server knows its model.")
+    if (settings.teacher_base_url and not settings.teacher) or (settings.judge_base_url and not settings.judge_model):
+        raise UsageError("--teacher-base-url needs --teacher, and --judge-base-url needs --judge-model.")
     conventions_of(settings.locale)
     return settings

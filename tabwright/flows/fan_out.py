@@ -23,6 +23,7 @@ def start_server() -> TemporaryServer | None:
 
 
 def fan_out(
+    name: str,
     batches: Iterable[Batch],
     work: Callable[[Batch], Outcome],
     commit: Callable[[Outcome], None],
@@ -37,14 +38,14 @@ def fan_out(
     from prefect.task_runners import ThreadPoolTaskRunner
     from prefect.utilities.annotations import quote
 
-    @task(name="extract-batch", cache_policy=NO_CACHE, persist_result=False)
+    @task(name=f"{name}-batch", cache_policy=NO_CACHE, persist_result=False)
     def run_batch(batch: Any) -> Callable[[], Outcome]:
         outcome = work(batch)
         return lambda: outcome  # Prefect would search a plain result, cell by cell, for futures.
 
     runner: Any = ThreadPoolTaskRunner(max_workers=in_flight)
 
-    @flow(name="tabwright-extract", task_runner=runner, persist_result=False)
+    @flow(name=f"tabwright-{name}", task_runner=runner, persist_result=False)
     def run_all() -> None:
         running: deque[Any] = deque()
         try:

@@ -31,6 +31,8 @@ class CompactAdapter(dspy.Adapter):
         self.explain = explain
 
     def __call__(self, lm: Any, lm_kwargs: dict[str, Any], signature: Any, demos: Any, inputs: Any) -> Any:
+        if "shape" not in lm_kwargs:  # One of an optimizer's own signatures.
+            return dspy.JSONAdapter()(lm, lm_kwargs, signature, demos, inputs)
         options = dict(lm_kwargs)
         shape = options.pop("shape")
         if not self.bare:

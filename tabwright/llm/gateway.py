@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
 
 import dspy
@@ -15,6 +16,7 @@ from tabwright.core.errors import DocumentError, TabwrightError, TooLongError
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
 from tabwright.llm.adapter import CompactAdapter
+from tabwright.llm.budget import Budget
 from tabwright.llm.embedded import EmbeddedEngine
 from tabwright.llm.hosted import HostedEngine, is_hosted
 from tabwright.llm.replies import SavedReplies
@@ -49,13 +51,32 @@ class Gateway:
         self._settings = settings
         self._lock = threading.Lock()
         self._failure: TabwrightError | None = None
-        self._lm = dspy.LM("tabwright", engine=self, cache=False, num_retries=RETRIES)
-        self._adapter = CompactAdapter(bare=self.embedded, explain=self._explained)
+        self._meter: ContextVar[Usage | None] = ContextVar("meter", default=None)
+        self.budget: Budget | None = None
+        self.lm = dspy.LM("tabwright", engine=self, cache=False, num_retries=RETRIES)
+        self.adapter = CompactAdapter(bare=self.embedded, explain=self._explained)
+
+    def __deepcopy__(self, memo: object) -> "Gateway":
+        return self  # Optimizers copy the LM, and all copies share one door.
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        with dspy.context(lm=self._lm, adapter=self._adapter, disable_history=True, trace=None):
+        with dspy.context(lm=self.lm, adapter=self.adapter, disable_history=True, trace=None):
             yield
+
+    @contextmanager
+    def metered(self) -> Iterator[Usage]:
+        """What the calls made within this context spend."""
+        usage = Usage()
+        token = self._meter.set(usage)
+        try:
+            yield usage
+        finally:
+            self._meter.reset(token)
+
+    @property
+    def reused_replies(self) -> int:
+        return self._engine.reused if isinstance(self._engine, EmbeddedEngine) else 0
 
     def check_open(self) -> None:
         if self._failure:
@@ -63,17 +84,20 @@ class Gateway:
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         self.check_open()
+        if self.budget:
+            self.budget.take()
         try:
             response, cost = self._engine.complete(request)
         except TabwrightError as error:
             self._failure = self._failure or error
             raise
+        repeated = self.embedded and not response.usage.input_tokens
+        if repeated and self.budget:
+            self.budget.give_back()
+        spent = Usage(int(not repeated), response.usage.input_tokens or 0, response.usage.output_tokens or 0, cost)
         with self._lock:
-            usage = self.usage
-            usage.model_calls += not self.embedded or bool(response.usage.input_tokens)
-            usage.prompt_tokens += response.usage.input_tokens or 0
-            usage.reply_tokens += response.usage.output_tokens or 0
-            usage.cost = None if cost is None or usage.cost is None else usage.cost + cost
+            for usage in filter(None, (self.usage, self._meter.get())):
+                usage.add(spent)
         if response.finish_reason == "length":
             # DSPy would repair the JSON and take half a reply for a whole one.
             raise TooLongError("the model's reply was cut off")

@@ -22,7 +22,7 @@ import openvino_genai as genai
 
 CONTEXT_TOKENS = 4096
 CACHE_GB = 1
-MAX_RUNNING = 32
+MAX_RUNNING = 64
 # A request waits for another's prompt to be cached when that saves it at least this many tokens.
 WORTH_WAITING = 24
 

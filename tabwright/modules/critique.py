@@ -6,12 +6,13 @@ from typing import Any
 import dspy
 
 from tabwright.checks.doubts import doubts
+from tabwright.checks.figures import numeric_columns
 from tabwright.checks.passages import joined
 from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Fault, Finding, Row
 from tabwright.modules import shapes
-from tabwright.modules.extract import WHOLE_PASSAGE
+from tabwright.modules.extract import WHOLE_PASSAGE, wide_tables
 from tabwright.modules.predictors import predictor
 
 MAX_ROWS = 20
@@ -47,10 +48,15 @@ class Critique(dspy.Module):
     def __init__(self, narrow: bool) -> None:
         super().__init__()
         self.narrow = narrow
-        self.find_faults = predictor(FindFaults)
+        if not narrow:
+            self.find_faults = predictor(FindFaults)
 
     def forward(self, source: Source, root: Row) -> dspy.Prediction:
         findings = doubts(source, root)
+        if self.narrow:
+            # These were read number by number, and a small model that is asked about one again will find a value.
+            settled = {(t.name, c.name) for t in wide_tables(root.table) for c in numeric_columns(t)}
+            findings = [finding for finding in findings if (finding.row.table.name, finding.target) not in settled]
         about_cells = [finding for finding in findings if finding.fault != Fault.MISSING_ROWS]
         rows = list(dict.fromkeys(finding.row for finding in about_cells))[:MAX_ROWS]
         if rows and not self.narrow:

@@ -1,18 +1,17 @@
 """Find what a text says about each named thing, so that a small model reads about one at a time."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 
 import regex
 
-from tabwright.checks import cues
 from tabwright.checks.passages import joined
 from tabwright.checks.rows import PRONOUNS
 from tabwright.checks.source import Source
 from tabwright.checks.words import keys
 from tabwright.core.document import Span
-from tabwright.core.schema import NUMERIC, Column
 
 _CLAUSE_START = regex.compile(r"(?r)[,;] (?:and |while |but |with )?| (?:and|while|but) ")
 _ONLY_JOINS = regex.compile(r",? ?(?:and |or |& )?(?:the )?")
@@ -25,6 +24,7 @@ class Entity:
     named_at: list[Span]
     """Where its full name stands. Empty if the model made it up."""
     passages: list[Span] = field(default_factory=list)
+    mentions: list[Span] = field(default_factory=list)
 
 
 def find_entities(source: Source, names: list[tuple[str, str]]) -> list[Entity]:
@@ -45,7 +45,10 @@ def find_entities(source: Source, names: list[tuple[str, str]]) -> list[Entity]:
     for ending, entity in short.items():
         spans = source.find(" ".join(ending), everywhere)
         mentions += [(span, entity) for span in spans if source.text[span.start].isupper()]
-    _share_out(source, _longest(mentions))
+    mentions = _longest(mentions)
+    for span, entity in mentions:
+        entity.mentions.append(span)
+    _share_out(source, mentions)
     return entities
 
 
@@ -59,6 +62,7 @@ def _longest(mentions: list[tuple[Span, Entity]]) -> list[tuple[Span, Entity]]:
 
 def _share_out(source: Source, mentions: list[tuple[Span, Entity]]) -> None:
     by_sentence = {key: list(group) for key, group in groupby(mentions, key=lambda m: source.sentence(m[0]).start)}
+    sizes = Counter(entity.kind for entity in {id(entity): entity for _, entity in mentions}.values())
     owners: list[Entity] = []
     previous = Span(0, 0)
     for sentence in source.sentences:
@@ -74,7 +78,7 @@ def _share_out(source: Source, mentions: list[tuple[Span, Entity]]) -> None:
         else:
             owners, rest = [], sentence
         for clause, inside in _clauses(source, rest, named):
-            owners = _subjects(source, inside)
+            owners = _subjects(inside, sizes)
             for entity in owners:
                 entity.passages.append(clause)
         previous = sentence
@@ -97,18 +101,7 @@ def _clauses(
         yield Span(start, sentence.end), inside
 
 
-def _subjects(source: Source, inside: list[tuple[Span, Entity]]) -> list[Entity]:
-    """Of two kinds of thing in a clause, it is about the one that owns something, or else the first."""
-    owning = [entity for span, entity in inside if source.text.startswith(("'", "’"), span.end)]
-    kind = owning[-1].kind if owning else inside[0][1].kind
+def _subjects(inside: list[tuple[Span, Entity]], sizes: Counter[str]) -> list[Entity]:
+    """A clause that names a member and its group is about the member: the kind of which the text has more."""
+    kind = max((entity.kind for _, entity in inside), key=sizes.__getitem__)
     return list({id(entity): entity for _, entity in inside if entity.kind == kind}.values())
-
-
-def mentioned_columns(source: Source, passages: list[Span], columns: list[Column]) -> list[Column]:
-    """Leaves out each numeric column whose name no number in the passages carries."""
-    numeric = [column for column in columns if column.kind in NUMERIC]
-    wanted: set[str] = set()
-    for number in source.numbers_in(passages):
-        scores = {column.name: cues.affinity(source, number.span, column) for column in numeric}
-        wanted |= {name for name, score in scores.items() if score == max(scores.values()) > 0}
-    return [column for column in columns if column.kind not in NUMERIC or column.name in wanted]

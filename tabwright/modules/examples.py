@@ -94,3 +94,32 @@ FACTS = [
         facts=[["passengers", "340"], ["days", "nine"]],
     ),
 ]
+
+_DECK = "The Aurora (90 x 14) sails at 9:30."
+_VOTE = "Ida Moe (54) lost to Ben Voss (61), 310 to 204."
+FIGURES = [
+    dspy.Example(field_list=fields, text=text, figures=figures, meaning=meaning)
+    for fields, text, figures, meaning in [
+        ("Crew, Length, Speed, Width", _DECK, "90 x 14", "Length and Width"),
+        ("Crew, Length, Speed, Width", _DECK, "9:30", "none"),
+        ("Age, Seats, Votes", _VOTE, "310 to 204", "Votes of each"),
+    ]
+]
+
+LARGER = [
+    dspy.Example(text=_VOTE, question="Who has more votes: Ida Moe or Ben Voss?", option="Ben Voss"),
+    dspy.Example(text="Leith outsold Hull 80 to 55.", question="Who has more sales: Leith or Hull?", option="Leith"),
+    dspy.Example(
+        question="Which is the whole, of which the other is a part: Exams passed or Exams taken?", option="Exams taken"
+    ),
+]
+
+FORMS = [
+    dspy.Example(field=field, forms=forms, name=name)
+    for field, forms, name in [
+        ("Captain: surname only", "Ida Moe, Moe", "Moe"),
+        ("Owner: the name of the company", "Norvik Labs, Labs", "Norvik Labs"),
+        ("Ship: its name, without the prefix", "MS Aurora, Aurora", "Aurora"),
+        ("Author: complete name", "Ben Voss, Voss", "Ben Voss"),
+    ]
+]

@@ -7,15 +7,19 @@ from typing import Any, TypeVar
 
 import dspy
 
+from tabwright.checks.figures import numeric_columns
 from tabwright.checks.passages import clipped, joined, pack
 from tabwright.checks.source import Source
 from tabwright.core.document import Span
-from tabwright.core.errors import DocumentError, MalformedReplyError, TooLongError
+from tabwright.core.errors import DocumentError, TooLongError
 from tabwright.core.extraction import Claim, Draft, Finding
 from tabwright.core.schema import Table
 from tabwright.core.threads import in_parallel
-from tabwright.modules import examples, shapes
-from tabwright.modules.entities import Entity, find_entities, mentioned_columns
+from tabwright.modules import examples, hints, shapes
+from tabwright.modules.entities import Entity, find_entities
+from tabwright.modules.figures import ReadFigures
+from tabwright.modules.lessons import Lesson
+from tabwright.modules.naming import Naming
 from tabwright.modules.predictors import predictor, with_second_try
 
 NARROW_PASSAGE = 1200
@@ -44,14 +48,6 @@ class ReadRows(dspy.Signature):
     rows: Any = dspy.OutputField()
 
 
-class ListNames(dspy.Signature):
-    """List the names that the text gives for each kind of thing. Copy each name once, as the text writes it."""
-
-    kinds: str = dspy.InputField()
-    text: str = dspy.InputField()
-    names: Any = dspy.OutputField()
-
-
 class QuoteField(dspy.Signature):
     """Copy the words of the text that state the field. Write null when the text says nothing about it."""
 
@@ -68,9 +64,12 @@ class Extract(dspy.Module):
     def __init__(self, narrow: bool) -> None:
         super().__init__()
         self.narrow = narrow
-        self.read_record = predictor(ReadRecord)
-        self.read_rows = predictor(ReadRows, examples.ROWS)
-        self.list_names = predictor(ListNames, examples.NAMES)
+        if narrow:
+            self.read_rows = predictor(ReadRows, examples.ROWS)
+            self.naming = Naming()
+            self.figures = ReadFigures()
+        else:
+            self.read_record = predictor(ReadRecord)
         self.quote_field = predictor(QuoteField, examples.QUOTES if narrow else ())
 
     @property
@@ -85,10 +84,10 @@ class Extract(dspy.Module):
             drafts = self._over(source, passages, partial(self._record, source, root), problems)
             return dspy.Prediction(drafts=drafts, problems=problems)
 
-        named = _tables_read_by_name(root)
+        named = tables_read_by_name(root)
         jobs: list[Callable[[], list[Draft]]] = [
             partial(self._over, source, passages, partial(self._table, source, root, table), problems)
-            for table in [*_column_groups(root), *(child for child in root.children if child not in named)]
+            for table in directly_read(root)
         ]
         if named:
             jobs.append(partial(self._by_name, source, root, named, problems))
@@ -111,33 +110,28 @@ class Extract(dspy.Module):
         row, column = finding.row, finding.row.table.column(finding.target)
         # A small model would answer with the row's key, so it gets the row's own sentences and nothing else.
         known = [] if self.narrow else list(row.cells)
+        field = shapes.field_of(column, self.narrow)
+        fixes = hints.patterns(finding.fault, field)
+        demos = hints.demos(self.quote_field, lambda lesson: lesson.quote_demo(column, self.narrow))
+        demos += [dspy.Example(field=fix.field, text=fix.text, words=fix.words) for fix in fixes if fix.text]
+        advice = dict.fromkeys([f"{finding.cause}.", finding.revision, *(fix.revision for fix in fixes)])
         reply = self.quote_field(
-            field=shapes.describe_column(column, self.narrow).removeprefix("- "),
+            field=field,
             text=source.show(finding.passages)[: self.passage_size],
             row=", ".join(f"{name}: {row.cells[name].value}" for name in known),
-            advice="" if self.narrow else f"{finding.cause}. {finding.revision}",
+            advice="" if self.narrow else " ".join(advice).strip(),
+            demos=demos,
             config={"shape": shapes.cell_shape(column, self.narrow), "max_tokens": 160},
         )
         return shapes.read_claim(reply.words)
 
     def entities(self, source: Source, kinds: dict[str, str], problems: list[str]) -> list[Entity]:
         """`kinds` maps each kind of thing to a description of its name."""
-        listing = "\n".join(f"- {kind}: {note}" if note else f"- {kind}" for kind, note in kinds.items())
-
-        def names_in(passage: list[Span]) -> list[tuple[str, str]]:
-            text = source.show(passage)
-            # A list cannot name more things than the text has room for; the bound ends a loop.
-            shape = shapes.object_of(dict.fromkeys(kinds, shapes.list_of(shapes.TEXT, maxItems=len(text) // 12 + 2)))
-            reply = self.list_names(
-                kinds=listing, text=text, config={"shape": shape, "max_tokens": 60 + len(text)}
-            ).names
-            if not isinstance(reply, dict) or not all(isinstance(reply.get(kind), list) for kind in kinds):
-                raise MalformedReplyError("the model's reply is no list of names")
-            return [(kind, claim.quote) for kind in kinds for name in reply[kind] if (claim := shapes.read_claim(name))]
-
-        return find_entities(
-            source, self._over(source, pack(source.text, source.sentences, NARROW_PASSAGE), names_in, problems)
-        )
+        passages = pack(source.text, source.sentences, NARROW_PASSAGE)
+        names = self._over(source, passages, lambda passage: self.naming(source, kinds, passage).names, problems)
+        entities = find_entities(source, names)
+        in_parallel(lambda kind: self.naming.shorten(source, kind, kinds[kind], entities), kinds)
+        return entities
 
     def _over(
         self,
@@ -162,9 +156,8 @@ class Extract(dspy.Module):
 
     def _record(self, source: Source, root: Table, passage: list[Span]) -> list[Draft]:
         config = {"shape": shapes.row_shape(root, narrow=False), "max_tokens": 2048}
-        reply = self.read_record(
-            field_list=shapes.describe(root, narrow=False), text=source.show(passage), config=config
-        )
+        fields, demos = shapes.describe(root, narrow=False), hints.demos(self.read_record, Lesson.record_demo)
+        reply = self.read_record(field_list=fields, text=source.show(passage), demos=demos, config=config)
         return [shapes.read_row(root, reply.record, passage)]
 
     def _table(self, source: Source, root: Table, table: Table, passage: list[Span]) -> list[Draft]:
@@ -192,14 +185,20 @@ class Extract(dspy.Module):
         by_name = {table.name: table for table in tables}
         kinds = {table.name: table.column(table.key[0]).description for table in tables}
 
+        entities = self.entities(source, kinds, problems)
+        wide = wide_tables(root)
+
+        def figures(table: Table) -> list[Draft]:
+            own = [entity for entity in entities if entity.kind == table.name]
+            return [Draft(root, [], children=[row]) for row in self.figures(source, table, own, problems).drafts]
+
         def read(entity: Entity) -> list[Draft]:
             table = by_name[entity.kind]
             key = table.column(table.key[0])
 
             def facts(passage: list[Span]) -> list[Draft]:
-                columns = [column for column in table.columns if column is not key]
-                if len(table.columns) > NARROW_COLUMNS or not any(source.numbers_in(passage)):
-                    columns = mentioned_columns(source, passage, columns)
+                skipped = numeric_columns(table) if table in wide or not any(source.numbers_in(passage)) else []
+                columns = [column for column in table.columns if column is not key and column not in skipped]
                 parts = _column_groups(replace(table, columns=tuple(columns)))
                 parts = [replace(part, columns=(key, *part.columns)) for part in parts]
                 rows = [row for part in parts for row in self._rows(source, part, passage, entity.name)]
@@ -213,13 +212,22 @@ class Extract(dspy.Module):
                 Draft(root, [], children=[row]) for row in rows or [Draft(table, scope, {key.name: Claim(entity.name)})]
             ]
 
-        return [draft for found in in_parallel(read, self.entities(source, kinds, problems)) for draft in found]
+        jobs = [*(partial(read, entity) for entity in entities), *(partial(figures, table) for table in wide)]
+        return [draft for found in in_parallel(lambda job: job(), jobs) for draft in found]
 
 
-def _tables_read_by_name(root: Table) -> list[Table]:
+def tables_read_by_name(root: Table) -> list[Table]:
     """A small model mixes up two tables' rows, and fills every column of a wide one."""
     keyed = [t for t in root.children if len(t.key) == 1 and t.column(t.key[0]).kind == "text" and not t.children]
     return keyed if len(keyed) > 1 else [table for table in keyed if len(table.columns) > NARROW_COLUMNS]
+
+
+def wide_tables(root: Table) -> list[Table]:
+    return [table for table in tables_read_by_name(root) if len(table.columns) > NARROW_COLUMNS]
+
+
+def directly_read(root: Table) -> list[Table]:
+    return [*_column_groups(root), *(child for child in root.children if child not in tables_read_by_name(root))]
 
 
 def _column_groups(table: Table) -> list[Table]:

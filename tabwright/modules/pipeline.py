@@ -1,8 +1,5 @@
 """The way of one document: extract, validate, then critique and revise for as long as that helps."""
 
-import hashlib
-import json
-
 import dspy
 
 from tabwright.checks.doubts import unread_lines
@@ -11,9 +8,11 @@ from tabwright.checks.source import Source
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError
-from tabwright.core.extraction import Cell, Extraction, Fault, Finding, Row
+from tabwright.core.extraction import Cell, Draft, Extraction, Fault, Finding, Pattern, Row
 from tabwright.core.schema import Schema
 from tabwright.core.threads import in_parallel
+from tabwright.memory.recall import Recall
+from tabwright.modules import hints, shapes
 from tabwright.modules.critique import Critique
 from tabwright.modules.extract import Extract
 from tabwright.modules.validate import Validate
@@ -23,50 +22,56 @@ UNFINISHED_LIST = 5
 
 
 class Pipeline(dspy.Module):
-    def __init__(self, narrow: bool, rounds: int = 2, conventions: Conventions | None = None) -> None:
+    def __init__(
+        self, narrow: bool, rounds: int = 2, conventions: Conventions | None = None, validate: bool = True
+    ) -> None:
         super().__init__()
         self.rounds = rounds
         self.conventions = conventions or Conventions()
         self.extract = Extract(narrow)
-        self.validate = Validate(narrow)
+        self.validate = Validate(narrow, validate)
         self.critique = Critique(narrow)
 
-    def fingerprint(self) -> str:
-        """Changes with any instruction or example, so that no stored answer outlives its prompt."""
-        prompts = [(p.signature.instructions, [dict(demo) for demo in p.demos]) for p in self.predictors()]
-        return hashlib.sha256(json.dumps(prompts, default=str).encode()).hexdigest()
+    def forward(
+        self, text: str, schema: Schema, recall: Recall | None = None, drafts: list[Draft] | None = None
+    ) -> dspy.Prediction:
+        """`drafts`, if given, stand in for the first reading."""
+        with hints.recalling(recall, schema, text):
+            return dspy.Prediction(extraction=self._extraction(Source(text, self.conventions), schema, drafts))
 
-    def forward(self, text: str, schema: Schema) -> dspy.Prediction:
-        source = Source(text, self.conventions)
-        first = self.extract(source, schema.root)
+    def _extraction(self, source: Source, schema: Schema, drafts: list[Draft] | None) -> Extraction:
+        first = dspy.Prediction(drafts=drafts, problems=[]) if drafts else self.extract(source, schema.root)
         if first.problems and not first.drafts:
-            return dspy.Prediction(extraction=Extraction(None, first.problems))
-        root = Row(schema.root, [Span(0, len(text))])
-        problems = first.problems + self.validate(source, root, first.drafts).problems
+            return Extraction(None, first.problems)
+        root = Row(schema.root, [Span(0, len(source.text))])
+        result = Extraction(root, first.problems + self.validate(source, root, first.drafts).problems)
 
         asked: set[tuple[Row, str, tuple[Span, ...]]] = set()
         for _ in range(self.rounds):
             findings = [f for f in self.critique(source, root).findings if (f.row, f.target, f.passages) not in asked]
             asked |= {(finding.row, finding.target, finding.passages) for finding in findings}
-            if not self._revise(source, root, findings):
+            result.findings += findings
+            if not self._revise(source, root, findings, result.fixes):
                 break
 
         for table in schema.root.children:
             if len(lines := unread_lines(source, root, table)) >= UNFINISHED_LIST:
                 where = f"the first at character {lines[0].start}"
-                problems.append(f"{len(lines)} lines look like rows of {table.name} but gave none, {where}")
-        return dspy.Prediction(extraction=Extraction(root, problems))
+                result.problems.append(f"{len(lines)} lines look like rows of {table.name} but gave none, {where}")
+        return result
 
-    def _revise(self, source: Source, root: Row, findings: list[Finding]) -> bool:
+    def _revise(self, source: Source, root: Row, findings: list[Finding], fixes: list[Pattern]) -> bool:
         """Whether the record got better. A revision that is no better than what it replaces is not kept."""
         about_cells = [finding for finding in findings if finding.fault != Fault.MISSING_ROWS]
         improved = False
         for finding, cell in zip(
             about_cells, in_parallel(lambda f: self._second_look(source, f), about_cells), strict=True
         ):
-            if cell:
-                improved |= self._adopt(source, finding, cell)
-        check_rows(source, root)
+            if cell and self._adopt(source, finding, cell):
+                improved = True
+                fixes += self._lesson(source, finding)
+        if self.validate.enabled:
+            check_rows(source, root)
         for finding in findings:
             if finding.fault == Fault.MISSING_ROWS:
                 before = sum(not row.empty for row in root.children)
@@ -76,6 +81,14 @@ class Pipeline(dspy.Module):
                 )
                 improved |= sum(not row.empty for row in root.children) > before
         return improved
+
+    def _lesson(self, source: Source, finding: Finding) -> list[Pattern]:
+        cell, column = finding.row.cells.get(finding.target), finding.row.table.column(finding.target)
+        if not cell or not cell.span or cell.producer != "model" or column.judged:
+            return []
+        field, text = shapes.field_of(column, self.extract.narrow), source.sentence(cell.span).of(source.text)
+        words = cell.span.of(source.text)
+        return [Pattern(fault=finding.fault, field=field, revision=finding.revision, text=text, words=words)]
 
     def _second_look(self, source: Source, finding: Finding) -> Cell | None:
         try:

@@ -1,6 +1,7 @@
 """A schema as a model sees it: a description for the prompt, a shape for the reply, and back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from tabwright.core.document import Span
@@ -45,13 +46,26 @@ def describe_column(column: Column, narrow: bool) -> str:
     return f"- {column.name}: {'; '.join(notes)}" if notes else f"- {column.name}"
 
 
+def field_of(column: Column, narrow: bool) -> str:
+    return describe_column(column, narrow).removeprefix("- ")
+
+
+def choice_question(column: Column, options: Sequence[Any], passage: str) -> dict[str, str]:
+    field = f"{column.name} ({column.description})" if column.description else column.name
+    return {"field": field, "options": ", ".join([*map(option_text, options), "none"]), "passage": passage}
+
+
 def describe(table: Table, narrow: bool) -> str:
-    lines = [describe_column(column, narrow) for column in table.columns]
+    return listing(table, partial(describe_column, narrow=narrow))
+
+
+def listing(table: Table, line_of: Callable[[Column], str]) -> str:
+    lines = [line_of(column) for column in table.columns]
     for child in table.children:
         note = f": {' '.join(child.description.split())}" if child.description else ""
         lines.append(f"- {child.name} (a list of {'values' if child.plain_list else 'rows'}){note}")
         if not child.plain_list or child.columns[0].judged:
-            lines += [f"  {line}" for line in describe(child, narrow).splitlines()]
+            lines += [f"  {line}" for line in listing(child, line_of).splitlines()]
     return "\n".join(lines)
 
 
@@ -63,10 +77,14 @@ def cell_shape(column: Column, narrow: bool) -> Shape:
 
 
 def row_shape(table: Table, narrow: bool) -> Shape:
+    return shape_of(table, partial(cell_shape, narrow=narrow))
+
+
+def shape_of(table: Table, cell: Callable[[Column], Shape]) -> Shape:
     if table.plain_list:
-        return cell_shape(table.columns[0], narrow)
-    cells = {column.name: cell_shape(column, narrow) for column in table.columns}
-    return object_of(cells | {child.name: list_of(row_shape(child, narrow)) for child in table.children})
+        return cell(table.columns[0])
+    cells = {column.name: cell(column) for column in table.columns}
+    return object_of(cells | {child.name: list_of(shape_of(child, cell)) for child in table.children})
 
 
 def read_claim(reply: Any) -> Claim | None:
@@ -128,6 +146,11 @@ def _scalar(reply: Any) -> str | None:
     if isinstance(reply, dict | list):
         raise MalformedReplyError("the model's reply has a list or an object where one value belongs")
     return None if reply is None else plain_text(option_text(reply))
+
+
+def label(text: str) -> str:
+    """A model's words as the name of a table or column."""
+    return "".join(char for char in " ".join(text.split()) if char.isprintable())
 
 
 def plain_text(text: str) -> str:

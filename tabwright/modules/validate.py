@@ -9,7 +9,7 @@ import dspy
 from tabwright.checks import cues
 from tabwright.checks.columns import check_columns
 from tabwright.checks.constraints import constrained
-from tabwright.checks.ground import ground, ground_claim
+from tabwright.checks.ground import as_stated, ground, ground_claim
 from tabwright.checks.judged import option_named, possible_options
 from tabwright.checks.rows import absorb, check_rows
 from tabwright.checks.source import Source
@@ -17,7 +17,7 @@ from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Claim, Draft, Fault, Finding, Row
 from tabwright.core.schema import Column
 from tabwright.core.threads import in_parallel
-from tabwright.modules import examples, shapes
+from tabwright.modules import examples, hints, shapes
 from tabwright.modules.predictors import predictor, with_second_try
 
 # A small model finds an option for nearly any words, but less surely when they are beside the point.
@@ -35,14 +35,20 @@ class ChooseOption(dspy.Signature):
 
 
 class Validate(dspy.Module):
-    def __init__(self, narrow: bool) -> None:
+    """When not `enabled`, it takes what the model said unchecked. That serves only to measure what it is worth."""
+
+    def __init__(self, narrow: bool, enabled: bool = True) -> None:
         super().__init__()
-        self.narrow = narrow
+        self.narrow, self.enabled = narrow, enabled
         self.choose = predictor(ChooseOption, examples.CHOICES)
 
     def forward(self, source: Source, root: Row, drafts: list[Draft]) -> dspy.Prediction:
         """Adds what the drafts say to `root`: grounded, typed, checked and merged."""
         problems: list[str] = []
+        if not self.enabled:
+            for draft in drafts:
+                absorb(source, root, as_stated(source, draft))
+            return dspy.Prediction(problems=problems)
         records = [ground(source, draft) for draft in drafts]
         rows = [row for record in records for row in record.walk()]
         for row in rows:
@@ -67,7 +73,7 @@ class Validate(dspy.Module):
 
     def fitted(self, source: Source, row: Row, cell: Cell) -> Cell:
         """The cell as the row would hold it. It is withheld if the row would lose another cell by it."""
-        if cell.fault:
+        if cell.fault or not self.enabled:
             return cell
         trial = Row(row.table, row.passages, {**row.cells, cell.column: cell})
         check_columns(source, trial, strict=self.narrow)
@@ -88,6 +94,10 @@ class Validate(dspy.Module):
                 habit, _ = self._chosen(column, options, column.name)
                 if option == habit or (sureness < LIKELY and not cues.label(source, cell.span, column)):
                     option = None
+            if option is None and cues.label(source, cell.span, column) and hints.has_examples():
+                # The words name the column, so they do state it; labelled examples may show how to read them.
+                option, sureness = self._chosen(column, options, words, recalled=True)
+                option = option if sureness >= LIKELY else None
         except DocumentError as error:
             problems.append(f"{column.name}: {error}")
             return unread.withheld(Fault.WRONG_TYPE, str(error))
@@ -95,16 +105,12 @@ class Validate(dspy.Module):
             return unread.withheld(Fault.WRONG_VALUE, "these words do not give one of the column's options")
         return constrained(column, replace(cell, value=option))
 
-    def _chosen(self, column: Column, options: list[Any], passage: str) -> tuple[Any, float]:
+    def _chosen(self, column: Column, options: list[Any], passage: str, recalled: bool = False) -> tuple[Any, float]:
         """The option, and its probability; that is 1 for a model that reports none."""
         names = [*map(shapes.option_text, options), "none"]
-        reply = with_second_try(
-            lambda: self.choose(
-                field=f"{column.name} ({column.description})" if column.description else column.name,
-                options=", ".join(names),
-                passage=passage,
-                config={"shape": shapes.one_of(names), "max_tokens": 16 + 2 * max(map(len, names))},
-            )
-        )
+        config = {"shape": shapes.one_of(names), "max_tokens": 16 + 2 * max(map(len, names))}
+        question = shapes.choice_question(column, options, passage)
+        demos = hints.demos(self.choose, lambda lesson: lesson.choice_demo(column)) if recalled else self.choose.demos
+        reply = with_second_try(lambda: self.choose(**question, demos=demos, config=config))
         sureness = math.exp(sum(token.logprob for token in reply.get("logprobs") or ()))
         return option_named(column, shapes.option_text(reply.option)), sureness

@@ -39,20 +39,30 @@ def read_documents(files: Sequence[Path], settings: Settings) -> Iterator[Docume
     for path in files:
         # Relative to the database, so that the name stays the same wherever the command is run from.
         source = cleaned((path.relative_to(home) if path.is_relative_to(home) else path).as_posix())
+        rows = ROW_READERS.get(path.suffix.lower())
+        if not rows or not os.path.isfile(path):
+            yield read_file(path, source)
+            continue
         try:
-            if not stat.S_ISREG(path.stat().st_mode):
-                raise DocumentError("it is not a readable file")
-            if rows := ROW_READERS.get(path.suffix.lower()):
-                row = None
-                for row in rows(path, settings.text_column, settings.id_column):
-                    yield _row_document(source, row)
-                if row is None:
-                    raise DocumentError("it has no rows")
-            else:
-                yield Document(source, source, _file_text(path))
+            row = None
+            for row in rows(path, settings.text_column, settings.id_column):
+                yield _row_document(source, row)
+            if row is None:
+                raise DocumentError("it has no rows")
         except (DocumentError, OSError) as error:
-            cause = f"it cannot be read ({error.strerror or error})" if isinstance(error, OSError) else str(error)
-            yield Document(source, source, "", cause)
+            yield _unreadable(source, error)
+
+
+def read_file(path: Path, source: str) -> Document:
+    try:
+        return Document(source, source, _file_text(path))
+    except (DocumentError, OSError) as error:
+        return _unreadable(source, error)
+
+
+def _unreadable(source: str, error: Exception) -> Document:
+    cause = f"it cannot be read ({error.strerror or error})" if isinstance(error, OSError) else str(error)
+    return Document(source, source, "", cause)
 
 
 def _located(path: Path) -> Path:
@@ -84,6 +94,8 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def _file_text(path: Path) -> str:
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise DocumentError("it is not a readable file")
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         raise DocumentError(f"it is larger than {MAX_DOCUMENT_BYTES // 1_000_000} MB")
     with open_text(path) as file:

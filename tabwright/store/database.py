@@ -1,22 +1,20 @@
 """The DuckDB file: opening it, its format, and the schema that it holds."""
 
 import json
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-import duckdb
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
+from tabwright.core.duck import Connection, connected, table_names
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema, Table
 
 FORMAT_VERSION = 1
-BUSY_SECONDS = 60
 SQL_TYPES: dict[Kind, str] = {
     "text": "VARCHAR",
     "integer": "BIGINT",
@@ -25,11 +23,6 @@ SQL_TYPES: dict[Kind, str] = {
     "boolean": "BOOLEAN",
     "date": "DATE",
     "datetime": "TIMESTAMP",
-}
-_CONFIG: dict[str, Any] = {
-    "autoinstall_known_extensions": False,
-    "autoload_known_extensions": False,
-    "storage_compatibility_version": "v1.0.0",  # So that any DuckDB from 1.0 on opens the file.
 }
 _OWN_TABLES = """
 CREATE TABLE _meta (key VARCHAR PRIMARY KEY, value VARCHAR);
@@ -49,8 +42,6 @@ CREATE TABLE _runs (
 );
 """
 
-Connection = duckdb.DuckDBPyConnection
-
 
 def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
@@ -60,7 +51,7 @@ def quoted(name: str) -> str:
 def reading(path: Path) -> Iterator[Connection]:
     if not path.is_file():
         raise UsageError(f"There is no database {path}; run tabwright extract first, or set --db.")
-    with _connected(path, read_only=True) as connection:
+    with connected(path, read_only=True) as connection:
         if not _has_own_tables(connection, path):
             raise UsageError(f"{path} is not a Tabwright database.")
         yield connection
@@ -69,7 +60,7 @@ def reading(path: Path) -> Iterator[Connection]:
 @contextmanager
 def writing(path: Path) -> Iterator[Connection]:
     """One transaction. The connection is short, since DuckDB locks out every reader while it is open."""
-    with _connected(path, read_only=False) as connection:
+    with connected(path, read_only=False) as connection:
         connection.begin()
         if not _has_own_tables(connection, path):
             connection.execute(_OWN_TABLES)
@@ -126,7 +117,7 @@ def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: 
         raise UsageError(f"{path} holds {lost}, which this schema drops or retypes; set --db to a new file.")
     ours = {table.stored_name.lower() for table in old.tables} if old else set()
     for table in schema.tables:
-        if table.stored_name.lower() in _table_names(connection) - ours:
+        if table.stored_name.lower() in table_names(connection) - ours:
             raise UsageError(
                 f"{path} has a table {table.stored_name!r} that Tabwright did not make; set --db to a new file."
             )
@@ -156,46 +147,10 @@ def _lost(old: Schema, new: Schema) -> str | None:
     return next((f"the column {place[1]!r} of {place[0]!r}" for place in places(old) if place not in kept), None)
 
 
-def _table_names(connection: Connection) -> set[str]:
-    return {
-        name.lower() for (name,) in connection.execute("SELECT table_name FROM information_schema.tables").fetchall()
-    }
-
-
 def _has_own_tables(connection: Connection, path: Path) -> bool:
-    if "_meta" not in _table_names(connection):
+    if "_meta" not in table_names(connection):
         return False
     version = get_meta(connection, "format_version")
     if version != FORMAT_VERSION:
         raise UsageError(f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it.")
     return True
-
-
-@contextmanager
-def _connected(path: Path, read_only: bool) -> Iterator[Connection]:
-    if path.is_file() and not _is_duckdb(path):
-        # DuckDB would open a CSV or SQLite file too, and keep our tables in memory only.
-        raise UsageError(f"{path} is not a DuckDB database.")
-    try:
-        with _when_free(path, read_only) as connection:
-            yield connection
-    except duckdb.Error as error:
-        raise TabwrightError(f"The database {path} cannot be used: {str(error).splitlines()[0]}") from error
-
-
-def _is_duckdb(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(12)[8:] == b"DUCK"
-
-
-def _when_free(path: Path, read_only: bool) -> Connection:
-    deadline = time.monotonic() + BUSY_SECONDS
-    while True:
-        try:
-            return duckdb.connect(path.absolute(), read_only=read_only, config=_CONFIG)
-        except duckdb.ConnectionException:
-            raise TabwrightError(f"This program has its own connection to {path} open; close it first.") from None
-        except duckdb.IOException as error:
-            if "lock" not in str(error).lower() or time.monotonic() > deadline:
-                raise
-            time.sleep(0.2)

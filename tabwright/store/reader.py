@@ -1,5 +1,6 @@
 """Read back tables, records and the state of the runs."""
 
+import copy
 import json
 from collections import defaultdict
 from collections.abc import Iterator
@@ -8,8 +9,11 @@ from typing import Any
 
 import pyarrow
 
+from tabwright.core.duck import Connection, as_dicts
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.records import nested, value_at
 from tabwright.core.schema import Schema, Table
-from tabwright.store.database import Connection, quoted, reading, run_is_alive, stored_schema
+from tabwright.store.database import get_meta, quoted, reading, run_is_alive, stored_schema
 
 PAGE = 2000
 LISTED_FAILURES = 1000
@@ -68,18 +72,41 @@ def _record(root: Table, document: str, rows: RowsByParent) -> Any:
         for child in table.children:
             below = rows[child.name, document, None if table.single else index]
             members.append((child.path, [built(child, child_row) for child_row in below]))
-        record: dict[str, Any] = {}
-        for path, value in members:
-            if not path:
-                return value
-            inner = record
-            for step in path[:-1]:
-                inner = inner.setdefault(step, {})
-            inner[path[-1]] = value
-        return record
+        return nested(members)
 
     own = rows[root.name, document, None] if root.columns else []
     return built(root, own[0] if own else (None,) * (len(root.columns) + 1))
+
+
+def proven_schema(path: Path) -> Schema | None:
+    """The stored schema, if any cell passed the checks. One that was inferred loses the columns that none filled."""
+    with reading(path) as connection:
+        schema = stored_schema(connection)
+        query = "SELECT DISTINCT table_name, column_name FROM _cells WHERE support != 'unsupported'"
+        filled = set(connection.execute(query).fetchall())
+        inferred = get_meta(connection, "ask") is not None
+    if not schema or not filled:
+        return None
+    if not inferred:
+        return schema
+    source = copy.deepcopy(schema.source)
+    for table in schema.root.children:
+        # Inference writes its tables out in this form; a template in another is left whole.
+        fields = value_at(source, ("properties", *table.path, "items", "properties")) or {}
+        for column in table.columns:
+            if (
+                (table.stored_name, column.stored_name) not in filled
+                and column.name not in table.key
+                and len(fields) > 1
+            ):
+                fields.pop(column.name, None)
+    return parse_schema(source)
+
+
+def sample_texts(path: Path, count: int) -> list[str]:
+    with reading(path) as connection:
+        query = "SELECT left(text, 1000) FROM _documents WHERE status = 'done' LIMIT ?"
+        return [text for (text,) in connection.execute(query, [count]).fetchall()]
 
 
 def row_counts(connection: Connection, schema: Schema | None) -> dict[str, int]:
@@ -89,24 +116,19 @@ def row_counts(connection: Connection, schema: Schema | None) -> dict[str, int]:
     }
 
 
-def _as_dicts(connection: Connection, query: str) -> list[dict[str, Any]]:
-    rows = connection.execute(query).fetchall()
-    return [dict(zip((column[0] for column in connection.description), row, strict=True)) for row in rows]
-
-
 def status_of(path: Path) -> dict[str, Any]:
     with reading(path) as connection:
         counts = dict(connection.execute("SELECT status, count(*) FROM _documents GROUP BY status").fetchall())
         schema = stored_schema(connection)
         failures = f"SELECT id, source, status, error FROM _documents WHERE status != 'done' LIMIT {LISTED_FAILURES}"
-        runs = _as_dicts(connection, "FROM _runs ORDER BY id DESC LIMIT 1")
+        runs = as_dicts(connection, "FROM _runs ORDER BY id DESC LIMIT 1")
         [(withheld,)] = connection.execute("SELECT count(*) FROM _cells WHERE support = 'unsupported'").fetchall()
         status = {
             "db": str(path),
             "documents": {name: counts.get(name, 0) for name in ("done", "partial", "failed")},
             "tables": row_counts(connection, schema),
             "withheld": withheld,
-            "failures": _as_dicts(connection, failures),
+            "failures": as_dicts(connection, failures),
             "last_run": runs[0] if runs else None,
             "schema": schema.source if schema else None,
         }

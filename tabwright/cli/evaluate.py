@@ -1,0 +1,87 @@
+"""`tabwright eval`"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich import box
+from rich.table import Table
+from typer import Exit, Option
+
+from tabwright.cli import options, output
+from tabwright.cli.options import Text
+
+
+def command(
+    dataset: options.Dataset,
+    split: Annotated[str, Option(help="The file of labels, without its ending.")] = "test",
+    limit: Annotated[int | None, Option(metavar="N", help="Only the first N documents.")] = None,
+    program: options.Program = None,
+    without: Annotated[
+        list[str] | None, Option(metavar="STAGE", help="Leave out schema, critique, validate or memory.")
+    ] = None,
+    top_k: options.TopK = None,
+    is_open: Annotated[bool, Option("--open", help="Do not give the model the dataset's schema.")] = False,
+    ask: Annotated[Text, Option(metavar="TEXT", help="The request to use in place of the schema.")] = None,
+    baseline: Annotated[bool, Option("--baseline", help="One plain call per document.")] = False,
+    bertscore: Annotated[bool, Option("--bertscore", help="Add BERTScore.")] = False,
+    encoder: Annotated[Text, Option(help="BERTScore's model.", show_default="FacebookAI/roberta-base")] = None,
+    judge: Annotated[bool, Option("--judge", help="Add a model's mark from 0 to 10.")] = False,
+    judge_model: Annotated[Text, Option(help="The judge.", show_default="the model")] = None,
+    judge_base_url: Annotated[Text, Option(metavar="URL", help="The judge's server.")] = None,
+    name: Annotated[Text, Option(help="A name for the run.")] = None,
+    compare: Annotated[
+        Text, Option(metavar="RUN", help="An earlier run to compare with, document by document.")
+    ] = None,
+    out: Annotated[Path, Option(metavar="DIR", help="Where runs and reports are kept.")] = Path("evals"),
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
+    strategy: options.Strategy = None,
+    rounds: options.Rounds = None,
+    concurrency: options.Concurrency = None,
+    locale: options.Locale = None,
+    reuse_replies: options.ReuseReplies = None,
+    as_json: options.Json = False,
+    verbose: options.Verbose = False,
+) -> None:
+    """Score extraction against labelled documents."""
+    settings = options.settings_from(locals())
+    from tabwright.cli.progress import TerminalReporter
+    from tabwright.flows.evaluation import Trial
+    from tabwright.flows.scoring import run_evaluation
+
+    stages = tuple(stage.strip() for given in without or () for stage in given.split(","))
+    trial = Trial(
+        dataset, split, limit, stages, is_open, ask, baseline, bertscore or bool(encoder), judge, name, compare, out
+    )
+    with TerminalReporter() as reporter:
+        run = run_evaluation(trial, settings, reporter)
+    for failure in run["failures"][: output.SHOWN_FAILURES]:
+        output.say(output.errors, f"{failure['id']}: {failure['error']}", style="yellow")
+    (output.print_json if as_json else _print_run)(run)
+    if run["failures"] or run["bad_labels"]:
+        raise Exit(output.SOME_FAILED)
+
+
+def _print_run(run: dict[str, Any]) -> None:
+    view = Table("Table", "Match", "Precision", "Recall", "F1", "95% interval", box=box.SIMPLE_HEAD, show_edge=False)
+    for table, by_similarity in run["tables"].items():
+        for similarity, found in by_similarity.items():
+            means = (f"{found[measure]['mean']:.3f}" for measure in ("precision", "recall", "f1"))
+            view.add_row(output.inert(table), similarity, *means, output.interval(found["f1"]))
+    output.results.print(view, "")
+    fields = (f"{name} {found['mean']:.3f} ± {found['deviation']:.3f}" for name, found in run["fields"].items())
+    lines = [
+        f"Exact cell F1 {run['f1']:.3f} ({output.interval(run['cells']['exact']['f1'])}) "
+        f"on {output.counted(run['examples'], 'document')}, with {run['model']}",
+        f"Fields: {', '.join(fields)}",
+        f"Cells without evidence: {run['without_evidence']:.1%}",
+    ]
+    if judge := run["judge"]:
+        lines.append(
+            f"Judge: {judge['mean']:.2f} of 10 ({output.interval(judge)}), {judge['examples']} marks by {judge['model']}"
+        )
+    if rival := run["comparison"]:
+        lines.append(f"Against {rival['run']}: {output.gain(rival) if rival['examples'] else 'no document in common'}")
+    lines.append(f"{output.outcome(run)}; {output.spending(run)}{' with reused replies' * run['reused_replies']}")
+    for line in [*lines, f"Run {run['run']}; report in {run['report']}"]:
+        output.say(output.results, line)

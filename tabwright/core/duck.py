@@ -1,0 +1,81 @@
+"""Open a DuckDB file. Connections are short, since a writer locks out everyone else."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from tabwright.core.errors import TabwrightError, UsageError
+
+BUSY_SECONDS = 60
+_CONFIG: dict[str, Any] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "storage_compatibility_version": "v1.0.0",  # So that any DuckDB from 1.0 on opens the file.
+}
+
+Connection = duckdb.DuckDBPyConnection
+
+
+@contextmanager
+def connected(path: Path, read_only: bool) -> Iterator[Connection]:
+    if path.is_file() and not _is_duckdb(path):
+        # DuckDB would open a CSV or SQLite file too, and keep our tables in memory only.
+        raise UsageError(f"{path} is not a DuckDB database.")
+    try:
+        with _when_free(path, read_only) as connection:
+            yield connection
+    except duckdb.Error as error:
+        raise TabwrightError(f"The database {path} cannot be used: {str(error).splitlines()[0]}") from error
+
+
+@contextmanager
+def transaction(path: Path, kind: str, version: int, tables: str) -> Iterator[Connection]:
+    """On a file that holds nothing but `tables`, which are created on first use."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be written: {error.strerror}.") from None
+    with connected(path, read_only=False) as connection:
+        connection.begin()
+        if not table_names(connection):
+            connection.execute(tables)
+            connection.execute("CREATE TABLE _format AS SELECT ? AS kind, ? AS version", [kind, version])
+        found = connection.execute("FROM _format").fetchall() if "_format" in table_names(connection) else []
+        if not found or found[0][0] != kind:
+            raise UsageError(f"{path} is not a Tabwright {kind} file.")
+        if found[0][1] != version:
+            raise UsageError(f"{path} has format {found[0][1]}, and this Tabwright reads format {version}; upgrade it.")
+        yield connection
+        connection.commit()
+
+
+def table_names(connection: Connection) -> set[str]:
+    names = connection.execute("SELECT table_name FROM information_schema.tables").fetchall()
+    return {name.lower() for (name,) in names}
+
+
+def as_dicts(connection: Connection, query: str, parameters: Any = None) -> list[dict[str, Any]]:
+    rows = connection.execute(query, parameters).fetchall()
+    return [dict(zip((column[0] for column in connection.description), row, strict=True)) for row in rows]
+
+
+def _is_duckdb(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"
+
+
+def _when_free(path: Path, read_only: bool) -> Connection:
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            return duckdb.connect(path.absolute(), read_only=read_only, config=_CONFIG)
+        except duckdb.ConnectionException:
+            raise TabwrightError(f"This program has its own connection to {path} open; close it first.") from None
+        except duckdb.IOException as error:
+            if "lock" not in str(error).lower() or time.monotonic() > deadline:
+                raise
+            time.sleep(0.2)

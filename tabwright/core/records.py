@@ -1,0 +1,46 @@
+"""Records: a document's rows as plain JSON, with the schema's own names and nesting."""
+
+from collections.abc import Iterable
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from tabwright.core.extraction import Row
+from tabwright.core.schema import Table
+
+Path = tuple[str, ...]
+
+
+def nested(members: Iterable[tuple[Path, Any]]) -> Any:
+    record: dict[str, Any] = {}
+    for path, value in members:
+        if not path:
+            return value
+        inner = record
+        for step in path[:-1]:
+            inner = inner.setdefault(step, {})
+        inner[path[-1]] = value
+    return record
+
+
+def value_at(record: Any, path: Path) -> Any:
+    for step in path:
+        record = record.get(step) if isinstance(record, dict) else None
+    return record
+
+
+def rows_at(record: Any, table: Table) -> list[Any]:
+    return [row for row in value_at(record, table.path) or () if row is not None]
+
+
+def record_of(row: Row) -> Any:
+    members = [(row.table.column(name).path, _plain(cell.value)) for name, cell in row.cells.items()]
+    for table in row.table.children:
+        members.append((table.path, [record_of(child) for child in row.rows_of(table) if not child.empty]))
+    return nested(members)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return value.isoformat() if isinstance(value, date) else value

@@ -1,0 +1,1 @@
+"""Labelled examples, metrics and reports."""

@@ -1,0 +1,124 @@
+"""Lay a label and a prediction out as the cells that metrics compare."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from tabwright.core.records import rows_at, value_at
+from tabwright.core.schema import Schema, Table
+
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
+
+
+class Entry(NamedTuple):
+    row: str
+    """The row's header: its key, after those of the rows above it. Empty where a document has one row."""
+    column: str
+    value: str
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return comparable(self.row), comparable(self.column)
+
+
+Tables = dict[str, list[Entry]]
+
+
+def comparable(text: str) -> str:
+    """Numbers by value; text without case, spaces or punctuation."""
+    if _NUMBER.fullmatch(text.strip()):
+        return f"{Decimal(text.replace(',', '')).normalize():f}"
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(char for char in folded if unicodedata.category(char)[0] in "LNM") or folded.strip()
+
+
+def single_row_tables(schema: Schema, records: Iterable[Any]) -> list[str]:
+    """Tables for which no label has two rows. As in the Text-to-Table paper, their cells have no row header."""
+    lists = [table for table in schema.root.children if not table.plain_list]
+    records = list(records)
+    return [table.name for table in lists if all(len(rows_at(record, table)) < 2 for record in records)]
+
+
+def laid_out(
+    schema: Schema, label: Any, predicted_schema: Schema, prediction: Any, single: list[str]
+) -> tuple[Tables, Tables]:
+    gold: Tables = defaultdict(list)
+    for name, entry in _entries(schema.root, label, label, "", single):
+        gold[name].append(entry)
+    names = {table.name: table.name for table in predicted_schema.tables}
+    if predicted_schema.root != schema.root:
+        names = _counterparts(schema, gold, predicted_schema, prediction)
+        label = None
+    predicted: Tables = defaultdict(list)
+    headless = [own for own, name in names.items() if name in single or name == schema.root.name]
+    for name, entry in _entries(predicted_schema.root, prediction, label, "", headless):
+        predicted[names[name]].append(entry)
+    return _distinct(gold), _distinct(predicted)
+
+
+def _distinct(tables: Tables) -> Tables:
+    return {name: list({(e.place, comparable(e.value)): e for e in cells}.values()) for name, cells in tables.items()}
+
+
+def _counterparts(schema: Schema, gold: Tables, predicted_schema: Schema, prediction: Any) -> dict[str, str]:
+    """An inferred table stands for the labelled one of its name, or else the one that shares most with it."""
+    words: dict[str, set[str]] = defaultdict(set)
+    for name, entry in _entries(predicted_schema.root, prediction, None, "", []):
+        words[name] |= set(map(comparable, entry))
+
+    def likeness(own: str, other: str) -> tuple[bool, int]:
+        shared = words[own] & {comparable(part) for entry in gold.get(other, ()) for part in entry if part}
+        return comparable(own).removesuffix("s") == comparable(other).removesuffix("s"), len(shared)
+
+    return {
+        own.name: max((likeness(own.name, other.name), other.name) for other in schema.tables)[1]
+        for own in predicted_schema.tables
+    }
+
+
+def _entries(table: Table, row: Any, label: Any, header: str, single: list[str]) -> Iterator[tuple[str, Entry]]:
+    """`label` is the labelled row that `row` stands for, by which rows without a key are numbered."""
+    in_header = table.key if table.name not in single and len(table.columns) > len(table.key) else ()
+    for name, value in _values(table, row).items():
+        if name not in in_header:
+            yield table.name, Entry(header, name, value)
+    for child in table.children:
+        rows, labels = rows_at(row, child), rows_at(label, child)
+        for inner, number in zip(rows, _matched(child, rows, labels), strict=True):
+            if child.name in single or child.plain_list:
+                own = ""
+            else:
+                own = " ".join(_values(child, inner).get(name, "") for name in child.key) or f"row {number + 1}"
+            twin = labels[number] if number < len(labels) else None
+            yield from _entries(child, inner, twin, f"{header} {own}".strip(), single)
+
+
+def _values(table: Table, row: Any) -> dict[str, str]:
+    values = {column.name: value_at(row, column.path) for column in table.columns}
+    return {name: _text(value) for name, value in values.items() if value is not None and str(value).strip()}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{Decimal(str(value)).normalize():f}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _matched(table: Table, rows: list[Any], labels: list[Any]) -> list[int]:
+    """For each row, the label that it shares most cells with, each label once. The others are numbered on."""
+    numbers = list(range(len(labels), len(labels) + len(rows)))
+    if rows == labels:
+        return list(range(len(rows)))
+    if rows and labels and not table.plain_list:
+        from scipy.optimize import linear_sum_assignment
+
+        mine, theirs = (
+            [{(name, comparable(value)) for name, value in _values(table, row).items()} for row in side]
+            for side in (rows, labels)
+        )
+        for at, number in zip(*linear_sum_assignment([[-len(a & b) for b in theirs] for a in mine]), strict=True):
+            numbers[at] = int(number)
+    return numbers

@@ -1,0 +1,110 @@
+"""A labelled dataset: a folder with `schema.json` and one file for each split."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from tabwright.checks.words import keys
+from tabwright.core.conventions import conventions_of
+from tabwright.core.document import Document
+from tabwright.core.errors import DocumentError, UsageError
+from tabwright.core.schema import Schema
+from tabwright.datasets.labels import Labelled, check_record
+from tabwright.datasets.sheets import sheet_labels
+from tabwright.readers.decoding import cleaned, open_text
+from tabwright.readers.schema_file import read_schema
+from tabwright.readers.sources import read_file
+
+SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
+
+
+@dataclass(frozen=True)
+class Example:
+    document: Document
+    record: Any
+
+
+@dataclass(frozen=True)
+class Split:
+    examples: list[Example]
+    problems: list[str]
+    """One for each label that was left out, naming its file and line."""
+
+
+class Dataset:
+    def __init__(self, folder: Path, locale: str | None = None) -> None:
+        self._conventions = conventions_of(locale)
+        self.folder = folder.expanduser()
+        if not (self.folder / "schema.json").is_file():
+            raise UsageError(
+                f"{folder} is no dataset: that is a folder with schema.json and a file such as test.jsonl."
+            )
+        self.name = cleaned(self.folder.resolve().name)
+        self.schema: Schema = read_schema(self.folder / "schema.json")
+
+    def file_of(self, split: str) -> Path | None:
+        names = [f"{split}{suffix}".lower() for suffix in SUFFIXES]
+        present = {path.name.lower(): path for path in self.folder.iterdir()}
+        return next((present[name] for name in names if name in present), None)
+
+    def split(self, name: str, limit: int | None = None) -> Split:
+        path = self.file_of(name)
+        if path is None:
+            raise UsageError(f"{self.folder} has no {name}.jsonl, {name}.csv or {name}.xlsx.")
+        examples: dict[str, Example] = {}
+        problems = []
+        try:
+            is_jsonl = path.suffix.lower() == ".jsonl"
+            for label in _jsonl_labels(path) if is_jsonl else sheet_labels(path, self.schema, self._conventions):
+                if len(examples) == limit:
+                    break
+                try:
+                    example = self._example(path, label)
+                    if examples.setdefault(example.document.id, example) is not example:
+                        raise ValueError(f"the id {example.document.id!r} is used twice")
+                except ValueError as error:
+                    problems.append(f"{path}, line {label.line}: {error}")
+        except (DocumentError, OSError) as error:
+            raise UsageError(f"{path} cannot be read: {error}.") from None
+        if not examples:
+            raise UsageError(f"There is no usable label: {problems[0]}." if problems else f"{path} has no labels.")
+        return Split(list(examples.values()), problems)
+
+    def overlap(self, examples: Sequence[Example], other_split: str) -> list[str]:
+        """The ids of those examples whose words another split has too."""
+        try:
+            known = {keys(example.document.text) for example in self.split(other_split).examples} - {()}
+        except UsageError:
+            return []
+        return [example.document.id for example in examples if keys(example.document.text) in known]
+
+    def _example(self, path: Path, label: Labelled) -> Example:
+        if label.error:
+            raise ValueError(label.error)
+        check_record(self.schema.root, label.record)
+        name = cleaned(str(label.id)) if label.id not in (None, "") else f"{path.name}#{label.line}"
+        if isinstance(label.text, str) and label.text.strip():
+            return Example(Document(name, path.name, cleaned(label.text)), label.record)
+        if not isinstance(label.file, str) or not label.file:
+            raise ValueError('it has neither a "text" nor a "file"')
+        file = self.folder / label.file.replace("\\", "/")
+        if not file.resolve().is_relative_to(self.folder.resolve()):
+            raise ValueError(f"the file {label.file!r} lies outside the dataset's folder")
+        return Example(replace(read_file(file, cleaned(label.file)), id=name), label.record)
+
+
+def _jsonl_labels(path: Path) -> Iterator[Labelled]:
+    with open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            if not (line := line.strip().strip("\ufeff\x1a")):
+                continue
+            try:
+                row = json.loads(line, strict=False)
+            except (ValueError, RecursionError):
+                row = None
+            if not isinstance(row, dict) or row.get("record") is None:
+                yield Labelled(number, error='it is not a JSON object with a "record"')
+            else:
+                yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"])

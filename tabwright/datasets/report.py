@@ -1,0 +1,32 @@
+"""An evaluation as one HTML page that needs no script and no network."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from tabwright.datasets.examples import Example
+from tabwright.datasets.summary import Scored
+
+WORST = 15
+SIMILARITY_NAMES = {"exact": "Exact", "chrf": "chrF", "bertscore": "BERTScore"}
+
+
+def write_report(path: Path, summary: dict[str, Any], examples: Sequence[Example], scores: Sequence[Scored]) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__ or "", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    tenths = [int(score.f1 * 10 + 1e-9) for score in scores]
+    faulty = sorted((pair for pair in zip(examples, scores, strict=True) if pair[1].f1 < 1), key=lambda p: p[1].f1)
+    page = environment.get_template("report.html").render(
+        run=summary,
+        names=SIMILARITY_NAMES,
+        histogram=[tenths.count(tenth) for tenth in range(11)],
+        worst=faulty[:WORST],
+    )
+    path.write_text(page, encoding="utf-8", errors="replace")

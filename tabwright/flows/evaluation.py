@@ -1,0 +1,146 @@
+"""The model's part in `eval`: a prediction for each example, saved batch by batch so that a run resumes."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tabwright.checks.request import schema_from_request
+from tabwright.core.document import Document
+from tabwright.core.errors import UsageError
+from tabwright.core.extraction import Extraction
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.records import record_of
+from tabwright.core.schema import Schema
+from tabwright.core.usage import Usage
+from tabwright.datasets.examples import Dataset
+from tabwright.flows.plan import sample
+from tabwright.flows.runtime import Runtime, contained
+from tabwright.memory.recall import Recall
+from tabwright.modules.plain import PlainCall
+from tabwright.modules.schema import InferSchema
+from tabwright.store.evaluations import Evaluations, Prediction
+
+STAGES = ("schema", "critique", "validate", "memory")
+OPEN_REQUEST = "Extract the key information as tables"
+
+
+@dataclass(frozen=True)
+class Trial:
+    dataset: Path
+    split: str = "test"
+    limit: int | None = None
+    without: tuple[str, ...] = ()
+    open: bool = False
+    ask: str | None = None
+    baseline: bool = False
+    bertscore: bool = False
+    judge: bool = False
+    name: str | None = None
+    compare: str | None = None
+    out: Path = Path("evals")
+
+    def __post_init__(self) -> None:
+        if unknown := [stage for stage in self.without if stage not in STAGES]:
+            raise UsageError(f"--without takes {', '.join(STAGES)}, not {unknown[0]!r}.")
+        if self.limit is not None and self.limit < 1:
+            raise UsageError("--limit must be at least 1.")
+        if self.baseline and self.without:
+            raise UsageError("--baseline has no stage to leave out; drop --without.")
+
+    @property
+    def request(self) -> str | None:
+        """None where the dataset's schema is given."""
+        return self.ask or (OPEN_REQUEST if self.open or "schema" in self.without else None)
+
+    @property
+    def variant(self) -> str:
+        parts = ["open"] * bool(self.request) + ["baseline"] * self.baseline
+        return "-".join(parts + [f"without-{stage}" for stage in STAGES if stage in self.without]) or "full"
+
+
+class Predictor:
+    """Nothing here writes to the memory, and no text of the split is ever recalled from it."""
+
+    def __init__(self, trial: Trial, dataset: Dataset, split: list[Document], runtime: Runtime) -> None:
+        self.trial, self.runtime, self.store = trial, runtime, Evaluations(trial.out)
+        self._samples = sample(split)
+        memory = runtime.settings.memory and not trial.baseline and "memory" not in trial.without
+        self._recall = Recall(
+            runtime.settings.model_copy(update={"memory": memory}), runtime.reporter.note, [d.text for d in split]
+        )
+        self._plain = PlainCall()
+        self._pipeline = runtime.pipeline("critique" not in trial.without, "validate" not in trial.without)
+        self.schema = self._schema_for(trial.request) if trial.request else dataset.schema
+        self.memory = self._recall.fingerprint(self.schema) if self.schema else ""
+        modules = [self._plain] * (trial.baseline or not self.schema) + [self._pipeline] * (not trial.baseline)
+        stages = [stage for stage in STAGES if stage in trial.without and stage != "memory"]
+        self.recipe = runtime.recipe(modules, self.schema, stages, self.memory, None if self.schema else trial.request)
+
+    def predictions(self, documents: list[Document]) -> dict[str, Prediction]:
+        saved = self.store.saved(self.recipe)
+        found = {
+            document.id: Prediction(**known | {"usage": Usage(**known["usage"])})
+            for document in documents
+            if (known := saved.get(key_of(document))) and known["status"] == "done"
+        }
+        pending = [document for document in documents if document.id not in found]
+        if not pending:
+            return found
+        self.runtime.model()
+        self.runtime.reporter.started("Evaluating", len(pending))
+        last = time.monotonic()
+
+        def commit(results: list[tuple[Document, Prediction]]) -> None:
+            nonlocal last
+            # Documents are worked on side by side, so each has an equal share of its batch's time.
+            share, last = (time.monotonic() - last) / len(results), time.monotonic()
+            for document, prediction in results:
+                prediction.seconds, prediction.reused = share, bool(self.runtime.model().reused_replies)
+                found[document.id] = prediction
+            self.store.save(self.recipe, {key_of(document): prediction for document, prediction in results})
+
+        self.runtime.over("evaluate", pending, self._predicted, commit)
+        return found
+
+    def _schema_for(self, request: str) -> Schema | None:
+        if self.trial.baseline or "schema" in self.trial.without:
+            return None
+        if named := schema_from_request(request):
+            return parse_schema(named, "The request")
+        infer = InferSchema(self.runtime.narrow)
+        templates = self._recall.templates(request, self._samples)
+        recipe = self.runtime.recipe([infer], None, request, self._samples, templates)
+        source = self.store.saved(recipe).get("schema")
+        if source is None:
+            with self.runtime.model().in_use():
+                self.runtime.reporter.note("Inferring a schema from a sample of the documents")
+                source = infer(request, self._samples, templates).schema
+            self.store.save(recipe, {"schema": source})
+        return parse_schema(source, "The inferred schema")
+
+    def _predicted(self, document: Document) -> Prediction:
+        own_schema: dict[str, Any] | None = None
+
+        def extract(text: str) -> Extraction:
+            nonlocal own_schema
+            if self.schema and not self.trial.baseline:
+                result = self._pipeline(text, self.schema, self._recall)
+            else:
+                result = self._plain(text, self.schema or self.trial.request)
+                own_schema = result.schema.source if result.schema and not self.schema else None
+                if result.draft and not self.trial.baseline:
+                    result = self._pipeline(text, result.schema, drafts=[result.draft])
+            extraction: Extraction = result.extraction
+            return extraction
+
+        with self.runtime.model().metered() as usage:
+            extraction = contained(document, extract)
+        root = extraction.root if extraction.status != "failed" else None
+        cells = [cell for row in root.walk() for cell in row.cells.values()] if root else []
+        record, unfounded = record_of(root) if root else None, sum(cell.span is None for cell in cells)
+        return Prediction(extraction.status, extraction.error, record, own_schema, len(cells), unfounded, usage)
+
+
+def key_of(document: Document) -> str:
+    return f"{document.id} {document.digest}"

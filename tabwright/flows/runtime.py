@@ -1,0 +1,128 @@
+"""What every run has: a model that is opened when first needed, a program, and a way to fan out."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict
+from typing import Any, TypeVar
+
+import dspy
+
+from tabwright.core.conventions import conventions_of
+from tabwright.core.document import Document
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.extraction import Extraction
+from tabwright.core.schema import Schema
+from tabwright.core.settings import Settings
+from tabwright.core.threads import in_parallel
+from tabwright.flows.fan_out import fan_out, start_server
+from tabwright.flows.plan import batches
+from tabwright.flows.server import TemporaryServer
+from tabwright.llm.gateway import Gateway, open_gateway
+from tabwright.llm.hosted import is_hosted
+from tabwright.llm.weights import check_name, identity
+from tabwright.modules.pipeline import Pipeline
+from tabwright.modules.program import prompts_of, read_program
+
+EMBEDDED_BATCHES_IN_FLIGHT = 4
+logger = logging.getLogger("tabwright")
+
+Outcome = TypeVar("Outcome")
+
+
+class Reporter:
+    """Hears how a run is going. This one keeps quiet."""
+
+    def note(self, message: str) -> None:
+        logger.info(message)
+
+    def schema_fixed(self, schema: Schema) -> None: ...
+
+    def started(self, activity: str, documents: int) -> None: ...
+
+    def advanced(self) -> None: ...
+
+
+class Runtime:
+    def __init__(self, settings: Settings, reporter: Reporter) -> None:
+        self.settings, self.reporter = settings, reporter
+        self.hosted = is_hosted(settings)
+        if not self.hosted:
+            check_name(settings.model)
+        self._program = read_program(settings.program) if settings.program else None
+        self.strategy = settings.strategy if settings.strategy != "auto" else "whole" if self.hosted else "narrow"
+        if self._program:
+            if settings.strategy not in ("auto", self._program.strategy):
+                raise UsageError(f"The program {settings.program} is for --strategy {self._program.strategy}.")
+            self.strategy = self._program.strategy
+        self.narrow = self.strategy == "narrow"
+        self.gateway: Gateway | None = None
+        self._server: TemporaryServer | None = None
+
+    def __enter__(self) -> "Runtime":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self.gateway:
+            self.gateway.close()
+
+    def pipeline(self, critique: bool = True, validate: bool = True) -> Pipeline:
+        rounds = self.settings.rounds if critique else 0
+        pipeline = Pipeline(self.narrow, rounds, conventions_of(self.settings.locale), validate)
+        if self._program:
+            self._program.apply(pipeline, self.settings.program)
+        return pipeline
+
+    def model(self, with_server: bool = True) -> Gateway:
+        if not self.gateway:
+            self.gateway = open_gateway(self.settings, self.reporter.note)
+            self._server = start_server() if with_server else None
+        return self.gateway
+
+    def recipe(self, modules: Sequence[dspy.Module], schema: Schema | None, *more: Any) -> str:
+        """Changes with anything but a document's text that its result depends on, so no answer outlives its prompt."""
+        settings = self.settings
+        model = settings.model if self.hosted else identity(settings.model)
+        prompts = [prompt.model_dump() for module in modules for prompt in prompts_of(module).values()]
+        parts = [asdict(schema.root) if schema else None, prompts, model, settings.without_secrets()["base_url"]]
+        parts += [self.narrow, settings.rounds, settings.locale, *more]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+    def over(
+        self,
+        flow_name: str,
+        documents: Iterable[Document],
+        work: Callable[[Document], Outcome],
+        commit: Callable[[list[tuple[Document, Outcome]]], None],
+    ) -> None:
+        gateway = self.model()
+
+        def one(document: Document) -> tuple[Document, Outcome]:
+            gateway.check_open()
+            outcome = work(document)
+            self.reporter.advanced()
+            return document, outcome
+
+        with gateway.in_use():
+            fan_out(
+                flow_name,
+                batches(documents),
+                work=lambda batch: in_parallel(one, batch, len(batch)),
+                commit=commit,
+                abort=gateway.close,
+                in_flight=self.settings.concurrency if self.hosted else EMBEDDED_BATCHES_IN_FLIGHT,
+                server=self._server,
+            )
+
+
+def contained(document: Document, extract: Callable[[str], Extraction]) -> Extraction:
+    if document.error:
+        return Extraction(None, [document.error])
+    try:
+        return extract(document.text)
+    except TabwrightError:
+        raise
+    except Exception as error:  # A fault of ours on one document must not cost the others.
+        logger.debug("Extraction of %s failed", document.id, exc_info=True)
+        return Extraction(None, [f"internal error, {type(error).__name__}: {error}"])

@@ -1,0 +1,163 @@
+"""One run of `eval`: predict, score against the labels, store and report."""
+
+import hashlib
+import json
+import re
+from collections import Counter
+from dataclasses import asdict
+from typing import Any
+
+from tabwright.core.errors import UsageError
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.settings import Settings
+from tabwright.core.usage import Usage
+from tabwright.datasets import metrics
+from tabwright.datasets.bertscore import BertScore
+from tabwright.datasets.cells import laid_out, single_row_tables
+from tabwright.datasets.examples import Dataset, Example
+from tabwright.datasets.report import write_report
+from tabwright.datasets.summary import Scored, estimate, paired, scored, summarized
+from tabwright.flows.evaluation import Predictor, Trial, key_of
+from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.modules.judge import Judge
+from tabwright.store.database import only_run
+from tabwright.store.evaluations import Evaluations, Prediction
+
+_UNSAFE_IN_NAME = re.compile(r"[^\w.-]|^\.")
+
+
+def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
+    if trial.name is not None and (not 0 < len(trial.name) <= 100 or _UNSAFE_IN_NAME.search(trial.name)):
+        raise UsageError("--name takes up to 100 letters, digits, dots and dashes.")
+    dataset = Dataset(trial.dataset, settings.locale)
+    split = dataset.split(trial.split)
+    examples = split.examples[: trial.limit]
+    overlap = dataset.overlap(examples, "train") if trial.split != "train" else []
+    for problem in split.problems:
+        reporter.note(f"Label left out: {problem}")
+    if overlap:
+        reporter.note(f"{len(overlap)} of these texts are in the train split too, such as {overlap[0]}")
+    judge_settings = settings.for_model(settings.judge_model, settings.judge_base_url)
+    store = Evaluations(trial.out)
+    with Runtime(settings, reporter) as runtime, Runtime(judge_settings, reporter) as other, only_run(store.file):
+        rival = store.scores(trial.compare) if trial.compare else None
+        predictor = Predictor(trial, dataset, [example.document for example in split.examples], runtime)
+        stem = _UNSAFE_IN_NAME.sub("_", f"{dataset.name[:40]}-{trial.split[:20]}-{trial.variant}")
+        name = trial.name or f"{stem}-{predictor.recipe[:6]}"
+        store.check_name(name, predictor.recipe)
+        if predictor.schema and trial.request:
+            reporter.schema_fixed(predictor.schema)
+        predictions = predictor.predictions([example.document for example in examples])
+        judge = other if settings.judge_model else runtime
+        marks = _marks(judge, store, examples, predictions) if trial.judge or settings.judge_model else {}
+
+        single = single_row_tables(dataset.schema, (example.record for example in split.examples))
+        encoder = settings.encoder if trial.bertscore else None
+        scores = _scores(dataset, single, predictor, examples, predictions, encoder)
+        figures = summarized(scores)
+        f1s = {key_of(example.document): score.f1 for example, score in zip(examples, scores, strict=True)}
+        given = [mark for mark in marks.values() if mark is not None]
+        folder = trial.out / name
+        summary = {
+            "run": name,
+            "dataset": dataset.name,
+            "split": trial.split,
+            "variant": trial.variant,
+            "examples": len(examples),
+            "f1": figures["cells"]["exact"]["f1"]["mean"],
+            **figures,
+            "judge": estimate(given) | {"model": judge.settings.model, "examples": len(given)} if given else None,
+            "comparison": {"run": trial.compare, **(paired(f1s, rival) or {"examples": 0})} if rival else None,
+            **_spending(list(predictions.values())),
+            "reused_replies": any(prediction.reused for prediction in predictions.values()),
+            "model": settings.model,
+            "encoder": encoder,
+            "memory_used": bool(predictor.memory),
+            "settings": settings.without_secrets() | {"request": trial.request, "strategy": runtime.strategy},
+            "schema": predictor.schema.source if predictor.schema else None,
+            "bad_labels": split.problems,
+            "overlap": overlap,
+            "failures": [{"id": name, "error": p.error} for name, p in predictions.items() if p.error],
+            "report": str(folder / "report.html"),
+            "results": str(folder / "results.parquet"),
+        }
+        results = [
+            _result(example, predictions[example.document.id], score, marks.get(example.document.id))
+            for example, score in zip(examples, scores, strict=True)
+        ]
+        folder.mkdir(exist_ok=True)
+        store.finish(predictor.recipe, summary, results, folder / "results.parquet")
+        write_report(folder / "report.html", summary, examples, scores)
+    return summary
+
+
+def _scores(
+    dataset: Dataset,
+    single: list[str],
+    predictor: Predictor,
+    examples: list[Example],
+    predictions: dict[str, Prediction],
+    encoder: str | None,
+) -> list[Scored]:
+    pairs = []
+    for example in examples:
+        prediction = predictions[example.document.id]
+        schema = parse_schema(prediction.schema) if prediction.schema else predictor.schema or dataset.schema
+        pairs.append(laid_out(dataset.schema, example.record, schema, prediction.record, single))
+    similarities: dict[str, metrics.Similarity] = {"exact": metrics.exact, "chrf": metrics.chrf}
+    if encoder:
+        similarities["bertscore"] = bertscore = BertScore(encoder)
+        bertscore.encode(
+            part for pair in pairs for side in pair for cells in side.values() for c in cells for part in c
+        )
+    return [scored(gold, predicted, similarities) for gold, predicted in pairs]
+
+
+def _marks(
+    runtime: Runtime, store: Evaluations, examples: list[Example], predictions: dict[str, Prediction]
+) -> dict[str, int | None]:
+    judge = Judge()
+    recipe = runtime.recipe([judge], None)
+    pairs = {example.document.id: (example.record, predictions[example.document.id].record) for example in examples}
+    keys = {name: hashlib.sha256(json.dumps(pair).encode()).hexdigest() for name, pair in pairs.items()}
+    marks = store.saved(recipe)
+
+    def commit(results: list[tuple[Any, int | None]]) -> None:
+        given = {keys[document.id]: mark for document, mark in results if mark is not None}
+        marks.update(given)
+        store.save(recipe, given)
+
+    if pending := [example.document for example in examples if keys[example.document.id] not in marks]:
+        runtime.model()
+        runtime.reporter.started("Judging", len(pending))
+        runtime.over("judge", pending, lambda document: judge(*pairs[document.id]).mark, commit)
+    return {name: marks.get(key) for name, key in keys.items()}
+
+
+def _spending(predictions: list[Prediction]) -> dict[str, Any]:
+    usage, statuses = Usage(), Counter(prediction.status for prediction in predictions)
+    for prediction in predictions:
+        usage.add(prediction.usage)
+    cells = sum(prediction.cells for prediction in predictions)
+    return {
+        **{status: statuses[status] for status in ("done", "partial", "failed")},
+        "without_evidence": sum(prediction.cells_without_evidence for prediction in predictions) / max(cells, 1),
+        **asdict(usage),
+        "seconds": sum(prediction.seconds for prediction in predictions),
+    }
+
+
+def _result(example: Example, prediction: Prediction, score: Scored, mark: int | None) -> dict[str, Any]:
+    return {
+        "example": example.document.id,
+        "digest": example.document.digest,
+        "status": prediction.status,
+        "error": prediction.error,
+        "label": json.dumps(example.record),
+        "record": json.dumps(prediction.record),
+        "f1": score.f1,
+        "judge": mark,
+        "scores": json.dumps({"cells": score.cells, "fields": metrics.field_scores(score.fields)}),
+        **asdict(prediction.usage),
+        "seconds": prediction.seconds,
+    }

@@ -1,0 +1,1 @@
+"""What outlives a database: schema templates, error patterns and labelled examples, found by similarity."""

@@ -1,0 +1,183 @@
+"""The memory's DuckDB file, which holds the truth, and the search over it."""
+
+import hashlib
+import json
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow
+
+from tabwright.core import duck
+from tabwright.core.errors import UsageError
+from tabwright.core.settings import Settings
+from tabwright.llm.embedder import embed
+from tabwright.memory.entries import KINDS, Entry
+from tabwright.memory.index import Index
+
+FORMAT_VERSION = 1
+NEAR_DUPLICATE = 0.95
+_TABLES = """
+CREATE TABLE entries (
+    id VARCHAR, kind VARCHAR, scope VARCHAR, text VARCHAR, content VARCHAR, meaning VARCHAR, source VARCHAR,
+    seen INTEGER, position BIGINT
+);
+CREATE TABLE vectors (id VARCHAR, embedder VARCHAR, vector BLOB);
+"""
+_MATCHING = """($kind IS NULL OR kind = $kind) AND ($source IS NULL OR source = $source)
+               AND ($ids IS NULL OR id IN (SELECT unnest($ids::VARCHAR[])))"""
+
+
+@dataclass(frozen=True)
+class Hit:
+    text: str
+    content: dict[str, Any]
+    similarity: float
+
+
+class Bank:
+    """A scope is read once, at its first search. Vectors are made when first needed, and then kept."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.file = settings.home / "memory.duckdb"
+        self._embedder = settings.embedder
+        self._lock = threading.RLock()
+        self._shelves: dict[tuple[str, str], list[dict[str, Any]]] = {}
+        self._indexes: dict[tuple[str, str], Index] = {}
+
+    def add(self, entries: Sequence[Entry]) -> int:
+        """How many were new. Each of the others counts as one more sighting of an entry that is there."""
+        if not entries:
+            return 0
+        groups: dict[tuple[str, str, str], list[Entry]] = defaultdict(list)
+        for entry in entries:
+            groups[entry.kind, entry.scope, entry.meaning].append(entry)
+        with self._lock:
+            known: dict[tuple[str, str, str], dict[str, str]] = defaultdict(dict)
+            with self._open() as connection:
+                query = "SELECT id, text, kind, scope, meaning FROM entries WHERE meaning IN (SELECT unnest(?))"
+                for name, text, *group in connection.execute(query, [[key[2] for key in groups]]).fetchall():
+                    known[tuple(group)][name] = text
+            texts = {key: known[key] | {e.id: e.text for e in group} for key, group in groups.items()}
+            rivals = {name: text for group in texts.values() if len(group) > 1 for name, text in group.items()}
+            vectors = self._vectors(rivals)
+            new, sightings = [], Counter[str]()
+            for key, group in groups.items():
+                for entry in group:
+                    twin = _twin(entry.id, list(known[key]), vectors)
+                    sightings[twin or entry.id] += 1
+                    if not twin:
+                        known[key][entry.id] = entry.text
+                        new.append(entry)
+            self._write(new, sightings)
+            self._unload({key[:2] for key in groups} if new else set())
+        return len(new)
+
+    def search(self, kind: str, scope: str, query: str, count: int) -> list[Hit]:
+        with self._lock:
+            shelf = self._shelf(kind, scope)
+            if not shelf:
+                return []
+            if (kind, scope) not in self._indexes:
+                vectors = self._vectors({row["id"]: row["text"] for row in shelf})
+                name = hashlib.sha256(json.dumps([kind, scope, self._embedder]).encode()).hexdigest()[:16]
+                file = self.file.with_name("index") / f"{name}.hnsw"
+                self._indexes[kind, scope] = Index(np.stack([vectors[row["id"]] for row in shelf]), file)
+            found = self._indexes[kind, scope].nearest(embed(self._embedder, [query])[0], min(count, len(shelf)))
+        return [Hit(shelf[at]["text"], json.loads(shelf[at]["content"]), score) for at, score in found]
+
+    def lookup(self, kind: str, scope: str, text: str) -> list[Hit]:
+        """Entries with this very text, for which no embedding model has to be loaded."""
+        with self._lock:
+            return [Hit(text, json.loads(row["content"]), 1) for row in self._shelf(kind, scope) if row["text"] == text]
+
+    def listed(self, kind: str | None = None, source: str | None = None) -> list[dict[str, Any]]:
+        _check_kind(kind)
+        if not self.file.exists():
+            return []
+        query = f"SELECT id, kind, seen, source, text FROM entries WHERE {_MATCHING} ORDER BY position"
+        with self._open() as connection:
+            return duck.as_dicts(connection, query, {"kind": kind, "source": source, "ids": None})
+
+    def forget(self, ids: list[str] | None, kind: str | None, source: str | None) -> int:
+        _check_kind(kind)
+        if not self.file.exists():
+            return 0
+        with self._open() as connection:
+            chosen = {"kind": kind, "source": source, "ids": ids}
+            [(count,)] = connection.execute(f"DELETE FROM entries WHERE {_MATCHING}", chosen).fetchall()
+            connection.execute("DELETE FROM vectors WHERE id NOT IN (SELECT id FROM entries)")
+            for file in self.file.with_name("index").glob("*") if count else ():
+                file.unlink(missing_ok=True)
+            self._unload(set(self._shelves))
+        return int(count)
+
+    def fingerprint(self, scopes: Sequence[tuple[str, str]]) -> str:
+        with self._lock:
+            ids = [row["id"] for scope in scopes for row in self._shelf(*scope)]
+        return hashlib.sha256(json.dumps([self._embedder, ids]).encode()).hexdigest() if ids else ""
+
+    @contextmanager
+    def _open(self) -> Iterator[duck.Connection]:
+        with self._lock, duck.transaction(self.file, "memory", FORMAT_VERSION, _TABLES) as connection:
+            yield connection
+
+    def _unload(self, scopes: set[tuple[str, str]]) -> None:
+        for scope in scopes:
+            self._shelves.pop(scope, None)
+            self._indexes.pop(scope, None)
+
+    def _shelf(self, kind: str, scope: str) -> list[dict[str, Any]]:
+        if (kind, scope) not in self._shelves:
+            rows = []
+            if self.file.exists():
+                query = "SELECT id, text, content FROM entries WHERE kind = ? AND scope = ? ORDER BY position"
+                with self._open() as connection:
+                    rows = duck.as_dicts(connection, query, [kind, scope])
+            self._shelves[kind, scope] = rows
+        return self._shelves[kind, scope]
+
+    def _vectors(self, texts: dict[str, str]) -> dict[str, np.ndarray]:
+        if not texts:
+            return {}
+        with self._open() as connection:
+            connection.register("wanted", pyarrow.table({"id": list(texts)}))
+            query = "SELECT id, vector FROM vectors SEMI JOIN wanted USING (id) WHERE embedder = ?"
+            saved = connection.execute(query, [self._embedder]).fetchall()
+        vectors = {name: np.frombuffer(blob, "<f4") for name, blob in saved}
+        if missing := [name for name in texts if name not in vectors]:
+            made = embed(self._embedder, [texts[name] for name in missing]).astype("<f4")
+            vectors.update(zip(missing, made, strict=True))
+            with self._open() as connection:
+                connection.register("made", pyarrow.table({"id": missing, "vector": [row.tobytes() for row in made]}))
+                connection.execute("INSERT INTO vectors SELECT id, ?, vector FROM made", [self._embedder])
+        return vectors
+
+    def _write(self, new: list[Entry], sightings: Counter[str]) -> None:
+        with self._open() as connection:
+            if new:
+                [(last,)] = connection.execute("SELECT coalesce(max(position), 0) FROM entries").fetchall()
+                rows = [
+                    asdict(entry) | {"id": entry.id, "content": json.dumps(entry.content), "seen": 0, "position": at}
+                    for at, entry in enumerate(new, last + 1)
+                ]
+                connection.register("incoming", pyarrow.Table.from_pylist(rows))
+                connection.execute("INSERT INTO entries BY NAME FROM incoming ANTI JOIN entries USING (id)")
+            connection.register("sighted", pyarrow.table({"id": list(sightings), "times": list(sightings.values())}))
+            connection.execute("UPDATE entries SET seen = seen + times FROM sighted WHERE entries.id = sighted.id")
+            connection.execute("DELETE FROM vectors WHERE id NOT IN (SELECT id FROM entries)")
+
+
+def _check_kind(kind: str | None) -> None:
+    if kind not in (None, *KINDS):
+        raise UsageError(f"--kind takes {', '.join(KINDS)}, not {kind!r}.")
+
+
+def _twin(name: str, others: list[str], vectors: dict[str, np.ndarray]) -> str | None:
+    if name in others:
+        return name
+    return next((other for other in others if vectors[other] @ vectors[name] >= NEAR_DUPLICATE), None)

@@ -1,0 +1,66 @@
+"""The three kinds of entry, and the text by which each is found."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from tabwright.checks.words import keys
+from tabwright.core.extraction import Pattern
+from tabwright.core.schema import Schema
+
+KINDS = ("template", "pattern", "example")
+SAMPLE_CHARACTERS = 600
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    scope: str
+    """Only entries of one scope are searched together."""
+    text: str
+    content: dict[str, Any]
+    meaning: str
+    """Entries with nearly the same text merge only if this is equal too."""
+    source: str
+
+    @property
+    def id(self) -> str:
+        return _digest([self.kind, self.scope, self.meaning, keys(self.text)])
+
+
+def template_entry(schema: Schema, request: str, sample: str, source: str) -> Entry:
+    text = template_query(request or described(schema), sample)
+    return Entry("template", "", text, {"schema": schema.source, "request": request}, example_scope(schema), source)
+
+
+def template_query(request: str, sample: str) -> str:
+    return f"{request[:SAMPLE_CHARACTERS]}\n{sample[:SAMPLE_CHARACTERS]}".strip()
+
+
+def described(schema: Schema) -> str:
+    tables = (f"{t.name}: {', '.join(column.name for column in t.columns)}. {t.description}" for t in schema.tables)
+    return " ".join(tables).strip()
+
+
+def pattern_entry(pattern: Pattern, model: str, source: str) -> Entry:
+    """One that a run learned quotes a document, so only the `model` that has read it is ever shown it."""
+    meaning = "" if model else _digest([pattern.revision, pattern.text, pattern.words])
+    return Entry("pattern", pattern_scope(pattern.fault, model), pattern.field, pattern.model_dump(), meaning, source)
+
+
+def pattern_scope(fault: str, model: str) -> str:
+    return f"{fault} {model}".strip()
+
+
+def example_entry(schema: Schema, text: str, record: Any, source: str) -> Entry:
+    return Entry("example", example_scope(schema), text, {"record": record}, _digest(record), source)
+
+
+def example_scope(schema: Schema) -> str:
+    """Under any other columns, an example would teach that the new ones are empty."""
+    return _digest(sorted([table.path, column.path] for table in schema.tables for column in table.columns))
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]

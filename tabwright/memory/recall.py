@@ -1,0 +1,80 @@
+"""What one run asks of the memory, and what it writes back."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tabwright.checks.request import topic
+from tabwright.checks.words import keys, stems
+from tabwright.core.errors import TabwrightError
+from tabwright.core.extraction import Fault, Pattern
+from tabwright.core.json_schema import parse_schema, spaced
+from tabwright.core.schema import Schema
+from tabwright.core.settings import Settings
+from tabwright.memory import entries
+from tabwright.memory.bank import Bank, Hit
+
+# Cosine similarities below which an entry is about something else.
+TEMPLATE_RELEVANT, PATTERN_RELEVANT = 0.5, 0.6
+SPARE_EXAMPLES = 4
+
+
+class Recall:
+    """A memory that fails is reported once, and the run goes on without it."""
+
+    def __init__(self, settings: Settings, notify: Callable[[str], None], held_out: Iterable[str] = ()) -> None:
+        self.bank = Bank(settings)
+        self.top_k = settings.top_k if settings.memory else 0
+        self._model = f"{settings.model} {settings.without_secrets()['base_url'] or ''}".strip()
+        self._notify = notify
+        self._held_out = {keys(text) for text in held_out}
+
+    def templates(self, request: str, samples: Sequence[str]) -> list[dict[str, Any]]:
+        """Schemas of like requests on like documents, the best first."""
+        query, wanted = entries.template_query(request, " ".join(samples)), topic(request)
+        found = []
+        for hit in self._search("template", "", query, self.top_k):
+            about = f"{hit.content['request']} {spaced(entries.described(parse_schema(hit.content['schema'])))}"
+            # The same documents can be asked about something else.
+            if hit.similarity >= TEMPLATE_RELEVANT and 2 * len(wanted & set(stems(about))) >= len(wanted):
+                found.append(hit.content["schema"])
+        return found
+
+    def patterns(self, fault: Fault, field: str) -> list[Pattern]:
+        hits: list[Hit] = []
+        for model in ("", self._model):
+            scope = entries.pattern_scope(fault, model)
+            hits += self._safely(self.bank.lookup, "pattern", scope, field) or self._search(
+                "pattern", scope, field, self.top_k
+            )
+        hits = sorted((hit for hit in hits if hit.similarity >= PATTERN_RELEVANT), key=lambda hit: -hit.similarity)
+        return [Pattern(**hit.content) for hit in hits[: self.top_k]]
+
+    def examples(self, schema: Schema, text: str) -> list[tuple[str, Any]]:
+        """More than `top_k` texts with their records, since not every one can show every field."""
+        hits = self._search("example", entries.example_scope(schema), text, SPARE_EXAMPLES * self.top_k)
+        return [(hit.text, hit.content["record"]) for hit in hits if keys(hit.text) not in self._held_out]
+
+    def fingerprint(self, schema: Schema | None) -> str:
+        """Changes with anything that could be recalled for documents under this schema."""
+        scopes = [("pattern", entries.pattern_scope(fault, model)) for fault in Fault for model in ("", self._model)]
+        scopes.append(("example", entries.example_scope(schema)) if schema else ("template", ""))
+        known = self._safely(self.bank.fingerprint, scopes)
+        return f"{known} {self.top_k}" if known else ""
+
+    def learn_patterns(self, patterns: Iterable[Pattern], source: str) -> None:
+        self._safely(self.bank.add, [entries.pattern_entry(pattern, self._model, source) for pattern in patterns])
+
+    def learn_template(self, schema: Schema, request: str, samples: Sequence[str], source: str) -> None:
+        self._safely(self.bank.add, [entries.template_entry(schema, request, " ".join(samples), source)])
+
+    def _search(self, kind: str, scope: str, query: str, count: int) -> list[Hit]:
+        return self._safely(self.bank.search, kind, scope, query, count) or []
+
+    def _safely(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return action(*arguments) if self.top_k else None
+        except (TabwrightError, OSError) as error:
+            if self.top_k:
+                self.top_k = 0
+                self._notify(f"Going on without the memory. {error}")
+            return None

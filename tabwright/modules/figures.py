@@ -1,0 +1,166 @@
+"""Fill the numeric columns of a wide table, where a small model would put a number in each.
+
+Code reads the numbers that the text labels. The model only says what an unlabelled pair of numbers stands for.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import permutations
+from typing import Any
+
+import dspy
+
+from tabwright.checks import figures
+from tabwright.checks.figures import Pair
+from tabwright.checks.source import Source
+from tabwright.core.document import Span
+from tabwright.core.errors import DocumentError
+from tabwright.core.extraction import Claim, Draft
+from tabwright.core.schema import Column, Table
+from tabwright.core.threads import in_parallel
+from tabwright.modules import examples, shapes
+from tabwright.modules.entities import Entity
+from tabwright.modules.predictors import predictor
+
+MAX_OFFERED = 12
+
+
+class NameFigures(dspy.Signature):
+    """Say what the figures in the text stand for. Use names from the field list, or "none"."""
+
+    field_list: str = dspy.InputField()
+    text: str = dspy.InputField()
+    figures: str = dspy.InputField()
+    meaning: Any = dspy.OutputField()
+
+
+class PickLarger(dspy.Signature):
+    """Answer the question with one of the two options."""
+
+    text: str = dspy.InputField(default="")
+    question: str = dspy.InputField()
+    option: Any = dspy.OutputField()
+
+
+@dataclass(frozen=True)
+class Puzzle:
+    """A pair without a label: two figures of one owner, or one figure of each of two."""
+
+    pair: Pair
+    owners: list[Entity]
+    columns: list[Column]
+
+    @property
+    def meanings(self) -> dict[str, tuple[Column, Column]]:
+        if len(self.owners) == 2:
+            return {f"{column.name} of each": (column, column) for column in self.columns}
+        return {f"{first.name} and {second.name}": (first, second) for first, second in permutations(self.columns, 2)}
+
+    def question(self, source: Source) -> dict[str, str]:
+        return {
+            "field_list": ", ".join(column.name for column in self.columns),
+            "text": source.sentence(self.pair.span).of(source.text),
+            "figures": self.pair.span.of(source.text),
+        }
+
+
+Figure = tuple[Entity, Column, Span]
+
+
+class ReadFigures(dspy.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.name_figures = predictor(NameFigures, examples.FIGURES)
+        self.pick_larger = predictor(PickLarger, examples.LARGER)
+
+    def forward(self, source: Source, table: Table, entities: list[Entity], problems: list[str]) -> dspy.Prediction:
+        def solved(puzzle: Puzzle) -> list[Figure]:
+            return self._solved(source, puzzle)
+
+        columns = figures.numeric_columns(table)
+        asked: list[Figure] = []
+        try:
+            asked += [found for part in in_parallel(solved, puzzles(source, table, entities)) for found in part]
+            asked += [found for entity in entities for found in self._shares(source, entity, columns)]
+        except DocumentError as error:
+            problems.append(f"figures of {table.name}: {error}")
+        settled = {(id(entity), column) for entity, column, _ in asked}
+        labelled = [found for found in _labelled(source, table, entities) if (id(found[0]), found[1]) not in settled]
+        drafts = [_draft(source, table, found, by_rule=False) for found in asked]
+        return dspy.Prediction(drafts=drafts + [_draft(source, table, found, by_rule=True) for found in labelled])
+
+    def _solved(self, source: Source, puzzle: Puzzle) -> list[Figure]:
+        config = _choice([*puzzle.meanings, "none"])
+        columns = puzzle.meanings.get(str(self.name_figures(**puzzle.question(source), config=config).meaning))
+        if columns is None:
+            return []
+        owners = [puzzle.owners[0], puzzle.owners[-1]]
+        if len(puzzle.owners) == 2:
+            text = source.sentence(puzzle.pair.span).of(source.text)
+            leader = self._larger(text, f"Who has more {columns[0].name.lower()}", [owner.name for owner in owners])
+            owners = owners if leader == _larger_of(source, puzzle.pair) else owners[::-1]
+        return list(zip(owners, columns, puzzle.pair, strict=True))
+
+    def _shares(self, source: Source, entity: Entity, columns: list[Column]) -> Iterator[Figure]:
+        """`31 of 40 cabins`, for the columns Cabins booked and Cabins offered."""
+        for pair in figures.pairs_in(source, entity.passages):
+            if (siblings := figures.sibling_columns(source, pair, columns)) and _larger_of(source, pair) == 1:
+                whole = self._larger("", "Which is the whole, of which the other is a part", [c.name for c in siblings])
+                yield entity, siblings[1 - whole], pair.first
+                yield entity, siblings[whole], pair.second
+
+    def _larger(self, text: str, question: str, options: list[str]) -> int:
+        reply = self.pick_larger(text=text, question=f"{question}: {' or '.join(options)}?", config=_choice(options))
+        return int(reply.option == options[1])
+
+
+def puzzles(source: Source, table: Table, entities: Sequence[Entity]) -> list[Puzzle]:
+    columns = figures.numeric_columns(table)
+    plain = figures.plain_columns(columns)[:MAX_OFFERED]
+    found: dict[tuple[int, ...], Puzzle] = {}
+    for sentence in source.sentences if plain else ():
+        named = [(span, entity) for entity in entities for span in entity.mentions if sentence.contains(span)]
+        for pair in figures.pairs_in(source, [sentence]) if named else ():
+            if figures.sibling_columns(source, pair, columns) or figures.named_column(source, pair.second, table):
+                continue
+            before = sorted((m for m in named if m[0].end <= pair.first.start), key=lambda mention: mention[0])
+            if before and source.text[before[-1][0].end : pair.first.start].strip() == "(":
+                owners = [before[-1][1]]
+            else:
+                owners = list({id(entity): entity for _, entity in before}.values())
+                if len(owners) != 2:
+                    continue
+            # Of several such pairs about the same things, the first is the main one; the rest are details.
+            found.setdefault(tuple(sorted(map(id, owners))), Puzzle(pair, owners, plain))
+    return list(found.values())
+
+
+def _labelled(source: Source, table: Table, entities: list[Entity]) -> Iterator[Figure]:
+    owners = Counter(number.span for entity in entities for number in source.numbers_in(entity.passages))
+    for entity in entities:
+        paired = {span for pair in figures.pairs_in(source, entity.passages) for span in pair}
+        # A number in a clause about several things may be their sum, or any one's.
+        spans = [n.span for n in source.numbers_in(entity.passages) if n.span not in paired and owners[n.span] == 1]
+        found = [(column, span) for span in spans if (column := figures.named_column(source, span, table))]
+        # Of two values for a column, the one that stands among the thing's other figures is taken.
+        company = Counter(source.sentence(span) for _, span in found)
+        best: dict[Column, Span] = {}
+        for column, span in sorted(found, key=lambda figure: -company[source.sentence(figure[1])]):
+            best.setdefault(column, span)
+        yield from ((entity, column, span) for column, span in best.items())
+
+
+def _draft(source: Source, table: Table, figure: Figure, by_rule: bool) -> Draft:
+    entity, column, span = figure
+    claims = {table.key[0]: Claim(entity.name), column.name: Claim(span.of(source.text), by_rule=by_rule)}
+    return Draft(table, [*entity.named_at[:1], span], claims)
+
+
+def _larger_of(source: Source, pair: Pair) -> int:
+    first, second = (max(next(source.numbers_in([span])).sizes, default=0) for span in pair)
+    return int(second >= first)
+
+
+def _choice(options: list[str]) -> dict[str, Any]:
+    return {"shape": shapes.one_of(options), "max_tokens": 16 + max(map(len, options))}

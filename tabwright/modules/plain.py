@@ -1,0 +1,87 @@
+"""One plain call per document: the baseline, and the extraction that has no schema to go by."""
+
+from typing import Any
+
+import dspy
+
+from tabwright.checks.ground import as_stated
+from tabwright.checks.request import table_schema, typed
+from tabwright.checks.source import Source
+from tabwright.core.document import Span
+from tabwright.core.errors import DocumentError, MalformedReplyError
+from tabwright.core.extraction import Draft, Extraction
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.schema import Column, Schema
+from tabwright.modules import shapes
+from tabwright.modules.predictors import predictor
+
+REPLY_TOKENS = 900
+_FACTS = shapes.list_of(shapes.list_of(shapes.TEXT, minItems=2, maxItems=2), maxItems=20)
+_THING = shapes.object_of({"kind": shapes.TEXT, "name": shapes.TEXT, "facts": _FACTS})
+
+
+class FillRecord(dspy.Signature):
+    """Extract the fields from the text, as one JSON object. Write dates as YYYY-MM-DD.
+    Use null for whatever the text does not state."""
+
+    field_list: str = dspy.InputField()
+    text: str = dspy.InputField()
+    record: Any = dspy.OutputField()
+
+
+class ListThings(dspy.Signature):
+    """List the things that the request asks about, each an object with its kind, its name, and its facts as
+    [attribute, value] pairs. Copy the values from the text."""
+
+    request: str = dspy.InputField()
+    text: str = dspy.InputField()
+    things: Any = dspy.OutputField()
+
+
+class PlainCall(dspy.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.fill_record = predictor(FillRecord)
+        self.list_things = predictor(ListThings)
+
+    def forward(self, text: str, wanted: Schema | str) -> dspy.Prediction:
+        """For a schema or an open request: the `draft`, its `schema`, and the unchecked `extraction`."""
+        try:
+            schema, record = (
+                (wanted, self._record(text, wanted)) if isinstance(wanted, Schema) else self._free(text, wanted)
+            )
+            draft: Draft = shapes.read_row(schema.root, record, [Span(0, len(text))])
+        except DocumentError as error:
+            return dspy.Prediction(draft=None, schema=None, extraction=Extraction(None, [str(error)]))
+        return dspy.Prediction(draft=draft, schema=schema, extraction=Extraction(as_stated(Source(text), draft)))
+
+    def _record(self, text: str, schema: Schema) -> Any:
+        config = {"shape": shapes.shape_of(schema.root, _typed_shape), "max_tokens": REPLY_TOKENS}
+        return self.fill_record(field_list=shapes.listing(schema.root, _described), text=text, config=config).record
+
+    def _free(self, text: str, request: str) -> tuple[Schema, Any]:
+        # A text cannot hold many more tokens of facts than it has characters; the bound ends a loop.
+        config = {"shape": shapes.list_of(_THING, minItems=1), "max_tokens": min(60 + len(text), REPLY_TOKENS)}
+        record: dict[str, list[dict[str, Any]]] = {}
+        try:
+            for thing in self.list_things(request=request, text=text, config=config).things:
+                facts = {shapes.label(name): value for name, value in thing["facts"] if shapes.label(name)}
+                record.setdefault(shapes.label(thing["kind"]) or "thing", []).append(facts | {"name": thing["name"]})
+        except (KeyError, TypeError, ValueError, AttributeError):
+            raise MalformedReplyError("the model's reply is no list of things") from None
+        tables = {
+            kind: table_schema({name: typed("text") for row in rows for name in row}, ["name"])
+            for kind, rows in (record or {"thing": [{"name": None}]}).items()
+        }
+        return parse_schema({"type": "object", "properties": tables}), record
+
+
+def _typed_shape(column: Column) -> shapes.Shape:
+    if column.choices:
+        return {"anyOf": [shapes.one_of(list(map(shapes.option_text, column.choices))), {"type": "null"}]}
+    return {"type": [{"integer": "integer", "number": "number", "money": "number"}.get(column.kind, "string"), "null"]}
+
+
+def _described(column: Column) -> str:
+    notes = [" ".join(column.description.split()), " | ".join(map(shapes.option_text, column.choices))]
+    return f"- {column.name}: {'; '.join(filter(None, notes))}".removesuffix(": ")

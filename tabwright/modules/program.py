@@ -1,0 +1,78 @@
+"""A saved program: a folder whose `program.json` has the instructions and demonstrations of each predictor."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import dspy
+from pydantic import BaseModel, ValidationError
+
+from tabwright.core.errors import DocumentError, TabwrightError, UsageError
+from tabwright.readers.decoding import open_text
+
+FORMAT_VERSION = 1
+FILE = "program.json"
+
+
+class Prompt(BaseModel):
+    inputs: list[str]
+    output: str
+    instructions: str
+    demos: list[dict[str, Any]]
+
+
+class Program(BaseModel):
+    format_version: int = FORMAT_VERSION
+    strategy: Literal["narrow", "whole"]
+    report: dict[str, Any] = {}
+    predictors: dict[str, Prompt]
+
+    def apply(self, module: dspy.Module, origin: Path | None) -> None:
+        """A predictor that the program does not name keeps its own prompt."""
+        known = dict(module.named_predictors())
+        for name, prompt in self.predictors.items():
+            own = prompts_of(module).get(name)
+            if not own or prompt.output != own.output or not set(prompt.inputs) <= set(own.inputs):
+                raise UsageError(f"The program {origin} has a predictor {name!r} that fits none of this Tabwright's.")
+            if any(prompt.output not in demo for demo in prompt.demos):
+                raise UsageError(f"In the program {origin}, a demonstration of {name!r} has no {prompt.output!r}.")
+            known[name].signature = known[name].signature.with_instructions(prompt.instructions)
+            known[name].demos = [dspy.Example(**demo) for demo in prompt.demos]
+
+    def save(self, folder: Path) -> None:
+        partial = folder / f".{FILE}.partial"
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            partial.write_text(json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n", "utf-8", "replace")
+            partial.replace(folder / FILE)
+        except OSError as error:
+            raise TabwrightError(f"{folder / FILE} cannot be written: {error.strerror}.") from error
+
+
+def prompts_of(module: dspy.Module) -> dict[str, Prompt]:
+    return {
+        name: Prompt(
+            inputs=list(predictor.signature.input_fields),
+            output=next(iter(predictor.signature.output_fields)),
+            instructions=predictor.signature.instructions,
+            demos=[{key: demo[key] for key in predictor.signature.fields if key in demo} for demo in predictor.demos],
+        )
+        for name, predictor in module.named_predictors()
+    }
+
+
+def read_program(folder: Path) -> Program:
+    path = folder if folder.is_file() else folder / FILE
+    try:
+        with open_text(path) as file:
+            saved = json.load(file)
+        if isinstance(saved, dict) and (version := saved.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise UsageError(
+                f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it."
+            )
+        return Program.model_validate(saved)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{path} is no program: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    except (OSError, ValueError, DocumentError) as error:
+        raise UsageError(f"The program {path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None

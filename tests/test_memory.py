@@ -1,0 +1,142 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import INTEGER, ROOT, SCORES, TEXT, cli, query, reading, record, write_dataset, write_jsonl
+
+import tabwright
+from tabwright.memory import index
+
+TABLES = [{"name": "game", "key": ["name"], "columns": [{"name": name, "type": "text"} for name in ("name", "venue")]}]
+
+
+@pytest.fixture
+def extract(server, word_vectors):
+    def run(text, db="tabwright.duckdb", **options):
+        server.requests.clear()
+        return tabwright.extract(write_jsonl("in.jsonl", [{"text": text}]), db=db, **server.settings | options)
+
+    return run
+
+
+def test_similar_examples_are_shown_and_their_values_never_leak(extract, server):
+    write_dataset("set", train=range(10, 16), test=range(2))
+    assert tabwright.memory_add("set") == {"added": 7, "merged": 0, "problems": []}
+    server.answer(record={"name": "Playerl", "score": 11})
+    extract("Ada scored 11.", schema=SCORES, top_k=2)
+    shown = [message["content"] for message in server.requests[0]["messages"]]
+    assert len(shown) == 1 + 2 * 2 + 1
+    assert json.loads(shown[-2]) == {"record": {"name": "Playerl", "score": "11"}}
+    assert query("SELECT name, score FROM record") == [(None, 11)]
+    extract("Ada scored 11.", "other.duckdb", schema=record(name=TEXT, score=INTEGER, city=TEXT))
+    assert len(server.requests[0]["messages"]) == 2
+
+
+def test_an_inferred_schema_is_written_back_and_recalled_for_a_like_request_only(extract, server):
+    server.answer(tables=TABLES, record={"game": [{"name": "Ada"}]})
+    extract("Ada won the long chess game today.", ask="all about the game")
+    assert [entry["kind"] for entry in tabwright.memory_list()] == ["template"]
+
+    extract("Ada won the long chess game again.", "b.duckdb", ask="details of the games")
+    prompt = server.requests[0]["messages"][-1]["content"]
+    assert "- name" in prompt
+    assert "venue" not in prompt
+    assert len(tabwright.memory_list()) == 1
+    extract("Ada won the long chess game again.", "c.duckdb", ask="all about the weather")
+    assert "Templates" not in server.requests[0]["messages"][-1]["content"]
+
+
+def test_a_small_model_takes_the_template_of_an_earlier_run(extract, server):
+    server.answer(record=reading, rows=lambda question: [reading(question)])
+    extract("Ada scored 1 in the long chess game today.", schema=SCORES)
+    tabwright.memory_add("tabwright.duckdb")
+    result = extract("Ben scored 2 in the long chess game today.", "b.duckdb", ask="everything", strategy="narrow")
+    assert (result.schema, result.model_calls) == (SCORES, 1)
+
+
+def test_a_fix_that_worked_is_shown_to_the_same_model_next_time(extract, server):
+    server.answer(record={"score": 77}, words=lambda question: reading(question)["score"])
+    extract("Ada scored 1.", schema=SCORES)
+    extract("Ben scored 2.", "b.duckdb", schema=SCORES)
+    assert "Ada scored 1." in json.dumps(server.requests[-1])
+    assert [(entry["kind"], entry["seen"]) for entry in tabwright.memory_list()] == [("pattern", 2)]
+    for at, options in enumerate([{"model": "openai/other"}, {"memory": False}]):
+        extract("Ben scored 2.", f"{at}.duckdb", schema=SCORES, **options)
+        assert "Ada" not in json.dumps(server.requests)
+
+
+def test_a_seeded_pattern_is_recalled_by_its_fault_and_field(extract, server):
+    assert tabwright.memory_add(ROOT / "memory") == {"added": 4, "merged": 0, "problems": []}
+    server.answer(record={"total amount": 77})
+    extract("It came to 5.", schema=record(**{"total amount": INTEGER}))
+    asked = server.requests[-1]["messages"][-1]["content"]
+    assert "digit for digit" in asked
+    assert "whole date" not in asked
+
+
+def test_near_duplicates_merge_unless_their_labels_differ(word_vectors):
+    write_dataset("set", train=[1])
+    text = "Ada scored one point at the end of a long and very even game, which few people had come out to watch"
+    lines = [(text, 1), (f"{text} today", 1), (f"{text} again", 2), ("Ada got 1", 1)]
+    write_jsonl("set/train.jsonl", [{"text": text, "record": {"score": score}} for text, score in lines])
+    assert tabwright.memory_add("set")["merged"] == 1
+    assert tabwright.memory_add("set")["added"] == 0
+    assert [entry["seen"] for entry in tabwright.memory_list(kind="example")] == [4, 2, 2]
+
+
+def test_train_texts_that_the_test_split_has_too_are_not_remembered(word_vectors):
+    tabwright.memory_add(write_dataset("set", train=[1, 2], test=[2, 3]))
+    assert [entry["text"] for entry in tabwright.memory_list(kind="example")] == ["Playerb scored 1."]
+
+
+def test_add_list_and_forget():
+    write_dataset("set", train=range(3))
+    Path("bad.jsonl").write_text('{"fault": "luck", "field": "x"}')
+    added = cli("memory", "add", "set", "bad.jsonl")
+    assert (added.returncode, added.stdout) == (3, "4 added, 0 merged with a like entry\n")
+    assert "bad.jsonl, line 1" in added.stderr
+    assert "1 template, 3 examples" in cli("memory", "list").stdout
+    assert cli("memory", "forget").returncode == 2
+    assert cli("memory", "forget", tabwright.memory_list()[1]["id"]).stdout == "1 forgotten\n"
+    assert tabwright.memory_forget(kind="example", source="set") == 2
+    assert [entry["kind"] for entry in tabwright.memory_list()] == ["template"]
+
+
+def test_a_broken_memory_stops_no_run_and_is_left_as_it_is(extract, server):
+    file = Path(os.environ["TABWRIGHT_HOME"], "memory.duckdb")
+    file.write_text("not a database")
+    server.answer(record=reading)
+    assert extract("Ada scored 1.", schema=SCORES).done == 1
+    assert file.read_text() == "not a database"
+
+
+@pytest.mark.parametrize("damage", [b"", b"junk" * 999, None])
+def test_a_corrupt_or_outgrown_index_is_rebuilt(monkeypatch, damage):
+    monkeypatch.setattr(index, "EXACT_UP_TO", 10)
+    vectors = np.random.default_rng(0).normal(size=(500, 16)).astype(np.float32)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    file = Path("index/a.hnsw")
+    index.Index(vectors[:400], file)
+    if damage is not None:
+        file.write_bytes(damage)
+    graph = index.Index(vectors, file)
+    assert [graph.nearest(vector, 1)[0][0] for vector in vectors] == list(range(500))
+    assert file.stat().st_size > vectors.nbytes
+
+
+@pytest.mark.real_model
+def test_real_embeddings_find_a_template_from_the_projects_root():
+    """From the root, where a package named `datasets` would shadow Hugging Face's."""
+    code = """import tabwright
+from tabwright.core.settings import load_settings
+from tabwright.memory.recall import Recall
+tabwright.memory_add(["memory", "datasets/workshops"])
+recall = Recall(load_settings(), print)
+for text in ["Glass Blowing is a class for beginners at the Forge on 3 May. It costs £70.", "Rain is due on Monday."]:
+    print([found["title"] for found in recall.templates("Extract the key information", [text])])"""
+    done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
+    assert done.stdout.splitlines() == ["['workshop']", "[]"], done.stderr
