@@ -68,7 +68,8 @@ def test_a_teachers_instructions_are_found_and_kept(optimize, server, optimizer)
 def test_the_budget_is_a_hard_limit(optimize, server, optimizer, budget):
     student = answering(record=name_only)
     server.script = lambda q: student(q) if "record" in q.schema["properties"] else proposing(q)
-    assert optimize(optimizer=optimizer, budget=budget)["kept"] == "start"
+    report = optimize(optimizer=optimizer, budget=budget)
+    assert (report["kept"], [cause for cause in report["unfinished"] if "budget" not in cause]) == ("start", [])
     assert len(server.requests) <= budget
 
 

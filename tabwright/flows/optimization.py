@@ -88,6 +88,7 @@ class _Optimization:
     ) -> None:
         self.study, self.dataset, self.train, self.validation = study, dataset, train, validation
         self.runtime, self.teacher, self.note = runtime, teacher, runtime.reporter.note
+        self.unfinished: list[str] = []
         self.single = single_row_tables(dataset.schema, (example.record for example in [*train, *validation]))
         self.budget = Budget(study.budget)
         self.candidates: dict[str, tuple[Pipeline, dict[str, float]]] = {}
@@ -121,6 +122,7 @@ class _Optimization:
             "gain": paired(self.candidates[kept][1], self.candidates["start"][1]),
             "kept": kept,
             "candidates": {name: self._mean(name) for name in self.candidates},
+            "unfinished": self.unfinished,
             "budget": self.study.budget,
             **asdict(usage),
             "seconds": time.monotonic() - began,
@@ -139,7 +141,11 @@ class _Optimization:
             else:
                 self.note(f"{name}: no new prompts")
         except BudgetSpentError:
-            self.note(f"{name}: not finished, as the budget is spent")
+            self._gave_up(f"{name}: not finished, as the budget is spent")
+
+    def _gave_up(self, message: str) -> None:
+        self.unfinished.append(message)
+        self.note(message)
 
     def _tuned(self, used: list[str]) -> Pipeline:
         limit = self.study.budget - int(VALIDATION_RESERVE * self.validation_calls)
@@ -159,7 +165,7 @@ class _Optimization:
             logger.debug("The optimizer failed", exc_info=True)
             if self.budget.spent >= limit:
                 raise BudgetSpentError from error
-            self.note(f"{self.study.optimizer} failed: {type(error).__name__}: {error}"[:400])
+            self._gave_up(f"{self.study.optimizer} failed: {type(error).__name__}: {error}"[:400])
             return start
         finally:
             self.budget.limit = self.study.budget

@@ -6,6 +6,7 @@ Code reads the numbers that the text labels. The model only says what an unlabel
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import permutations
 from typing import Any
 
@@ -21,9 +22,10 @@ from tabwright.core.schema import Column, Table
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
 from tabwright.modules.entities import Entity
-from tabwright.modules.predictors import predictor
+from tabwright.modules.predictors import predictor, sureness
 
 MAX_OFFERED = 12
+VOTERS = 2
 
 
 class NameFigures(dspy.Signature):
@@ -75,14 +77,15 @@ class ReadFigures(dspy.Module):
         self.pick_larger = predictor(PickLarger, examples.LARGER)
 
     def forward(self, source: Source, table: Table, entities: list[Entity], problems: list[str]) -> dspy.Prediction:
-        def solved(puzzle: Puzzle) -> list[Figure]:
-            return self._solved(source, puzzle)
-
-        columns = figures.numeric_columns(table)
+        open_puzzles = puzzles(source, table, entities)
         asked: list[Figure] = []
         try:
-            asked += [found for part in in_parallel(solved, puzzles(source, table, entities)) for found in part]
-            asked += [found for entity in entities for found in self._shares(source, entity, columns)]
+            for part in in_parallel(partial(self._shared, source), [p for p in open_puzzles if len(p.owners) == 2]):
+                asked += part
+            asked += self._owned(source, [p for p in open_puzzles if len(p.owners) == 1], {c for _, c, _ in asked})
+            for entity, pair, siblings in shares(source, table, entities):
+                whole = self._larger(whole_question(siblings), [column.name for column in siblings])
+                asked += [(entity, siblings[1 - whole], pair.first), (entity, siblings[whole], pair.second)]
         except DocumentError as error:
             problems.append(f"figures of {table.name}: {error}")
         settled = {(id(entity), column) for entity, column, _ in asked}
@@ -90,29 +93,44 @@ class ReadFigures(dspy.Module):
         drafts = [_draft(source, table, found, by_rule=False) for found in asked]
         return dspy.Prediction(drafts=drafts + [_draft(source, table, found, by_rule=True) for found in labelled])
 
-    def _solved(self, source: Source, puzzle: Puzzle) -> list[Figure]:
-        config = _choice([*puzzle.meanings, "none"])
-        columns = puzzle.meanings.get(str(self.name_figures(**puzzle.question(source), config=config).meaning))
-        if columns is None:
+    def _shared(self, source: Source, puzzle: Puzzle) -> list[Figure]:
+        _, columns = self._meaning(source, puzzle, set())
+        if not columns:
             return []
-        owners = [puzzle.owners[0], puzzle.owners[-1]]
-        if len(puzzle.owners) == 2:
-            text = source.sentence(puzzle.pair.span).of(source.text)
-            leader = self._larger(text, f"Who has more {columns[0].name.lower()}", [owner.name for owner in owners])
-            owners = owners if leader == _larger_of(source, puzzle.pair) else owners[::-1]
+        names, text = [owner.name for owner in puzzle.owners], source.sentence(puzzle.pair.span).of(source.text)
+        leader = self._larger(
+            {"text": text, "question": f"Who has more {columns[0].name.lower()}: {' or '.join(names)}?"}, names
+        )
+        owners = puzzle.owners if leader == _larger_of(source, puzzle.pair) else puzzle.owners[::-1]
         return list(zip(owners, columns, puzzle.pair, strict=True))
 
-    def _shares(self, source: Source, entity: Entity, columns: list[Column]) -> Iterator[Figure]:
-        """`31 of 40 cabins`, for the columns Cabins booked and Cabins offered."""
-        for pair in figures.pairs_in(source, entity.passages):
-            if (siblings := figures.sibling_columns(source, pair, columns)) and _larger_of(source, pair) == 1:
-                whole = self._larger("", "Which is the whole, of which the other is a part", [c.name for c in siblings])
-                yield entity, siblings[1 - whole], pair.first
-                yield entity, siblings[whole], pair.second
+    def _owned(self, source: Source, owned: list[Puzzle], taken: set[Column]) -> list[Figure]:
+        """A document means the same by such a pair after every name, so the surest reading serves for all."""
+        readings = in_parallel(lambda puzzle: self._meaning(source, puzzle, taken), owned[:VOTERS])
+        _, columns = max(readings, key=lambda reading: reading[0], default=(0, ()))
+        return [(p.owners[0], column, span) for p in owned for column, span in zip(columns, p.pair, strict=False)]
 
-    def _larger(self, text: str, question: str, options: list[str]) -> int:
-        reply = self.pick_larger(text=text, question=f"{question}: {' or '.join(options)}?", config=_choice(options))
-        return int(reply.option == options[1])
+    def _meaning(self, source: Source, puzzle: Puzzle, taken: set[Column]) -> tuple[float, tuple[Column, ...]]:
+        meanings = {name: columns for name, columns in puzzle.meanings.items() if taken.isdisjoint(columns)}
+        reply = self.name_figures(**puzzle.question(source), config=shapes.choice([*meanings, "none"]))
+        return sureness(reply), meanings.get(str(reply.meaning), ())
+
+    def _larger(self, question: dict[str, str], options: list[str]) -> int:
+        return int(self.pick_larger(**question, config=shapes.choice(options)).option == options[1])
+
+
+def shares(source: Source, table: Table, entities: Sequence[Entity]) -> Iterator[tuple[Entity, Pair, list[Column]]]:
+    """`31 of 40 cabins`, for the columns Cabins booked and Cabins offered."""
+    for entity in entities:
+        for pair in figures.pairs_in(source, entity.passages):
+            siblings = figures.sibling_columns(source, pair, figures.numeric_columns(table))
+            if siblings and _larger_of(source, pair) == 1:
+                yield entity, pair, siblings
+
+
+def whole_question(siblings: list[Column]) -> dict[str, str]:
+    """It names no number of the document's, so a collection asks it once."""
+    return {"question": f"Which is the whole, of which the other is a part: {' or '.join(c.name for c in siblings)}?"}
 
 
 def puzzles(source: Source, table: Table, entities: Sequence[Entity]) -> list[Puzzle]:
@@ -160,7 +178,3 @@ def _draft(source: Source, table: Table, figure: Figure, by_rule: bool) -> Draft
 def _larger_of(source: Source, pair: Pair) -> int:
     first, second = (max(next(source.numbers_in([span])).sizes, default=0) for span in pair)
     return int(second >= first)
-
-
-def _choice(options: list[str]) -> dict[str, Any]:
-    return {"shape": shapes.one_of(options), "max_tokens": 16 + max(map(len, options))}

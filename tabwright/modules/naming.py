@@ -1,6 +1,5 @@
 """Ask a small model which named things a text is about, and in which form the schema wants their names."""
 
-import math
 from typing import Any
 
 import dspy
@@ -11,7 +10,7 @@ from tabwright.core.errors import DocumentError, MalformedReplyError
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
 from tabwright.modules.entities import Entity
-from tabwright.modules.predictors import predictor
+from tabwright.modules.predictors import predictor, sureness
 
 FEW_NAMES = 12
 VOTERS = 2
@@ -56,16 +55,16 @@ class Naming(dspy.Module):
         if not description or not shorter:
             return
 
-        def sureness(pair: tuple[Entity, Span]) -> float:
+        def vote(pair: tuple[Entity, Span]) -> float:
             forms = [pair[0].name, pair[1].of(source.text)]
-            config = {"shape": shapes.one_of(forms), "max_tokens": 16 + len(forms[0])}
+            config = shapes.choice(forms)
             try:
                 reply = self.choose_form(field=f"{kind}: {description}", forms=", ".join(forms), config=config)
             except DocumentError:
                 return 1
-            return 0 if reply.name == forms[1] else math.exp(sum(t.logprob for t in reply.get("logprobs") or ()))
+            return 0 if reply.name == forms[1] else sureness(reply)
 
-        if max(in_parallel(sureness, shorter[:VOTERS])) < SURE_OF_FULL_NAME:
+        if max(in_parallel(vote, shorter[:VOTERS])) < SURE_OF_FULL_NAME:
             for entity, span in shorter:
                 entity.name, entity.named_at = span.of(source.text), [span]
 

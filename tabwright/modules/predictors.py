@@ -1,5 +1,6 @@
 """What the modules share in building and calling their predictors."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -14,6 +15,11 @@ def predictor(signature: Any, examples: Sequence[dspy.Example] = ()) -> dspy.Pre
     result = dspy.Predict(signature)
     result.demos = list(examples)
     return result
+
+
+def sureness(reply: dspy.Prediction) -> float:
+    """The reply's probability; 1 for a model that reports none."""
+    return math.exp(sum(token.logprob for token in reply.get("logprobs") or ()))
 
 
 def with_second_try(call: Callable[[], Parsed]) -> Parsed:

@@ -26,6 +26,11 @@ def one_of(options: Sequence[str]) -> Shape:
     return {"type": "string", "enum": list(options)}
 
 
+def choice(options: Sequence[str]) -> dict[str, Any]:
+    """The config of a call that is answered with one of the options."""
+    return {"shape": one_of(options), "max_tokens": 16 + 2 * max(map(len, options))}
+
+
 def option_text(option: Any) -> str:
     return {True: "Yes", False: "No"}[option] if isinstance(option, bool) else str(option)
 

@@ -8,9 +8,10 @@ from itertools import islice
 import dspy
 
 from tabwright.core.schema import Schema
+from tabwright.modules import examples
 from tabwright.modules.entities import find_entities
 from tabwright.modules.extract import NARROW_PASSAGE, directly_read, wide_tables
-from tabwright.modules.figures import puzzles
+from tabwright.modules.figures import puzzles, shares, whole_question
 from tabwright.modules.lessons import Lesson
 from tabwright.modules.pipeline import Pipeline
 
@@ -28,11 +29,12 @@ def taught(start: Pipeline, schema: Schema, lessons: Iterable[Lesson], used: Seq
         return pipeline
     short = [lesson for lesson in known if len(lesson.source.text) <= NARROW_PASSAGE]
     rows = [lesson.rows_demo(table) for lesson in short for table in directly_read(schema.root)]
+    figures = [demo for lesson in known for demo in _figure_demos(schema, lesson)]
+    wholes = {demo["question"]: demo for demo in figures if "option" in demo}
     offers = {
         "extract.read_rows": _varied(rows, "rows", NARROW_CHARACTERS),
-        "extract.figures.name_figures": _varied(
-            [demo for lesson in known for demo in _figure_demos(schema, lesson)], "meaning", NARROW_PASSAGE
-        ),
+        "extract.figures.name_figures": _varied([d for d in figures if "meaning" in d], "meaning", NARROW_PASSAGE),
+        "extract.figures.pick_larger": [*examples.LARGER, *wholes.values()] if wholes else [],
     }
     for name, demos in offers.items():
         if demos and name in used:
@@ -41,24 +43,31 @@ def taught(start: Pipeline, schema: Schema, lessons: Iterable[Lesson], used: Seq
 
 
 def _figure_demos(schema: Schema, lesson: Lesson) -> Iterator[dspy.Example]:
-    tables = wide_tables(schema.root)
-    rows = {
-        (table.name, str(row.cells[table.key[0]].value)): row
+    source, tables = lesson.source, wide_tables(schema.root)
+    labels = {
+        (table.name, str(row.cells[table.key[0]].value)): {
+            name: span.of(source.text) for name, span in row.spans.items()
+        }
         for table in tables
         for row in lesson.root.rows_of(table)
         if table.key[0] in row.cells
     }
-    entities = find_entities(lesson.source, list(rows))
+    entities = find_entities(source, list(labels))
     for table in tables:
-        for puzzle in puzzles(lesson.source, table, [entity for entity in entities if entity.kind == table.name]):
-            figures = {span.of(lesson.source.text) for span in puzzle.pair}
-            first, last = (rows[table.name, owner.name].spans for owner in (puzzle.owners[0], puzzle.owners[-1]))
+        own = [entity for entity in entities if entity.kind == table.name]
+        for puzzle in puzzles(source, table, own):
+            written = [span.of(source.text) for span in puzzle.pair]
+            first, last = (labels[table.name, owner.name] for owner in (puzzle.owners[0], puzzle.owners[-1]))
             for meaning, (one, other) in puzzle.meanings.items():
                 labelled = [first.get(one.name), last.get(other.name)]
-                written = [span.of(lesson.source.text) for span in labelled if span]
-                in_order = len(puzzle.owners) == 2 or written[:1] == [puzzle.pair.first.of(lesson.source.text)]
-                if len(written) == len(figures) == 2 and set(written) == figures and in_order:
-                    yield dspy.Example(**puzzle.question(lesson.source), meaning=meaning)
+                if written[0] != written[1] and (written == labelled or (one is other and written[::-1] == labelled)):
+                    yield dspy.Example(**puzzle.question(source), meaning=meaning)
+        for entity, pair, siblings in shares(source, table, own):
+            written = [span.of(source.text) for span in pair]
+            for part, whole in (siblings, siblings[::-1]):
+                label = labels[table.name, entity.name]
+                if written[0] != written[1] and written == [label.get(part.name), label.get(whole.name)]:
+                    yield dspy.Example(**whole_question(siblings), option=whole.name)
 
 
 def _varied(offered: Sequence[dspy.Example | None], output: str, room: int) -> list[dspy.Example]:

@@ -7,6 +7,8 @@ from itertools import cycle
 from typing import Any
 
 import dspy
+from dspy.teleprompt.gepa import InstructionProposer
+from dspy.utils.exceptions import DSPyError
 
 from tabwright.core.schema import Schema
 from tabwright.llm.gateway import Gateway
@@ -44,6 +46,10 @@ class Tuning:
     """About how many documents the budget pays for."""
     used: Sequence[str]
     """The predictors that this dataset calls."""
+
+    def is_spent(self) -> bool:
+        budget = self.teacher.budget
+        return bool(budget and budget.spent >= budget.limit)
 
     def metric(self, example: dspy.Example, prediction: dspy.Prediction, trace: Any = None) -> float:
         return self.grade(example, prediction)[0]
@@ -110,6 +116,15 @@ def gepa(start: Pipeline, tuning: Tuning) -> Pipeline:
         doubts = [f"The critique said of {found.target}: {found.cause}." for found in pred.extraction.findings[:5]]
         return dspy.Prediction(score=score, feedback=" ".join([faults, *doubts]))
 
+    proposer = InstructionProposer(additional_instructions="Keep it short, and quote no value from the examples.")
+
+    def propose(candidate: dict[str, str], reflective_dataset: Any, components_to_update: list[str]) -> dict[str, str]:
+        try:
+            return dict(proposer(candidate, reflective_dataset, components_to_update))
+        except (DSPyError, ValueError):  # An error would end the search, and lose the best so far.
+            logging.getLogger("tabwright").debug("No instruction was proposed", exc_info=True)
+            return {name: candidate[name] for name in components_to_update}
+
     turns = cycle(tuning.used)
     optimizer = dspy.GEPA(
         feedback,
@@ -118,7 +133,8 @@ def gepa(start: Pipeline, tuning: Tuning) -> Pipeline:
         reflection_minibatch_size=MINIBATCH,
         component_selector=lambda *state, **more: [f"pipeline.{next(turns)}"],
         num_threads=THREADS,
-        gepa_kwargs={"raise_on_exception": False},  # So that the best so far survives the end of the budget.
+        instruction_proposer=propose,
+        gepa_kwargs={"stop_callbacks": [lambda state: tuning.is_spent()]},
     )
     tuned: Pipeline = optimizer.compile(Bound(start, tuning.schema), **tuning.parts(tuning.runs // 6)).pipeline
     return tuned

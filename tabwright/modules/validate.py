@@ -1,6 +1,5 @@
 """The validate module: rules first, and the model only for a reading that no rule settles."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +16,7 @@ from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Claim, Draft, Fault, Finding, Row
 from tabwright.core.schema import Column
 from tabwright.core.threads import in_parallel
-from tabwright.modules import examples, hints, shapes
+from tabwright.modules import examples, hints, predictors, shapes
 from tabwright.modules.predictors import predictor, with_second_try
 
 # A small model finds an option for nearly any words, but less surely when they are beside the point.
@@ -106,11 +105,8 @@ class Validate(dspy.Module):
         return constrained(column, replace(cell, value=option))
 
     def _chosen(self, column: Column, options: list[Any], passage: str, recalled: bool = False) -> tuple[Any, float]:
-        """The option, and its probability; that is 1 for a model that reports none."""
-        names = [*map(shapes.option_text, options), "none"]
-        config = {"shape": shapes.one_of(names), "max_tokens": 16 + 2 * max(map(len, names))}
+        config = shapes.choice([*map(shapes.option_text, options), "none"])
         question = shapes.choice_question(column, options, passage)
         demos = hints.demos(self.choose, lambda lesson: lesson.choice_demo(column)) if recalled else self.choose.demos
         reply = with_second_try(lambda: self.choose(**question, demos=demos, config=config))
-        sureness = math.exp(sum(token.logprob for token in reply.get("logprobs") or ()))
-        return option_named(column, shapes.option_text(reply.option)), sureness
+        return option_named(column, shapes.option_text(reply.option)), predictors.sureness(reply)

@@ -93,8 +93,8 @@ def run_is_alive(path: Path) -> bool:
 
 
 def get_meta(connection: Connection, key: str) -> Any:
-    row = connection.execute("SELECT value FROM _meta WHERE key = ?", [key]).fetchone()
-    return json.loads(row[0]) if row else None
+    rows = connection.execute("SELECT value FROM _meta WHERE key = ?", [key]).fetchall()
+    return json.loads(rows[0][0]) if rows else None
 
 
 def set_meta(connection: Connection, key: str, value: Any) -> None:
@@ -110,7 +110,7 @@ def stored_schema(connection: Connection) -> Schema | None:
 def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: Path) -> None:
     """Create or extend the user's tables. A schema that would lose stored values is refused."""
     old = stored_schema(connection)
-    if old and not connection.execute("SELECT 1 FROM _cells LIMIT 1").fetchone():
+    if old and not connection.execute("SELECT 1 FROM _cells LIMIT 1").fetchall():
         for table in old.tables if _lost(old, schema) else ():
             connection.execute(f"DROP TABLE IF EXISTS {quoted(table.stored_name)}")
     elif old and (lost := _lost(old, schema)):
