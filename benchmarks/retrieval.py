@@ -2,7 +2,7 @@
 
     python benchmarks/retrieval.py DATA [--work DIR]
 
-The entries are distinct runs of six words from the train texts of `e2e` and `rotowire` in DATA, and the queries such
+The entries are distinct runs of four words from the train texts of `e2e` and `rotowire` in DATA, and the queries such
 runs from their test texts.
 """
 
@@ -18,7 +18,7 @@ from tabwright.datasets.examples import Dataset
 from tabwright.llm.embedder import embed
 from tabwright.memory.index import Index
 
-ENTRIES, QUERIES, WORDS, TOP = 100_000, 500, 6, 5
+ENTRIES, QUERIES, WORDS, TOP = 100_000, 500, 4, 5
 
 
 def vectors(data: Path, split: str, count: int, work: Path) -> np.ndarray:

@@ -136,6 +136,13 @@ def test_an_amount_that_no_cell_holds_is_asked_about():
     assert values(row) == {"price": 45}
 
 
+def test_a_small_models_key_loses_an_option_and_a_fields_name_is_no_value():
+    schema = record(jobs=table("firm", firm=TEXT, contract={"enum": ["Fixed term", "Permanent"]}, manager=TEXT))
+    reply = [{"firm": "Norvik Labs fixed term", "manager": "manager"}]
+    extraction = extracted("A Norvik Labs fixed term post, under a new manager.", schema, narrow=True, rows=reply)
+    assert rows(extraction) == [{"firm": "Norvik Labs", "contract": "Fixed term"}]
+
+
 def test_an_inexact_quote_is_aligned_within_a_small_window(monkeypatch):
     wanted = "Công ty Hòa Bình đã ký hợp đồng xây dựng cây cầu mới"
     filler = "Người dân trong thành phố đang chờ đợi những thay đổi về giao thông. " * 90

@@ -36,6 +36,16 @@ def test_similar_examples_are_shown_and_their_values_never_leak(extract, server)
     assert len(server.requests[0]["messages"]) == 2
 
 
+@pytest.mark.parametrize(("labels", "expected"), [(["BEN", "CY"], "ADA"), (["BEN", "Cy"], "Ada")])
+def test_a_letter_case_that_all_labels_keep_to_is_adopted(extract, server, labels, expected):
+    write_dataset("set", train=[])
+    write_jsonl("set/train.jsonl", [{"text": f"{name.title()} scored 1.", "record": {"name": name}} for name in labels])
+    tabwright.memory_add("set")
+    server.answer(record=reading)
+    extract("Ada scored 1.", schema=SCORES)
+    assert query("SELECT value, raw FROM _cells WHERE column_name = 'name'") == [(expected, "Ada")]
+
+
 def test_an_inferred_schema_is_written_back_and_recalled_for_a_like_request_only(extract, server):
     server.answer(tables=TABLES, record={"game": [{"name": "Ada"}]})
     extract("Ada won the long chess game today.", ask="all about the game")

@@ -121,6 +121,34 @@ def test_two_tables_are_read_one_named_thing_at_a_time():
     ]
 
 
+def test_a_wide_table_takes_labelled_numbers_by_rule_and_asks_only_about_pairs():
+    names = ["Length", "Width", "Votes", "Crew", "Cabins booked", "Cabins offered", "Days at sea", "2-bed suites"]
+    schema = record(ships=table("ship", ship=TEXT, **dict.fromkeys(names, INTEGER)))
+    text = (
+        "The Aurora (90 x 14) lost to the Finch (70 x 12), 310 to 204. "
+        "The Aurora filled 31 of 40 cabins in 9 days, on its 3rd crew change. The Finch has six crew."
+    )
+    answers = {
+        "names": {"ships": ["Aurora", "Finch"]},
+        "meaning": lambda question: "Votes of each" if question.prompt.endswith("204") else "Length and Width",
+        "option": lambda question: "Finch" if "Who has" in question.prompt else "Cabins offered",
+    }
+    extraction = extracted(text, schema, narrow=True, **answers)
+    assert rows(extraction) == [
+        {"ship": "Aurora", "Length": 90, "Width": 14, "Votes": 204, "Days at sea": 9}
+        | {"Cabins booked": 31, "Cabins offered": 40},
+        {"ship": "Finch", "Length": 70, "Width": 12, "Votes": 310, "Crew": 6},
+    ]
+    assert extraction.root.children[1].cells["Crew"].producer == "rule"
+
+
+@pytest.mark.parametrize("form", ["Ida Moe", "Moe"])
+def test_a_key_takes_the_form_of_the_name_that_its_description_asks_for(form):
+    schema = record(crew=table("name", name=TEXT | {"description": "some form"}), ports=table("port", port=TEXT))
+    answers = {"names": {"crew": ["Ida Moe"], "ports": []}, "name": form}
+    assert rows(extracted("Ida Moe came. Then Moe left.", schema, narrow=True, **answers)) == [{"name": form}]
+
+
 @pytest.mark.parametrize(("rounds", "expected"), [(0, {}), (2, {"total": 1250})])
 def test_a_refused_value_goes_round_again(rounds, expected):
     answers = {"record": {"total": "1,250.99"}, "words": "1,250.00"}

@@ -25,7 +25,7 @@ class Fact:
 def checked_fact(source: Source, passages: list[Span], name: str, value: str) -> Fact | None:
     """None unless the document bears it out."""
     name = " ".join(re.sub(r"[\W_]+", " ", name).lower().split())
-    if not cues.name_stems(name) or len(name) > 40:
+    if not cues.name_stems(name) or len(name) > 40 or len(name.split()) > 3:  # A longer one is a value.
         return None
     if cues.as_yes_no(value) is not None or cues.name_stems(value) == cues.name_stems(name):
         return Fact(name, "boolean") if source.find(name, passages) else None

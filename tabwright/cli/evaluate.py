@@ -78,7 +78,7 @@ def _print_run(run: dict[str, Any]) -> None:
     ]
     if judge := run["judge"]:
         lines.append(
-            f"Judge: {judge['mean']:.2f} of 10 ({output.interval(judge)}), {judge['examples']} marks by {judge['model']}"
+            f"Judge: {judge['mean']:.2f} of 10 ({output.interval(judge)}), {judge['examples']} by {judge['model']}"
         )
     if rival := run["comparison"]:
         lines.append(f"Against {rival['run']}: {output.gain(rival) if rival['examples'] else 'no document in common'}")

@@ -109,9 +109,8 @@ FIGURES = [
 LARGER = [
     dspy.Example(text=_VOTE, question="Who has more votes: Ida Moe or Ben Voss?", option="Ben Voss"),
     dspy.Example(text="Leith outsold Hull 80 to 55.", question="Who has more sales: Leith or Hull?", option="Leith"),
-    dspy.Example(
-        question="Which is the whole, of which the other is a part: Exams passed or Exams taken?", option="Exams taken"
-    ),
+    dspy.Example(question="Which comes first: Exams passed or Exams taken?", option="Exams taken"),
+    dspy.Example(question="Which comes first: Seeds sown or Seeds sprouted?", option="Seeds sown"),
 ]
 
 FORMS = [

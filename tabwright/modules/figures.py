@@ -129,8 +129,8 @@ def shares(source: Source, table: Table, entities: Sequence[Entity]) -> Iterator
 
 
 def whole_question(siblings: list[Column]) -> dict[str, str]:
-    """It names no number of the document's, so a collection asks it once."""
-    return {"question": f"Which is the whole, of which the other is a part: {' or '.join(c.name for c in siblings)}?"}
+    """A whole comes before its part, which a small model knows better than which is larger. A run asks this once."""
+    return {"question": f"Which comes first: {' or '.join(c.name for c in siblings)}?"}
 
 
 def puzzles(source: Source, table: Table, entities: Sequence[Entity]) -> list[Puzzle]:

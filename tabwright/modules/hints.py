@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import replace
 from itertools import islice
 
 import dspy
 
-from tabwright.core.extraction import Fault, Pattern
+from tabwright.core.extraction import Fault, Pattern, Row
 from tabwright.core.schema import Schema
 from tabwright.memory.recall import Recall
 from tabwright.modules.lessons import Lesson
 
 LONGEST_EXAMPLE = 6000
+CASES = (str.upper, str.lower, str.capitalize, str.title)
 
 _current: ContextVar["_Hints | None"] = ContextVar("hints", default=None)
 
@@ -44,6 +46,19 @@ def demos(predictor: dspy.Predict, taught: Callable[[Lesson], dspy.Example | Non
     hints = _current.get()
     recalled = list(islice(filter(None, map(taught, hints.lessons())), hints.recall.top_k)) if hints else []
     return [*predictor.demos, *reversed(recalled)]
+
+
+def adopt_letter_case(root: Row) -> None:
+    """Where the labels of a column keep to one letter case whatever their documents have, so do its cells."""
+    hints = _current.get()
+    for row in root.walk() if hints and hints.lessons() else ():
+        for column in row.table.columns:
+            if hints and column.kind == "text" and not column.judged and (cell := row.cells.get(column.name)):
+                pairs = [pair for lesson in hints.lessons() for pair in lesson.spellings(row.table, column)]
+                pairs = [(written, label) for written, label in pairs if written.lower() == label.lower()]
+                fitting = [case for case in CASES if all(case(written) == label for written, label in pairs)]
+                if len(fitting) == 1 and sum(written != label for written, label in pairs) > 1:
+                    row.add(replace(cell, value=fitting[0](cell.value)))
 
 
 def has_examples() -> bool:

@@ -25,10 +25,14 @@ class Lesson:
         self._everywhere = [Span(0, len(text))]
 
     @cached_property
+    def _drafted(self) -> tuple[Draft, dict[int, dict[str, Any]]]:
+        readings: dict[int, dict[str, Any]] = {}
+        return self._draft(self._root, self._record, readings), readings
+
+    @cached_property
     def root(self) -> Row:
         """The label with its evidence. A judged value has no span where no rule finds its words."""
-        readings: dict[int, dict[str, Any]] = {}
-        draft = self._draft(self._root, self._record, readings)
+        draft, readings = self._drafted
         root = ground(self.source, draft)
         for row, part in _paired(root, draft):
             for name, value in readings[id(part)].items():
@@ -62,6 +66,12 @@ class Lesson:
             return None
         field, text = shapes.field_of(column, narrow), self.source.sentence(cell.span).of(self.source.text)
         return dspy.Example(field=field, text=text, words=self._answer(column, cell, narrow))
+
+    def spellings(self, table: Table, column: Column) -> Iterator[tuple[str, str]]:
+        """Each text value of the column as the document writes it, and as the label does."""
+        for row, draft in _paired(self.root, self._drafted[0]):
+            if row.table.name == table.name and column.name in row.cells and column.name in draft.claims:
+                yield row.cells[column.name].value, draft.claims[column.name].quote
 
     def _first(self, column: Column) -> Cell | None:
         cells = (row.cells.get(column.name) for row in self.root.walk() if column in row.table.columns)

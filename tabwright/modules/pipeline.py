@@ -58,6 +58,7 @@ class Pipeline(dspy.Module):
             if len(lines := unread_lines(source, root, table)) >= UNFINISHED_LIST:
                 where = f"the first at character {lines[0].start}"
                 result.problems.append(f"{len(lines)} lines look like rows of {table.name} but gave none, {where}")
+        hints.adopt_letter_case(root)
         return result
 
     def _revise(self, source: Source, root: Row, findings: list[Finding], fixes: list[Pattern]) -> bool:

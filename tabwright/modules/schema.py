@@ -77,7 +77,7 @@ class InferSchema(dspy.Module):
         self.extract = Extract(narrow)
 
     def forward(self, request: str, texts: Sequence[str], templates: Sequence[dict[str, Any]] = ()) -> dspy.Prediction:
-        """`templates` are schemas that served like requests, the best first. A small model would not improve on them."""
+        """`templates` are schemas that served like requests, the best first. A small model takes the best."""
         if templates and self.narrow:
             return dspy.Prediction(schema=templates[0])
         try:
