@@ -57,7 +57,7 @@ def measured(row: Row, data: Path, work: Path) -> dict[str, Any]:
             tabwright.optimize(dataset, out=program, optimizer="labels", validation=VALIDATION[row.dataset], **options)
         options["program"] = program
     size = DOCUMENTS[row.dataset]
-    return tabwright.evaluate(
+    return tabwright.eval(
         dataset, limit=size, name=row.name, compare=row.against, bertscore=True, out=work, **options, **row.options
     )
 

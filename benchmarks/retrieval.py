@@ -50,9 +50,7 @@ def main() -> None:
     exact = [set(np.argpartition(entries @ query, -TOP)[-TOP:].tolist()) for query in queries]
     ratio = (time.perf_counter() - middle) / (middle - began)
     recall = np.mean([len(mine & true) / TOP for mine, true in zip(found, exact, strict=True)])
-    print(
-        f"recall@{TOP} {recall:.3f} at {ENTRIES:,} entries and {QUERIES} queries; {ratio:.1f} times as fast as exact search"
-    )
+    print(f"recall@{TOP} {recall:.3f} at {ENTRIES:,} entries; {ratio:.1f} times as fast as exact search")
 
 
 if __name__ == "__main__":

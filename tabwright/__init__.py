@@ -1,6 +1,6 @@
 """Turn documents into typed tables in which every cell points at its source."""
 
-from tabwright.api import Result, evaluate, export, extract, memory_add, memory_forget, memory_list, optimize, status
+from tabwright.api import Result, eval, export, extract, memory_add, memory_forget, memory_list, optimize, status
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.privacy import switch_off_telemetry
 
@@ -11,7 +11,7 @@ __all__ = [
     "Result",
     "TabwrightError",
     "UsageError",
-    "evaluate",
+    "eval",
     "export",
     "extract",
     "memory_add",

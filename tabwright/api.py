@@ -98,7 +98,7 @@ def status(db: str | Path | None = None) -> dict[str, Any]:
     return status_of(load_settings(db=db).db)
 
 
-def evaluate(dataset: str | Path, **options: Any) -> dict[str, Any]:
+def eval(dataset: str | Path, **options: Any) -> dict[str, Any]:
     """Score extraction against a labelled dataset, and return what `tabwright eval --json` prints.
 
     The options are named like the command's flags, and `without` is a list of stages.

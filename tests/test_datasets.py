@@ -49,11 +49,18 @@ def test_labels_in_a_workbook_with_a_sheet_for_each_table():
     assert labels() == ([("a", "An order", EXPECTED)], [])
 
 
-def test_a_malformed_cell_names_its_line():
-    Path("set/test.csv").write_text('text,price\n"One\nTwo",1\nThree,cheap\n')
+def test_values_written_as_text_in_jsonl_are_typed():
+    written = {"due": "14 March 2027", "paid": "yes", "lines": [{"item": "007", "price": "1,250.50"}, {"item": "glue"}]}
+    write_jsonl("set/test.jsonl", [{"id": "a", "text": "An order", "record": written}])
+    assert labels() == ([("a", "An order", EXPECTED)], [])
+
+
+@pytest.mark.parametrize("cell", ["cheap", "#DIV/0!"])
+def test_a_malformed_cell_names_its_line(cell):
+    Path("set/test.csv").write_text(f'text,price\n"One\nTwo",1\nThree,{cell}\n')
     found, problems = labels()
     assert len(found) == 1
-    assert problems == ["set/test.csv, line 4: 'cheap' is not one money value, as 'price' needs"]
+    assert problems == [f"set/test.csv, line 4: '{cell}' is not one money value, as 'price' needs"]
 
 
 @pytest.mark.parametrize(

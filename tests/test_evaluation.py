@@ -12,7 +12,7 @@ import tabwright
 def evaluate(server):
     write_dataset("set", train=range(10, 14), test=range(4))
     server.answer(record=reading)
-    return lambda **options: tabwright.evaluate("set", **server.settings, **options)
+    return lambda **options: tabwright.eval("set", **server.settings, **options)
 
 
 def inventing(question):

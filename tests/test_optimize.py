@@ -32,7 +32,7 @@ def test_better_prompts_are_saved_as_json_and_used(optimize, server):
     assert [file.name for file in Path("program").iterdir()] == ["program.json"]
     shown = {demo["record"]["score"] for demo in saved["predictors"]["extract.read_record"]["demos"]}
     assert shown <= {str(number) for number in range(18, 26)}, "only train documents that are not held out"
-    assert tabwright.evaluate("set", program="program", rounds=0, **server.settings)["f1"] == 1
+    assert tabwright.eval("set", program="program", rounds=0, **server.settings)["f1"] == 1
 
     options = {"schema": SCORES, "rounds": 0, **server.settings}
     tabwright.extract("set/test.jsonl", **options)
@@ -98,10 +98,10 @@ def test_a_program_that_does_not_fit_is_refused(optimize, server, change, cause)
     Path("program").mkdir()
     Path("program/program.json").write_text(change((ROOT / "modules/workshops/program.json").read_text()))
     with pytest.raises(tabwright.UsageError, match=cause):
-        tabwright.evaluate("set", program="program", **server.settings)
+        tabwright.eval("set", program="program", **server.settings)
 
 
 def test_the_sample_program_loads_and_brings_its_strategy(server):
     server.answer(rows=[{}])
-    run = tabwright.evaluate(ROOT / "datasets/workshops", program=ROOT / "modules/workshops", **server.settings)
+    run = tabwright.eval(ROOT / "datasets/workshops", program=ROOT / "modules/workshops", **server.settings)
     assert (run["done"], run["settings"]["strategy"]) == (4, "narrow")

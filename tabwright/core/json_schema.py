@@ -70,7 +70,7 @@ class _Parser:
         columns, children = self._members(node, 0)
         # Named last, so that a list keeps its own name when the title is the same.
         names = self._table_names(title or "record") if columns else ("", "")
-        return Table(*names, (), columns, children, description=str(node.get("description", "")), single=True)
+        return Table(*names, (), columns, children, description=str(node.get("description") or ""), single=True)
 
     def _table_names(self, name: str) -> tuple[str, str]:
         stored = unique_name(name, self.stored_tables)
@@ -130,7 +130,7 @@ class _Parser:
             raise ValueError(f"it has more than {MAX_COLUMNS} columns")
         if node["type"] not in _TYPES:
             raise ValueError(f"{name!r} has the unknown type {node['type']!r}")
-        description = str(node.get("description", ""))
+        description = str(node.get("description") or "")
         kind, form, unit = _TYPES[node["type"]], node.get("format"), node.get("x-unit")
         options = tuple(option for option in node.get("enum", ()) if option is not None)
         if kind == "text" and form in ("date", "date-time") and not options:

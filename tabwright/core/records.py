@@ -34,13 +34,13 @@ def rows_at(record: Any, table: Table) -> list[Any]:
 
 
 def record_of(row: Row) -> Any:
-    members = [(row.table.column(name).path, _plain(cell.value)) for name, cell in row.cells.items()]
+    members = [(row.table.column(name).path, plain(cell.value)) for name, cell in row.cells.items()]
     for table in row.table.children:
         members.append((table.path, [record_of(child) for child in row.rows_of(table) if not child.empty]))
     return nested(members)
 
 
-def _plain(value: Any) -> Any:
+def plain(value: Any) -> Any:
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return value.isoformat() if isinstance(value, date) else value

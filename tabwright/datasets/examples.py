@@ -1,7 +1,6 @@
 """A labelled dataset: a folder with `schema.json` and one file for each split."""
 
-import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,9 +12,10 @@ from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.schema import Schema
 from tabwright.datasets.labels import Labelled, check_record
 from tabwright.datasets.sheets import sheet_labels
-from tabwright.readers.decoding import cleaned, open_text
+from tabwright.readers.decoding import cleaned
 from tabwright.readers.schema_file import read_schema
 from tabwright.readers.sources import read_file
+from tabwright.readers.tabular import json_objects
 
 SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 
@@ -80,10 +80,19 @@ class Dataset:
             return []
         return [example.document.id for example in examples if keys(example.document.text) in known]
 
+    def training(self, notify: Callable[[str], None]) -> Split:
+        """What may be learned from: the readable train examples that the test split does not have too."""
+        split = self.split("train")
+        if shared := set(self.overlap(split.examples, "test")):
+            notify(f"{len(shared)} train texts are in the test split too and are left out, such as {min(shared)}")
+        unread = [f"{e.document.source}: {e.document.error}" for e in split.examples if e.document.error]
+        usable = [e for e in split.examples if e.document.id not in shared and not e.document.error]
+        return Split(usable, split.problems + unread)
+
     def _example(self, path: Path, label: Labelled) -> Example:
         if label.error:
             raise ValueError(label.error)
-        check_record(self.schema.root, label.record)
+        check_record(self.schema.root, label.record, self._conventions)
         name = cleaned(str(label.id)) if label.id not in (None, "") else f"{path.name}#{label.line}"
         if isinstance(label.text, str) and label.text.strip():
             return Example(Document(name, path.name, cleaned(label.text)), label.record)
@@ -96,15 +105,8 @@ class Dataset:
 
 
 def _jsonl_labels(path: Path) -> Iterator[Labelled]:
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if not (line := line.strip().strip("\ufeff\x1a")):
-                continue
-            try:
-                row = json.loads(line, strict=False)
-            except (ValueError, RecursionError):
-                row = None
-            if not isinstance(row, dict) or row.get("record") is None:
-                yield Labelled(number, error='it is not a JSON object with a "record"')
-            else:
-                yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"])
+    for number, row in json_objects(path):
+        if row is None or row.get("record") is None:
+            yield Labelled(number, error='it is not a JSON object with a "record"')
+        else:
+            yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"])

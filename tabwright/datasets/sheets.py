@@ -3,19 +3,15 @@
 import csv
 import zipfile
 from collections.abc import Iterator
-from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
-from tabwright.checks.cues import as_yes_no
-from tabwright.checks.dates import read_date
-from tabwright.checks.numbers import find_numbers
 from tabwright.core.conventions import Conventions
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Row
 from tabwright.core.records import record_of
-from tabwright.core.schema import NUMERIC, Column, Schema, Table
-from tabwright.datasets.labels import Labelled
+from tabwright.core.schema import Column, Schema, Table
+from tabwright.datasets.labels import Labelled, typed_label
 from tabwright.readers.decoding import open_text
 
 _DOCUMENT_COLUMNS = ("id", "text", "file")
@@ -78,30 +74,8 @@ def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | 
 def _add_line(root: Row, cells: dict[Place, Any], conventions: Conventions) -> None:
     rows = {root.table: root}
     for (table, column), cell in cells.items():
-        rows.setdefault(table, Row(table)).add(Cell(column.name, _typed(column, cell, conventions)))
+        rows.setdefault(table, Row(table)).add(Cell(column.name, typed_label(column, cell, conventions)))
     root.children += [row for row in rows.values() if row is not root]
-
-
-def _typed(column: Column, cell: Any, conventions: Conventions) -> Any:
-    if isinstance(cell, datetime) and column.kind != "datetime":
-        return cell.date()
-    if column.kind == "text" or isinstance(cell, date):
-        return cell if isinstance(cell, date) else str(cell)
-    if not isinstance(cell, str):
-        return bool(cell) if column.kind == "boolean" else cell
-    readings: list[Any]
-    if column.kind in NUMERIC:
-        numbers = find_numbers(cell)
-        whole = [n for n in numbers if all(n.span.contains(other.span) for other in numbers)]
-        readings = [number.value(bool(conventions.decimal_comma)) for number in whole]
-    elif column.kind == "boolean":
-        readings = [{"1": True, "0": False}.get(cell, as_yes_no(cell))]
-    else:
-        readings = [at.date() if column.kind == "date" else at for at in read_date(cell, conventions.day_first)]
-    if len(readings) != 1 or readings[0] is None:
-        advice = "; set --locale" if len(readings) > 1 else ""
-        raise ValueError(f"{cell!r} is not one {column.kind} value, as {column.name!r} needs{advice}")
-    return readings[0]
 
 
 def _csv(path: Path) -> Sheet:

@@ -60,16 +60,10 @@ def run_optimization(study: Study, settings: Settings, reporter: Reporter) -> di
 
 
 def _parts(dataset: Dataset, size: int, reporter: Reporter) -> tuple[list[Example], list[Example]]:
-    split = dataset.split("train")
+    split = dataset.training(reporter.note)
     for problem in split.problems:
         reporter.note(f"Label left out: {problem}")
-    if shared := set(dataset.overlap(split.examples, "test")):
-        reporter.note(f"{len(shared)} train texts are in the test split too and are left out, such as {min(shared)}")
-    for example in split.examples:
-        if example.document.error:
-            reporter.note(f"Label left out: {example.document.source}: {example.document.error}")
-    usable = [e for e in split.examples if e.document.id not in shared and not e.document.error]
-    distinct = list({keys(example.document.text): example for example in usable}.values())
+    distinct = list({keys(example.document.text): example for example in split.examples}.values())
     if len(distinct) < 2:
         raise UsageError(f"{dataset.folder} needs at least two train examples that are not in its test split.")
     size = min(size, len(distinct) // 2)

@@ -1,6 +1,5 @@
 """`memory add`: turn schemas, error patterns, datasets and earlier runs into entries."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,13 @@ from pydantic import ValidationError
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.extraction import Pattern
 from tabwright.core.settings import Settings
-from tabwright.datasets.examples import Dataset
+from tabwright.datasets.examples import Dataset, Split
 from tabwright.flows.plan import SAMPLE_SIZE, sample
 from tabwright.memory.bank import Bank
 from tabwright.memory.entries import Entry, example_entry, pattern_entry, template_entry
-from tabwright.readers.decoding import cleaned, open_text
+from tabwright.readers.decoding import cleaned
 from tabwright.readers.schema_file import read_schema
+from tabwright.readers.tabular import json_objects
 from tabwright.store import reader
 
 
@@ -62,30 +62,23 @@ def _entries(path: Path, settings: Settings, problems: list[str], notify: Callab
 
 
 def _of_dataset(dataset: Dataset, problems: list[str], notify: Callable[[str], None]) -> Iterator[Entry]:
-    """Only the train split is taken, and of that nothing that the test split has too."""
-    examples = []
-    if dataset.file_of("train"):
-        split = dataset.split("train")
-        problems += split.problems
-        problems += [f"{e.document.source}: {e.document.error}" for e in split.examples if e.document.error]
-        if shared := set(dataset.overlap(split.examples, "test")):
-            notify(f"{len(shared)} train texts are in the test split too and are left out, such as {min(shared)}")
-        examples = [e for e in split.examples if e.document.id not in shared and not e.document.error]
-    yield template_entry(dataset.schema, "", " ".join(sample(e.document for e in examples)), dataset.name)
-    for example in examples:
+    split = dataset.training(notify) if dataset.file_of("train") else Split([], [])
+    problems += split.problems
+    yield template_entry(dataset.schema, "", " ".join(sample(e.document for e in split.examples)), dataset.name)
+    for example in split.examples:
         yield example_entry(dataset.schema, example.document.text, example.record, dataset.name)
 
 
 def _patterns(path: Path, problems: list[str]) -> Iterator[Pattern]:
-    with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            try:
-                if line := line.strip().strip("\ufeff\x1a"):
-                    yield Pattern.model_validate(json.loads(line))
-            except ValidationError as error:
-                first = error.errors()[0]
-                problems.append(
-                    f"{path}, line {number}: no error pattern; {'.'.join(map(str, first['loc']))}: {first['msg']}."
-                )
-            except ValueError:
-                problems.append(f"{path}, line {number}: it is not JSON.")
+    for number, row in json_objects(path):
+        try:
+            pattern = Pattern.model_validate(row)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{first['loc'][0]}: {first['msg']}" if first["loc"] else "it is not a JSON object"
+            problems.append(f"{path}, line {number} is no error pattern; {cause}.")
+            continue
+        if pattern.words and pattern.words not in pattern.text:
+            problems.append(f"{path}, line {number}: its words are not in its text.")
+        else:
+            yield pattern

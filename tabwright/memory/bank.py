@@ -21,6 +21,7 @@ from tabwright.memory.index import Index
 
 FORMAT_VERSION = 1
 NEAR_DUPLICATE = 0.95
+BLOCK = 256
 _TABLES = """
 CREATE TABLE entries (
     id VARCHAR, kind VARCHAR, scope VARCHAR, text VARCHAR, content VARCHAR, meaning VARCHAR, source VARCHAR,
@@ -65,14 +66,12 @@ class Bank:
             texts = {key: known[key] | {e.id: e.text for e in group} for key, group in groups.items()}
             rivals = {name: text for group in texts.values() if len(group) > 1 for name, text in group.items()}
             vectors = self._vectors(rivals)
-            new, sightings = [], Counter[str]()
+            new: list[Entry] = []
+            sightings: Counter[str] = Counter()
             for key, group in groups.items():
-                for entry in group:
-                    twin = _twin(entry.id, list(known[key]), vectors)
-                    sightings[twin or entry.id] += 1
-                    if not twin:
-                        known[key][entry.id] = entry.text
-                        new.append(entry)
+                twins = _twins(list(texts[key]), len(known[key]), vectors)
+                sightings.update(twins[entry.id] for entry in group)
+                new += {e.id: e for e in group if twins[e.id] == e.id and e.id not in known[key]}.values()
             self._write(new, sightings)
             self._unload({key[:2] for key in groups} if new else set())
         return len(new)
@@ -177,7 +176,14 @@ def _check_kind(kind: str | None) -> None:
         raise UsageError(f"--kind takes {', '.join(KINDS)}, not {kind!r}.")
 
 
-def _twin(name: str, others: list[str], vectors: dict[str, np.ndarray]) -> str | None:
-    if name in others:
-        return name
-    return next((other for other in others if vectors[other] @ vectors[name] >= NEAR_DUPLICATE), None)
+def _twins(names: list[str], stored: int, vectors: dict[str, np.ndarray]) -> dict[str, str]:
+    """For each name, the earlier entry that it merges with, or itself. The first `stored` names stay as they are."""
+    twins = {name: name for name in names}
+    if len(names) == 1:
+        return twins
+    matrix, kept = np.stack([vectors[name] for name in names]), np.ones(len(names), dtype=bool)
+    for start in range(stored, len(names), BLOCK):
+        for at, scores in enumerate(matrix[start : start + BLOCK] @ matrix[: start + BLOCK].T, start):
+            if (close := np.flatnonzero((scores[:at] >= NEAR_DUPLICATE) & kept[:at])).size:
+                twins[names[at]], kept[at] = names[close[0]], False
+    return twins

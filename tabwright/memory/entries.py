@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from tabwright.checks.words import keys
@@ -24,7 +25,7 @@ class Entry:
     """Entries with nearly the same text merge only if this is equal too."""
     source: str
 
-    @property
+    @cached_property
     def id(self) -> str:
         return _digest([self.kind, self.scope, self.meaning, keys(self.text)])
 

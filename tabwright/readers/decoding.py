@@ -50,7 +50,7 @@ def _encoding(path: Path) -> str:
         for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
             if head[offset::2].count(0) > len(head) / 4 and head[1 - offset :: 2].count(0) < len(head) / 50:
                 return encoding
-        if len(_CONTROL.findall(head)) > len(head) / 100:
+        if len(_CONTROL.findall(head)) > max(len(head) / 100, 1):
             raise DocumentError("it is a binary file, not text")
         sample = head
         while sample.isascii() and (more := file.read(_SAMPLE_BYTES)):

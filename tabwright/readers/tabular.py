@@ -33,21 +33,26 @@ def _no_column(wanted: str, names: Iterable[str]) -> str:
     return f"it has no column {wanted!r}, only {present}; set --text-column"
 
 
-def jsonl_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
+def json_objects(path: Path) -> Iterator[tuple[int, dict[str, Any] | None]]:
+    """Each line's number and its object, or None if it holds none. Blank lines are passed over."""
     with open_text(path) as file:
         for number, line in enumerate(file, 1):
-            if not (line := line.strip().strip("\ufeff\x1a")):
-                continue
-            try:
-                row = json.loads(line, strict=False)
-            except (ValueError, RecursionError):
-                row = None
-            if not isinstance(row, dict):
-                yield TextRow(number, error=f"line {number} is not a JSON object")
-                continue
-            text_key, id_key = _named(row, text_column), _named(row, id_column)
-            error = None if text_key else _no_column(text_column, row)
-            yield TextRow(number, row.get(id_key), row.get(text_key), error)
+            if line := line.strip().strip("\ufeff\x1a"):
+                try:
+                    row = json.loads(line, strict=False)
+                except (ValueError, RecursionError):
+                    row = None
+                yield number, row if isinstance(row, dict) else None
+
+
+def jsonl_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
+    for number, row in json_objects(path):
+        if row is None:
+            yield TextRow(number, error=f"line {number} is not a JSON object")
+            continue
+        text_key, id_key = _named(row, text_column), _named(row, id_column)
+        error = None if text_key else _no_column(text_column, row)
+        yield TextRow(number, row.get(id_key) if id_key else None, row.get(text_key) if text_key else None, error)
 
 
 def csv_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
