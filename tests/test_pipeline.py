@@ -142,11 +142,28 @@ def test_a_wide_table_takes_labelled_numbers_by_rule_and_asks_only_about_pairs()
     assert extraction.root.children[1].cells["Crew"].producer == "rule"
 
 
-@pytest.mark.parametrize("form", ["Ida Moe", "Moe"])
-def test_a_key_takes_the_form_of_the_name_that_its_description_asks_for(form):
+def test_unread_lines_of_a_wide_table_are_reported_and_not_asked_for_as_whole_rows():
+    schema = record(ships=table("ship", ship=TEXT, crew=INTEGER, **dict.fromkeys("abcdefgh", INTEGER)))
+    text = "\n\n".join(f"Ship{letter} has 5 crew." for letter in "abcdefghi")
+    asked = []
+    extraction = extracted(text, schema, narrow=True, names={"ships": ["Shipa", "Shipb", "Shipc"]}, rows=asked.append)
+    assert (extraction.status, len(rows(extraction)), asked) == ("partial", 3, [])
+
+
+def test_a_name_under_two_kinds_or_under_none_is_asked_about():
+    schema = record(ships=table("ship", ship=TEXT), crew=table("name", name=TEXT))
+    text = "The Finch sailed. Ida Moe steered the Finch, and Ben Voss cooked 3 meals."
+    answers = {"names": {"ships": ["The Finch", "Ida Moe"], "crew": ["Ida Moe"]}}
+    answers["kind"] = lambda question: "ships" if "is Finch" in question.prompt else "crew"
+    found = rows(extracted(text, schema, narrow=True, **answers))
+    assert found == [{"ship": "Finch"}, {"name": "Ida Moe"}, {"name": "Ben Voss"}]
+
+
+@pytest.mark.parametrize(("later", "form"), [("Moe", "Ida Moe"), ("Moe", "Moe"), ("Ida", "Moe")])
+def test_a_key_takes_the_form_of_the_name_that_its_description_asks_for(later, form):
     schema = record(crew=table("name", name=TEXT | {"description": "some form"}), ports=table("port", port=TEXT))
     answers = {"names": {"crew": ["Ida Moe"], "ports": []}, "name": form}
-    assert rows(extracted("Ida Moe came. Then Moe left.", schema, narrow=True, **answers)) == [{"name": form}]
+    assert rows(extracted(f"Ida Moe came. Then {later} left.", schema, narrow=True, **answers)) == [{"name": form}]
 
 
 @pytest.mark.parametrize(("rounds", "expected"), [(0, {}), (2, {"total": 1250})])

@@ -29,9 +29,11 @@ def print_preview(db: Path) -> None:
             hidden = len(table.columns) - len(columns)
             more = f" ({counted(hidden, 'column')} not shown)" if hidden else ""
             results.print(inert(f"{table.name}: {counted(counts[table.name], 'row')}{more}", "bold"))
-            view = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+            view = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+            spare = (results.width - sum(_width(*column) + 2 for column in columns)) // max(len(columns), 1)
             for name, values in columns:
-                view.add_column(inert(name), overflow="fold", min_width=_width(name, values))
+                longest = max([len(name), *(len(_shown(value)) for value in values)])
+                view.add_column(inert(name), overflow="fold", width=min(_width(name, values) + spare, longest))
             for values in zip(*(values for _, values in columns), strict=True):
                 view.add_row(*map(_shown, values))
             results.print(view if view.row_count else "", end="\n")

@@ -10,7 +10,7 @@ import regex
 from tabwright.checks.passages import joined
 from tabwright.checks.rows import PRONOUNS
 from tabwright.checks.source import Source
-from tabwright.checks.words import keys
+from tabwright.checks.words import FUNCTION_WORDS, keys
 from tabwright.core.document import Span
 
 _CLAUSE_START = regex.compile(r"(?r)[,;] (?:and |while |but |with )?| (?:and|while|but) ")
@@ -32,24 +32,33 @@ def find_entities(source: Source, names: list[tuple[str, str]]) -> list[Entity]:
     everywhere = [Span(0, len(source.text))]
     distinct = {keys(name): (kind, name) for kind, name in reversed(names) if keys(name)}
     entities = [Entity(kind, name, source.find(name, everywhere)) for kind, name in reversed(distinct.values())]
-    endings: dict[tuple[str, ...], list[Entity]] = {}
+    parts: dict[tuple[str, ...], list[Entity]] = {}
     for entity in entities:
-        parts = keys(entity.name)
-        for start in range(1, len(parts) if entity.named_at and entity.name[0].isupper() else 0):
-            endings.setdefault(parts[start:], []).append(entity)
-    # "Moe" is Ida Moe, if no one else's name ends so.
-    short = {ending: owners[0] for ending, owners in endings.items() if len(owners) == 1 and ending[0].isalpha()}
+        words = entity.name.split() if entity.named_at and entity.name[0].isupper() else []
+        for cut in range(1, len(words)):
+            for part in (words[:cut], words[cut:]):
+                parts.setdefault(keys(" ".join(part)), []).append(entity)
+    # "Moe" is Ida Moe, and so is "Ida", if no one else's name has that part.
+    short = {part: owners[0] for part, owners in parts.items() if len(owners) == 1 and _can_name(part)}
     entities = [e for e in entities if keys(e.name) not in short or short[keys(e.name)].kind != e.kind]
 
     mentions = [(span, entity) for entity in entities for span in entity.named_at]
-    for ending, entity in short.items():
-        spans = source.find(" ".join(ending), everywhere)
-        mentions += [(span, entity) for span in spans if source.text[span.start].isupper()]
+    for part, entity in short.items():
+        spans = source.find(" ".join(part), everywhere)
+        mentions += [(span, entity) for span in spans if _stands_alone(source.text, span)]
     mentions = _longest(mentions)
     for span, entity in mentions:
         entity.mentions.append(span)
     _share_out(source, mentions)
     return entities
+
+
+def _can_name(part: tuple[str, ...]) -> bool:
+    return any(key.isalpha() and len(key) > 1 and key not in FUNCTION_WORDS for key in part)
+
+
+def _stands_alone(text: str, span: Span) -> bool:
+    return not text[span.start].islower() and not regex.match(r" \p{Lu}", text[span.end : span.end + 2])
 
 
 def _longest(mentions: list[tuple[Span, Entity]]) -> list[tuple[Span, Entity]]:

@@ -122,3 +122,12 @@ FORMS = [
         ("Author: complete name", "Ben Voss, Voss", "Ben Voss"),
     ]
 ]
+
+SORTS = [
+    dspy.Example(text=text, question=f"What is {name}: Ship, Captain or other?", kind=kind)
+    for text, name, kind in [
+        ("Ida Moe took the helm", "Ida Moe", "Captain"),
+        ("moored at Victoria Dock on Monday", "Victoria Dock", "other"),
+        ("the Sea Finch left early", "Sea Finch", "Ship"),
+    ]
+]

@@ -96,6 +96,8 @@ class Extract(dspy.Module):
 
     def missed_rows(self, source: Source, root: Table, finding: Finding, lines_at_once: int) -> list[Draft]:
         table = next(child for child in root.children if child.name == finding.target)
+        if self.narrow and table in wide_tables(root):
+            return []  # Asked for whole rows of it, a small model writes empty ones until it is cut off.
         lines = finding.passages
         groups = [lines[start : start + lines_at_once] for start in range(0, len(lines), lines_at_once)]
         passages = [passage for group in groups for passage in pack(source.text, group, self.passage_size)]
@@ -128,8 +130,8 @@ class Extract(dspy.Module):
     def entities(self, source: Source, kinds: dict[str, str], problems: list[str]) -> list[Entity]:
         """`kinds` maps each kind of thing to a description of its name."""
         passages = pack(source.text, source.sentences, NARROW_PASSAGE)
-        names = self._over(source, passages, lambda passage: self.naming(source, kinds, passage).names, problems)
-        entities = find_entities(source, names)
+        lists = self._over(source, passages, lambda passage: [self.naming(source, kinds, passage).names], problems)
+        entities = find_entities(source, self.naming.sorted_out(source, list(kinds), lists) if lists else [])
         in_parallel(lambda kind: self.naming.shorten(source, kind, kinds[kind], entities), kinds)
         return entities
 

@@ -1,9 +1,12 @@
 """Ask a small model which named things a text is about, and in which form the schema wants their names."""
 
+from statistics import fmean
 from typing import Any
 
 import dspy
 
+from tabwright.checks import cues
+from tabwright.checks.names import same_thing, unlisted_names, without_article
 from tabwright.checks.source import Source
 from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError, MalformedReplyError
@@ -14,8 +17,12 @@ from tabwright.modules.predictors import predictor, sureness
 
 FEW_NAMES = 12
 VOTERS = 2
+OTHER = "other"
 # It leans to the longer form whatever the field says, so less than near certainty is a vote for the shorter.
 SURE_OF_FULL_NAME = 0.9
+
+Name = tuple[str, str]
+"""A kind, and the name of a thing of that kind."""
 
 
 class ListNames(dspy.Signature):
@@ -34,11 +41,20 @@ class ChooseForm(dspy.Signature):
     name: Any = dspy.OutputField()
 
 
+class ChooseKind(dspy.Signature):
+    """Say what kind of thing the name stands for."""
+
+    text: str = dspy.InputField()
+    question: str = dspy.InputField()
+    kind: Any = dspy.OutputField()
+
+
 class Naming(dspy.Module):
     def __init__(self) -> None:
         super().__init__()
         self.list_names = predictor(ListNames, examples.NAMES)
         self.choose_form = predictor(ChooseForm, examples.FORMS)
+        self.choose_kind = predictor(ChooseKind, examples.SORTS)
 
     def forward(self, source: Source, kinds: dict[str, str], passage: list[Span]) -> dspy.Prediction:
         """`kinds` maps each kind of thing to a description of its name; `names` are pairs of kind and name."""
@@ -47,11 +63,38 @@ class Naming(dspy.Module):
         names = self._listed(kinds, text, FEW_NAMES)
         if any(len(set(listed)) == FEW_NAMES for listed in names.values()):
             names = self._listed(kinds, text, len(text) // 12 + FEW_NAMES)
-        return dspy.Prediction(names=[(kind, name) for kind in kinds for name in names[kind]])
+        found = [(kind, without_article(source, name)) for kind in kinds for name in names[kind]]
+        return dspy.Prediction(names=list(dict.fromkeys(found)))
+
+    def sorted_out(self, source: Source, kinds: list[str], lists: list[list[Name]]) -> list[Name]:
+        """Ask one by one about the names that the lists leave in doubt, or leave out."""
+        everywhere = [Span(0, len(source.text))]
+        names = [pair for listed in lists for pair in listed if source.find(pair[1], everywhere)]
+        # With nothing to list under one kind, a small model repeats there what belongs under another.
+        torn = {name for _, name in names if len({kind for kind, other in names if same_thing(name, other)}) > 1}
+        clean = [pair for listed in lists if not torn & {name for _, name in listed} for pair in listed]
+        suspect = {name for listed in lists for kind, name in listed if kind in _padded(kinds, listed, torn)}
+        doubtful = torn | (suspect - {name for _, name in clean})
+        places = {name: source.find(name, everywhere)[0] for _, name in names if name in doubtful}
+        places |= unlisted_names(source, [name for _, name in names])
+
+        def kind_of(name: str) -> str:
+            text, options = cues.clause(source, places[name]).of(source.text), [*kinds, OTHER]
+            question = f"What is {name}: {', '.join(kinds)} or {OTHER}?"
+            try:
+                return str(self.choose_kind(text=text, question=question, config=shapes.choice(options)).kind)
+            except DocumentError:
+                return OTHER
+
+        asked = dict(zip(places, in_parallel(kind_of, places), strict=True))
+        kept = [(kind, name) for listed in lists for kind, name in listed if asked.get(name) not in kinds]
+        return kept + [(kind, name) for name, kind in asked.items() if kind in kinds]
 
     def shorten(self, source: Source, kind: str, description: str, entities: list[Entity]) -> None:
         """Rename things by the short form that the text also uses, if the description of the key asks for that."""
-        shorter = [(entity, span) for entity in entities if entity.kind == kind and (span := _short_form(entity))]
+        shorter = [
+            (entity, span) for entity in entities if entity.kind == kind and (span := _short_form(source, entity))
+        ]
         if not description or not shorter:
             return
 
@@ -64,7 +107,7 @@ class Naming(dspy.Module):
                 return 1
             return 0 if reply.name == forms[1] else sureness(reply)
 
-        if max(in_parallel(vote, shorter[:VOTERS])) < SURE_OF_FULL_NAME:
+        if fmean(in_parallel(vote, shorter[:VOTERS])) < SURE_OF_FULL_NAME:
             for entity, span in shorter:
                 entity.name, entity.named_at = span.of(source.text), [span]
 
@@ -77,6 +120,18 @@ class Naming(dspy.Module):
         return {kind: [claim.quote for name in reply[kind] if (claim := shapes.read_claim(name))] for kind in kinds}
 
 
-def _short_form(entity: Entity) -> Span | None:
-    others = (span for span in entity.mentions if span not in entity.named_at)
-    return max(others, key=lambda span: span.length, default=None)
+def _padded(kinds: list[str], listed: list[Name], torn: set[str]) -> set[str]:
+    """The first kind of a reply, if it shares a name with another."""
+    return {kind for kind, name in listed if name in torn} & set(kinds[:1])
+
+
+def _short_form(source: Source, entity: Entity) -> Span | None:
+    """The end of the name, where the text shows that it comes apart by using its end or its beginning alone."""
+    forms = []
+    for span in (span for span in entity.mentions if span not in entity.named_at):
+        full, part = entity.named_at[0], span.of(source.text)
+        if full.of(source.text).startswith(f"{part} "):
+            forms.append((0, Span(full.start + len(part) + 1, full.end)))
+        else:
+            forms.append((span.length, span))
+    return max(forms)[1] if forms else None

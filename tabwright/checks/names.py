@@ -1,0 +1,37 @@
+"""Rules about proper names."""
+
+from collections.abc import Sequence
+
+import regex
+
+from tabwright.checks.source import Source
+from tabwright.checks.words import FUNCTION_WORDS, keys
+from tabwright.core.document import Span
+
+MAX_UNLISTED = 40
+_WORD = r"(?:(?:\p{Lu}\.){1,3}|\p{Lu}\p{L}+(?:['’-]\p{L}{2,})*)"
+_FULL_NAME = regex.compile(rf"\b{_WORD}(?: {_WORD}){{1,3}}")
+
+
+def without_article(source: Source, name: str) -> str:
+    """`The Finch` as `Finch`, unless the text has the capital wherever it has the name, as in `The Hague`."""
+    rest = name[4:]
+    return rest if name[:4].lower() == "the " and source.text.count(rest) > source.text.count(f"The {rest}") else name
+
+
+def same_thing(first: str, second: str) -> bool:
+    """One name is the other, or ends it."""
+    shorter, longer = sorted((keys(first), keys(second)), key=len)
+    return longer[-len(shorter) :] == shorter
+
+
+def unlisted_names(source: Source, listed: Sequence[str]) -> dict[str, Span]:
+    """Names of several words that no listed one shares a word with, and that a number follows in their sentence."""
+    known = {key for name in listed for key in keys(name)}
+    found: dict[str, Span] = {}
+    for match in _FULL_NAME.finditer(source.text):
+        span, words = Span(*match.span()), keys(match.group())
+        rest = Span(span.end, source.sentence(span).end)
+        if known.isdisjoint(words) and words[0] not in FUNCTION_WORDS and any(source.numbers_in([rest])):
+            found.setdefault(match.group(), span)
+    return dict(list(found.items())[:MAX_UNLISTED])
