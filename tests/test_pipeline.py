@@ -153,7 +153,7 @@ def test_unread_lines_of_a_wide_table_are_reported_and_not_asked_for_as_whole_ro
 def test_a_name_under_two_kinds_or_under_none_is_asked_about():
     schema = record(ships=table("ship", ship=TEXT), crew=table("name", name=TEXT))
     text = "The Finch sailed. Ida Moe steered the Finch, and Ben Voss cooked 3 meals."
-    answers = {"names": {"ships": ["The Finch", "Ida Moe"], "crew": ["Ida Moe"]}}
+    answers = {"names": {"ships": ["The Finch (90 x 14)", "Ida Moe"], "crew": ["Ida Moe"]}}
     answers["kind"] = lambda question: "ships" if "is Finch" in question.prompt else "crew"
     found = rows(extracted(text, schema, narrow=True, **answers))
     assert found == [{"ship": "Finch"}, {"name": "Ida Moe"}, {"name": "Ben Voss"}]

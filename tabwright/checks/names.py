@@ -1,5 +1,6 @@
 """Rules about proper names."""
 
+import calendar
 from collections.abc import Sequence
 
 import regex
@@ -9,14 +10,16 @@ from tabwright.checks.words import FUNCTION_WORDS, keys
 from tabwright.core.document import Span
 
 MAX_UNLISTED = 40
+_DAYS = {day.lower() for day in calendar.day_name}
 _WORD = r"(?:(?:\p{Lu}\.){1,3}|\p{Lu}\p{L}+(?:['’-]\p{L}{2,})*)"
 _FULL_NAME = regex.compile(rf"\b{_WORD}(?: {_WORD}){{1,3}}")
 
 
-def without_article(source: Source, name: str) -> str:
-    """`The Finch` as `Finch`, unless the text has the capital wherever it has the name, as in `The Hague`."""
-    rest = name[4:]
-    return rest if name[:4].lower() == "the " and source.text.count(rest) > source.text.count(f"The {rest}") else name
+def bare_name(source: Source, name: str) -> str:
+    """`The Finch (90 x 14)` as `Finch`. `The Hague` stays, if the text has that capital within a sentence."""
+    name = regex.sub(r"(?<=\S) \(\d[^\p{L}]*\)$", "", name)
+    has_capital = regex.search(rf"[\p{{Ll}},] The {regex.escape(name[4:])}", source.text)
+    return name[4:] if name[:4].lower() == "the " and not has_capital else name
 
 
 def same_thing(first: str, second: str) -> bool:
@@ -27,7 +30,7 @@ def same_thing(first: str, second: str) -> bool:
 
 def unlisted_names(source: Source, listed: Sequence[str]) -> dict[str, Span]:
     """Names of several words that no listed one shares a word with, and that a number follows in their sentence."""
-    known = {key for name in listed for key in keys(name)}
+    known = {key for name in listed for key in keys(name)} | _DAYS
     found: dict[str, Span] = {}
     for match in _FULL_NAME.finditer(source.text):
         span, words = Span(*match.span()), keys(match.group())

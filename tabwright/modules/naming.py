@@ -1,12 +1,11 @@
 """Ask a small model which named things a text is about, and in which form the schema wants their names."""
 
-from statistics import fmean
 from typing import Any
 
 import dspy
 
 from tabwright.checks import cues
-from tabwright.checks.names import same_thing, unlisted_names, without_article
+from tabwright.checks.names import bare_name, same_thing, unlisted_names
 from tabwright.checks.source import Source
 from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError, MalformedReplyError
@@ -63,18 +62,17 @@ class Naming(dspy.Module):
         names = self._listed(kinds, text, FEW_NAMES)
         if any(len(set(listed)) == FEW_NAMES for listed in names.values()):
             names = self._listed(kinds, text, len(text) // 12 + FEW_NAMES)
-        found = [(kind, without_article(source, name)) for kind in kinds for name in names[kind]]
+        found = [(kind, bare_name(source, name)) for kind in kinds for name in names[kind]]
         return dspy.Prediction(names=list(dict.fromkeys(found)))
 
     def sorted_out(self, source: Source, kinds: list[str], lists: list[list[Name]]) -> list[Name]:
         """Ask one by one about the names that the lists leave in doubt, or leave out."""
         everywhere = [Span(0, len(source.text))]
         names = [pair for listed in lists for pair in listed if source.find(pair[1], everywhere)]
-        # With nothing to list under one kind, a small model repeats there what belongs under another.
-        torn = {name for _, name in names if len({kind for kind, other in names if same_thing(name, other)}) > 1}
-        clean = [pair for listed in lists if not torn & {name for _, name in listed} for pair in listed]
-        suspect = {name for listed in lists for kind, name in listed if kind in _padded(kinds, listed, torn)}
-        doubtful = torn | (suspect - {name for _, name in clean})
+        doubtful = {name for _, name in names if len({kind for kind, other in names if same_thing(name, other)}) > 1}
+        # With nothing to list under the first kind, a small model fills it with what belongs under another.
+        first = [name for kind, name in names if kind == kinds[0] and len(kinds) > 1]
+        doubtful |= {name for name in first if sum(same_thing(name, other) for other in first) == 1}
         places = {name: source.find(name, everywhere)[0] for _, name in names if name in doubtful}
         places |= unlisted_names(source, [name for _, name in names])
 
@@ -107,7 +105,7 @@ class Naming(dspy.Module):
                 return 1
             return 0 if reply.name == forms[1] else sureness(reply)
 
-        if fmean(in_parallel(vote, shorter[:VOTERS])) < SURE_OF_FULL_NAME:
+        if max(in_parallel(vote, shorter[:VOTERS])) < SURE_OF_FULL_NAME:
             for entity, span in shorter:
                 entity.name, entity.named_at = span.of(source.text), [span]
 
@@ -118,11 +116,6 @@ class Naming(dspy.Module):
         if not isinstance(reply, dict) or not all(isinstance(reply.get(kind), list) for kind in kinds):
             raise MalformedReplyError("the model's reply is no list of names")
         return {kind: [claim.quote for name in reply[kind] if (claim := shapes.read_claim(name))] for kind in kinds}
-
-
-def _padded(kinds: list[str], listed: list[Name], torn: set[str]) -> set[str]:
-    """The first kind of a reply, if it shares a name with another."""
-    return {kind for kind, name in listed if name in torn} & set(kinds[:1])
 
 
 def _short_form(source: Source, entity: Entity) -> Span | None:
