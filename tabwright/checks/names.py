@@ -17,7 +17,7 @@ _FULL_NAME = regex.compile(rf"\b{_WORD}(?: {_WORD}){{1,3}}")
 
 def bare_name(source: Source, name: str) -> str:
     """`The Finch (90 x 14)` as `Finch`. `The Hague` stays, if the text has that capital within a sentence."""
-    name = regex.sub(r"(?<=\S) \(\d[^\p{L}]*\)$", "", name)
+    name = regex.sub(r"(?<=\S) \(\d[^()]*\)$", "", name)
     has_capital = regex.search(rf"[\p{{Ll}},] The {regex.escape(name[4:])}", source.text)
     return name[4:] if name[:4].lower() == "the " and not has_capital else name
 
