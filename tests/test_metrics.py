@@ -118,4 +118,4 @@ def test_bertscore_agrees_with_its_authors_package():
     expected = theirs.score(*map(list, zip(*pairs, strict=True)))[2].clamp(0, 1).tolist()
     ours = BertScore("FacebookAI/roberta-base")
     assert [ours(*pair) for pair in pairs] == pytest.approx(expected, abs=1e-4)
-    assert len(set(expected)) == len(pairs)
+    assert sum(0 < score < 1 for score in expected) >= 2

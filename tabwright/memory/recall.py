@@ -14,7 +14,7 @@ from tabwright.memory import entries
 from tabwright.memory.bank import Bank, Hit
 
 # Cosine similarities below which an entry is about something else.
-TEMPLATE_RELEVANT, PATTERN_RELEVANT = 0.5, 0.6
+TEMPLATE_RELEVANT, PATTERN_RELEVANT = 0.35, 0.6
 SPARE_EXAMPLES = 4
 
 

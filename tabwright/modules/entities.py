@@ -36,8 +36,8 @@ def find_entities(source: Source, names: list[tuple[str, str]]) -> list[Entity]:
     for entity in entities:
         words = entity.name.split() if entity.named_at and entity.name[0].isupper() else []
         for cut in range(1, len(words)):
-            for part in (words[:cut], words[cut:]):
-                parts.setdefault(keys(" ".join(part)), []).append(entity)
+            for side in (words[:cut], words[cut:]):
+                parts.setdefault(keys(" ".join(side)), []).append(entity)
     # "Moe" is Ida Moe, and so is "Ida", if no one else's name has that part.
     short = {part: owners[0] for part, owners in parts.items() if len(owners) == 1 and _can_name(part)}
     entities = [e for e in entities if keys(e.name) not in short or short[keys(e.name)].kind != e.kind]
