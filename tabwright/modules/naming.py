@@ -68,12 +68,14 @@ class Naming(dspy.Module):
     def sorted_out(self, source: Source, kinds: list[str], lists: list[list[Name]]) -> list[Name]:
         """Ask one by one about the names that the lists leave in doubt, or leave out."""
         everywhere = [Span(0, len(source.text))]
-        names = [pair for listed in lists for pair in listed if source.find(pair[1], everywhere)]
+        listed = [pair for one_reply in lists for pair in one_reply]
+        found = {name: source.find(name, everywhere) for name in {name for _, name in listed}}
+        names = [(kind, name) for kind, name in listed if found[name]]
         doubtful = {name for _, name in names if len({kind for kind, other in names if same_thing(name, other)}) > 1}
         # With nothing to list under the first kind, a small model fills it with what belongs under another.
         first = [name for kind, name in names if kind == kinds[0] and len(kinds) > 1]
         doubtful |= {name for name in first if sum(same_thing(name, other) for other in first) == 1}
-        places = {name: source.find(name, everywhere)[0] for _, name in names if name in doubtful}
+        places = {name: found[name][0] for _, name in names if name in doubtful}
         places |= unlisted_names(source, [name for _, name in names])
 
         def kind_of(name: str) -> str:
@@ -85,7 +87,7 @@ class Naming(dspy.Module):
                 return OTHER
 
         asked = dict(zip(places, in_parallel(kind_of, places), strict=True))
-        kept = [(kind, name) for listed in lists for kind, name in listed if asked.get(name) not in kinds]
+        kept = [(kind, name) for kind, name in listed if asked.get(name) not in kinds]
         return kept + [(kind, name) for name, kind in asked.items() if kind in kinds]
 
     def shorten(self, source: Source, kind: str, description: str, entities: list[Entity]) -> None:

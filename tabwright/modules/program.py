@@ -29,9 +29,9 @@ class Program(BaseModel):
 
     def apply(self, module: dspy.Module, origin: Path | None) -> None:
         """A predictor that the program does not name keeps its own prompt."""
-        known = dict(module.named_predictors())
+        known, own_prompts = dict(module.named_predictors()), prompts_of(module)
         for name, prompt in self.predictors.items():
-            own = prompts_of(module).get(name)
+            own = own_prompts.get(name)
             if not own or prompt.output != own.output or not set(prompt.inputs) <= set(own.inputs):
                 raise UsageError(f"The program {origin} has a predictor {name!r} that fits none of this Tabwright's.")
             if any(prompt.output not in demo for demo in prompt.demos):
