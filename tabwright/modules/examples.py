@@ -113,6 +113,17 @@ LARGER = [
     dspy.Example(question="Which comes first: Seeds sown or Seeds sprouted?", option="Seeds sown"),
 ]
 
+EXTENTS = [
+    dspy.Example(field=field, extent=extent)
+    for field, extent in [
+        ("Captain: surname only", "part"),
+        ("Owner: the name of the company", "whole"),
+        ("Ship: its name, without the prefix", "part"),
+        ("Author: complete name", "whole"),
+        ("Port: where the ship called", "whole"),
+    ]
+]
+
 FORMS = [
     dspy.Example(field=field, forms=forms, name=name)
     for field, forms, name in [

@@ -1,5 +1,7 @@
 """Ask a small model which named things a text is about, and in which form the schema wants their names."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import dspy
@@ -7,7 +9,7 @@ import dspy
 from tabwright.checks import cues
 from tabwright.checks.names import bare_name, same_thing, unlisted_names
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 from tabwright.core.errors import DocumentError, MalformedReplyError
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
@@ -15,10 +17,12 @@ from tabwright.modules.entities import Entity
 from tabwright.modules.predictors import predictor, sureness
 
 FEW_NAMES = 12
-VOTERS = 2
 OTHER = "other"
-# It leans to the longer form whatever the field says, so less than near certainty is a vote for the shorter.
-SURE_OF_FULL_NAME = 0.9
+WHOLE, PART = "whole", "part"
+# Less surely than this, a small model says "part" of any field.
+SURE = 0.8
+# It cannot tell which end of a name is meant.
+_ASKS_FOR_START = re.compile(r"(?i)\b(first|given|fore)[ -]?name|\b(suffix|legal form)")
 
 Name = tuple[str, str]
 """A kind, and the name of a thing of that kind."""
@@ -30,6 +34,13 @@ class ListNames(dspy.Signature):
     kinds: str = dspy.InputField()
     text: str = dspy.InputField()
     names: Any = dspy.OutputField()
+
+
+class ChooseExtent(dspy.Signature):
+    """Say whether the field asks for the whole name, or for a part of it with the rest left out."""
+
+    field: str = dspy.InputField()
+    extent: Any = dspy.OutputField()
 
 
 class ChooseForm(dspy.Signature):
@@ -52,6 +63,7 @@ class Naming(dspy.Module):
     def __init__(self) -> None:
         super().__init__()
         self.list_names = predictor(ListNames, examples.NAMES)
+        self.choose_extent = predictor(ChooseExtent, examples.EXTENTS)
         self.choose_form = predictor(ChooseForm, examples.FORMS)
         self.choose_kind = predictor(ChooseKind, examples.SORTS)
 
@@ -91,25 +103,31 @@ class Naming(dspy.Module):
         return kept + [(kind, name) for name, kind in asked.items() if kind in kinds]
 
     def shorten(self, source: Source, kind: str, description: str, entities: list[Entity]) -> None:
-        """Rename things by the short form that the text also uses, if the description of the key asks for that."""
-        shorter = [
-            (entity, span) for entity in entities if entity.kind == kind and (span := _short_form(source, entity))
-        ]
-        if not description or not shorter:
+        """Rename things by a part of their name, if the description of the key asks for that."""
+        field = f"{kind}: {description}"
+        longer = [entity for entity in entities if entity.kind == kind and entity.named_at and " " in entity.name]
+        if not description or not longer:
             return
+        with suppress(DocumentError):
+            # The question is about the schema alone, so every document of a run gets the same answer.
+            reply = self.choose_extent(field=field, config=shapes.choice([WHOLE, PART]))
+            if reply.extent != PART or sureness(reply) < SURE:
+                return
+            parts = in_parallel(lambda entity: self._part(source, field, entity), longer)
+            for entity, span in zip(longer, parts, strict=True):
+                if span:
+                    entity.name, entity.named_at = span.of(source.text), [span]
 
-        def vote(pair: tuple[Entity, Span]) -> float:
-            forms = [pair[0].name, pair[1].of(source.text)]
-            config = shapes.choice(forms)
-            try:
-                reply = self.choose_form(field=f"{kind}: {description}", forms=", ".join(forms), config=config)
-            except DocumentError:
-                return 1
-            return 0 if reply.name == forms[1] else sureness(reply)
-
-        if max(in_parallel(vote, shorter[:VOTERS])) < SURE_OF_FULL_NAME:
-            for entity, span in shorter:
-                entity.name, entity.named_at = span.of(source.text), [span]
+    def _part(self, source: Source, field: str, entity: Entity) -> Span | None:
+        wants_start = bool(_ASKS_FOR_START.search(field))
+        if not wants_start and (shown := _short_form(source, entity)):
+            return shown
+        spans = [start if wants_start else end for start, end in _cuts(source, entity)]
+        forms = {span.of(source.text): span for span in spans}
+        if len(forms) < 2:
+            return next(iter(spans), None)
+        reply = self.choose_form(field=field, forms=", ".join(forms), config=shapes.choice(list(forms)))
+        return forms.get(str(reply.name))
 
     def _listed(self, kinds: dict[str, str], text: str, most: int) -> dict[str, list[str]]:
         listing = "\n".join(f"- {kind}: {note}" if note else f"- {kind}" for kind, note in kinds.items())
@@ -130,3 +148,10 @@ def _short_form(source: Source, entity: Entity) -> Span | None:
         else:
             forms.append((span.length, span))
     return max(forms)[1] if forms else None
+
+
+def _cuts(source: Source, entity: Entity) -> list[tuple[Span, Span]]:
+    """Each way to cut the name in two at a space."""
+    full = entity.named_at[0]
+    gaps = [full.start + at for at, char in enumerate(full.of(source.text)) if char == " "]
+    return [(Span(full.start, gap), Span(gap + 1, full.end)) for gap in gaps]

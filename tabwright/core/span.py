@@ -1,0 +1,26 @@
+"""A place in a text."""
+
+from typing import NamedTuple
+
+
+class Span(NamedTuple):
+    """Code points from `start` up to, but not including, `end`."""
+
+    start: int
+    end: int
+
+    @property
+    def length(self) -> int:
+        return self.end - self.start
+
+    def of(self, text: str) -> str:
+        return text[self.start : self.end]
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.start < other.end and other.start < self.end
+
+    def contains(self, other: "Span") -> bool:
+        return self.start <= other.start and other.end <= self.end
+
+    def gap(self, other: "Span") -> int:
+        return max(other.start - self.end, self.start - other.end, 0)
