@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,6 +12,7 @@ from tabwright.core.errors import UsageError
 if TYPE_CHECKING:
     import pandas
     import pyarrow
+    import pydantic
 
     from tabwright.core.schema import Schema
     from tabwright.core.settings import Settings
@@ -63,22 +64,24 @@ def extract(
     sources: str | Path | Sequence[str | Path],
     *,
     ask: str | None = None,
-    schema: str | Path | dict[str, Any] | None = None,
+    schema: str | Path | dict[str, Any] | list[Any] | type[pydantic.BaseModel] | None = None,
     db: str | Path | None = None,
+    tools: Sequence[Callable[..., Any] | str] = (),
     **settings: Any,
 ) -> Result:
     """Extract tables from files, folders or globs into a DuckDB file.
 
-    Give `ask` (plain words) or `schema` (a JSON Schema, or the path of one). Any setting may be passed
-    by name, such as `model`, `base_url` or `locale`. A document that fails raises nothing: it is counted
-    in the result, and `status` gives its cause.
+    Give `ask` (plain words) or `schema` (a JSON Schema, a template of nulls, the path of either, the name of a
+    ready schema, or a Pydantic model). `tools` are typed functions for the agent. Any setting may be passed by
+    name, such as `model`, `locale` or `password`. A document that fails raises nothing: it is counted in the
+    result, and `status` gives its cause.
     """
     from tabwright.core.settings import load_settings
     from tabwright.flows.extraction import Job, run_extraction
     from tabwright.flows.runtime import Reporter
 
     chosen = load_settings(db=db, **settings)
-    job = Job([sources] if isinstance(sources, str | Path) else list(sources), ask, schema)
+    job = Job([sources] if isinstance(sources, str | Path) else list(sources), ask, schema, tools=tools)
     return _result(chosen.db, *run_extraction(job, chosen, Reporter()))
 
 

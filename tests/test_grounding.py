@@ -11,7 +11,7 @@ from support import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, extracted, record, row
 from tabwright.checks import source as source_module
 from tabwright.checks.passages import pack, sentences
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 MONEY = NUMBER | {"format": "money"}
 

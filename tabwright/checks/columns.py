@@ -9,9 +9,9 @@ from tabwright.checks import cues
 from tabwright.checks.ground import ground_claim
 from tabwright.checks.source import Source
 from tabwright.checks.words import stems
-from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Fault, Row
 from tabwright.core.schema import NUMERIC, Column
+from tabwright.core.span import Span
 
 SHORT_VALUE = 10  # words
 _LAST_CONNECTOR = regex.compile(r"(?r),? (?:in|on|at|by|near|with|which|that|and) |, ")

@@ -8,9 +8,9 @@ import regex
 
 from tabwright.checks.source import Source
 from tabwright.checks.words import FUNCTION_WORDS, keys, stem, stems
-from tabwright.core.document import Span
 from tabwright.core.json_schema import spaced
 from tabwright.core.schema import Column
+from tabwright.core.span import Span
 
 # A text says "12 rebounds" for a column "Total rebounds", but never for "Defensive rebounds".
 _NEUTRAL = frozenset({"total", "number", "count", "num", "no", "overall"})

@@ -6,14 +6,16 @@ from functools import lru_cache
 
 import regex
 
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 _TIME = r"(?:(?:T|,? (?:at |um )?)\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp]\.?[Mm]\b)?(?:Z|[+-]\d\d:?\d\d| UTC)?)?"
 _DAY = r"\d{1,2}(?:st|nd|rd|th|er|\.)?"
 _DATE = regex.compile(
     rf"(?<![\d.,/])(?:\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}|\d{{1,2}}[-/.]\d{{1,2}}[-/.](?:\d{{4}}|\d\d)"
-    rf"|{_DAY}[\s-](?:of |de )?\p{{L}}{{3,12}}\.?,?(?:[\s-](?:de )?\d{{4}}|-\d\d)"
-    rf"|\b\p{{L}}{{3,12}}\.?\s{_DAY},?\s\d{{4}}|\d{{4}} ?年 ?\d{{1,2}} ?月 ?\d{{1,2}} ?日)(?!\d){_TIME}"
+    rf"|{_DAY}[\s/-](?:of |de )?\p{{L}}{{3,12}}\.?,?(?:[\s/-](?:de )?\d{{4}}|[-/]\d\d)"
+    rf"|\b\p{{L}}{{3,12}}\.?\s{_DAY},?\s\d{{4}}|\d{{4}} ?年 ?\d{{1,2}} ?月 ?\d{{1,2}} ?日)"
+    # OCR often drops the space before the time.
+    rf"(?:(?!\d){_TIME}|(?<=\d{{4}})(?=\d\d:\d\d))"
 )
 _NUMERIC = regex.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)(?!\d)")
 _LANGUAGES = ["en", "de", "fr", "es", "it", "pt", "nl", "pl", "sv", "da", "ru", "tr", "zh", "ja"]
@@ -29,6 +31,11 @@ def puts_day_first(dates: list[str]) -> bool | None:
     numeric = [(int(m.group(1)), int(m.group(3))) for date in dates if (m := _NUMERIC.match(date))]
     votes = {first > 12 for first, second in numeric if (first > 12) != (second > 12)}
     return votes.pop() if len(votes) == 1 else None
+
+
+def is_american(text: str) -> bool:
+    """Dollars, and an address with a state and a ZIP code."""
+    return "$" in text and bool(regex.search(r"\p{L}, [A-Z]{2} +\d{5}(-\d{4})?\b", text))
 
 
 def read_date(written: str, day_first: bool | None) -> list[datetime]:

@@ -11,9 +11,9 @@ from tabwright.checks.figures import is_part_of_a_name
 from tabwright.checks.judged import option_named
 from tabwright.checks.passages import clipped, joined, touching
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
 from tabwright.core.extraction import Claim, Fault, Finding, Row
 from tabwright.core.schema import NUMERIC, Column, Table
+from tabwright.core.span import Span
 
 MAX_PLACES = 3
 

@@ -10,7 +10,7 @@ from tabwright.checks.dates import read_date
 from tabwright.checks.numbers import find_numbers
 from tabwright.checks.request import typed
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 MAX_COLUMNS = 7
 _AROUND_NUMBER = re.compile(r"[\s$€£¥%]*([^\W\d]+)?\.?")

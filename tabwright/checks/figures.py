@@ -9,8 +9,8 @@ import regex
 from tabwright.checks import cues
 from tabwright.checks.source import Source
 from tabwright.checks.words import FUNCTION_WORDS, keys, stem, stems
-from tabwright.core.document import Span
 from tabwright.core.schema import NUMERIC, Column, Table
+from tabwright.core.span import Span
 
 _ORDINAL = regex.compile(r"(?:st|nd|rd|th)\b")
 _JOINT = regex.compile(r" ?[-–/x×] ?| ?[-–]? ?(?:of|for|to|by|out of) ?[-–]? ?")

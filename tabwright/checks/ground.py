@@ -8,8 +8,8 @@ from tabwright.checks.constraints import constrained
 from tabwright.checks.judged import option_named
 from tabwright.checks.source import Source
 from tabwright.checks.values import candidates
-from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Draft, Row
+from tabwright.core.span import Span
 
 Cited = set[tuple[str, str, Span | None]]
 SHORTLIST = 12

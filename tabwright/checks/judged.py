@@ -7,9 +7,9 @@ from typing import Any
 from tabwright.checks import cues
 from tabwright.checks.source import Source
 from tabwright.checks.words import keys, stem, stems
-from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Fault
 from tabwright.core.schema import Column
+from tabwright.core.span import Span
 
 _ANSWERS = re.compile(r"[^,;.(]*?\b(yes|no|true|false|y|n)\b(?! [a-z])", re.IGNORECASE)  # Not "insured, no doubt".
 

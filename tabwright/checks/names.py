@@ -7,7 +7,7 @@ import regex
 
 from tabwright.checks.source import Source
 from tabwright.checks.words import FUNCTION_WORDS, keys
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 MAX_UNLISTED = 40
 _DAYS = {day.lower() for day in calendar.day_name}

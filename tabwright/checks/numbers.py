@@ -9,7 +9,7 @@ from typing import Any
 import regex
 from text_to_num import text2num
 
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 _DIGITS = regex.compile(r"\d+(?:[.,'’]\d+|[\xa0\u202f\u2009]\d{3}(?!\d))*|(?<![\w.])\.\d+")
 _SPACED = regex.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import regex
 
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 MAX_SENTENCE = 600
 _BREAK = regex.compile(

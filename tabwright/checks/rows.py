@@ -7,9 +7,9 @@ from typing import Any
 from tabwright.checks import cues
 from tabwright.checks.passages import joined
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Fault, Row
 from tabwright.core.schema import Table
+from tabwright.core.span import Span
 
 PRONOUNS = frozenset({"he", "she", "it", "they", "him", "her", "them", "his", "its", "their"})
 

@@ -7,12 +7,12 @@ from functools import cached_property
 
 from rapidfuzz import fuzz
 
-from tabwright.checks.dates import find_dates, puts_day_first
+from tabwright.checks.dates import find_dates, is_american, puts_day_first
 from tabwright.checks.numbers import Number, find_numbers, uses_decimal_comma
 from tabwright.checks.passages import sentences, touching
 from tabwright.checks.words import Word, words
 from tabwright.core.conventions import Conventions
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 FUZZY_MIN_CHARACTERS = 14
 FUZZY_MIN_SCORE = 88
@@ -29,6 +29,10 @@ class Source:
     def numbers(self) -> list[Number]:
         return find_numbers(self.text)
 
+    @property
+    def conventions(self) -> Conventions:
+        return Conventions(self.decimal_comma, self.day_first)
+
     @cached_property
     def dates(self) -> list[Span]:
         return find_dates(self.text)
@@ -41,7 +45,8 @@ class Source:
     @cached_property
     def day_first(self) -> bool | None:
         given = self._given.day_first
-        return puts_day_first([span.of(self.text) for span in self.dates]) if given is None else given
+        shown = puts_day_first([span.of(self.text) for span in self.dates]) if given is None else given
+        return False if shown is None and is_american(self.text) else shown
 
     def show(self, passages: Sequence[Span]) -> str:
         return "\n".join(span.of(self.text) for span in passages)

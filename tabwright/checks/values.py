@@ -12,9 +12,9 @@ from tabwright.checks.judged import judged_cell
 from tabwright.checks.numbers import Number, find_numbers, in_unit
 from tabwright.checks.source import Source
 from tabwright.checks.words import stem
-from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Fault
 from tabwright.core.schema import NUMERIC, Column
+from tabwright.core.span import Span
 
 _NOTHING = re.compile(
     r"null|none|n/?a|nil|unknown|-*|not (stated|specified|mentioned|given|provided|available|applicable)"

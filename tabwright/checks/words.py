@@ -8,7 +8,7 @@ import regex
 import snowballstemmer
 from text_to_num import text2num
 
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 # These scripts put no space between words, so each character stands alone.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"

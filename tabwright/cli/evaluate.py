@@ -17,7 +17,8 @@ def command(
     limit: Annotated[int | None, Option(metavar="N", help="Only the first N documents.")] = None,
     program: options.Program = None,
     without: Annotated[
-        list[str] | None, Option(metavar="STAGE", help="Leave out schema, critique, validate or memory.")
+        list[str] | None,
+        Option(metavar="STAGE", help="Leave out schema, critique, validate, memory, tables or vision."),
     ] = None,
     top_k: options.TopK = None,
     is_open: Annotated[bool, Option("--open", help="Do not give the model the dataset's schema.")] = False,
@@ -39,6 +40,10 @@ def command(
     rounds: options.Rounds = None,
     concurrency: options.Concurrency = None,
     locale: options.Locale = None,
+    password: options.Password = None,
+    steps: options.Steps = None,
+    vision_model: options.VisionModel = None,
+    vision_base_url: options.VisionBaseUrl = None,
     reuse_replies: options.ReuseReplies = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,

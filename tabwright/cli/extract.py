@@ -14,7 +14,9 @@ from tabwright.cli.options import Db, Json, Text, Verbose
 def command(
     sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders or globs.")],
     ask: Annotated[Text, Option(metavar="TEXT", help="What to extract, in plain words.")] = None,
-    schema: Annotated[Path | None, Option(metavar="FILE", help="What to extract, as JSON Schema.")] = None,
+    schema: Annotated[
+        Path | None, Option(metavar="FILE", help="A JSON Schema, a template, or a ready one such as invoice.")
+    ] = None,
     db: Db = None,
     save_schema: Annotated[
         Path | None, Option(metavar="FILE", help="Write the schema here, to edit and reuse.")
@@ -30,6 +32,12 @@ def command(
     rounds: options.Rounds = None,
     concurrency: options.Concurrency = None,
     locale: options.Locale = None,
+    password: options.Password = None,
+    steps: options.Steps = None,
+    vision_model: options.VisionModel = None,
+    vision_base_url: options.VisionBaseUrl = None,
+    read_timeout: Annotated[float | None, Option(help="Most seconds to read one page.", show_default="120")] = None,
+    tool: Annotated[list[str] | None, Option(metavar="FILE:NAME", help="A Python function for the agent.")] = None,
     text_column: Annotated[Text, Option(help="In JSONL, CSV and Parquet.", show_default="text")] = None,
     id_column: Annotated[Text, Option(help="In JSONL, CSV and Parquet.", show_default="id")] = None,
     as_json: Json = False,
@@ -42,7 +50,8 @@ def command(
     from tabwright.flows.extraction import Job, run_extraction
 
     with TerminalReporter() as reporter:
-        result = api._result(settings.db, *run_extraction(Job(sources, ask, schema, save_schema), settings, reporter))
+        job = Job(sources, ask, schema, save_schema, tool or ())
+        result = api._result(settings.db, *run_extraction(job, settings, reporter))
 
     summary, status = asdict(result), api.status(settings.db)
     if result.failed or result.partial:

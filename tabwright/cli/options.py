@@ -24,6 +24,10 @@ TopK = Annotated[int | None, Option(help="Entries to recall from the memory.", s
 ReuseReplies = Annotated[
     bool | None, Option("--reuse-replies", help="Keep the embedded model's replies, and answer repeats from them.")
 ]
+Password = Annotated[Text, Option(help="Opens protected PDF files.")]
+Steps = Annotated[int | None, Option(help="Most steps of the agent; 0 turns it off.", show_default="4")]
+VisionModel = Annotated[Text, Option(help="Looks at hard places on a page; none turns that off.")]
+VisionBaseUrl = Annotated[Text, Option(metavar="URL", help="The vision model's server.")]
 Dataset = Annotated[Path, Argument(metavar="DATASET", help="A folder with schema.json and labelled splits.")]
 
 

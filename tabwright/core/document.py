@@ -1,31 +1,10 @@
-"""A document's canonical text, and places in it."""
+"""A document: its canonical text, and where that stands on its pages."""
 
 import hashlib
 from dataclasses import dataclass
-from typing import NamedTuple
+from pathlib import Path
 
-
-class Span(NamedTuple):
-    """Code points from `start` up to, but not including, `end`."""
-
-    start: int
-    end: int
-
-    @property
-    def length(self) -> int:
-        return self.end - self.start
-
-    def of(self, text: str) -> str:
-        return text[self.start : self.end]
-
-    def overlaps(self, other: "Span") -> bool:
-        return self.start < other.end and other.start < self.end
-
-    def contains(self, other: "Span") -> bool:
-        return self.start <= other.start and other.end <= self.end
-
-    def gap(self, other: "Span") -> int:
-        return max(other.start - self.end, self.start - other.end, 0)
+from tabwright.core.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -36,7 +15,13 @@ class Document:
     """Never altered after reading: every span indexes it."""
     error: str | None = None
     """Why it could not be read."""
+    file: Path | None = None
+    """Set for a file that is slow to read. It has no text until it is opened."""
+    file_digest: str | None = None
+    layout: Layout | None = None
+    stalled: bool = False
+    """Whether reading it ran past the deadline."""
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(self.text.encode()).hexdigest()
+        return self.file_digest or hashlib.sha256(self.text.encode()).hexdigest()

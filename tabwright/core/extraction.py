@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from tabwright.core.document import Span
 from tabwright.core.schema import Table
+from tabwright.core.span import Span
 
-Support = Literal["quoted", "derived", "unsupported"]
+Support = Literal["quoted", "derived", "visual", "unsupported"]
 Status = Literal["done", "partial", "failed"]
 
 
@@ -58,6 +58,8 @@ class Cell:
     producer: Literal["model", "rule"] = "model"
     fault: Fault | None = None
     reason: str | None = None
+    tool: str | None = None
+    """The tool that settled it, if the model did not simply read it."""
 
     def withheld(self, fault: Fault, reason: str) -> "Cell":
         return replace(self, support="unsupported", fault=fault, reason=reason)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from tabwright.core.errors import UsageError
+from tabwright.core.rules import parse_rule
 from tabwright.core.schema import Column, Kind, Schema, Table
+from tabwright.core.template import is_template, schema_of_template
 
 MAX_DEPTH = 12
 MAX_COLUMNS = 2000
@@ -32,6 +34,7 @@ def names_money(name: str) -> bool:
 
 
 def parse_schema(source: Any, origin: str = "The schema") -> Schema:
+    source = schema_of_template(source) if is_template(source) else source
     try:
         return Schema(_Parser(source).root(), source)
     except ValueError as error:
@@ -70,7 +73,8 @@ class _Parser:
         columns, children = self._members(node, 0)
         # Named last, so that a list keeps its own name when the title is the same.
         names = self._table_names(title or "record") if columns else ("", "")
-        return Table(*names, (), columns, children, description=str(node.get("description") or ""), single=True)
+        table = Table(*names, (), columns, children, description=str(node.get("description") or ""), single=True)
+        return _with_rules(table, node)
 
     def _table_names(self, name: str) -> tuple[str, str]:
         stored = unique_name(name, self.stored_tables)
@@ -94,7 +98,7 @@ class _Parser:
         for part in key:
             if part not in [column.name for column in columns]:
                 raise ValueError(f"x-key of {name!r} names {part!r}, which is not one of its columns")
-        return Table(*names, path, columns, children, tuple(key), description)
+        return _with_rules(Table(*names, path, columns, children, tuple(key), description), node, items)
 
     def _members(self, node: Node, depth: int) -> tuple[tuple[Column, ...], tuple[Table, ...]]:
         columns: list[Column] = []
@@ -149,7 +153,10 @@ class _Parser:
             raise ValueError(f"a minimum or maximum of {name!r} is not a number")
         summary = kind == "text" and not options and bool(node.get("x-summary", _SUMMARY.search(spaced(name))))
         unit = str(unit) if unit else None
-        return Column(name, name, path, kind, description, options, summary, node.get("pattern"), unit, limits)
+        synonyms = _texts(node, "x-synonyms")
+        return Column(
+            name, name, path, kind, description, options, summary, node.get("pattern"), unit, limits, synonyms
+        )
 
     def _resolved(self, node: Any, where: str) -> Node:
         """The node with references followed, nullability dropped and one `type` set."""
@@ -171,6 +178,30 @@ class _Parser:
         if not isinstance(node, dict):
             raise ValueError(f"$ref {reference!r} points at nothing in this file")
         return node
+
+
+def _texts(node: Node, keyword: str) -> tuple[str, ...]:
+    given = node.get(keyword, [])
+    texts = [given] if isinstance(given, str) else given
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+        raise ValueError(f"{keyword} must be a list of texts")
+    return tuple(texts)
+
+
+def _with_rules(table: Table, *nodes: Node) -> Table:
+    rules = tuple(text for node in nodes for text in _texts(node, "x-rules"))
+    own = {column.name for column in table.columns}
+    below = {f"{child.name}.{column.name}" for child in table.children for column in child.columns}
+    for text in rules:
+        try:
+            rule = parse_rule(text)
+            if unknown := sorted((set(rule.fields) - own) | (set(rule.columns) - below)):
+                raise ValueError(f"{unknown[0]!r} is none of the fields beside it")
+            if not rule.fields:
+                raise ValueError("it names none of the fields beside it")
+        except ValueError as error:
+            raise ValueError(f"the rule {text!r} cannot be used: {error}") from None
+    return replace(table, rules=rules)
 
 
 def _only_branch(branches: Any, where: str) -> Node:

@@ -24,6 +24,7 @@ class Column:
     pattern: str | None = None
     unit: str | None = None
     limits: tuple[tuple[str, float], ...] = ()
+    synonyms: tuple[str, ...] = ()
 
     @property
     def choices(self) -> tuple[Any, ...]:
@@ -47,6 +48,7 @@ class Table:
     description: str = ""
     single: bool = False
     """True for the document's own fields: exactly one row per document."""
+    rules: tuple[str, ...] = ()
 
     @property
     def plain_list(self) -> bool:

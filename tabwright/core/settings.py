@@ -29,6 +29,11 @@ class Settings(BaseSettings):
     locale: str | None = None
     text_column: str = "text"
     id_column: str = "id"
+    password: SecretStr | None = None
+    read_timeout: float = Field(120, gt=0, le=86_400)
+    steps: int = Field(4, ge=0, le=20)
+    vision_model: str | None = None
+    vision_base_url: str | None = None
     program: Path | None = None
     memory: bool = True
     top_k: int = Field(3, ge=0, le=50)
@@ -42,7 +47,7 @@ class Settings(BaseSettings):
     reuse_replies: bool = False
     cache: Path = platformdirs.user_cache_path("tabwright")
 
-    @field_validator("base_url", "judge_base_url", "teacher_base_url")
+    @field_validator("base_url", "judge_base_url", "teacher_base_url", "vision_base_url")
     @classmethod
     def _is_http(cls, url: str | None) -> str | None:
         if url is not None and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
@@ -65,7 +70,7 @@ class Settings(BaseSettings):
         return self.model_copy(update={"model": model, "base_url": base_url, "api_key": key, "program": None})
 
     def without_secrets(self) -> dict[str, Any]:
-        shown = self.model_dump(mode="json", exclude={"api_key", "cache", "db", "home"})
+        shown = self.model_dump(mode="json", exclude={"api_key", "password", "cache", "db", "home"})
         for name in (name for name, value in shown.items() if name.endswith("base_url") and value):
             url = urlsplit(shown[name])
             shown[name] = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
@@ -88,5 +93,7 @@ def load_settings(**given: Any) -> Settings:
         raise UsageError("--base-url needs --model, the name by which the server knows its model.")
     if (settings.teacher_base_url and not settings.teacher) or (settings.judge_base_url and not settings.judge_model):
         raise UsageError("--teacher-base-url needs --teacher, and --judge-base-url needs --judge-model.")
+    if settings.vision_base_url and not settings.vision_model:
+        raise UsageError("--vision-base-url needs --vision-model.")
     conventions_of(settings.locale)
     return settings

@@ -13,6 +13,7 @@ from tabwright.core.schema import Schema
 from tabwright.datasets.labels import Labelled, check_record
 from tabwright.datasets.sheets import sheet_labels
 from tabwright.readers.decoding import cleaned
+from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema
 from tabwright.readers.sources import read_file
 from tabwright.readers.tabular import json_objects
@@ -24,6 +25,11 @@ SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 class Example:
     document: Document
     record: Any
+
+    @property
+    def content(self) -> tuple[str, ...]:
+        """Equal for two examples with the same words, or the same file."""
+        return (self.document.digest,) if self.document.file else keys(self.document.text)
 
 
 @dataclass(frozen=True)
@@ -75,19 +81,19 @@ class Dataset:
     def overlap(self, examples: Sequence[Example], other_split: str) -> list[str]:
         """The ids of those examples whose words another split has too."""
         try:
-            known = {keys(example.document.text) for example in self.split(other_split).examples} - {()}
+            known = {example.content for example in self.split(other_split).examples} - {()}
         except UsageError:
             return []
-        return [example.document.id for example in examples if keys(example.document.text) in known]
+        return [example.document.id for example in examples if example.content in known]
 
-    def training(self, notify: Callable[[str], None]) -> Split:
+    def training(self, notify: Callable[[str], None], parsers: Parsers) -> Split:
         """What may be learned from: the readable train examples that the test split does not have too."""
         split = self.split("train")
         if shared := set(self.overlap(split.examples, "test")):
             notify(f"{len(shared)} train texts are in the test split too and are left out, such as {min(shared)}")
-        unread = [f"{e.document.source}: {e.document.error}" for e in split.examples if e.document.error]
-        usable = [e for e in split.examples if e.document.id not in shared and not e.document.error]
-        return Split(usable, split.problems + unread)
+        opened = [Example(parsers.opened(e.document), e.record) for e in split.examples if e.document.id not in shared]
+        unread = [f"{e.document.source}: {e.document.error}" for e in opened if e.document.error]
+        return Split([e for e in opened if not e.document.error], split.problems + unread)
 
     def _example(self, path: Path, label: Labelled) -> Example:
         if label.error:

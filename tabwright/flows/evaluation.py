@@ -21,7 +21,7 @@ from tabwright.modules.plain import PlainCall
 from tabwright.modules.schema import InferSchema
 from tabwright.store.evaluations import Evaluations, Prediction
 
-STAGES = ("schema", "critique", "validate", "memory")
+STAGES = ("schema", "critique", "validate", "memory", "tables", "vision")
 OPEN_REQUEST = "Extract the key information as tables"
 
 
@@ -64,10 +64,10 @@ class Predictor:
 
     def __init__(self, trial: Trial, dataset: Dataset, split: list[Document], runtime: Runtime) -> None:
         self.trial, self.runtime, self.store = trial, runtime, Evaluations(trial.out)
-        self._samples = sample(split)
+        self._split = split
         memory = runtime.settings.memory and not trial.baseline and "memory" not in trial.without
         self._recall = Recall(
-            runtime.settings.model_copy(update={"memory": memory}), runtime.reporter.note, [d.text for d in split]
+            runtime.settings.model_copy(update={"memory": memory}), runtime.reporter.note, self._texts(memory)
         )
         self._plain = PlainCall()
         self._pipeline = runtime.pipeline("critique" not in trial.without, "validate" not in trial.without)
@@ -88,7 +88,6 @@ class Predictor:
         if not pending:
             return found
         self.runtime.model()
-        self.runtime.reporter.started("Evaluating", len(pending))
         last = time.monotonic()
 
         def commit(results: list[tuple[Document, Prediction]]) -> None:
@@ -100,32 +99,40 @@ class Predictor:
                 found[document.id] = prediction
             self.store.save(self.recipe, {key_of(document): prediction for document, prediction in results})
 
-        self.runtime.over("evaluate", pending, self._predicted, commit)
+        self.runtime.over("evaluate", "Evaluating", pending, len(pending), self._predicted, commit)
         return found
+
+    def _texts(self, memory: bool) -> list[str]:
+        """Files are opened for their text only if the memory has examples, which one of them might be."""
+        unread = memory and any(document.file for document in self._split)
+        recalls = unread and Recall(self.runtime.settings, self.runtime.reporter.note).has_examples()
+        return [(self.runtime.parsers.opened(document) if recalls else document).text for document in self._split]
 
     def _schema_for(self, request: str) -> Schema | None:
         if self.trial.baseline or "schema" in self.trial.without:
             return None
         if named := schema_from_request(request):
             return parse_schema(named, "The request")
-        infer = InferSchema(self.runtime.narrow)
-        templates = self._recall.templates(request, self._samples)
-        recipe = self.runtime.recipe([infer], None, request, self._samples, templates)
+        infer, samples = InferSchema(self.runtime.narrow), sample(self._split, self.runtime.parsers)
+        templates = self._recall.templates(request, samples)
+        recipe = self.runtime.recipe([infer], None, request, samples, templates)
         source = self.store.saved(recipe).get("schema")
         if source is None:
             with self.runtime.model().in_use():
                 self.runtime.reporter.note("Inferring a schema from a sample of the documents")
-                source = infer(request, self._samples, templates).schema
+                source = infer(request, samples, templates).schema
             self.store.save(recipe, {"schema": source})
         return parse_schema(source, "The inferred schema")
 
     def _predicted(self, document: Document) -> Prediction:
         own_schema: dict[str, Any] | None = None
 
-        def extract(text: str) -> Extraction:
+        def extract(document: Document) -> Extraction:
             nonlocal own_schema
+            text, without = document.text, self.trial.without
             if self.schema and not self.trial.baseline:
-                result = self._pipeline(text, self.schema, self._recall)
+                bench = self.runtime.bench(document, "vision" not in without, tables="tables" not in without)
+                result = self._pipeline(text, self.schema, self._recall, bench=bench)
             else:
                 result = self._plain(text, self.schema or self.trial.request)
                 own_schema = result.schema.source if result.schema and not self.schema else None

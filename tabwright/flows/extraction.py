@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +21,14 @@ from tabwright.flows.runtime import Reporter, Runtime, contained
 from tabwright.llm.gateway import Gateway
 from tabwright.memory.recall import Recall
 from tabwright.modules.schema import InferSchema
-from tabwright.readers.schema_file import read_schema
+from tabwright.readers.parsers import stall_cause
+from tabwright.readers.schema_file import schema_from
 from tabwright.readers.sources import find_files, read_documents
 from tabwright.store import database, reader, writer
+from tabwright.tools.bench import Tally
+from tabwright.tools.own import Tool, fingerprint, load_tools
 
+NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
 Results = list[tuple[Document, Extraction]]
 
 
@@ -31,8 +36,9 @@ Results = list[tuple[Document, Extraction]]
 class Job:
     sources: Sequence[str | Path]
     ask: str | None = None
-    schema: str | Path | dict[str, Any] | None = None
+    schema: Any = None
     save_schema: Path | None = None
+    tools: Sequence[Tool | str] = ()
 
 
 def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> tuple[writer.Run, Schema | None]:
@@ -53,7 +59,7 @@ def _given_schema(job: Job) -> Schema | None:
     if job.ask is not None:
         named = schema_from_request(job.ask)
         return parse_schema(named, "The request") if named else None
-    return read_schema(Path(job.schema)) if isinstance(job.schema, str | Path) else parse_schema(job.schema)
+    return schema_from(job.schema)
 
 
 class _Extraction:
@@ -62,6 +68,7 @@ class _Extraction:
         self.settings, self.reporter = runtime.settings, runtime.reporter
         self.began = time.monotonic()
         self.pipeline = runtime.pipeline()
+        self.tools = load_tools(job.tools)
         self.recall = Recall(self.settings, self.reporter.note)
         self.stored: dict[str, writer.Stored] = {}
         self.unmatched_samples: list[str] = []
@@ -70,6 +77,7 @@ class _Extraction:
     def perform(self, schema: Schema | None) -> tuple[writer.Run, Schema | None]:
         with database.writing(self.settings.db) as connection:
             self.stored = writer.stored_documents(connection)
+            self.tally = Tally(reader.settled_by_tool(connection))
             if schema is None and database.get_meta(connection, "ask") == self.job.ask:
                 schema = database.stored_schema(connection)
             if schema:
@@ -91,7 +99,9 @@ class _Extraction:
 
     def _documents(self) -> Iterator[Document]:
         """Read anew at each pass, so that the collection is never in memory."""
-        return planning.identified(read_documents(self.files, self.settings), self.stored)
+        cause = stall_cause(self.settings.read_timeout)
+        documents = planning.identified(read_documents(self.files, self.settings), self.stored)
+        return (planning.without_stalling(document, self.stored, cause) for document in documents)
 
     def _model(self) -> Gateway:
         gateway = self.runtime.model()
@@ -100,7 +110,7 @@ class _Extraction:
 
     def _inferred_schema(self, request: str) -> Schema | None:
         """None if not one document can be read."""
-        texts = planning.sample(self._documents())
+        texts = planning.sample(self._documents(), self.runtime.parsers)
         if not texts:
             return None
         with self._model().in_use():
@@ -120,7 +130,7 @@ class _Extraction:
             self.reporter.schema_fixed(schema)
             if self.job.save_schema:
                 self.job.save_schema.write_text(json.dumps(schema.source, indent=2, ensure_ascii=False) + "\n", "utf-8")
-        recipe = self.runtime.recipe([self.pipeline], schema) if schema else ""
+        recipe = self.runtime.recipe([self.pipeline], schema, *map(fingerprint, self.tools)) if schema else ""
         plan = planning.make_plan(self._documents(), self.stored, recipe)
         self.run.total, self.run.skipped = len(plan.ids), len(plan.ids - plan.pending)
         with database.writing(self.settings.db) as connection:
@@ -129,16 +139,30 @@ class _Extraction:
         if not plan.pending:
             return
         pending = (document for document in self._documents() if document.id in plan.pending)
-        if not schema or not plan.needs_model:
-            self._commit(schema, [(d, Extraction(None, [d.error])) for d in pending if d.error], recipe)
+        # The model is not loaded until there is a document that it could read.
+        failures: Results = []
+        first = None
+        for document in map(self.runtime.parsers.opened, pending):
+            if schema and not document.error:
+                first = document
+                break
+            failures.append((document, Extraction(None, [document.error or NO_SCHEMA])))
+        self._commit(schema, failures, recipe)
+        if not first:
             return
 
+        def extract(document: Document) -> Extraction:
+            bench = self.runtime.bench(document, own_tools=self.tools, tally=self.tally)
+            extraction: Extraction = self.pipeline(document.text, schema, self.recall, bench=bench).extraction
+            return extraction
+
         self._model()
-        self.reporter.started("Extracting", len(plan.pending))
         self.runtime.over(
             "extract",
-            pending,
-            lambda document: contained(document, lambda text: self.pipeline(text, schema, self.recall).extraction),
+            "Extracting",
+            chain([first], pending),
+            len(plan.pending) - len(failures),
+            lambda document: contained(document, extract),
             lambda results: self._commit(schema, results, recipe),
         )
 

@@ -12,6 +12,7 @@ from typing import Any
 import dspy
 
 from tabwright.checks.words import keys
+from tabwright.core.document import Document
 from tabwright.core.errors import BudgetSpentError, UsageError
 from tabwright.core.extraction import Extraction
 from tabwright.core.records import record_of
@@ -53,16 +54,16 @@ class Study:
 
 def run_optimization(study: Study, settings: Settings, reporter: Reporter) -> dict[str, Any]:
     dataset = Dataset(study.dataset, settings.locale)
-    train, validation = _parts(dataset, study.validation, reporter)
     teacher_settings = settings.for_model(settings.teacher, settings.teacher_base_url)
     with Runtime(settings, reporter) as runtime, Runtime(teacher_settings, reporter) as teacher:
+        train, validation = _parts(dataset, study.validation, runtime)
         return _Optimization(study, dataset, train, validation, runtime, teacher if settings.teacher else runtime).run()
 
 
-def _parts(dataset: Dataset, size: int, reporter: Reporter) -> tuple[list[Example], list[Example]]:
-    split = dataset.training(reporter.note)
+def _parts(dataset: Dataset, size: int, runtime: Runtime) -> tuple[list[Example], list[Example]]:
+    split = dataset.training(runtime.reporter.note, runtime.parsers)
     for problem in split.problems:
-        reporter.note(f"Label left out: {problem}")
+        runtime.reporter.note(f"Label left out: {problem}")
     distinct = list({keys(example.document.text): example for example in split.examples}.values())
     if len(distinct) < 2:
         raise UsageError(f"{dataset.folder} needs at least two train examples that are not in its test split.")
@@ -148,7 +149,8 @@ class _Optimization:
             raise BudgetSpentError
         start, best = self.candidates[self._best()][0], self._mean(self._best())
         train = [dspy.Example(text=e.document.text, record=e.record).with_inputs("text") for e in self.train]
-        tuning = Tuning(self.dataset.schema, train, self._grade, self.teacher.model(), best, runs, used)
+        benches = {e.document.text: self.runtime.bench(e.document) for e in self.train}
+        tuning = Tuning(self.dataset.schema, train, self._grade, self.teacher.model(), best, runs, used, benches)
         self.note(f"Running {self.study.optimizer} with up to {limit - self.budget.spent} model calls")
         self.budget.limit, chatter = limit, io.StringIO()
         try:
@@ -173,15 +175,17 @@ class _Optimization:
         scores: dict[str, float] = {}
         trace: list[Any] = []
 
-        def extract(text: str) -> Extraction:
+        def extract(document: Document) -> Extraction:
             with dspy.context(trace=trace):
-                extraction: Extraction = pipeline(text, self.dataset.schema).extraction
+                bench = self.runtime.bench(document)
+                extraction: Extraction = pipeline(document.text, self.dataset.schema, bench=bench).extraction
             return extraction
 
-        self.runtime.reporter.started(f"Validating {name}", len(labels))
         self.runtime.over(
             "optimize",
+            f"Validating {name}",
             [example.document for example in self.validation],
+            len(labels),
             lambda document: self._scored(labels[document.id], contained(document, extract)).f1,
             lambda results: scores.update((document.id, f1) for document, f1 in results),
         )

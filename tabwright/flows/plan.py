@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from tabwright.core.document import Document
-from tabwright.store.writer import Stored
+from tabwright.readers.parsers import Parsers
+from tabwright.store.writer import STALLED, Stored
 
 SAMPLE_SIZE = 12
 BATCH_DOCUMENTS = 16
 BATCH_CHARACTERS = 4000
+UNREAD = 1000
+"""What a file that is not yet read counts for."""
 
 
 @dataclass
@@ -17,7 +20,6 @@ class Plan:
     ids: set[str] = field(default_factory=set)
     sources: set[str] = field(default_factory=set)
     pending: set[str] = field(default_factory=set)
-    needs_model: bool = False
 
 
 def identified(documents: Iterable[Document], stored: dict[str, Stored]) -> Iterator[Document]:
@@ -30,6 +32,13 @@ def identified(documents: Iterable[Document], stored: dict[str, Stored]) -> Iter
             copy += 1
         taken.add(name)
         yield replace(document, id=name)
+
+
+def without_stalling(document: Document, stored: dict[str, Stored], cause: str) -> Document:
+    """A file that ran past this deadline before fails at once."""
+    earlier = stored.get(document.id)
+    stalled = earlier and earlier.recipe == f"{STALLED}{document.digest} {cause}"
+    return replace(document, error=cause, stalled=True) if stalled else document
 
 
 def _is_anothers(earlier: Stored | None, document: Document) -> bool:
@@ -45,20 +54,19 @@ def make_plan(documents: Iterable[Document], stored: dict[str, Stored], recipe: 
         earlier = stored.get(document.id)
         if not earlier or (earlier.digest, earlier.recipe) != (document.digest, recipe):
             plan.pending.add(document.id)
-            plan.needs_model |= not document.error
     return plan
 
 
-def sample(documents: Iterable[Document]) -> list[str]:
+def sample(documents: Iterable[Document], parsers: Parsers) -> list[str]:
     """Texts from all over the collection, the same ones every time."""
     chance = random.Random(0)
-    chosen: list[str] = []
+    chosen: list[Document] = []
     for count, document in enumerate(document for document in documents if not document.error):
         if count < SAMPLE_SIZE:
-            chosen.append(document.text)
+            chosen.append(document)
         elif (place := chance.randint(0, count)) < SAMPLE_SIZE:
-            chosen[place] = document.text
-    return chosen
+            chosen[place] = document
+    return [text for document in chosen if (text := parsers.opened(document).text)]
 
 
 def batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
@@ -66,7 +74,7 @@ def batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
     batch: list[Document] = []
     for document in documents:
         batch.append(document)
-        if len(batch) == BATCH_DOCUMENTS or sum(len(member.text) for member in batch) >= BATCH_CHARACTERS:
+        if len(batch) == BATCH_DOCUMENTS or sum(len(member.text) or UNREAD for member in batch) >= BATCH_CHARACTERS:
             yield batch
             batch = []
     if batch:

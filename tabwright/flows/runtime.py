@@ -13,6 +13,7 @@ from tabwright.core.conventions import conventions_of
 from tabwright.core.document import Document
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.extraction import Extraction
+from tabwright.core.layout import Box, Page
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
@@ -21,9 +22,13 @@ from tabwright.flows.plan import batches
 from tabwright.flows.server import TemporaryServer
 from tabwright.llm.gateway import Gateway, open_gateway
 from tabwright.llm.hosted import is_hosted
+from tabwright.llm.vision import Vision, vision_settings
 from tabwright.llm.weights import check_name, identity
 from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.program import prompts_of, read_program
+from tabwright.readers.parsers import VERSION as READERS_VERSION
+from tabwright.readers.parsers import Parsers
+from tabwright.tools.bench import Bench
 
 EMBEDDED_BATCHES_IN_FLIGHT = 4
 logger = logging.getLogger("tabwright")
@@ -47,6 +52,9 @@ class Reporter:
 class Runtime:
     def __init__(self, settings: Settings, reporter: Reporter) -> None:
         self.settings, self.reporter = settings, reporter
+        self.parsers = Parsers(settings)
+        seeing = vision_settings(settings)
+        self._vision = Vision(seeing, reporter.note) if seeing else None
         self.hosted = is_hosted(settings)
         if not self.hosted:
             check_name(settings.model)
@@ -64,8 +72,22 @@ class Runtime:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self.gateway:
-            self.gateway.close()
+        self._close()
+
+    def _close(self) -> None:
+        for part in (self.gateway, self.parsers, self._vision):
+            if part:
+                part.close()
+
+    def bench(self, document: Document, vision: bool = True, **more: Any) -> Bench:
+        def see(page: Page, box: Box, question: str) -> str:
+            assert self._vision
+            answer, spent = self._vision.answer(self.parsers.picture(document, page, box), question)
+            self.model().count(spent)
+            return answer
+
+        sees = see if vision and self._vision and document.file else None
+        return Bench(document.layout, sees, embedder=self.settings.embedder, steps=self.settings.steps, **more)
 
     def pipeline(self, critique: bool = True, validate: bool = True) -> Pipeline:
         rounds = self.settings.rounds if critique else 0
@@ -86,20 +108,26 @@ class Runtime:
         model = settings.model if self.hosted else identity(settings.model)
         prompts = [prompt.model_dump() for module in modules for prompt in prompts_of(module).values()]
         parts = [asdict(schema.root) if schema else None, prompts, model, settings.without_secrets()["base_url"]]
-        parts += [self.narrow, settings.rounds, settings.locale, *more]
+        parts += [self.narrow, settings.rounds, settings.locale, settings.steps, settings.vision_model]
+        parts += [READERS_VERSION, *more]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def over(
         self,
         flow_name: str,
+        activity: str,
         documents: Iterable[Document],
+        count: int,
         work: Callable[[Document], Outcome],
         commit: Callable[[list[tuple[Document, Outcome]]], None],
     ) -> None:
+        """Each document is opened in its task, and so is read only once."""
         gateway = self.model()
+        self.reporter.started(activity, count)
 
         def one(document: Document) -> tuple[Document, Outcome]:
             gateway.check_open()
+            document = self.parsers.opened(document)
             outcome = work(document)
             self.reporter.advanced()
             return document, outcome
@@ -110,17 +138,19 @@ class Runtime:
                 batches(documents),
                 work=lambda batch: in_parallel(one, batch, len(batch)),
                 commit=commit,
-                abort=gateway.close,
+                abort=self._close,
                 in_flight=self.settings.concurrency if self.hosted else EMBEDDED_BATCHES_IN_FLIGHT,
                 server=self._server,
             )
 
 
-def contained(document: Document, extract: Callable[[str], Extraction]) -> Extraction:
+def contained(document: Document, extract: Callable[[Document], Extraction]) -> Extraction:
     if document.error:
         return Extraction(None, [document.error])
     try:
-        return extract(document.text)
+        extraction = extract(document)
+        extraction.problems += document.layout.problems if document.layout else ()
+        return extraction
     except TabwrightError:
         raise
     except Exception as error:  # A fault of ours on one document must not cost the others.

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from tabwright.core.errors import UsageError
@@ -128,9 +128,10 @@ def _marks(
         store.save(recipe, given)
 
     if pending := [example.document for example in examples if keys[example.document.id] not in marks]:
-        runtime.model()
-        runtime.reporter.started("Judging", len(pending))
-        runtime.over("judge", pending, lambda document: judge(*pairs[document.id]).mark, commit)
+        unopened = [replace(document, file=None) for document in pending]  # The judge sees only the records.
+        runtime.over(
+            "judge", "Judging", unopened, len(pending), lambda document: judge(*pairs[document.id]).mark, commit
+        )
     return {name: marks.get(key) for name, key in keys.items()}
 
 

@@ -14,6 +14,7 @@ from tabwright.flows.plan import SAMPLE_SIZE, sample
 from tabwright.memory.bank import Bank
 from tabwright.memory.entries import Entry, example_entry, pattern_entry, template_entry
 from tabwright.readers.decoding import cleaned
+from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema
 from tabwright.readers.tabular import json_objects
 from tabwright.store import reader
@@ -50,7 +51,8 @@ def _members(source: Path) -> list[Path]:
 def _entries(path: Path, settings: Settings, problems: list[str], notify: Callable[[str], None]) -> Iterator[Entry]:
     name = cleaned(path.resolve().name)
     if path.is_dir():
-        yield from _of_dataset(Dataset(path, settings.locale), problems, notify)
+        with Parsers(settings) as parsers:
+            yield from _of_dataset(Dataset(path, settings.locale), parsers, problems, notify)
     elif path.suffix.lower() == ".json":
         yield template_entry(read_schema(path), "", "", name)
     elif path.suffix.lower() == ".jsonl":
@@ -61,10 +63,14 @@ def _entries(path: Path, settings: Settings, problems: list[str], notify: Callab
         problems.append(f"{path} has no cells yet.")
 
 
-def _of_dataset(dataset: Dataset, problems: list[str], notify: Callable[[str], None]) -> Iterator[Entry]:
-    split = dataset.training(notify) if dataset.file_of("train") else Split([], [])
+def _of_dataset(
+    dataset: Dataset, parsers: Parsers, problems: list[str], notify: Callable[[str], None]
+) -> Iterator[Entry]:
+    split = dataset.training(notify, parsers) if dataset.file_of("train") else Split([], [])
     problems += split.problems
-    yield template_entry(dataset.schema, "", " ".join(sample(e.document for e in split.examples)), dataset.name)
+    yield template_entry(
+        dataset.schema, "", " ".join(sample((e.document for e in split.examples), parsers)), dataset.name
+    )
     for example in split.examples:
         yield example_entry(dataset.schema, example.document.text, example.record, dataset.name)
 

@@ -94,14 +94,24 @@ class Gateway:
         repeated = self.embedded and not response.usage.input_tokens
         if repeated and self.budget:
             self.budget.give_back()
-        spent = Usage(int(not repeated), response.usage.input_tokens or 0, response.usage.output_tokens or 0, cost)
-        with self._lock:
-            for usage in filter(None, (self.usage, self._meter.get())):
-                usage.add(spent)
+        self.count(Usage(int(not repeated), response.usage.input_tokens or 0, response.usage.output_tokens or 0, cost))
         if response.finish_reason == "length":
             # DSPy would repair the JSON and take half a reply for a whole one.
             raise TooLongError("the model's reply was cut off")
         return response
+
+    def count(self, spent: Usage) -> None:
+        with self._lock:
+            for usage in filter(None, (self.usage, self._meter.get())):
+                usage.add(spent)
+
+    def reply_to(self, message: lm15.Message) -> str:
+        """For a question that is no signature's, such as one about a picture."""
+        try:
+            with self.in_use():
+                return str(self.lm(lm15.Request(self.lm.model, (message,))).message.text or "")
+        except (dspy_errors.LMError, ImportError) as error:
+            raise self._explained(error) from error
 
     def close(self) -> None:
         self._failure = self._failure or TabwrightError("The run was stopped.")

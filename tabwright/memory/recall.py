@@ -54,6 +54,9 @@ class Recall:
         hits = self._search("example", entries.example_scope(schema), text, SPARE_EXAMPLES * self.top_k)
         return [(hit.text, hit.content["record"]) for hit in hits if keys(hit.text) not in self._held_out]
 
+    def has_examples(self) -> bool:
+        return bool(self._safely(self.bank.listed, "example", None))
+
     def fingerprint(self, schema: Schema | None) -> str:
         """Changes with anything that could be recalled for documents under this schema."""
         scopes = [("pattern", entries.pattern_scope(fault, model)) for fault in Fault for model in ("", self._model)]

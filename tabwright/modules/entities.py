@@ -11,7 +11,7 @@ from tabwright.checks.passages import joined
 from tabwright.checks.rows import PRONOUNS
 from tabwright.checks.source import Source
 from tabwright.checks.words import FUNCTION_WORDS, keys
-from tabwright.core.document import Span
+from tabwright.core.span import Span
 
 _CLAUSE_START = regex.compile(r"(?r)[,;] (?:and |while |but |with )?| (?:and|while|but) ")
 _ONLY_JOINS = regex.compile(r",? ?(?:and |or |& )?(?:the )?")

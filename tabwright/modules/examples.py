@@ -124,6 +124,26 @@ EXTENTS = [
     ]
 ]
 
+LABELS = [
+    dspy.Example(field=field, labels=labels, label=label)
+    for field, labels, label in [
+        ("arrival: day the ship came in", "Abfahrt | Ankunft", "Ankunft"),
+        ("captain", "Port | Crew | Tonnage", "none"),
+        ("seats: how many people fit", "Capacity | Deck", "Capacity"),
+        ("policy_number", "Berth no.", "none"),
+    ]
+]
+
+VERDICTS = [
+    dspy.Example(field=field, text=text, value=value, verdict=verdict)
+    for field, text, value, verdict in [
+        ("policy_number", "Berth no. 4471-B", "4471-B", "no"),
+        ("captain: who commands the ship", "Master: Ida Moe", "Ida Moe", "yes"),
+        ("arrival: day the ship came in", "Built on 2 May 2011", "2011-05-02", "no"),
+        ("crew: how many work aboard", "She is run by 14 hands.", "14", "yes"),
+    ]
+]
+
 FORMS = [
     dspy.Example(field=field, forms=forms, name=name)
     for field, forms, name in [

@@ -10,10 +10,10 @@ import dspy
 from tabwright.checks.figures import numeric_columns
 from tabwright.checks.passages import clipped, joined, pack
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError, TooLongError
 from tabwright.core.extraction import Claim, Draft, Finding
 from tabwright.core.schema import Table
+from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, hints, shapes
 from tabwright.modules.entities import Entity, find_entities

@@ -15,10 +15,10 @@ import dspy
 from tabwright.checks import figures
 from tabwright.checks.figures import Pair
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Claim, Draft
 from tabwright.core.schema import Column, Table
+from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
 from tabwright.modules.entities import Entity

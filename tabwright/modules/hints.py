@@ -61,9 +61,9 @@ def adopt_letter_case(root: Row) -> None:
                     row.add(replace(cell, value=fitting[0](cell.value)))
 
 
-def has_examples() -> bool:
+def lessons() -> list[Lesson]:
     hints = _current.get()
-    return bool(hints and hints.lessons())
+    return hints.lessons() if hints else []
 
 
 def patterns(fault: Fault, field: str) -> list[Pattern]:

@@ -9,10 +9,10 @@ import dspy
 from tabwright.checks import cues
 from tabwright.checks.ground import ground
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
 from tabwright.core.extraction import Cell, Claim, Draft, Row
 from tabwright.core.records import rows_at, value_at
 from tabwright.core.schema import Column, Table
+from tabwright.core.span import Span
 from tabwright.modules import shapes
 
 SHORT_TEXT = 400

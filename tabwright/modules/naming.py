@@ -9,8 +9,8 @@ import dspy
 from tabwright.checks import cues
 from tabwright.checks.names import bare_name, same_thing, unlisted_names
 from tabwright.checks.source import Source
-from tabwright.core.span import Span
 from tabwright.core.errors import DocumentError, MalformedReplyError
+from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
 from tabwright.modules.entities import Entity

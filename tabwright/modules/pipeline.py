@@ -1,21 +1,30 @@
-"""The way of one document: extract, validate, then critique and revise for as long as that helps."""
+"""The way of one document: the cheap steps, the model's reading with its checks and revisions, then the agent."""
+
+from dataclasses import replace
 
 import dspy
 
+from tabwright.checks.cross import broken_rules
 from tabwright.checks.doubts import unread_lines
-from tabwright.checks.rows import check_rows
+from tabwright.checks.rows import absorb, check_rows
 from tabwright.checks.source import Source
+from tabwright.checks.targets import open_targets
 from tabwright.core.conventions import Conventions
-from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Draft, Extraction, Fault, Finding, Pattern, Row
-from tabwright.core.schema import Schema
+from tabwright.core.schema import Schema, Table
+from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
 from tabwright.memory.recall import Recall
 from tabwright.modules import hints, shapes
 from tabwright.modules.critique import Critique
+from tabwright.modules.executor import Executor
 from tabwright.modules.extract import Extract
+from tabwright.modules.forms import ReadForm, left_to_read
 from tabwright.modules.validate import Validate
+from tabwright.tools.bench import Bench
+from tabwright.tools.fields import Fields
+from tabwright.tools.printed import Printed
 
 # Fewer lines than this that still give no row, after a second reading, are headings and totals.
 UNFINISHED_LIST = 5
@@ -31,19 +40,53 @@ class Pipeline(dspy.Module):
         self.extract = Extract(narrow)
         self.validate = Validate(narrow, validate)
         self.critique = Critique(narrow)
+        if narrow:
+            self.form = ReadForm()
+        self.executor = Executor(narrow, validate)
 
     def forward(
-        self, text: str, schema: Schema, recall: Recall | None = None, drafts: list[Draft] | None = None
+        self,
+        text: str,
+        schema: Schema,
+        recall: Recall | None = None,
+        drafts: list[Draft] | None = None,
+        bench: Bench | None = None,
     ) -> dspy.Prediction:
         """`drafts`, if given, stand in for the first reading."""
+        source, bench = Source(text, self.conventions), bench or Bench()
         with hints.recalling(recall, schema, text):
-            return dspy.Prediction(extraction=self._extraction(Source(text, self.conventions), schema, drafts))
+            if bench.layout and self.extract.narrow and not drafts:
+                result = self._as_form(Printed(source, bench.layout), schema.root, bench.tables)
+            else:
+                result = self._as_text(source, schema.root, drafts)
+            if result.root:
+                self._settle(source, result.root, bench)
+                hints.adopt_letter_case(result.root)
+        return dspy.Prediction(extraction=result)
 
-    def _extraction(self, source: Source, schema: Schema, drafts: list[Draft] | None) -> Extraction:
-        first = dspy.Prediction(drafts=drafts, problems=[]) if drafts else self.extract(source, schema.root)
+    def _as_form(self, printed: Printed, table: Table, tables: bool) -> Extraction:
+        root = Row(table, [Span(0, len(printed.source.text))])
+        problems = self.form(Fields(printed, self.validate.enabled), root, tables).problems
+        rest = left_to_read(printed, root, tables)
+        result = self._as_text(printed.source, rest) if rest.columns or rest.children else Extraction()
+        if result.root:
+            absorb(printed.source, root, result.root)
+        return replace(result, root=root, problems=problems + result.problems)
+
+    def _settle(self, source: Source, root: Row, bench: Bench) -> None:
+        """Plain text has been read through already, so only a user's tool can find more in it."""
+        checked = self.validate.enabled
+        targets = open_targets(root, bench.layout, bool(bench.layout or bench.own_tools), checked)
+        if targets and bench.steps:
+            self.executor(source, root, targets, bench)
+        for finding in broken_rules(root) if checked else ():
+            finding.row.withhold(finding.target, finding.fault, finding.cause)
+
+    def _as_text(self, source: Source, table: Table, drafts: list[Draft] | None = None) -> Extraction:
+        first = dspy.Prediction(drafts=drafts, problems=[]) if drafts else self.extract(source, table)
         if first.problems and not first.drafts:
             return Extraction(None, first.problems)
-        root = Row(schema.root, [Span(0, len(source.text))])
+        root = Row(table, [Span(0, len(source.text))])
         result = Extraction(root, first.problems + self.validate(source, root, first.drafts).problems)
 
         asked: set[tuple[Row, str, tuple[Span, ...]]] = set()
@@ -54,11 +97,10 @@ class Pipeline(dspy.Module):
             if not self._revise(source, root, findings, result.fixes):
                 break
 
-        for table in schema.root.children:
-            if len(lines := unread_lines(source, root, table)) >= UNFINISHED_LIST:
+        for child in table.children:
+            if len(lines := unread_lines(source, root, child)) >= UNFINISHED_LIST:
                 where = f"the first at character {lines[0].start}"
-                result.problems.append(f"{len(lines)} lines look like rows of {table.name} but gave none, {where}")
-        hints.adopt_letter_case(root)
+                result.problems.append(f"{len(lines)} lines look like rows of {child.name} but gave none, {where}")
         return result
 
     def _revise(self, source: Source, root: Row, findings: list[Finding], fixes: list[Pattern]) -> bool:

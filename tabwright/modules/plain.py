@@ -7,11 +7,11 @@ import dspy
 from tabwright.checks.ground import as_stated
 from tabwright.checks.request import table_schema, typed
 from tabwright.checks.source import Source
-from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError, MalformedReplyError
 from tabwright.core.extraction import Draft, Extraction
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Column, Schema
+from tabwright.core.span import Span
 from tabwright.modules import shapes
 from tabwright.modules.predictors import predictor
 

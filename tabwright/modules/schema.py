@@ -11,9 +11,9 @@ from tabwright.checks.passages import pack
 from tabwright.checks.request import table_schema, typed
 from tabwright.checks.source import Source
 from tabwright.checks.words import stems
-from tabwright.core.document import Span
 from tabwright.core.errors import DocumentError, MalformedReplyError, TabwrightError
 from tabwright.core.json_schema import parse_schema
+from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
 from tabwright.modules.entities import Entity

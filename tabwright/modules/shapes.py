@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from tabwright.core.document import Span
 from tabwright.core.errors import MalformedReplyError
 from tabwright.core.extraction import Claim, Draft
 from tabwright.core.schema import Column, Table
+from tabwright.core.span import Span
 
 Shape = dict[str, Any]
 TEXT: Shape = {"type": "string"}

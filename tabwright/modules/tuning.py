@@ -1,7 +1,7 @@
 """DSPy's optimizers, each as a function from a pipeline to one with other prompts."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -13,6 +13,7 @@ from dspy.utils.exceptions import DSPyError
 from tabwright.core.schema import Schema
 from tabwright.llm.gateway import Gateway
 from tabwright.modules.pipeline import Pipeline
+from tabwright.tools.bench import Bench
 
 THREADS = 16
 NEW_DEMOS = 3
@@ -26,12 +27,13 @@ Grade = Callable[[dspy.Example, dspy.Prediction], tuple[float, str]]
 class Bound(dspy.Module):
     """Optimizers give a program only the example's inputs."""
 
-    def __init__(self, pipeline: Pipeline, schema: Schema) -> None:
+    def __init__(self, pipeline: Pipeline, tuning: "Tuning") -> None:
         super().__init__()
-        self.pipeline, self.schema = pipeline, schema
+        self.pipeline, self.schema = pipeline, tuning.schema
+        self.bench_of = lambda text: tuning.benches.get(text)  # A function is not copied with the module.
 
     def forward(self, text: str) -> dspy.Prediction:
-        return self.pipeline(text, self.schema)
+        return self.pipeline(text, self.schema, bench=self.bench_of(text))
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Tuning:
     """About how many documents the budget pays for."""
     used: Sequence[str]
     """The predictors that this dataset calls."""
+    benches: Mapping[str, Bench]
+    """By the text of each example."""
 
     def is_spent(self) -> bool:
         budget = self.teacher.budget
@@ -73,7 +77,7 @@ def bootstrap(start: Pipeline, tuning: Tuning) -> Pipeline:
         max_labeled_demos=0,
         max_errors=tuning.runs + 1,
     )
-    tuned: Pipeline = optimizer.compile(Bound(start, tuning.schema), trainset=tuning.train[: tuning.runs]).pipeline
+    tuned: Pipeline = optimizer.compile(Bound(start, tuning), trainset=tuning.train[: tuning.runs]).pipeline
     # It starts from no demonstrations, but a small model needs those that show it may decline.
     for before, after in zip(start.predictors(), tuned.predictors(), strict=True):
         known = [demo.get("text") for demo in before.demos]
@@ -97,7 +101,7 @@ def mipro(start: Pipeline, tuning: Tuning) -> Pipeline:
     trials = max(min(tuning.runs // 2 // len(parts["valset"]), 20), 1)
     logging.getLogger("optuna").disabled = True
     tuned: Pipeline = optimizer.compile(
-        Bound(start, tuning.schema),
+        Bound(start, tuning),
         **parts,
         num_trials=trials,
         minibatch=False,
@@ -136,7 +140,7 @@ def gepa(start: Pipeline, tuning: Tuning) -> Pipeline:
         instruction_proposer=propose,
         gepa_kwargs={"stop_callbacks": [lambda state: tuning.is_spent()]},
     )
-    tuned: Pipeline = optimizer.compile(Bound(start, tuning.schema), **tuning.parts(tuning.runs // 6)).pipeline
+    tuned: Pipeline = optimizer.compile(Bound(start, tuning), **tuning.parts(tuning.runs // 6)).pipeline
     return tuned
 
 

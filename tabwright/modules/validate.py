@@ -93,7 +93,7 @@ class Validate(dspy.Module):
                 habit, _ = self._chosen(column, options, column.name)
                 if option == habit or (sureness < LIKELY and not cues.label(source, cell.span, column)):
                     option = None
-            if option is None and cues.label(source, cell.span, column) and hints.has_examples():
+            if option is None and cues.label(source, cell.span, column) and hints.lessons():
                 # The words name the column, so they do state it; labelled examples may show how to read them.
                 option, sureness = self._chosen(column, options, words, recalled=True)
                 option = option if sureness >= LIKELY else None

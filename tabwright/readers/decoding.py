@@ -1,9 +1,10 @@
 """Bytes to text, in whichever encoding a person's software saved them."""
 
 import codecs
+import io
 import re
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from tabwright.core.errors import DocumentError
 
@@ -29,7 +30,12 @@ _DECLARED = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE
 
 def open_text(path: Path) -> TextIO:
     """Line ends of every system read as a line feed."""
-    return path.open(encoding=_encoding(path), errors="replace")
+    with path.open("rb") as file:
+        return path.open(encoding=_encoding(file), errors="replace")
+
+
+def decoded(data: bytes) -> str:
+    return cleaned(data.decode(_encoding(io.BytesIO(data)), errors="replace"))
 
 
 def cleaned(text: str) -> str:
@@ -38,23 +44,22 @@ def cleaned(text: str) -> str:
     return text.replace("\0", " ").removeprefix("\ufeff").rstrip("\x1a")
 
 
-def _encoding(path: Path) -> str:
-    with path.open("rb") as file:
-        head = file.read(_SAMPLE_BYTES)
-        for mark, encoding in _MARKS.items():
-            if head.startswith(mark):
-                return encoding
-        for mark, kind in _NOT_TEXT.items():
-            if head.startswith(mark):
-                raise DocumentError(f"it is {kind}, which Tabwright does not read")
-        for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-            if head[offset::2].count(0) > len(head) / 4 and head[1 - offset :: 2].count(0) < len(head) / 50:
-                return encoding
-        if len(_CONTROL.findall(head)) > max(len(head) / 100, 1):
-            raise DocumentError("it is a binary file, not text")
-        sample = head
-        while sample.isascii() and (more := file.read(_SAMPLE_BYTES)):
-            sample = more
+def _encoding(file: BinaryIO) -> str:
+    head = file.read(_SAMPLE_BYTES)
+    for mark, encoding in _MARKS.items():
+        if head.startswith(mark):
+            return encoding
+    for mark, kind in _NOT_TEXT.items():
+        if head.startswith(mark):
+            raise DocumentError(f"it is {kind}, not plain text")
+    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
+        if head[offset::2].count(0) > len(head) / 4 and head[1 - offset :: 2].count(0) < len(head) / 50:
+            return encoding
+    if len(_CONTROL.findall(head)) > max(len(head) / 100, 1):
+        raise DocumentError("it is a binary file, not text")
+    sample = head
+    while sample.isascii() and (more := file.read(_SAMPLE_BYTES)):
+        sample = more
 
     as_utf8 = sample.decode(errors="replace")
     broken = as_utf8.count("\ufffd") - sample.count("\ufffd".encode())

@@ -18,8 +18,10 @@ _HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _LINE, _PARAGRAPH = "\x01", "\x02"
 
 
-def looks_like_html(text: str) -> bool:
-    return bool(re.match(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)\b", text[:500], re.IGNORECASE))
+def visible_text(text: str, file_name: str) -> str:
+    """Without its markup, if it is HTML by its name or its first tag."""
+    by_tag = re.match(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)\b", text[:500], re.IGNORECASE)
+    return html_text(text) if by_tag or file_name.lower().endswith((".html", ".htm", ".xhtml")) else text
 
 
 def html_text(markup: str) -> str:

@@ -1,12 +1,30 @@
-"""Read a schema from its file."""
+"""Read a schema from its file, or from whatever else a user gives for one."""
 
 import json
 from pathlib import Path
+from typing import Any
 
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Schema
 from tabwright.readers.decoding import cleaned, open_text
+
+READY = Path(__file__).parent.parent / "schemas"
+
+
+def schema_from(given: Any) -> Schema:
+    """A file, the name of a ready schema, a JSON Schema or template, or a Pydantic model."""
+    if hasattr(given, "model_json_schema"):
+        return parse_schema(given.model_json_schema(), f"The model {getattr(given, '__name__', '')}".strip())
+    if not isinstance(given, str | Path):
+        return parse_schema(given)
+    ready = {file.stem: file for file in sorted(READY.glob("*.json"))}
+    path, name = Path(given), str(given).lower().replace("-", "_")
+    if name in ready and not path.is_file():
+        return read_schema(ready[name])
+    if not path.suffix and not path.exists():
+        raise UsageError(f"Schema {given} is no file, and none of the ready ones: {', '.join(ready)}.")
+    return read_schema(path)
 
 
 def read_schema(path: Path) -> Schema:

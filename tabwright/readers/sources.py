@@ -1,6 +1,7 @@
 """From the paths that a user names to documents, each readable or with the cause why not."""
 
 import glob
+import hashlib
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -9,11 +10,12 @@ from pathlib import Path
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.settings import SETTINGS_FILE, Settings
-from tabwright.readers.decoding import cleaned, open_text
-from tabwright.readers.html import html_text, looks_like_html
+from tabwright.readers import limits
+from tabwright.readers.decoding import cleaned, decoded
+from tabwright.readers.html import visible_text
+from tabwright.readers.kinds import HEAD_BYTES, kind_of
 from tabwright.readers.tabular import ROW_READERS, TextRow
 
-MAX_DOCUMENT_BYTES = 50_000_000
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", SETTINGS_FILE.name)
 
 
@@ -40,7 +42,7 @@ def read_documents(files: Sequence[Path], settings: Settings) -> Iterator[Docume
         # Relative to the database, so that the name stays the same wherever the command is run from.
         source = cleaned((path.relative_to(home) if path.is_relative_to(home) else path).as_posix())
         rows = ROW_READERS.get(path.suffix.lower())
-        if not rows or not os.path.isfile(path):
+        if not rows or not os.path.isfile(path) or _needs_parser(path):
             yield read_file(path, source)
             continue
         try:
@@ -54,10 +56,28 @@ def read_documents(files: Sequence[Path], settings: Settings) -> Iterator[Docume
 
 
 def read_file(path: Path, source: str) -> Document:
+    """A file that is more than text is only fingerprinted here; `Parsers` opens it."""
     try:
-        return Document(source, source, _file_text(path))
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise DocumentError("it is not a readable file")
+        needs_parser = _needs_parser(path)
+        most = limits.MAX_FILE_BYTES if needs_parser else limits.MAX_TEXT_BYTES
+        if path.stat().st_size > most:
+            raise DocumentError(f"it is larger than {most // 1_000_000} MB")
+        if not needs_parser:
+            return Document(source, source, _file_text(path))
+        with path.open("rb") as file:
+            return Document(source, source, "", file=path, file_digest=hashlib.file_digest(file, "sha256").hexdigest())
     except (DocumentError, OSError) as error:
         return _unreadable(source, error)
+
+
+def _needs_parser(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            return kind_of(file.read(HEAD_BYTES), path.name) != "text"
+    except OSError:
+        return False  # Reported when it is read.
 
 
 def _unreadable(source: str, error: Exception) -> Document:
@@ -94,14 +114,7 @@ def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 
 
 def _file_text(path: Path) -> str:
-    if not stat.S_ISREG(path.stat().st_mode):
-        raise DocumentError("it is not a readable file")
-    if path.stat().st_size > MAX_DOCUMENT_BYTES:
-        raise DocumentError(f"it is larger than {MAX_DOCUMENT_BYTES // 1_000_000} MB")
-    with open_text(path) as file:
-        text = cleaned(file.read())
-    if path.suffix.lower() in (".html", ".htm", ".xhtml") or looks_like_html(text):
-        text = html_text(text)
+    text = visible_text(decoded(path.read_bytes()), path.name)
     if not text.strip():
         raise DocumentError("it is empty")
     return text

@@ -33,7 +33,7 @@ CREATE TABLE _documents (
 CREATE TABLE _cells (
     document VARCHAR, table_name VARCHAR, row_index INTEGER, column_name VARCHAR, value VARCHAR, raw VARCHAR,
     span_start INTEGER, span_end INTEGER, page INTEGER, box DOUBLE[], support VARCHAR, producer VARCHAR,
-    confidence DOUBLE, method VARCHAR, fault VARCHAR, reason VARCHAR
+    confidence DOUBLE, method VARCHAR, fault VARCHAR, reason VARCHAR, tool VARCHAR
 );
 CREATE TABLE _runs (
     id INTEGER PRIMARY KEY, started TIMESTAMP, state VARCHAR, error VARCHAR, settings VARCHAR,
@@ -65,6 +65,8 @@ def writing(path: Path) -> Iterator[Connection]:
         if not _has_own_tables(connection, path):
             connection.execute(_OWN_TABLES)
             set_meta(connection, "format_version", FORMAT_VERSION)
+        # A file of this format may lack the column.
+        connection.execute("ALTER TABLE _cells ADD COLUMN IF NOT EXISTS tool VARCHAR")
         yield connection
         connection.commit()
 

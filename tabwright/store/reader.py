@@ -103,6 +103,13 @@ def proven_schema(path: Path) -> Schema | None:
     return parse_schema(source)
 
 
+def settled_by_tool(connection: Connection) -> list[tuple[str, str, str, int]]:
+    """Table, column, tool and count."""
+    query = """SELECT table_name, column_name, tool, count(*) FROM _cells
+               WHERE tool IS NOT NULL AND support != 'unsupported' GROUP BY ALL"""
+    return connection.execute(query).fetchall()
+
+
 def sample_texts(path: Path, count: int) -> list[str]:
     with reading(path) as connection:
         query = "SELECT left(text, 1000) FROM _documents WHERE status = 'done' LIMIT ?"

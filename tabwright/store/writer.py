@@ -17,6 +17,7 @@ from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
 from tabwright.store.database import quoted
 
+STALLED = "stalled "
 Records = list[dict[str, Any]]
 
 
@@ -24,7 +25,7 @@ class Stored(NamedTuple):
     source: str
     digest: str
     recipe: str | None
-    """The schema, prompts, model and settings by which it was finished; None unless it is done."""
+    """The schema, prompts, model and settings by which it was finished; or the deadline that it ran past."""
 
 
 @dataclass
@@ -89,7 +90,7 @@ def save_documents(
                 "error": extraction.error,
                 "text": document.text,
                 "digest": document.digest,
-                "recipe": recipe if extraction.status == "done" else None,
+                "recipe": recipe if extraction.status == "done" else _stall_mark(document),
                 "run": run,
             }
         )
@@ -106,11 +107,16 @@ def save_documents(
 
 def _note_failure(connection: Connection, document: Document, extraction: Extraction, run: int) -> bool:
     """Whether an earlier run left cells for the document."""
-    query = """UPDATE _documents SET status = 'failed', error = $error, recipe = NULL, run = $run
+    query = """UPDATE _documents SET status = 'failed', error = $error, recipe = $mark, run = $run
                WHERE id = $id AND EXISTS (SELECT 1 FROM _cells WHERE document = $id)"""
     error = f"{extraction.error}; its rows from an earlier run are kept"
-    [(changed,)] = connection.execute(query, {"error": error, "run": run, "id": document.id}).fetchall()
+    values = {"error": error, "mark": _stall_mark(document), "run": run, "id": document.id}
+    [(changed,)] = connection.execute(query, values).fetchall()
     return bool(changed)
+
+
+def _stall_mark(document: Document) -> str | None:
+    return f"{STALLED}{document.digest} {document.error}" if document.stalled else None
 
 
 def _flatten(document: Document, row: Row, parent: int | None, out: dict[str, Records], counts: dict[str, int]) -> None:
@@ -129,6 +135,7 @@ def _flatten(document: Document, row: Row, parent: int | None, out: dict[str, Re
 
 
 def _evidence(document: Document, row: Row, index: int | None, cell: Cell) -> dict[str, Any]:
+    page, box = (document.layout and cell.span and document.layout.place(cell.span)) or (None, None)
     return {
         "document": document.id,
         "table_name": row.table.stored_name,
@@ -138,11 +145,14 @@ def _evidence(document: Document, row: Row, index: int | None, cell: Cell) -> di
         "raw": cell.span.of(document.text) if cell.span else None,
         "span_start": cell.span.start if cell.span else None,
         "span_end": cell.span.end if cell.span else None,
+        "page": page.number if page else None,
+        "box": list(box) if box else None,
         "support": cell.support,
         "producer": cell.producer,
         "method": cell.method if cell.span else None,
         "fault": cell.fault.value if cell.fault else None,
         "reason": cell.reason,
+        "tool": cell.tool,
     }
 
 

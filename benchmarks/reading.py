@@ -1,0 +1,121 @@
+"""Print the readers' figures in docs/benchmarks.md. No language model is used.
+
+    python benchmarks/reading.py DATA [--only tables awkward speed] [--split test]
+
+DATA holds `icdar2013_tables`, `awkward_pdfs`, `deepform`, `zugferd` and `material_certificates`.
+"""
+
+import argparse
+import json
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from itertools import pairwise
+from pathlib import Path
+from statistics import mean, median
+from typing import Any
+
+import pdfplumber
+
+from tabwright.core.document import Document
+from tabwright.core.settings import load_settings
+from tabwright.datasets.cells import comparable
+from tabwright.datasets.metrics import f_score
+from tabwright.readers.parsers import Parsers
+from tabwright.readers.sources import read_file
+
+BORN_DIGITAL = ("icdar2013_tables", "deepform", "zugferd", "material_certificates")
+Cell = tuple[int, int, int, int, str]
+
+
+def lines_of(path: Path) -> list[dict[str, Any]]:
+    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+
+
+def opened(path: Path, password: str | None = None) -> Document:
+    with Parsers(load_settings(password=password)) as parsers:
+        return parsers.opened(read_file(path, path.name))
+
+
+def adjacencies(tables: Iterable[list[Cell]]) -> Counter[tuple[str, str, str]]:
+    """Each cell with its nearest filled neighbours to the right and below (Göbel and others, 2012)."""
+    found: Counter[tuple[str, str, str]] = Counter()
+    for cells in tables:
+        places = {
+            (row + down, column + across): at
+            for at, (row, column, rows, columns, _) in enumerate(cells)
+            for down in range(rows)
+            for across in range(columns)
+        }
+        for direction, axis in (("right", 0), ("below", 1)):
+            ordered = sorted((place[axis], place[1 - axis], at) for place, at in places.items())
+            pairs = {(a[2], b[2]) for a, b in pairwise(ordered) if a[0] == b[0] and a[2] != b[2]}
+            found.update((comparable(cells[a][4]), comparable(cells[b][4]), direction) for a, b in pairs)
+    return found
+
+
+def tables(data: Path, split: str) -> None:
+    scores = []
+    for label in lines_of(data / "icdar2013_tables" / f"{split}.jsonl"):
+        document = opened(data / "icdar2013_tables" / label["file"])
+        grids = document.layout.grids if document.layout else []
+        mine = adjacencies([(*cell[:4], cell.span.of(document.text)) for cell in grid.cells] for grid in grids)
+        fields = ("row", "column", "row_span", "column_span", "text")
+        gold = adjacencies([tuple(map(c.get, fields)) for c in t["cells"]] for t in label["record"]["tables"])
+        right = (mine & gold).total()
+        scores.append((right / max(mine.total(), 1), right / gold.total()))
+        print(f"  {label['id']}: precision {scores[-1][0]:.3f}, recall {scores[-1][1]:.3f}")
+    precision, recall = map(mean, zip(*scores, strict=True))
+    print(f"Adjacency, {len(scores)} documents: P {precision:.3f}, R {recall:.3f}, F1 {f_score(precision, recall):.3f}")
+
+
+def awkward(data: Path, split: str) -> None:
+    manifest, read = lines_of(data / "awkward_pdfs" / "manifest.jsonl"), 0
+    for entry in manifest:
+        path = data / "awkward_pdfs" / entry["file"]
+        document = opened(path, entry["password"])
+        found = comparable(document.text).count(comparable(entry["contains"]))
+        read += bool(found and document.layout and not document.layout.problems)
+        locked = f"; without the password: {opened(path).error}" if entry["password"] else ""
+        print(f"  {entry['id']}: {document.error or f'phrase found {found} times'}{locked}")
+    print(f"Awkward PDFs read: {read} of {len(manifest)}")
+
+
+def speed(data: Path, split: str) -> None:
+    files = [data / name / label["file"] for name in BORN_DIGITAL for label in lines_of(data / name / f"{split}.jsonl")]
+
+    def with_tabwright() -> None:
+        with Parsers(load_settings()) as parsers:
+            for path in files:
+                assert parsers.opened(read_file(path, path.name)).text
+
+    def with_pdfplumber() -> None:
+        for path in files:
+            with pdfplumber.open(path) as pdf:
+                for page in pdf.pages:
+                    page.extract_words(), page.extract_tables()
+
+    def seconds(read: Callable[[], None]) -> float:
+        began = time.perf_counter()
+        read()
+        return time.perf_counter() - began
+
+    ratios = [seconds(with_pdfplumber) / seconds(with_tabwright) for _ in range(3)]
+    print(
+        f"{len(files)} PDFs: {median(ratios):.1f} times as fast as pdfplumber ({min(ratios):.1f} to {max(ratios):.1f})"
+    )
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (tables, awkward, speed)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--split", default="test")
+    arguments = parser.parse_args()
+    for name in arguments.only:
+        parts[name](arguments.data, arguments.split)
+
+
+if __name__ == "__main__":
+    main()

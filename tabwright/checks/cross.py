@@ -1,0 +1,43 @@
+"""Hold rows to the rules across their fields."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tabwright.checks.sense import sense_of
+from tabwright.core.extraction import Fault, Finding, Row
+from tabwright.core.rules import Rule, parse_rule
+from tabwright.core.schema import Table
+
+
+def rules_of(table: Table) -> list[Rule]:
+    return [parse_rule(text) for text in table.rules]
+
+
+def implied_rules(table: Table) -> list[Rule]:
+    """Net and tax add up to gross. That helps to choose among amounts, but refuses none: no user asked for it."""
+    sums = [column for column in table.columns if column.kind == "money" and "`" not in column.name]
+    named = [[c.name for c in sums if term in sense_of(c).names[0]] for term in ("gross", "net", "tax")]
+    distinct = all(len(names) == 1 for names in named) and len({names[0] for names in named}) == 3
+    return [parse_rule("`{}` = `{}` + `{}`".format(*(names[0] for names in named)))] if distinct else []
+
+
+def holds(rule: Rule, row: Row, changed: Mapping[str, Any] | None = None) -> bool | None:
+    values = {name: cell.value for name, cell in row.cells.items()}
+    for table in row.table.children:
+        rows = [child for child in row.rows_of(table) if not child.empty]
+        for column in table.columns:
+            if (name := f"{table.name}.{column.name}") in rule.columns:
+                values[name] = [cell.value if (cell := child.cells.get(column.name)) else None for child in rows]
+    return rule.holds(values | dict(changed or {}))
+
+
+def broken_rules(root: Row) -> Iterator[Finding]:
+    """The field at fault is taken to be the one that the rule names first."""
+    for row in root.walk():
+        for rule in rules_of(row.table):
+            if holds(rule, row) is False:
+                shown = ", ".join(f"{name} is {row.cells[name].value}" for name in rule.fields)
+                cause = f"it breaks the rule {rule.text}: {shown}"
+                yield Finding(
+                    Fault.BREAKS_RULE, row, rule.fields[0], cause, "Find the right value.", tuple(row.passages)
+                )

@@ -1,0 +1,148 @@
+"""Where a document's text stands: pages, lines and tables, all of which index the canonical text."""
+
+import math
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from tabwright.core.span import Span
+
+LineKind = Literal["text", "title", "table", "field"]
+
+
+class Box(NamedTuple):
+    """From the top left corner of the page."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def width(self) -> float:
+        return self.right - self.left
+
+    @property
+    def height(self) -> float:
+        return self.bottom - self.top
+
+    @property
+    def centre(self) -> float:
+        return (self.left + self.right) / 2
+
+    @property
+    def middle(self) -> float:
+        return (self.top + self.bottom) / 2
+
+    def shared_width(self, other: "Box") -> float:
+        return min(self.right, other.right) - max(self.left, other.left)
+
+    def shared_height(self, other: "Box") -> float:
+        return min(self.bottom, other.bottom) - max(self.top, other.top)
+
+
+def around(boxes: list[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return Box(min(lefts), min(tops), max(rights), max(bottoms))
+
+
+@dataclass(frozen=True)
+class Page:
+    number: int | None
+    """In its own file, from 1: a page, slide or sheet. None where the file has no pages."""
+    width: float = 0
+    """As a viewer shows it. 0 where the file has no geometry, and the boxes only keep the lines in order."""
+    height: float = 0
+    angle: float = 0
+    """How far the text is turned, clockwise in degrees. The boxes of lines are of the straightened page."""
+    scanned: bool = False
+    attachment: tuple[int, ...] = ()
+    """Which attachment of a mail it is in, and of the mails within that."""
+
+    @property
+    def upright_size(self) -> tuple[float, float]:
+        return (self.height, self.width) if round(self.angle / 90) % 2 else (self.width, self.height)
+
+    def shown(self, box: Box) -> Box:
+        """The box on the page as a viewer shows it, in fractions of its width and height."""
+        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
+        across, down = self.upright_size
+        corners = [(x - across / 2, y - down / 2) for x in (box.left, box.right) for y in (box.top, box.bottom)]
+        xs = [0.5 + (x * cos - y * sin) / self.width for x, y in corners]
+        ys = [0.5 + (x * sin + y * cos) / self.height for x, y in corners]
+        return Box(*(round(min(max(edge, 0), 1), 5) for edge in (min(xs), min(ys), max(xs), max(ys))))
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """Words that stand together. A printed line with wide gaps in it is several of these."""
+
+    span: Span
+    page: int
+    """Its place among the layout's pages."""
+    box: Box
+    kind: LineKind = "text"
+    confidence: float | None = None
+    """OCR's, from 0 to 1."""
+    style: int = 0
+    """Equal for lines that begin in the same font."""
+    cell: tuple[int, int, int] | None = None
+    """Table, row and column."""
+    stops: tuple[tuple[int, float, float], ...] = ()
+    """Of each word: where it starts in the text, and its left and right edge."""
+
+    def box_of(self, span: Span) -> Box:
+        ends = [start for start, _, _ in self.stops[1:]] + [self.span.end]
+        inside = [stop for stop, end in zip(self.stops, ends, strict=False) if span.overlaps(Span(stop[0], end))]
+        return self.box._replace(left=inside[0][1], right=inside[-1][2]) if inside else self.box
+
+
+class GridCell(NamedTuple):
+    row: int
+    column: int
+    rows: int
+    columns: int
+    span: Span
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of the document. Only cells with text are listed."""
+
+    cells: list[GridCell]
+    ruled: bool = True
+    """Whether the file itself marks where each cell ends."""
+
+    @property
+    def span(self) -> Span:
+        return Span(self.cells[0].span.start, self.cells[-1].span.end)
+
+    def matrix(self) -> list[list[Span | None]]:
+        """A merged cell stands in every place that it covers."""
+        width = max(cell.column + cell.columns for cell in self.cells)
+        rows: list[list[Span | None]] = [[None] * width for _ in range(max(c.row + c.rows for c in self.cells))]
+        for cell in self.cells:
+            for row in rows[cell.row : cell.row + cell.rows]:
+                row[cell.column : cell.column + cell.columns] = [cell.span] * cell.columns
+        return rows
+
+
+@dataclass(frozen=True)
+class Layout:
+    pages: list[Page] = field(default_factory=list)
+    lines: list[Line] = field(default_factory=list)
+    """In the order of the text."""
+    grids: list[Grid] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """The pages and attachments that could not be read, and why."""
+
+    def lines_in(self, span: Span) -> list[Line]:
+        first = bisect_right(self.lines, span.start, key=lambda line: line.span.end)
+        return self.lines[first : bisect_left(self.lines, span.end, key=lambda line: line.span.start)]
+
+    def place(self, span: Span) -> tuple[Page, Box | None] | None:
+        """The page on which the span begins, and its box there as a viewer shows it."""
+        if not (lines := self.lines_in(span)):
+            return None
+        page, box = self.pages[lines[0].page], around([at.box_of(span) for at in lines if at.page == lines[0].page])
+        return page, page.shown(box) if page.width else None

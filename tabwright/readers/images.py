@@ -1,0 +1,48 @@
+"""Pictures of documents: PNG, JPEG, TIFF with its pages, and the like."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from tabwright.readers import limits
+from tabwright.readers.reading import Reading
+
+LONGEST_SIDE = 6000
+
+
+def read_images(data: bytes, reading: Reading) -> None:
+    with _opened(data) as file:
+        # A JPEG's further frames are previews, and a GIF's are an animation.
+        count = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
+        limits.check(count, limits.MAX_PAGES, "pages")
+        for number in range(1, count + 1):
+            with reading.part(f"page {number}"):
+                reading.add_scan(number, _page(file, number))
+
+
+def image_picture(data: bytes, number: int) -> Image.Image:
+    with _opened(data) as file:
+        return _page(file, number)
+
+
+def _opened(data: bytes) -> Image.Image:
+    Image.MAX_IMAGE_PIXELS = None  # Checked page by page, with a plainer message.
+    return Image.open(io.BytesIO(data))
+
+
+def _page(file: Image.Image, number: int) -> Image.Image:
+    file.seek(number - 1)
+    limits.check(file.width * file.height, limits.MAX_PIXELS, "pixels")
+    image = ImageOps.exif_transpose(file)
+    across, down = file.info.get("dpi") or (0, 0)
+    if image.mode.startswith(("I", "F")):
+        levels = np.asarray(image, np.float32)
+        image = Image.fromarray((levels * (255 / max(float(levels.max()), 1))).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("L" if image.mode in ("1", "L") else "RGB")
+    if down and 1.5 < across / down < 2.5:  # A fax has half as many rows to the inch as columns.
+        image = image.resize((image.width, round(image.height * across / down)))
+    image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return image.convert("RGB")

@@ -1,0 +1,1 @@
+"""From words and rules on a page to text in reading order, with its tables."""

@@ -1,0 +1,67 @@
+"""Tables that run on from one page to the next."""
+
+from itertools import groupby, takewhile
+
+from tabwright.core.layout import Page
+from tabwright.readers.layout.parts import Block, Row, Slot, Table, is_figure
+from tabwright.readers.layout.unruled import table_of
+
+MARGIN = 0.12
+MOST_MARGIN_ROWS = 4
+
+
+def in_margin(row: Row, page: Page) -> bool:
+    """A running head or foot."""
+    return not MARGIN < row[0].box.middle / page.upright_size[1] < 1 - MARGIN or row[0].words[0].sideways
+
+
+def continued(table: Table, blocks: list[Block], page: Page) -> list[Block] | None:
+    """If the page opens with more rows of the table, they are added to it, and the other blocks are returned."""
+    for at, block in enumerate(blocks[: MOST_MARGIN_ROWS + 1] if page.width else ()):
+        if isinstance(block, Table):
+            more, used = block, 1
+        else:  # One or two rows are too few to be seen as a table by themselves.
+            rows = list(takewhile(lambda row: _fits(row, table), blocks[at:]))
+            more, used = table_of([row for row in rows if isinstance(row, list)], table.columns), len(rows)
+        if more.slots and _append(table, more):
+            return blocks[:at] + blocks[at + used :]
+        if isinstance(block, Table) or not in_margin(block, page):
+            break
+    return None
+
+
+def _fits(row: Block, table: Table) -> bool:
+    return isinstance(row, list) and not table.ruled and len(row) >= max(len(table.columns) - 1, 2)
+
+
+def _append(table: Table, more: Table) -> bool:
+    homes = [
+        [
+            at
+            for at, (left, right) in enumerate(table.columns)
+            if min(right, end) - max(left, start) > 0.4 * min(right - left, end - start)
+        ]
+        for start, end in more.columns
+    ]
+    places = [home[0] for home in homes if len(home) == 1]
+    if len(set(places)) < len(homes) or len(places) < 0.6 * len(table.columns):
+        return False
+    head, rows = _rows(table), _rows(more)
+    repeated = len(list(takewhile(lambda pair: _texts(pair[0]) == _texts(pair[1]), zip(head, rows, strict=False))))
+    has_figures = any(is_figure(slot.text) for slot in head[-1])
+    if not repeated and has_figures and not any(char.isdigit() for slot in rows[0] for char in slot.text):
+        return False  # Another header, so another table.
+    if kept := [slot for row in rows[repeated:] for slot in row]:
+        shift = table.height - kept[0].row
+        for slot in kept:
+            slot.row, slot.column = slot.row + shift, places[slot.column]
+        table.slots += kept
+    return True
+
+
+def _rows(table: Table) -> list[list[Slot]]:
+    return [list(slots) for _, slots in groupby(table.slots, key=lambda slot: slot.row)]
+
+
+def _texts(row: list[Slot]) -> list[str]:
+    return [slot.text.casefold() for slot in row]

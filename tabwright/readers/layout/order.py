@@ -1,0 +1,82 @@
+"""A page's blocks in the order in which a person reads them."""
+
+from collections import Counter
+from statistics import median
+
+from tabwright.core.layout import Box
+from tabwright.readers.layout.parts import Block, Rules, Run, Table, Word, rows_of, runs_of
+from tabwright.readers.layout.ruled import joined_rules, ruled_tables
+from tabwright.readers.layout.unruled import with_tables
+
+PROSE_CHARACTERS = 24
+PROSE_LINES = 3
+
+Item = Run | Table
+
+
+def page_blocks(words: list[Word], rules: Rules) -> list[Block]:
+    if not words:
+        return []
+    size = median(word.size for word in words)
+    rules = joined_rules(rules, size / 3)
+    tables, free = ruled_tables(words, rules, size / 3)
+    runs = runs_of(free, [rule for rule in rules.upright if rule.end - rule.start > size])
+    margins: list[Block] = [[run] for run in runs if run.words[0].sideways]
+    items: list[Item] = [*tables, *(run for run in runs if not run.words[0].sideways)]
+    return [block for region in _regions(items, size) for block in _blocks(region)] + margins
+
+
+def _blocks(items: list[Item]) -> list[Block]:
+    blocks: list[Block] = []
+    runs = [item for item in items if isinstance(item, Run)]
+    for table in sorted((item for item in items if isinstance(item, Table)), key=lambda table: table.box.top):
+        top = table.box.top
+        blocks += [*with_tables(rows_of(run for run in runs if run.box.middle < top)), table]
+        runs = [run for run in runs if run.box.middle >= top]
+    return blocks + with_tables(rows_of(runs))
+
+
+def _regions(items: list[Item], size: float) -> list[list[Item]]:
+    """Cut at gutters: upright strips that nothing crosses for a stretch, with running text on both sides."""
+    placed = sorted(((item.box, item) for item in items), key=lambda pair: pair[0].top)
+    prose = {id(item) for item in items if _is_prose(item)}
+    starts = Counter(round(box.left / size) for box, item in placed if id(item) in prose)
+    for start in sorted(at for at, count in starts.items() if count + starts[at + 1] >= PROSE_LINES):
+        gutter = (
+            min(box.left for box, item in placed if id(item) in prose and round(box.left / size) == start) - size / 4
+        )
+        for stretch in _uncrossed(placed, gutter):
+            left = [item for box, item in stretch if box.right <= gutter]
+            right = [item for box, item in stretch if box.right > gutter]
+            if _is_column(left, prose) and _is_column(right, prose):
+                top, taken = stretch[0][0].top, {id(item) for _, item in stretch}
+                above = [item for box, item in placed if id(item) not in taken and box.top <= top]
+                below = [item for box, item in placed if id(item) not in taken and box.top > top]
+                return [region for part in (above, left, right, below) for region in _regions(part, size)]
+    return [items] if items else []
+
+
+def _uncrossed(placed: list[tuple[Box, Item]], gutter: float) -> list[list[tuple[Box, Item]]]:
+    stretches: list[list[tuple[Box, Item]]] = [[]]
+    for box, item in placed:
+        if box.left < gutter < box.right:
+            stretches.append([])
+        else:
+            stretches[-1].append((box, item))
+    return stretches
+
+
+def _is_prose(item: Item) -> bool:
+    if isinstance(item, Table):
+        return False
+    text = item.text
+    return (len(text) >= PROSE_CHARACTERS and sum(map(str.islower, text)) > 0.6 * len(text)) or (
+        len(text) > PROSE_CHARACTERS // 2 and sum(char > "\u2e80" for char in text) > 0.7 * len(text)
+    )
+
+
+def _is_column(items: list[Item], prose: set[int]) -> bool:
+    lines = [item for item in items if isinstance(item, Run) and id(item) in prose]
+    # Labels and table cells begin with a capital; wrapped sentences mostly do not.
+    running = sum(not line.text[0].isupper() and not line.text[0].isdigit() for line in lines)
+    return len(lines) >= max(PROSE_LINES, 0.5 * len(items)) and running >= 0.3 * len(lines)

@@ -1,0 +1,152 @@
+"""Words, and the runs, rows and tables that they are gathered into."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import regex
+
+from tabwright.core.layout import Box, around
+
+Lead = Literal["touch", "space", "jump", "unknown"]
+# The widest gap within a run, in heights of the text, by what the file says stands before the next word.
+WIDEST_GAP: dict[Lead, float] = {"touch": 0.5, "space": 1.0, "jump": 0.45, "unknown": 0.8}
+_FIGURE = regex.compile(r"[-–−(<>=≤≥±~\p{Sc} ]*(\d[\d.,' ]*|\.\d+)[%)*\p{Sc} ]*")
+
+
+@dataclass(slots=True)
+class Word:
+    text: str
+    box: Box
+    lead: Lead = "unknown"
+    font: str = ""
+    confidence: float | None = None
+    sideways: bool = False
+    in_field: bool = False
+
+    @property
+    def size(self) -> float:
+        return self.box.width if self.sideways else self.box.height
+
+
+class Run:
+    """Words on one line with no wide gap between them."""
+
+    __slots__ = ("box", "page", "words")
+
+    def __init__(self, words: list[Word], page: int = 0) -> None:
+        self.words, self.page = words, page
+        self.box = around([word.box for word in words])
+
+    @property
+    def size(self) -> float:
+        return self.words[0].size
+
+    @property
+    def text(self) -> str:
+        return "".join(word.text if word.lead == "touch" else f" {word.text}" for word in self.words).lstrip()
+
+
+Row = list[Run]
+
+
+@dataclass
+class Slot:
+    row: int
+    column: int
+    runs: list[Run]
+    rows: int = 1
+    columns: int = 1
+
+    @property
+    def text(self) -> str:
+        return " ".join(run.text for run in self.runs)
+
+
+@dataclass
+class Table:
+    slots: list[Slot]
+    """Those with text, row by row."""
+    ruled: bool
+    columns: list[tuple[float, float]] = field(default_factory=list)
+    """The left and right edge of each."""
+
+    @property
+    def box(self) -> Box:
+        return around([run.box for slot in self.slots for run in slot.runs])
+
+    @property
+    def height(self) -> int:
+        return max(slot.row + slot.rows for slot in self.slots)
+
+
+Block = Row | Table
+
+
+class Rule(NamedTuple):
+    """A drawn line, level or upright."""
+
+    at: float
+    start: float
+    end: float
+
+
+class Rules(NamedTuple):
+    level: list[Rule]
+    upright: list[Rule]
+
+
+def compacted(slots: list[Slot]) -> list[Slot]:
+    """Numbered from 0, without the rows and columns in which no cell begins."""
+    rows, columns = sorted({slot.row for slot in slots}), sorted({slot.column for slot in slots})
+    for slot in slots:
+        below, beyond = bisect_left(rows, slot.row + slot.rows), bisect_left(columns, slot.column + slot.columns)
+        slot.row, slot.column = bisect_left(rows, slot.row), bisect_left(columns, slot.column)
+        slot.rows, slot.columns = below - slot.row, beyond - slot.column
+    return slots
+
+
+def is_figure(text: str) -> bool:
+    return bool(_FIGURE.fullmatch(text))
+
+
+def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
+    runs: list[Run] = []
+    for line in _levelled([Run([word]) for word in words if not word.sideways]):
+        first = line[0].words[0]
+        walls = [rule.at for rule in upright if rule.start < first.box.middle < rule.end]
+        gathered = [[first]]
+        for before, word in pairwise(single.words[0] for single in line):
+            if _apart(before, word) or any(before.box.right - 1 < wall < word.box.left + 1 for wall in walls):
+                gathered.append([])
+            elif word.lead == "touch" and word.box.left - before.box.right > 0.2 * word.size:
+                word.lead = "space"
+            gathered[-1].append(word)
+        runs += map(Run, gathered)
+    return runs + [Run([word]) for word in words if word.sideways]
+
+
+def rows_of(runs: Iterable[Run]) -> list[Row]:
+    return _levelled(list(runs))
+
+
+def _apart(before: Word, word: Word) -> bool:
+    gap, size = word.box.left - before.box.right, min(before.size, word.size)
+    if gap > WIDEST_GAP[word.lead] * size or before.in_field != word.in_field or gap < -size:
+        return True
+    # Two decimals side by side are two cells, however tight the columns are.
+    return word.lead != "touch" and all(is_figure(w.text) and not w.text.isdigit() for w in (before, word))
+
+
+def _levelled(runs: list[Run]) -> list[Row]:
+    rows: list[Row] = []
+    middle = size = 0.0
+    for run in sorted(runs, key=lambda run: run.box.middle):
+        if not rows or run.box.middle - middle > 0.45 * max(min(size, run.size), 0.7 * max(size, run.size)):
+            rows.append([])
+            middle, size = run.box.middle, run.size
+        rows[-1].append(run)
+        middle += (run.box.middle - middle) / len(rows[-1])
+    return [sorted(row, key=lambda run: run.box.left) for row in rows]

@@ -1,0 +1,177 @@
+"""Tables whose cells are drawn."""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from tabwright.readers.layout.parts import Rule, Rules, Run, Slot, Table, Word, compacted, is_figure, rows_of, runs_of
+
+MAX_RULES = 3000
+MAX_PLACES = 40_000
+
+
+def joined_rules(rules: Rules, slack: float) -> Rules:
+    """Pieces of one line, and the strokes of a double one, as one rule. A page of hatching has none."""
+    level, upright = _joined(rules.level, slack), _joined(rules.upright, slack)
+    return Rules(level, upright) if len(level) + len(upright) <= MAX_RULES else Rules([], [])
+
+
+def ruled_tables(words: list[Word], rules: Rules, slack: float) -> tuple[list[Table], list[Word]]:
+    """The tables, and the words that are in none."""
+    tables, taken = [], set[int]()
+    for net in sorted(_nets(rules, slack), key=lambda net: _extent(net.level) * _extent(net.upright)):
+        if table := _table([word for word in words if id(word) not in taken], net, slack):
+            tables.append(table)
+            taken |= {id(word) for slot in table.slots for run in slot.runs for word in run.words}
+    return tables, [word for word in words if id(word) not in taken]
+
+
+def _joined(rules: list[Rule], slack: float) -> list[Rule]:
+    result: list[Rule] = []
+    for group in _close(sorted(rules), slack):
+        at, pieces = sum(rule.at for rule in group) / len(group), list[Rule]()
+        for rule in sorted(group, key=lambda rule: rule.start):
+            if pieces and rule.start <= pieces[-1].end + slack:
+                pieces[-1] = Rule(at, pieces[-1].start, max(rule.end, pieces[-1].end))
+            else:
+                pieces.append(rule._replace(at=at))
+        result += [piece for piece in pieces if piece.end - piece.start > 2 * slack]
+    return result
+
+
+def _close(rules: list[Rule], slack: float) -> list[list[Rule]]:
+    groups: list[list[Rule]] = []
+    for rule in rules:
+        if not groups or rule.at - groups[-1][0].at > slack:
+            groups.append([])
+        groups[-1].append(rule)
+    return groups
+
+
+def _extent(rules: list[Rule]) -> float:
+    return max(rule.end for rule in rules) - min(rule.start for rule in rules)
+
+
+def _nets(rules: Rules, slack: float) -> Iterator[Rules]:
+    """Groups of rules that touch each other."""
+    if not rules.level or not rules.upright:
+        return
+    level, upright = np.array(rules.level)[:, None, :], np.array(rules.upright)[None, :, :]
+
+    def reaches(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.asarray((one[..., 1] - slack <= other[..., 0]) & (other[..., 0] <= one[..., 2] + slack))
+
+    meets = reaches(level, upright) & reaches(upright, level)
+    left = meets.any(axis=1)
+    while left.any():
+        members = np.arange(len(left)) == left.argmax()
+        while ((grown := meets[:, meets[members].any(axis=0)].any(axis=1)) != members).any():
+            members = grown
+        left &= ~members
+        crossing = np.flatnonzero(meets[members].any(axis=0))
+        yield Rules([rules.level[at] for at in np.flatnonzero(members)], [rules.upright[at] for at in crossing])
+
+
+def _edges(across: list[Rule], along: list[Rule], slack: float) -> list[float]:
+    """A table that is open at its sides ends where its rules do."""
+    edges = sorted({rule.at for rule in across})
+    first, last = min(rule.start for rule in along), max(rule.end for rule in along)
+    return [first] * (first < edges[0] - 2 * slack) + edges + [last] * (last > edges[-1] + 2 * slack)
+
+
+def _walls(rules: list[Rule], edges: list[float], others: list[float]) -> set[tuple[int, int]]:
+    middles = [(first + second) / 2 for first, second in pairwise(others)]
+    return {
+        (bisect_left(edges, rule.at), at)
+        for rule in rules
+        for at in range(bisect_left(middles, rule.start), bisect_right(middles, rule.end))
+    }
+
+
+def _table(words: list[Word], net: Rules, slack: float) -> Table | None:
+    xs, ys = _edges(net.upright, net.level, slack), _edges(net.level, net.upright, slack)
+    if len(xs) < 3 or len(ys) < 3 or len(xs) * len(ys) > MAX_PLACES:
+        return None
+    owners = _merged_cells(net, xs, ys)
+    inside: dict[tuple[int, int, int, int], list[Word]] = defaultdict(list)
+    for word in words:
+        if owner := owners.get((bisect_right(ys, word.box.middle) - 1, bisect_right(xs, word.box.centre) - 1)):
+            inside[owner].append(word)
+    slots = [Slot(row, column, _read(found), *size) for (row, column, *size), found in sorted(inside.items())]
+    slots = _split_bands(_without_captions(slots, len(xs) - 1))
+    columns = sorted({slot.column for slot in slots})
+    if len({slot.row for slot in slots}) < 2 or len(columns) < 2 or len(slots) < 4 or _holds_columns(slots):
+        return None
+    return Table(compacted(slots), ruled=True, columns=[(xs[column], xs[column + 1]) for column in columns])
+
+
+def _read(words: list[Word]) -> list[Run]:
+    runs = runs_of(words)
+    level = [run for row in rows_of(run for run in runs if not run.words[0].sideways) for run in row]
+    return level + [run for run in runs if run.words[0].sideways]
+
+
+def _merged_cells(net: Rules, xs: list[float], ys: list[float]) -> dict[tuple[int, int], tuple[int, int, int, int]]:
+    """For each place of the grid, the row, column, height and width of the cell that covers it."""
+    sides, floors = _walls(net.upright, xs, ys), _walls(net.level, ys, xs)
+    owners: dict[tuple[int, int], tuple[int, int, int, int]] = {}
+    for row in range(len(ys) - 1):
+        for column in range(len(xs) - 1):
+            if (row, column) in owners:
+                continue
+            right, below = column + 1, row + 1
+            while right < len(xs) - 1 and (right, row) not in sides and (row, right) not in owners:
+                right += 1
+            while below < len(ys) - 1 and not any(
+                (below, at) in floors or (at > column and (at, below) in sides) for at in range(column, right)
+            ):
+                below += 1
+            cell = row, column, below - row, right - column
+            owners |= {(down, across): cell for down in range(row, below) for across in range(column, right)}
+    return owners
+
+
+def _without_captions(slots: list[Slot], width: int) -> list[Slot]:
+    """A title, a note or a block of labels that is drawn into the table's frame is no row of it."""
+    starts = defaultdict(list)
+    for slot in slots:
+        starts[slot.row].append(slot)
+    real = [
+        row
+        for row, cells in starts.items()
+        if (len(cells) > 1 or cells[0].columns < max(width - 1, 2))
+        and not (any(cell.columns > width / 2 for cell in cells) and _holds_columns(cells))
+    ]
+    return [slot for slot in slots if real and real[0] <= slot.row <= real[-1]]
+
+
+def _split_bands(slots: list[Slot]) -> list[Slot]:
+    """Where only the columns are drawn, each line of figures is a row."""
+    bands: dict[int, list[Slot]] = defaultdict(list)
+    for slot in slots:
+        bands[slot.row].append(slot)
+    result: list[Slot] = []
+    added = 0
+    for row, band in bands.items():
+        stacks = [slot.runs for slot in band if len(slot.runs) > 1 and all(is_figure(run.text) for run in slot.runs)]
+        stack = max(map(rows_of, stacks), key=len, default=[])
+        if len(stack) < 2 or any(slot.rows > 1 for slot in band) or 2 * sum(len(s.runs) > 1 for s in band) <= len(band):
+            result += [Slot(row + added, slot.column, slot.runs, slot.rows, slot.columns) for slot in band]
+            continue
+        tops = sorted({min(run.box.top for run in line) for line in stack})
+        parts: dict[tuple[int, int, int], list[Run]] = defaultdict(list)
+        for slot in band:
+            for run in slot.runs:
+                parts[max(bisect_right(tops, run.box.middle) - 1, 0), slot.column, slot.columns].append(run)
+        result += [Slot(row + added + at, column, runs, 1, span) for (at, column, span), runs in sorted(parts.items())]
+        added += len(tops) - 1
+    return result
+
+
+def _holds_columns(slots: Sequence[Slot]) -> bool:
+    """A frame around a page, or around groups of columns, has cells with columns of their own."""
+    crowded = sum(len(row) for slot in slots if len(slot.runs) > 1 for row in rows_of(slot.runs) if len(row) > 1)
+    return crowded > 0.4 * sum(len(slot.runs) for slot in slots)

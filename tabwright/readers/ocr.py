@@ -1,0 +1,153 @@
+"""Read a picture of a page: turn it upright, then find its words and its rules."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from PIL import Image
+from pydantic import TypeAdapter
+
+from tabwright.core.layout import Box, Page
+from tabwright.readers.ink import Ink
+from tabwright.readers.layout.parts import Lead, Rules, Word
+
+DETECTION_SIDE = 2000
+LEAST_CONFIDENCE = 0.5
+SAMPLED_LINES = 6
+_Scan = tuple[Page, list[Word], Rules]
+
+
+def scanned(image: Image.Image, saved_in: Path | None = None) -> _Scan:
+    pixels = np.asarray(image.convert("RGB"))[:, :, ::-1]
+    if not saved_in:
+        return _scanned(pixels)
+    file = saved_in / f"{hashlib.sha256(repr(image.size).encode() + pixels.tobytes()).hexdigest()}.json"
+    with suppress(OSError, ValueError):
+        return TypeAdapter(_Scan).validate_json(file.read_bytes())
+    scan = _scanned(pixels)
+    with suppress(OSError):
+        saved_in.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(TypeAdapter(_Scan).dump_json(scan))
+    return scan
+
+
+@cache
+def _engine() -> tuple[Any, Any]:
+    from rapidocr import RapidOCR
+
+    # By default every line is padded to 320 pixels, which a table of short figures pays for many times over.
+    engine = RapidOCR(params={"Global.log_level": "critical", "Rec.rec_img_shape": [3, 48, 96], "Rec.rec_batch_num": 1})
+    return engine._load_det_model(), engine._load_rec_model()
+
+
+def _scanned(pixels: np.ndarray) -> _Scan:
+    height, width = pixels.shape[:2]
+    quads = _detected(pixels)
+    if quarters := _quarter_turns(pixels, quads):
+        # Detected anew, so that a turned page gives just what the upright one does.
+        pixels = np.rot90(pixels, quarters)
+        quads = _detected(pixels)
+    pixels, skew = np.ascontiguousarray(pixels), _skew(quads)
+    size = pixels.shape[1::-1]
+    straighten = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), skew, 1)
+    words = [word for quad in quads for word in _words(_crop(pixels, quad), cv2.transform(quad[None], straighten)[0])]
+    grey = cv2.warpAffine(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), straighten, size, borderValue=255)
+    rules = Rules([], [])
+    if words:
+        ink = Ink(grey, float(np.median([word.size for word in words])))
+        rules = ink.rules
+        words += [word for box, crop in ink.strays([word.box for word in words]) if (word := _stray(box, crop))]
+    return Page(None, width, height, (90 * quarters + skew) % 360, scanned=True), words, rules
+
+
+def _detected(pixels: np.ndarray) -> list[np.ndarray]:
+    """The corners of each line of text, clockwise from the top left."""
+    scale = min(DETECTION_SIDE / max(pixels.shape[:2]), 1)
+    small = (
+        cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        if min(pixels.shape[:2]) * scale >= 2
+        else pixels[:2, :2]
+    )
+    # The detector enlarges the short side to 736 pixels, which would make a thin strip huge.
+    short = [max(min(736, max(small.shape[:2]) // 2) - side, 0) for side in small.shape[:2]]
+    small = cv2.copyMakeBorder(small, 0, short[0], 0, short[1], cv2.BORDER_CONSTANT, value=(255, 255, 255))
+    boxes = _engine()[0](small).boxes
+    return [] if boxes is None else [np.asarray(quad, np.float32) / scale for quad in boxes]
+
+
+def _sides(quad: np.ndarray) -> tuple[float, float]:
+    return float(np.linalg.norm(quad[1] - quad[0])), float(np.linalg.norm(quad[3] - quad[0]))
+
+
+def _crop(pixels: np.ndarray, quad: np.ndarray) -> np.ndarray:
+    width, height = (max(round(side), 2) for side in _sides(quad))
+    target = np.array([[0, 0], [width, 0], [width, height], [0, height]], np.float32)
+    matrix = cv2.getPerspectiveTransform(quad, target)
+    return cv2.warpPerspective(pixels, matrix, (width, height), flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _recognised(crop: np.ndarray) -> tuple[str, float, Any]:
+    from rapidocr.ch_ppocr_rec import TextRecInput
+
+    result = _engine()[1](TextRecInput(img=np.ascontiguousarray(crop), return_word_box=True))
+    return result.txts[0], float(result.scores[0]), result.word_results[0]
+
+
+def _quarter_turns(pixels: np.ndarray, quads: list[np.ndarray]) -> int:
+    """The shape of the lines tells lying from standing; which way up they read better tells the rest."""
+    wide, tall = ([q for q in quads if _sides(q)[axis] > 2 * _sides(q)[1 - axis]] for axis in (0, 1))
+    lying = sum(max(_sides(quad)) for quad in tall) > sum(max(_sides(quad)) for quad in wide)
+    lines = sorted(tall if lying else wide, key=lambda quad: abs(max(_sides(quad)) / min(_sides(quad)) - 8))
+    crops = [_crop(pixels, quad) for quad in lines[:SAMPLED_LINES]]
+
+    def legibility(quarters: int) -> float:
+        return sum(len(text) * score**8 for text, score, _ in (_recognised(np.rot90(c, quarters)) for c in crops))
+
+    return max((1, 3) if lying else (0, 2), key=legibility)
+
+
+def _skew(quads: list[np.ndarray]) -> float:
+    """The detector levels short lines, so the longest count most."""
+    lines = [(math.degrees(math.atan2(*(q[1] - q[0])[::-1])), _sides(q)) for q in quads]
+    long = [(angle, width) for angle, (width, height) in lines if width > 5 * height]
+    if not long:
+        return 0.0
+    angles, widths = np.array(long).T
+    return float(np.quantile(angles, 0.5, weights=widths**2, method="inverted_cdf"))
+
+
+def _words(crop: np.ndarray, quad: np.ndarray) -> Iterator[Word]:
+    (left, top), (right, bottom) = quad.min(axis=0).tolist(), quad.max(axis=0).tolist()
+    sideways = crop.shape[0] > 2.5 * crop.shape[1]
+    turns = (1, 3) if sideways else (0,)
+    text, score, found = max((_recognised(np.rot90(crop, turn)) for turn in turns), key=lambda read: read[1])
+    if score < LEAST_CONFIDENCE or not text.strip():
+        return
+    if sideways:
+        if len(text) > 2:  # A shorter one is letters that stand one above the other.
+            yield Word(text.strip(), Box(left, top, right, bottom), confidence=score, sideways=True)
+        return
+    step, half = (right - left) / found.line_txt_len, crop.shape[0] * 0.4
+    characters = [(at, char) for at, char in enumerate(text) if not char.isspace()]
+    middle, last = (top + bottom) / 2, left
+    for letters, columns in zip(found.words, found.word_cols, strict=True):
+        own, characters = characters[: len(letters)], characters[len(letters) :]
+        start = own[0][0]
+        lead: Lead = "jump" if not start else "space" if text[start - 1].isspace() else "touch"
+        pitch = (columns[-1] - columns[0]) / (len(columns) - 1) if len(columns) > 1 else 3
+        first = left + (columns[0] + 0.5 - pitch / 2) * step
+        first = last if lead == "touch" and first - last < 2.5 * half else first
+        last = left + (columns[-1] + 0.5 + pitch / 2) * step
+        box = Box(max(first, left), middle - half, min(last, right), middle + half)
+        yield Word("".join(letters), box, lead, confidence=min(found.confs[start : own[-1][0] + 1], default=score))
+
+
+def _stray(box: Box, crop: np.ndarray) -> Word | None:
+    text, score, _ = _recognised(cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR))
+    return Word(text.strip(), box, confidence=score) if text.strip() and score >= LEAST_CONFIDENCE else None

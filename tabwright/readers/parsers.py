@@ -1,0 +1,136 @@
+"""Open PDFs, scans, Office files and mail in other processes, each page within a deadline."""
+
+import base64
+import json
+import os
+import queue
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import asdict, replace
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from tabwright.core.document import Document
+from tabwright.core.errors import DocumentError, TabwrightError
+from tabwright.core.layout import Box, Layout, Page
+from tabwright.core.settings import Settings
+
+VERSION = 1
+"""Raised with any change to the text that a file gives, so that stored documents are read again."""
+WORKER = [sys.executable, "-P", "-m", "tabwright.readers.worker"]
+MOST_PROCESSES = 4
+START_SECONDS = 120
+_LAYOUT = TypeAdapter(Layout)
+
+
+class StalledError(DocumentError):
+    pass
+
+
+def stall_cause(seconds: float) -> str:
+    return f"reading a page of it took more than {seconds:g} seconds; raise --read-timeout to try again"
+
+
+class _Process:
+    def __init__(self) -> None:
+        self._child = subprocess.Popen(
+            WORKER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+        )
+        self._replies: queue.Queue[str] = queue.Queue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    @property
+    def alive(self) -> bool:
+        return self._child.poll() is None
+
+    def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
+        """An empty reply says that the work goes on, and puts off the deadline."""
+        with suppress(OSError, ValueError):
+            print(json.dumps(request), file=self._child.stdin, flush=True)
+        wait: float = START_SECONDS
+        try:
+            while (line := self._replies.get(timeout=wait)).endswith("\n"):
+                if reply := dict(json.loads(line)):
+                    return reply
+                wait = seconds
+        except queue.Empty:
+            self.close()
+            raise StalledError(stall_cause(seconds)) from None
+        self.close()
+        raise DocumentError(f"its parser crashed with status {self._child.returncode}")
+
+    def close(self) -> None:
+        self._child.kill()
+        self._child.wait()
+        with suppress(OSError):
+            if self._child.stdin:
+                self._child.stdin.close()
+
+    def _listen(self) -> None:
+        assert self._child.stdout
+        with self._child.stdout:
+            for line in self._child.stdout:
+                self._replies.put(line)
+        self._replies.put("")
+
+
+class Parsers:
+    """Starts a process only when a file needs one."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._seconds = settings.read_timeout
+        self._common = {
+            "passwords": [settings.password.get_secret_value()] if settings.password else [],
+            "saved_scans": str(settings.cache / f"scans-{VERSION}") if settings.reuse_replies else None,
+        }
+        self._processes: list[_Process | None] = [None] * max(min((os.cpu_count() or 1) // 2, MOST_PROCESSES), 1)
+        self._free: queue.LifoQueue[int] = queue.LifoQueue()
+        for at in range(len(self._processes)):
+            self._free.put(at)
+        self._closed = False
+
+    def __enter__(self) -> "Parsers":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def opened(self, document: Document) -> Document:
+        if not document.file or document.text or document.error:
+            return document
+        try:
+            reply = self._ask(document)
+        except DocumentError as error:
+            return replace(document, error=str(error), stalled=isinstance(error, StalledError))
+        return replace(document, text=reply["text"], layout=_LAYOUT.validate_json(reply["layout"]))
+
+    def picture(self, document: Document, page: Page, box: Box) -> bytes:
+        """A part of a page, turned upright, as PNG. The box is in fractions of the page as a viewer shows it."""
+        return base64.b64decode(self._ask(document, page=asdict(page), box=box)["png"])
+
+    def close(self) -> None:
+        self._closed = True
+        for process in filter(None, self._processes):
+            process.close()
+
+    def _ask(self, document: Document, **more: Any) -> dict[str, Any]:
+        at = self._free.get()
+        try:
+            self._check_open()
+            process = self._processes[at]
+            if not process or not process.alive:
+                process = self._processes[at] = _Process()
+            reply = process.ask({"path": str(document.file), **self._common, **more}, self._seconds)
+        finally:
+            self._free.put(at)
+            self._check_open()
+        if "error" in reply:
+            raise DocumentError(reply["error"])
+        return reply
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise TabwrightError("The run was stopped.")

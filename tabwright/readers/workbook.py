@@ -1,0 +1,84 @@
+"""Excel workbooks: each sheet is a page, and each block of rows a table."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from datetime import date, datetime, time
+from decimal import Decimal
+from itertools import groupby
+from typing import Any
+
+from tabwright.core.layout import Page
+from tabwright.readers import limits
+from tabwright.readers.layout.flow import Entry, Flow
+from tabwright.readers.reading import Reading
+
+_NEVER_CALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+
+
+def read_xlsx(data: bytes, reading: Reading) -> None:
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        cells = uncalculated = 0
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
+            markup = archive.read(name)
+            cells, uncalculated = cells + markup.count(b"</c>"), uncalculated + len(_NEVER_CALCULATED.findall(markup))
+    limits.check(cells, limits.MAX_CELLS, "cells")
+    if uncalculated:
+        reading.note(f"{uncalculated} of its formulas have no saved result; open and save it in a spreadsheet program")
+    with warnings.catch_warnings(action="ignore"):
+        book = openpyxl.load_workbook(io.BytesIO(data), data_only=True, keep_links=False)
+    shown = [(number, sheet) for number, sheet in enumerate(book.worksheets, 1) if sheet.sheet_state == "visible"]
+    for number, sheet in shown:
+        flow, blocks = Flow(), list(_blocks(sheet))
+        if blocks and len(shown) > 1:
+            flow.add_text(f"{sheet.title}\n", title=True)
+        for rows in blocks:
+            if len(rows) > 1:
+                flow.add_table(entry for row in rows for entry in row)
+            else:
+                flow.add_text("\t".join(entry.text for entry in rows[0]))
+        reading.add(Page(number), flow.blocks)
+
+
+def _blocks(sheet: Any) -> Iterator[list[list[Entry]]]:
+    """A title above a table is no part of it, and an empty row within one does not end it."""
+    merged = {(area.min_row, area.min_col): area.size for area in sheet.merged_cells.ranges}
+    # Going through the rows would visit every empty cell up to the farthest one that has a format.
+    cells = sorted(
+        (place, cell) for place, cell in sheet._cells.items() if str(cell.value or "").strip() or cell.value == 0
+    )
+    block: list[list[Entry]] = []
+    for number, members in groupby(cells, key=lambda pair: pair[0][0]):
+        row, is_text = [], True
+        for place, cell in members:
+            size = merged.get(place, {"rows": 1, "columns": 1})
+            row.append(Entry(number, place[1], _shown(cell.value, cell.number_format), size["rows"], size["columns"]))
+            is_text &= isinstance(cell.value, str)
+        if block:
+            widest, after_gap = max(map(len, block[:3])), number > block[-1][0].row + 1
+            begins_anew = after_gap and (2 * len(row) <= widest or (is_text and len(row) != widest))
+            if widest == 1 or begins_anew or (len(row) > widest + 1 and is_text and widest == 2):
+                yield block
+                block = []
+        block.append(row)
+    if block:
+        yield block
+
+
+def _shown(value: Any, form: str) -> str:
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return str(value)
+    if re.fullmatch("0{2,}", form) and value == int(value):
+        return f"{int(value):0{len(form)}d}"
+    is_share = "%" in re.sub(r'"[^"]*"|\\.', "", form)
+    text = f"{(Decimal(f'{value:.15g}') * (100 if is_share else 1)).normalize():f}"
+    # 1.234 would be a thousand and more in a document with decimal commas.
+    return text + "0" * bool(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)) + "%" * is_share

@@ -1,0 +1,70 @@
+"""The readers' own process: JSON lines in, JSON lines out. A parser that hangs or crashes takes only this with it."""
+
+import base64
+import io
+import json
+import os
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from tabwright.core.layout import Box, Layout, Page
+from tabwright.readers import limits
+from tabwright.readers.formats import picture_of, read_bytes
+from tabwright.readers.reading import Reading, cause_of
+
+
+def answer(request: dict[str, Any], progressed: Callable[[], None]) -> dict[str, Any]:
+    path, passwords = Path(request["path"]), tuple(request["passwords"])
+    if "page" in request:
+        page, box, png = TypeAdapter(Page).validate_python(request["page"]), Box(*request["box"]), io.BytesIO()
+        image = picture_of(path.read_bytes(), path.name, page, passwords)
+        crop = image.crop(tuple(round(edge * side) for edge, side in zip(box, image.size * 2, strict=True)))  # type: ignore[arg-type]
+        crop.rotate(page.angle, expand=True, fillcolor="white").save(png, "PNG")
+        return {"png": base64.b64encode(png.getvalue()).decode()}
+    saved = Path(request["saved_scans"]) if request["saved_scans"] else None
+    text, layout = read_bytes(path.read_bytes(), path.name, Reading(passwords, saved, progressed))
+    return {"text": text, "layout": TypeAdapter(Layout).dump_json(layout).decode()}
+
+
+def _listen(requests: "queue.Queue[dict[str, Any]]") -> None:
+    """The process ends when its input closes, however the parent ends."""
+    try:
+        for line in sys.stdin:
+            requests.put(json.loads(line))
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    with suppress(ImportError, ValueError, OSError):  # Not every system has the limit.
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (limits.MAX_MEMORY_BYTES, limits.MAX_MEMORY_BYTES))
+    replies = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    requests: queue.Queue[dict[str, Any]] = queue.Queue()
+    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+
+    def send(**reply: Any) -> None:
+        print(json.dumps(reply), file=replies, flush=True)
+
+    while True:
+        request = requests.get()
+        send()
+        try:
+            send(**answer(request, send))
+        except Exception as error:
+            send(error=cause_of(error))
+
+
+if __name__ == "__main__":
+    main()

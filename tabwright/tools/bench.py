@@ -1,0 +1,40 @@
+"""What there is to work with for one document, besides its text."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from tabwright.core.layout import Box, Layout, Page
+
+Field = tuple[str, str]
+"""The stored names of a table and a column."""
+
+
+class Tally:
+    """How often each tool has settled each field."""
+
+    def __init__(self, earlier: Iterable[tuple[str, str, str, int]] = ()) -> None:
+        self._counts = Counter({(table, column, tool): count for table, column, tool, count in earlier})
+        self._lock = threading.Lock()
+
+    def record(self, settled: Field, tool: str) -> None:
+        with self._lock:
+            self._counts[(*settled, tool)] += 1
+
+    def ordered(self, tools: Sequence[str], fields: Sequence[Field]) -> list[str]:
+        """The most successful first; otherwise as given."""
+        return sorted(tools, key=lambda tool: -sum(self._counts[(*wanted, tool)] for wanted in fields))
+
+
+@dataclass(frozen=True)
+class Bench:
+    layout: Layout | None = None
+    see: Callable[[Page, Box, str], str] | None = None
+    """Asks a vision model about a part of a page."""
+    own_tools: Sequence[Callable[..., Any]] = ()
+    tally: Tally = field(default_factory=Tally)
+    embedder: str | None = None
+    steps: int = 4
+    tables: bool = True

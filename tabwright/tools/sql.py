@@ -1,0 +1,28 @@
+"""A document's tables as tables for SQL."""
+
+import re
+
+from tabwright.checks.words import keys
+from tabwright.core.json_schema import unique_name
+from tabwright.core.layout import Grid, Layout
+from tabwright.sandbox.sql import Tables
+from tabwright.tools.listings import head_depth
+
+MOST_TABLES = 50
+
+
+def sql_tables(text: str, layout: Layout) -> Tables:
+    return {f"table_{number}": _columns(text, grid) for number, grid in enumerate(layout.grids[:MOST_TABLES], 1)}
+
+
+def _columns(text: str, grid: Grid) -> dict[str, list[str | None]]:
+    matrix, taken = grid.matrix(), set[str]()
+    # A second row of headings is told from a row of words by a merged cell above it.
+    merged = any(cell.row == 0 and (cell.columns > 1 or cell.rows > 1) for cell in grid.cells)
+    depth = head_depth(matrix, text) if merged else 1
+    columns = {}
+    for number, spans in enumerate(zip(*matrix, strict=True), 1):
+        heading = " ".join(span.of(text) for span in dict.fromkeys(filter(None, spans[:depth])))
+        name = re.sub(r"\W", "_", "_".join(keys(heading)))[:40] or f"column_{number}"
+        columns[unique_name(name, taken)] = [span.of(text) if span else None for span in spans[depth:]]
+    return columns
