@@ -16,6 +16,7 @@ import tabwright
 
 DOCUMENTS = {"e2e": 100, "rotowire": 15}
 VALIDATION = {"e2e": 24, "rotowire": 4}
+PUBLISHED_BERTSCORE = {"e2e": "83.75", "rotowire": "84.29 / 78.38"}
 NO_LABELS = {"without": ["memory"]}
 
 
@@ -102,6 +103,7 @@ def main() -> None:
         print("|---" * 8 + "|")
         for row in (row for row in ROWS if row.dataset == dataset and row.name in runs):
             print(line(row, runs[row.name], runs.get(row.against or "")))
+        print(f"| TabAgent with GPT-4o, open request (published) | | | | | {PUBLISHED_BERTSCORE[dataset]} | | |")
 
 
 if __name__ == "__main__":

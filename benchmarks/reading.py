@@ -1,12 +1,13 @@
 """Print the readers' figures in docs/benchmarks.md. No language model is used.
 
-    python benchmarks/reading.py DATA [--only tables awkward speed] [--split test]
+    python benchmarks/reading.py DATA [--only tables awkward turned speed] [--split test]
 
-DATA holds `icdar2013_tables`, `awkward_pdfs`, `deepform`, `zugferd` and `material_certificates`.
+DATA holds `icdar2013_tables`, `awkward_pdfs`, `sroie`, `deepform`, `zugferd` and `material_certificates`.
 """
 
 import argparse
 import json
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -16,6 +17,7 @@ from statistics import mean, median
 from typing import Any
 
 import pdfplumber
+from PIL import Image
 
 from tabwright.core.document import Document
 from tabwright.core.settings import load_settings
@@ -25,6 +27,7 @@ from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import read_file
 
 BORN_DIGITAL = ("icdar2013_tables", "deepform", "zugferd", "material_certificates")
+TURNED_RECEIPTS = 5
 Cell = tuple[int, int, int, int, str]
 
 
@@ -81,6 +84,21 @@ def awkward(data: Path, split: str) -> None:
     print(f"Awkward PDFs read: {read} of {len(manifest)}")
 
 
+def turned(data: Path, split: str) -> None:
+    """The same text and layout give the same record."""
+    same, labels = 0, lines_of(data / "sroie" / f"{split}.jsonl")[:TURNED_RECEIPTS]
+    with tempfile.TemporaryDirectory() as folder, Parsers(load_settings()) as parsers:
+        for label in labels:
+            readings = []
+            for degrees in (0, 90, 180, 270):
+                path = Path(folder, f"{degrees}.png")
+                Image.open(data / "sroie" / label["file"]).rotate(degrees, expand=True).save(path)
+                document = parsers.opened(read_file(path, path.name))
+                readings.append((document.text, document.layout and document.layout.lines))
+            same += sum(reading == readings[0] for reading in readings[1:])
+    print(f"Turned receipts that give the upright text and lines: {same} of {3 * len(labels)}")
+
+
 def speed(data: Path, split: str) -> None:
     files = [data / name / label["file"] for name in BORN_DIGITAL for label in lines_of(data / name / f"{split}.jsonl")]
 
@@ -107,7 +125,7 @@ def speed(data: Path, split: str) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (tables, awkward, speed)}
+    parts = {part.__name__: part for part in (tables, awkward, turned, speed)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -125,7 +125,8 @@ class _ChatHandler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.requests.append(request)
-        system, *demos, prompt = (message["content"] for message in request["messages"])
+        contents = [message["content"] for message in request["messages"]]
+        system, *demos, prompt = contents if len(contents) > 1 else ["", *contents]
         schema = request.get("response_format", {}).get("json_schema", {}).get("schema")
         reply = self.server.script(Question(system, prompt, len(demos) // 2, schema))
         choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": reply.finish}

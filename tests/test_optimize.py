@@ -2,7 +2,21 @@ import json
 from pathlib import Path
 
 import pytest
-from support import ROOT, SCORES, ChatServer, Raw, answering, cli, reading, write_dataset
+from support import (
+    INTEGER,
+    ROOT,
+    SCORES,
+    TEXT,
+    ChatServer,
+    Raw,
+    answering,
+    cli,
+    reading,
+    record,
+    table,
+    write_dataset,
+    write_jsonl,
+)
 
 import tabwright
 
@@ -37,6 +51,23 @@ def test_better_prompts_are_saved_as_json_and_used(optimize, server):
     options = {"schema": SCORES, "rounds": 0, **server.settings}
     tabwright.extract("set/test.jsonl", **options)
     assert tabwright.extract("set/test.jsonl", program="program", **options).to_pandas()["score"].tolist() == [0, 1, 2]
+
+
+def test_other_words_for_a_column_are_learned_from_labels_and_saved(server):
+    columns = dict.fromkeys(["beds", *(f"figure_{letter}" for letter in "abcdefgh")], INTEGER)
+    ships = {f"Finch{chr(97 + number)}": 20 + number for number in range(14)}
+    lines = [
+        {"text": f"{name} sailed with {beds} berths.", "record": {"ships": [{"name": name, "beds": beds}]}}
+        for name, beds in ships.items()
+    ]
+    write_jsonl("set/train.jsonl", lines[2:])
+    write_jsonl("set/test.jsonl", lines[:2])
+    Path("set/schema.json").write_text(json.dumps(record(ships=table("name", name=TEXT, **columns))))
+    server.answer(names=lambda question: {"ships": question.text.split()[:1]})
+    options = {"strategy": "narrow", **server.settings}
+    assert tabwright.optimize("set", out="program", optimizer="labels", **options)["kept"] == "labels"
+    assert json.loads(Path("program/program.json").read_text())["synonyms"] == {"ships": {"beds": ["berths"]}}
+    assert tabwright.eval("set", **options)["f1"] < tabwright.eval("set", program="program", **options)["f1"] == 1
 
 
 def test_worse_prompts_are_not_kept(optimize, server):

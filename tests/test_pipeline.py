@@ -194,3 +194,18 @@ def test_a_worse_revision_is_not_kept_and_the_loop_ends():
     row = extracted("From Oslo, fare 40.", record(city=TEXT, fare=INTEGER), rounds=10, **answers).root
     assert values(row) == {"city": "Oslo"}
     assert len(asked) == 2
+
+
+@pytest.mark.parametrize(
+    ("description", "extent", "names"),
+    [
+        ("surname only", "part", ["Moe", "Voss"]),
+        ("first name", "part", ["Ida", "Ben"]),
+        ("full name", "whole", ["Ida Moe", "Ben Voss"]),
+    ],
+)
+def test_every_key_takes_the_form_that_the_schema_asks_for(description, extent, names):
+    schema = record(crew=table("name", name=TEXT | {"description": description}), ships=table("ship", ship=TEXT))
+    listed = {"crew": ["Ida Moe", "Ben Voss"], "ships": []}
+    result = extracted("Ida Moe met Ben Voss. Moe left.", schema, narrow=True, names=listed, extent=extent, kind="crew")
+    assert [row["name"] for row in rows(result)] == names

@@ -7,10 +7,17 @@ from pathlib import Path
 import huggingface_hub
 import pytest
 import xllamacpp
+from pages import pdf, picture, saved, text_at, write
 from support import ROOT, TEXT, cli, query, record, unsliced_cells, write_jsonl
 
 import tabwright
+from tabwright.checks.source import Source
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.settings import load_settings
+from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.llm.quantize import write_gguf
+from tabwright.readers.sources import read_file
+from tabwright.tools.toolbox import Toolbox
 
 pytestmark = pytest.mark.real_model
 TINY = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -55,3 +62,15 @@ def test_a_llama_cpp_server_is_reached_over_http(tiny_gguf, strategy):
     assert (result.done, result.reply_tokens > 0) == (1, True)
     assert query("SELECT column_name FROM _cells LIMIT 1") == [("captain",)]
     assert unsliced_cells() == []
+
+
+def test_the_vision_model_reads_a_box_of_a_turned_scan(tiny_gguf, tmp_path):
+    image = picture(pdf([text_at(20, 30, "Berth 17", "Total 482.60", step=30)]), 3).crop((0, 0, 600, 260))
+    path = Path(write("scan.png", saved(image.rotate(90, expand=True)))).absolute()
+    with Runtime(load_settings(model=str(tiny_gguf), cache=tmp_path), Reporter()) as runtime:
+        runtime.model(with_server=False)
+        document = runtime.parsers.opened(read_file(path, "scan.png"))
+        source = Source(document.text)
+        box = Toolbox(source, parse_schema(record(total=TEXT)).root, runtime.bench(document), lambda column: [])
+        assert box.looked(source.numbers[-1].span).text.strip(". ").endswith("482.60")
+        assert runtime.model().usage.model_calls == 1

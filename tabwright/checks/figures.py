@@ -12,6 +12,7 @@ from tabwright.checks.words import FUNCTION_WORDS, keys, stem, stems
 from tabwright.core.schema import NUMERIC, Column, Table
 from tabwright.core.span import Span
 
+LONGEST_PHRASE = 5
 _ORDINAL = regex.compile(r"(?:st|nd|rd|th)\b")
 _JOINT = regex.compile(r" ?[-–/x×] ?| ?[-–]? ?(?:of|for|to|by|out of) ?[-–]? ?")
 
@@ -36,6 +37,10 @@ def named_column(source: Source, span: Span, table: Table) -> Column | None:
     columns, own = numeric_columns(table), cues.name_stems(table.name)
     if is_part_of_a_name(source, span, columns):
         return None
+    if any(column.synonyms for column in columns):
+        for phrase in reversed(phrases_after(source, span)):
+            if called := [column for column in columns if stems(phrase) in map(stems, column.synonyms)]:
+                return called[0]
     steps = (
         (-1,) if source.text[max(span.start - 12, 0) : span.start].rstrip(" $€£¥").endswith((":", "=", " of")) else (1,)
     )
@@ -46,6 +51,12 @@ def named_column(source: Source, span: Span, table: Table) -> Column | None:
     fitting = whole or [one for one in near if not any(near[one] <= near[other] for other in near if other is not one)]
     longest = [column for column in fitting if len(near[column]) == max(len(near[other]) for other in fitting)]
     return longest[0] if len(longest) == 1 else None
+
+
+def phrases_after(source: Source, span: Span) -> list[str]:
+    """The first word after a number, the first two, and so on."""
+    following = [source.words[at].key for at in cues.neighbours(source, span, 1, LONGEST_PHRASE)]
+    return [" ".join(following[: count + 1]) for count in range(len(following))]
 
 
 def is_part_of_a_name(source: Source, span: Span, columns: Sequence[Column]) -> bool:

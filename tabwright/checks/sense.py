@@ -44,6 +44,8 @@ class Sense:
             covered += 0.8 * _weight(list(wanted & PAPERS)[:1]) * ("document" in label)
         if "amount" in label and "total" in wanted - label:
             covered += _weight(["total"]) / 2
+        if "size" in label and label & wanted & _UNITS:
+            covered += 0.5
         score = covered / max(_weight(wanted), 0.1)
         hinted = [(term, 0.5 - 0.02 * at) for at, term in enumerate(self.described) if term in label - wanted - implied]
         score += min(sum(_weight([term]) * worth for term, worth in hinted), 0.5) * (1 - min(score, 1) / 2)
@@ -67,7 +69,9 @@ def sense_of(column: Column) -> Sense:
     described = [*terms(_ASIDE.sub("", column.description)), *terms(column.unit or "")]
     if "total" in name and not {"net", "tax", "line", "part", "discount", "quantity"} & {*name, *described}:
         described += ["gross", "pay", "due", "rounded"]
-    names = [frozenset(found) for found in (name, *map(terms, column.synonyms)) if found]
+    # A label seldom names the object that a field is nested in, unless the field's own name says too little.
+    inner = [found for found in map(terms, column.path[1:][-1:]) if set(found) - GENERAL]
+    names = [frozenset(found) for found in (name, *inner, *map(terms, column.synonyms)) if found]
     return Sense(_form(column, name, described), tuple(names or [frozenset([column.name])]), tuple(described))
 
 

@@ -29,7 +29,7 @@ for _group in _GROUPS.values():
 def terms(label: str) -> tuple[str, ...]:
     """A word that the vocabulary lacks stands for itself. Codes such as `A03` and `20%` stand for nothing."""
     label = regex.sub(r"(?<=\p{Ll}{2})(?=\p{Lu})|_", " ", regex.sub(r"#|№|\b[nN]°", " number ", label))
-    words = [key for key in keys(regex.sub(r"\b\p{L}?\d\S*", " ", label)) if not key[0].isdigit()]
+    words = [key for key in keys(regex.sub(r"\b(?:\p{Lu}{1,4}[-/]|\p{L})?\d\S*", " ", label)) if not key[0].isdigit()]
     found: list[str] = []
     while words:
         length = LONGEST_PHRASE if " ".join(words[:LONGEST_PHRASE]) in _MEANINGS else 1

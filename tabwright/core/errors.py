@@ -21,5 +21,9 @@ class TooLongError(DocumentError):
     """The prompt or the reply did not fit. A smaller question may."""
 
 
+class CutOffError(TooLongError):
+    """It was the reply that did not fit."""
+
+
 class MalformedReplyError(DocumentError):
     """The model's reply is not what was asked for."""

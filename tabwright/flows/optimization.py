@@ -122,16 +122,17 @@ class _Optimization:
             **asdict(usage),
             "seconds": time.monotonic() - began,
         }
-        prompts = prompts_of(self.candidates[kept][0])
-        Program(strategy="narrow" if self.runtime.narrow else "whole", report=report, predictors=prompts).save(
-            self.study.out
-        )
+        self._program(self.candidates[kept][0]).model_copy(update={"report": report}).save(self.study.out)
         return report | {"program": str(self.study.out)}
+
+    def _program(self, pipeline: Pipeline) -> Program:
+        strategy: Any = self.runtime.strategy
+        return Program(strategy=strategy, predictors=prompts_of(pipeline), synonyms=pipeline.synonyms)
 
     def _attempt(self, name: str, propose: Callable[[], Pipeline]) -> None:
         try:
             pipeline = propose()
-            if all(prompts_of(pipeline) != prompts_of(known) for known, _ in self.candidates.values()):
+            if all(self._program(pipeline) != self._program(known) for known, _ in self.candidates.values()):
                 self._validate(name, pipeline)
             else:
                 self.note(f"{name}: no new prompts")

@@ -109,7 +109,7 @@ class Runtime:
         prompts = [prompt.model_dump() for module in modules for prompt in prompts_of(module).values()]
         parts = [asdict(schema.root) if schema else None, prompts, model, settings.without_secrets()["base_url"]]
         parts += [self.narrow, settings.rounds, settings.locale, settings.steps, settings.vision_model]
-        parts += [READERS_VERSION, *more]
+        parts += [READERS_VERSION, self._program.synonyms if self._program else {}, *more]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def over(

@@ -12,7 +12,7 @@ import dspy
 from dspy import lm15
 from dspy.utils import exceptions as dspy_errors
 
-from tabwright.core.errors import DocumentError, TabwrightError, TooLongError
+from tabwright.core.errors import CutOffError, DocumentError, TabwrightError, TooLongError
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
 from tabwright.llm.adapter import CompactAdapter
@@ -97,7 +97,7 @@ class Gateway:
         self.count(Usage(int(not repeated), response.usage.input_tokens or 0, response.usage.output_tokens or 0, cost))
         if response.finish_reason == "length":
             # DSPy would repair the JSON and take half a reply for a whole one.
-            raise TooLongError("the model's reply was cut off")
+            raise CutOffError("the model's reply was cut off")
         return response
 
     def count(self, spent: Usage) -> None:

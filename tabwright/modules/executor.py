@@ -13,6 +13,7 @@ from pydantic import BaseModel
 from rapidfuzz import fuzz
 
 from tabwright.checks.constraints import constrained
+from tabwright.checks.passages import touching
 from tabwright.checks.sense import sense_of
 from tabwright.checks.source import Source
 from tabwright.checks.targets import Target
@@ -127,7 +128,7 @@ class Executor(dspy.Module):
         return box.called(tool, reply.arguments)
 
     def _read(self, source: Source, target: Target, seen: Observation) -> Cell | None:
-        if not seen.text or not seen.spans:
+        if not seen.text or not seen.spans or (seen.quotes and not _could_state(source, target.column, seen)):
             return None
         text, field = seen.text[:NARROW_OBSERVATION], shapes.field_of(target.column, narrow=True)
         shown = text if seen.quotes else f"{spaced(seen.tool)}: {text}"
@@ -190,7 +191,7 @@ class Executor(dspy.Module):
 def _traced(source: Source, column: Column, claim: Claim, observations: list[Observation]) -> Cell | None:
     """The cell for words that a tool showed: the document's own if it has them, else what the tool made of it."""
     refused = None
-    for seen in sorted(observations[::-1], key=lambda seen: not seen.quotes):
+    for seen in sorted(observations, key=lambda seen: seen.quotes)[::-1]:
         shown = source if seen.quotes else Source(seen.text, source.conventions)
         places = seen.spans if seen.quotes else [Span(0, len(seen.text))]
         for cell in candidates(shown, column, claim, places) if seen.spans else ():
@@ -200,6 +201,13 @@ def _traced(source: Source, column: Column, claim: Claim, observations: list[Obs
                 return cell
             refused = refused or (cell if cell.span else None)
     return refused
+
+
+def _could_state(source: Source, column: Column, seen: Observation) -> bool:
+    form = sense_of(column).form
+    if form == "date":
+        return any(touching(source.dates, span) for span in seen.spans)
+    return form not in ("number", "code") or any(source.numbers_in(seen.spans))
 
 
 def _reread(source: Source, target: Target, seen: Observation) -> Cell | None:

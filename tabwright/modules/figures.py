@@ -7,13 +7,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import permutations
+from itertools import groupby, permutations
 from typing import Any
 
 import dspy
 
 from tabwright.checks import figures
 from tabwright.checks.figures import Pair
+from tabwright.checks.numbers import Number
 from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Claim, Draft
@@ -154,13 +155,18 @@ def puzzles(source: Source, table: Table, entities: Sequence[Entity]) -> list[Pu
     return list(found.values())
 
 
-def _labelled(source: Source, table: Table, entities: list[Entity]) -> Iterator[Figure]:
+def lone_figures(source: Source, entities: list[Entity]) -> Iterator[tuple[Entity, Number]]:
     owners = Counter(number.span for entity in entities for number in source.numbers_in(entity.passages))
     for entity in entities:
         paired = {span for pair in figures.pairs_in(source, entity.passages) for span in pair}
         # A number in a clause about several things may be their sum, or any one's.
-        spans = [n.span for n in source.numbers_in(entity.passages) if n.span not in paired and owners[n.span] == 1]
-        found = [(column, span) for span in spans if (column := figures.named_column(source, span, table))]
+        numbers = source.numbers_in(entity.passages)
+        yield from ((entity, number) for number in numbers if number.span not in paired and owners[number.span] == 1)
+
+
+def _labelled(source: Source, table: Table, entities: list[Entity]) -> Iterator[Figure]:
+    for entity, lone in groupby(lone_figures(source, entities), key=lambda pair: pair[0]):
+        found = [(column, n.span) for _, n in lone if (column := figures.named_column(source, n.span, table))]
         # Of two values for a column, the one that stands among the thing's other figures is taken.
         company = Counter(source.sentence(span) for _, span in found)
         best: dict[Column, Span] = {}

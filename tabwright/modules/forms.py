@@ -21,7 +21,7 @@ from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
 from tabwright.modules.predictors import predictor, sureness
 from tabwright.tools.fields import Fields, Ranked, cell_at
-from tabwright.tools.listings import Listing, free_headings, grid_listings, is_sum, match
+from tabwright.tools.listings import Listing, free_headings, grid_listings, is_limit, is_sum, match
 from tabwright.tools.printed import Printed
 from tabwright.tools.rebuild import best_listings, priced_lines, subject_of
 from tabwright.tools.ticks import ticked
@@ -157,6 +157,8 @@ def _row(fields: Fields, table: Table, listing: Listing, record: list[Any]) -> R
     first = next(filter(None, record), None)
     places = {name: span for name, at in listing.columns.items() if (span := record[at])}
     if not first or is_sum(first.of(text)) or len(set(places.values())) < min(2, len(table.columns)):
+        return None
+    if all(is_limit(first.of(text), column) for column in table.columns) and len(terms(first.of(text))) <= 2:
         return None
     row = Row(table, sorted(set(places.values())))
     for name, span in places.items():

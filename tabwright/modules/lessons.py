@@ -21,13 +21,13 @@ SHORT_TEXT = 400
 class Lesson:
     def __init__(self, root: Table, text: str, record: Any) -> None:
         self.source = Source(text)
-        self._root, self._record = root, record
+        self._root, self.record = root, record
         self._everywhere = [Span(0, len(text))]
 
     @cached_property
     def _drafted(self) -> tuple[Draft, dict[int, dict[str, Any]]]:
         readings: dict[int, dict[str, Any]] = {}
-        return self._draft(self._root, self._record, readings), readings
+        return self._draft(self._root, self.record, readings), readings
 
     @cached_property
     def root(self) -> Row:

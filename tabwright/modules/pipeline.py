@@ -22,6 +22,7 @@ from tabwright.modules.executor import Executor
 from tabwright.modules.extract import Extract
 from tabwright.modules.forms import ReadForm, left_to_read
 from tabwright.modules.validate import Validate
+from tabwright.modules.wordings import Synonyms, with_synonyms
 from tabwright.tools.bench import Bench
 from tabwright.tools.fields import Fields
 from tabwright.tools.printed import Printed
@@ -37,6 +38,7 @@ class Pipeline(dspy.Module):
         super().__init__()
         self.rounds = rounds
         self.conventions = conventions or Conventions()
+        self.synonyms: Synonyms = {}
         self.extract = Extract(narrow)
         self.validate = Validate(narrow, validate)
         self.critique = Critique(narrow)
@@ -54,6 +56,8 @@ class Pipeline(dspy.Module):
     ) -> dspy.Prediction:
         """`drafts`, if given, stand in for the first reading."""
         source, bench = Source(text, self.conventions), bench or Bench()
+        if self.synonyms:
+            schema = replace(schema, root=with_synonyms(schema.root, self.synonyms))
         with hints.recalling(recall, schema, text):
             if bench.layout and self.extract.narrow and not drafts:
                 result = self._as_form(Printed(source, bench.layout), schema.root, bench.tables)

@@ -7,7 +7,7 @@ import dspy
 from tabwright.checks.ground import as_stated
 from tabwright.checks.request import table_schema, typed
 from tabwright.checks.source import Source
-from tabwright.core.errors import DocumentError, MalformedReplyError
+from tabwright.core.errors import CutOffError, DocumentError, MalformedReplyError, TooLongError
 from tabwright.core.extraction import Draft, Extraction
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Column, Schema
@@ -16,6 +16,7 @@ from tabwright.modules import shapes
 from tabwright.modules.predictors import predictor
 
 REPLY_TOKENS = 900
+SHORTEST_CUT = 1000
 _FACTS = shapes.list_of(shapes.list_of(shapes.TEXT, minItems=2, maxItems=2), maxItems=20)
 _THING = shapes.object_of({"kind": shapes.TEXT, "name": shapes.TEXT, "facts": _FACTS})
 
@@ -57,7 +58,12 @@ class PlainCall(dspy.Module):
 
     def _record(self, text: str, schema: Schema) -> Any:
         config = {"shape": shapes.shape_of(schema.root, _typed_shape), "max_tokens": REPLY_TOKENS}
-        return self.fill_record(field_list=shapes.listing(schema.root, _described), text=text, config=config).record
+        try:
+            return self.fill_record(field_list=shapes.listing(schema.root, _described), text=text, config=config).record
+        except TooLongError as error:
+            if isinstance(error, CutOffError) or len(text) < SHORTEST_CUT:
+                raise
+            return self._record(text[: len(text) * 3 // 4], schema)  # As much of its start as the model takes.
 
     def _free(self, text: str, request: str) -> tuple[Schema, Any]:
         # A text cannot hold many more tokens of facts than it has characters; the bound ends a loop.

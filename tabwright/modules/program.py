@@ -26,10 +26,12 @@ class Program(BaseModel):
     strategy: Literal["narrow", "whole"]
     report: dict[str, Any] = {}
     predictors: dict[str, Prompt]
+    synonyms: dict[str, dict[str, list[str]]] = {}
 
     def apply(self, module: dspy.Module, origin: Path | None) -> None:
         """A predictor that the program does not name keeps its own prompt."""
         known, own_prompts = dict(module.named_predictors()), prompts_of(module)
+        module.synonyms = self.synonyms
         for name, prompt in self.predictors.items():
             own = own_prompts.get(name)
             if not own or prompt.output != own.output or not set(prompt.inputs) <= set(own.inputs):

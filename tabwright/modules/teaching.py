@@ -14,19 +14,22 @@ from tabwright.modules.extract import NARROW_PASSAGE, directly_read, wide_tables
 from tabwright.modules.figures import puzzles, shares, whole_question
 from tabwright.modules.lessons import Lesson
 from tabwright.modules.pipeline import Pipeline
+from tabwright.modules.wordings import learned_synonyms
 
-LESSONS = 200
+LESSONS, WORDING_LESSONS = 200, 1000
 MOST_DEMOS = 8
 NARROW_CHARACTERS, WHOLE_CHARACTERS = 3600, 12_000
 
 
 def taught(start: Pipeline, schema: Schema, lessons: Iterable[Lesson], used: Sequence[str]) -> Pipeline:
     pipeline: Pipeline = start.deepcopy()
-    known, extract = list(islice(lessons, LESSONS)), pipeline.extract
+    many = list(islice(lessons, WORDING_LESSONS))
+    known, extract = many[:LESSONS], pipeline.extract
     predictors = dict(pipeline.named_predictors())
     if not extract.narrow:
         extract.read_record.demos = _varied([lesson.record_demo() for lesson in known], "record", WHOLE_CHARACTERS)
         return pipeline
+    pipeline.synonyms = pipeline.synonyms | learned_synonyms(schema, many)
     short = [lesson for lesson in known if len(lesson.source.text) <= NARROW_PASSAGE]
     rows = [lesson.rows_demo(table) for lesson in short for table in directly_read(schema.root)]
     figures = [demo for lesson in known for demo in _figure_demos(schema, lesson)]

@@ -68,6 +68,19 @@ def _scanned(pixels: np.ndarray) -> _Scan:
 
 def _detected(pixels: np.ndarray) -> list[np.ndarray]:
     """The corners of each line of text, clockwise from the top left."""
+    # The detector finds nothing on a page that is nearly all blank, so wide blank bands are taken out.
+    grey = pixels.min(axis=2)
+    inked = np.abs(grey.astype(np.int16) - int(np.median(grey[::8, ::8]))) > 40
+    reach = np.ones(min(2 * (max(grey.shape) // 25) + 1, *grey.shape))
+    rows, columns = (np.flatnonzero(np.convolve(inked.any(axis=axis), reach, "same")) for axis in (1, 0))
+    quads = _boxes(pixels[rows][:, columns]) if len(rows) else []
+    for quad in quads:
+        quad[:, 0] = np.interp(quad[:, 0], np.arange(len(columns)), columns)
+        quad[:, 1] = np.interp(quad[:, 1], np.arange(len(rows)), rows)
+    return quads
+
+
+def _boxes(pixels: np.ndarray) -> list[np.ndarray]:
     scale = min(DETECTION_SIDE / max(pixels.shape[:2]), 1)
     small = (
         cv2.resize(pixels, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
@@ -145,7 +158,9 @@ def _words(crop: np.ndarray, quad: np.ndarray) -> Iterator[Word]:
         first = last if lead == "touch" and first - last < 2.5 * half else first
         last = left + (columns[-1] + 0.5 + pitch / 2) * step
         box = Box(max(first, left), middle - half, min(last, right), middle + half)
-        yield Word("".join(letters), box, lead, confidence=min(found.confs[start : own[-1][0] + 1], default=score))
+        # A point and a comma look alike, and that doubt says nothing of the digits.
+        scores = [found.confs[at] for at, char in own if char.isalnum()]
+        yield Word("".join(letters), box, lead, confidence=min(scores, default=score))
 
 
 def _stray(box: Box, crop: np.ndarray) -> Word | None:

@@ -39,7 +39,8 @@ class _Frame:
 
     def __init__(self, pdf_page: pdfium.PdfPage, turn: float) -> None:
         left, bottom, right, top = pdf_page.get_bbox()
-        self.page = Page(None, *pdf_page.get_size(), (turn + pdf_page.get_rotation()) % 360)
+        width, height = pdf_page.get_size()
+        self.page = Page(None, width, height, (turn + pdf_page.get_rotation()) % 360)
         cos, sin = math.cos(math.radians(turn)), math.sin(math.radians(turn))
         self._matrix = np.array([[cos, -sin], [-sin, -cos]])
         self._from, self._to = np.array([left + right, bottom + top]) / 2, np.array(self.page.upright_size) / 2

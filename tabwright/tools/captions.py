@@ -45,9 +45,15 @@ def _unspaced(caption: str) -> tuple[str, ...]:
 
 def _announced(printed: Printed, caption: Line, sense: Sense) -> Iterator[tuple[Line, Span, float]]:
     """The value to the right of a caption and the one below it. One in the caption's own type is likely a caption."""
-    right = [line for line in printed.beside(caption, 1) if printed.text(line) != ":"][:1]
-    below = list(islice(printed.stacked(caption, 1), 4 if sense.form == "party" else 1))
-    for lines, doubt in ((right, 0.0), (below, ABOVE)):
+
+    def may_be_value(line: Line) -> bool:
+        is_limit = printed.is_figure(line) and "limit" not in sense.terms and printed.is_limit(line)
+        return printed.text(line) != ":" and not is_limit
+
+    right = list(filter(may_be_value, printed.beside(caption, 1)))[:1]
+    below = list(islice(filter(may_be_value, printed.stacked(caption, 1)), 4 if sense.form == "party" else 1))
+    heads_figures = caption.cell and below and printed.is_figure(below[0]) and not any(map(printed.is_figure, right))
+    for lines, doubt in ((right, 2 * ABOVE * bool(heads_figures)), (below, ABOVE)):
         for line in lines:
             label, _, rest = printed.text(line).partition(":")
             if terms(label) == ("name",) and sense.form == "party":

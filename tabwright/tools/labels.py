@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
 from itertools import islice
 
 import regex
 
+from tabwright.checks.currencies import SIGNS, currency_codes, is_currency
 from tabwright.checks.dates import read_date
 from tabwright.checks.passages import touching
 from tabwright.checks.sense import Form
@@ -24,8 +24,6 @@ _TIME = regex.compile(r"(?:T|,? (?:at |um )?)\d{1,2}:\d\d.*")
 _BREAK = regex.compile(r"(?r) [-–·•●|] |; |, (?=\p{L})")
 _RANGE = regex.compile(r"(?i) ?([-–]|to|until|through|bis|au|al|tot|t/m) ?")
 _UNIT = regex.compile(r" ?(\p{L}{1,3}?)(?:[xX](?=\d)|\b)")
-_CURRENCY_WORDS = {"RM", "Rs", "kr", "Fr", "zł"}
-_SIGNS = {"€": "EUR", "£": "GBP", "₹": "INR", "₩": "KRW", "₺": "TRY", "₽": "RUB", "₪": "ILS", "zł": "PLN", "US$": "USD"}
 
 
 @dataclass(frozen=True)
@@ -38,14 +36,6 @@ class Offer:
     """How loosely the label is tied to it."""
     reading: str | None = None
     """The value, where that is not the printed words themselves."""
-
-
-@cache
-def currency_codes() -> frozenset[str]:
-    from babel.core import get_global
-
-    territories = get_global("territory_currencies").values()
-    return frozenset(code for used in territories for code, _, end, tender in used if tender and not end)
 
 
 def labelled_values(printed: Printed, form: Form) -> list[Offer]:
@@ -76,8 +66,8 @@ def _values(printed: Printed, line: Line, form: Form) -> Iterator[tuple[Span, st
         for match in regex.finditer(
             r"US\$|zł|\p{Sc}|(?<!\p{L})[A-Z]{3}(?!\p{L})", text, pos=line.span.start, endpos=line.span.end
         ):
-            if match.group() in _SIGNS or match.group() in currency_codes():
-                yield Span(*match.span()), _SIGNS.get(match.group())
+            if match.group() in SIGNS or match.group() in currency_codes():
+                yield Span(*match.span()), SIGNS.get(match.group())
     elif form == "code":
         for match in _CODE.finditer(text, *line.span):
             numbers_a_label = match.start() == line.span.start and regex.match(r"\S{1,5} \p{L}{3}", printed.text(line))
@@ -106,7 +96,7 @@ def without_time(text: str, span: Span) -> Span:
 def wording(text: str) -> str:
     """A label's own words: no figures, currencies or leaders."""
     text = regex.sub(r"\S*\d\S*|\p{Sc}|\.{2,}", " ", text)
-    words = [word for word in text.split() if word.strip("():.") not in currency_codes() | _CURRENCY_WORDS]
+    words = [word for word in text.split() if not is_currency(word.strip("():."))]
     return " ".join(words).strip(" :=-–/") if regex.search(r"[\p{L}#]", "".join(words)) else ""
 
 
@@ -128,14 +118,20 @@ def _labels(printed: Printed, line: Line, span: Span, form: Form) -> Iterator[tu
         return
     if inline and form != "number":
         return
+    above, between = _heading(printed, line)
+    if form == "number" and "limit" in {*terms(left), *terms(above)} and line.cell:
+        yield f"{left}, {above}", later
+        return
     if left or inline:
         yield f"{left} {inline}".strip(), later
-    above, between = _heading(printed, line)
     if above and not left and len(between) > 1 and form == "number" and _adds_up(printed, between, span):
         yield f"{above} (total)", -ABOVE
     if above:
         has_own = bool(left) and ":" in printed.source.text[printed.beside(line, -1)[0].span.end - 1 :][:1] + before
-        yield above, later + ABOVE + UNDER_OTHERS * bool(between) + 0.4 * has_own
+        yield (
+            above,
+            later + ABOVE + UNDER_OTHERS * any(not printed.is_limit(other) for other in between[:3]) + 0.4 * has_own,
+        )
         if left and form == "number" and not has_own:
             yield f"{left}, {above}", later + ABOVE
 

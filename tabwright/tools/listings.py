@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 import regex
+from rapidfuzz import fuzz
 
 from tabwright.checks.sense import sense_of
 from tabwright.checks.vocabulary import terms
@@ -48,13 +49,19 @@ def heading_fit(column: Column, heading: str) -> float:
     if is_limit(heading, column):
         return 0
     words = regex.findall(r"\p{L}+", heading)
-    for name in (name for name in (column.name, *column.synonyms) if len(name) <= 3):
+    for name in (name for name in (*column.path[-1:], *column.synonyms) if len(name) <= 3):
         if words[:1] and words[0].casefold() == name.casefold() and not regex.search(r"/", heading):
             return (1.5 if words[0] == name else 1.3) - 0.2 * (len(words) - 1)
     sense = sense_of(column)
     if len(column.name) <= 3 and column.kind != "text":
         described = set(sense.described) - {"weight"}
-        return 0.8 if described and described <= {*terms(heading), "weight"} and len(words) <= len(described) + 1 else 0
+        return (
+            0.8
+            if described
+            and all(_is_among(term, terms(heading)) for term in described)
+            and len(words) <= len(described) + 1
+            else 0
+        )
     found, fit = set(terms(heading)), sense.fit(heading)
     if sense.names[0] == {"name"} and "item" in found and "number" not in found:
         return max(fit, 0.8)
@@ -62,6 +69,11 @@ def heading_fit(column: Column, heading: str) -> float:
         is_amount = found & {"amount", "total"} or found in ({"net"}, {"gross"})
         return max(fit, (0.5 + 0.1 * ("total" in found)) * ("tax" not in found)) if is_amount else 0
     return fit
+
+
+def _is_among(term: str, found: tuple[str, ...]) -> bool:
+    """OCR may drop a letter of a long word."""
+    return any(term == other or (len(term) > 5 and fuzz.ratio(term, other) >= 85) for other in found)
 
 
 def match(listing: Listing, table: Table, text: str) -> Listing:
@@ -76,6 +88,12 @@ def match(listing: Listing, table: Table, text: str) -> Listing:
         if name not in listing.columns and -back not in listing.columns.values():
             listing.columns[name] = -back
             listing.fit += min(fit, 1)
+    # Of two headings S, one has lost a letter, if the schema's Si has none.
+    open_names = {column.name for column in table.columns if len(column.name) <= 3} - listing.columns.keys()
+    for _, back, name in pairs:
+        longer = [other for other in open_names if other.startswith(name) and other not in listing.columns]
+        if -back not in listing.columns.values() and len(longer) == 1:
+            listing.columns[longer[0]] = -back
     return listing
 
 

@@ -54,7 +54,8 @@ def _issuer(printed: Printed) -> list[Line]:
             return [above, line] if is_rest and above and _is_plain_name(printed, above) else [line]
     for line in lines:
         below = [other for other in islice(printed.stacked(line, 1), 3) if _in_address(printed, other)]
-        if _is_plain_name(printed, line) and below and regex.search(r"\d", " ".join(map(printed.text, below))):
+        has_street = any(regex.search(r"\d.*\p{L}{3}|\p{L}{3}.*\d", printed.text(other)) for other in below)
+        if _is_plain_name(printed, line) and has_street:
             return [line]
     return []
 

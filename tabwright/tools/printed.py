@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 
 import regex
 
+from tabwright.checks.currencies import is_currency
 from tabwright.checks.source import Source
 from tabwright.checks.vocabulary import GENERAL, PAPERS, terms
 from tabwright.core.layout import Layout, Line
 from tabwright.core.span import Span
 
 HEAD_ROWS = 12
-_FIGURE = regex.compile(r"[-–−(<>=≤≥±~:\p{Sc} ]*(\p{Lu}{2,3} ?)?(\d[\d.,' ]*|\.\d+)[-%)*\p{Sc} ]*(\p{L}{1,5}\.?)?")
+_FIGURE = regex.compile(
+    r"[-–−(<>=≤≥±~:\p{Sc} ]*(?:(\p{L}{2,3})\.? ?)?(\d[\d.,' ]*|\.\d+)[-%)*\p{Sc} ]*(\p{L}{1,5}\.?)?"
+)
 
 
 class Printed:
@@ -39,7 +42,14 @@ class Printed:
 
     def is_figure(self, line: Line) -> bool:
         """One number, with at most a currency or a unit."""
-        return bool(_FIGURE.fullmatch(self.text(line)))
+        figure = _FIGURE.fullmatch(self.text(line))
+        return bool(figure and (not figure.group(1) or is_currency(figure.group(1))))
+
+    def is_limit(self, line: Line) -> bool:
+        """Whether its row or its column is a specification's minimum or maximum."""
+        labels = [other for other in self.beside(line, -1) if not self.is_figure(other)][:1]
+        labels += islice((other for other in self.stacked(line, -1) if not self.is_figure(other)), 1)
+        return any("limit" in terms(self.text(label)) for label in labels)
 
     def beside(self, line: Line, step: int) -> list[Line]:
         """To its left (-1) or right (1), the nearest first."""
@@ -78,7 +88,8 @@ class Printed:
     @cached_property
     def paper(self) -> str | None:
         """What the document calls itself, such as an invoice."""
-        titles = [(line.box.height, set(terms(self.text(line))) - GENERAL) for line in self.head]
+        lines = [line for line in self.head if "date" not in terms(self.text(line))]
+        titles = [(line.box.height, set(terms(self.text(line))) - GENERAL) for line in lines]
         named = [(len(found) == 1, size, min(found & PAPERS)) for size, found in titles if found & PAPERS]
         return max(named, key=lambda title: title[:2])[2] if named else None
 

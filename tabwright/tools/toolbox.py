@@ -23,7 +23,7 @@ from tabwright.tools.search import Search
 from tabwright.tools.sql import sql_tables
 
 LONGEST_OBSERVATION = 4000
-TRANSCRIBE = "What does the text in this image say?"
+TRANSCRIBE = "Transcribe the text."
 
 
 @dataclass(frozen=True)

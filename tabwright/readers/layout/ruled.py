@@ -142,7 +142,7 @@ def _without_captions(slots: list[Slot], width: int) -> list[Slot]:
     real = [
         row
         for row, cells in starts.items()
-        if (len(cells) > 1 or cells[0].columns < max(width - 1, 2))
+        if (len(cells) > 1 or cells[0].columns < max(width - 1, 2) or cells[0].column > 0)
         and not (any(cell.columns > width / 2 for cell in cells) and _holds_columns(cells))
     ]
     return [slot for slot in slots if real and real[0] <= slot.row <= real[-1]]
