@@ -11,7 +11,7 @@ from typing import Any
 import tabwright
 
 # How many documents of each set the slow runs take, in which the model reads all of the text.
-SLOW_SAMPLE = {"mill_scans": 2, "material_certificates": 3, "zugferd": 3, "sroie": 12, "deepform": 3, "invoice2data": 3}
+SLOW_SAMPLE = {"mill_scans": 1, "material_certificates": 2, "zugferd": 2, "sroie": 10, "deepform": 2, "invoice2data": 2}
 WITH_TABLES = ("mill_scans", "material_certificates", "zugferd")
 RUNS: dict[str, dict[str, Any]] = {
     "full": {"without": ["memory"]},

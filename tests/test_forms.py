@@ -167,6 +167,33 @@ def test_synonyms_ranges_and_ticked_boxes():
     }
 
 
+def test_no_row_is_lost_for_a_missing_figure_or_for_being_called_max():
+    crew = [["Name", "Age", "Berth"], ["Max", "31", "4"], ["Ida Moe", "n/a", "-"], ["Total", "31", "4"]]
+    found = record_from(
+        [grid_at(100, COLUMNS[:4], crew, ruled=True)], record(crew=table(name=TEXT, age=NUMBER, berth=NUMBER))
+    )
+    assert found == {"crew": [{"name": "Max", "age": 31, "berth": 4}, {"name": "Ida Moe"}]}
+
+
+def test_numbers_in_groups_and_mail_addresses_stay_whole():
+    page = [
+        text_at(
+            50,
+            60,
+            "Norvik Timber Ltd",
+            "Leeds LS1 4AB",
+            "Phone: +44 113 496 0100",
+            "Email: sales@example.org",
+            "Account no: 1234 5678 90",
+        )
+    ]
+    assert record_from(page, record(phone_number=TEXT, email_address=TEXT, account_number=TEXT)) == {
+        "phone_number": "+44 113 496 0100",
+        "email_address": "sales@example.org",
+        "account_number": "1234 5678 90",
+    }
+
+
 def test_prose_in_a_pdf_is_read_by_the_model():
     page = [text_at(50, 50, "Ada scored 12. Ben scored 9.")]
     reply = [{"name": "Ada", "score": "12"}, {"name": "Ben", "score": "9"}]
@@ -229,7 +256,7 @@ def test_rules_are_worked_out(rule, given, holds):
     ["total", "total = nothing", "total = sum(total)", "total = open('x')", "total = 2 ** 99", "1 = 1", "total ="],
 )
 def test_a_bad_rule_is_refused_by_name(rule):
-    with pytest.raises(UsageError, match="the rule .* cannot be used"):
+    with pytest.raises(UsageError, match=r"the rule .* cannot be used"):
         parse_schema(ADDS_UP | {"x-rules": [rule]})
 
 

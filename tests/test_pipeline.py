@@ -159,10 +159,10 @@ def test_a_name_under_two_kinds_or_under_none_is_asked_about():
     assert found == [{"ship": "Finch"}, {"name": "Ida Moe"}, {"name": "Ben Voss"}]
 
 
-@pytest.mark.parametrize(("later", "form"), [("Moe", "Ida Moe"), ("Moe", "Moe"), ("Ida", "Moe")])
+@pytest.mark.parametrize(("later", "form"), [("Moe", "Ida Moe"), ("Moe", "Moe"), ("Ida", "Moe"), ("she", "Moe")])
 def test_a_key_takes_the_form_of_the_name_that_its_description_asks_for(later, form):
     schema = record(crew=table("name", name=TEXT | {"description": "some form"}), ports=table("port", port=TEXT))
-    answers = {"names": {"crew": ["Ida Moe"], "ports": []}, "name": form}
+    answers = {"names": {"crew": ["Ida Moe"], "ports": []}, "extent": "whole" if " " in form else "part"}
     assert rows(extracted(f"Ida Moe came. Then {later} left.", schema, narrow=True, **answers)) == [{"name": form}]
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import regex
 
-from tabwright.checks.vocabulary import GENERAL, KNOWN, PAPERS, PARTIES, terms
+from tabwright.checks.vocabulary import CONTACTS, GENERAL, KNOWN, PAPERS, PARTIES, terms
 from tabwright.core.schema import NUMERIC, Column
 
 Form = Literal["date", "number", "code", "currency", "party", "address", "text"]
@@ -82,6 +82,8 @@ def _form(column: Column, name: tuple[str, ...], described: list[str]) -> Form:
         return "number"
     if column.kind != "text" or "date" in name:
         return "date"
+    if CONTACTS & set(name):
+        return "text"
     for form, term in (("currency", "currency"), ("address", "address"), ("code", "number")):
         if term in name:
             return form  # type: ignore[return-value]

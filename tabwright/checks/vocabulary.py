@@ -10,7 +10,7 @@ import regex
 from tabwright.checks.words import FUNCTION_WORDS, keys, stem
 
 _GROUPS = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
-GENERAL, PAPERS, PARTIES = (frozenset(_GROUPS[group]) for group in ("general", "papers", "parties"))
+GENERAL, PAPERS, PARTIES, CONTACTS = (frozenset(_GROUPS[name]) for name in ("general", "papers", "parties", "contacts"))
 KNOWN = frozenset(meaning for group in _GROUPS.values() for meaning in group)
 _FILLERS = (FUNCTION_WORDS - {"s"}) | {"or", "and", "per", "any", "your", "our", "else", "if"} | {
     "der", "die", "das", "des", "und", "de", "du", "la", "le", "les", "el", "del", "di", "van", "het", "d", "l",

@@ -1,16 +1,13 @@
 """The embedded model's own process: JSON lines in, JSON lines out.
 
 OpenVINO holds the interpreter lock for a whole step and prints to standard output, so it cannot
-share a process with the flow. The worker ends when its input closes, however the parent ends.
+share a process with the flow.
 """
 
 import json
-import os
 import queue
 import re
-import signal
 import sys
-import threading
 from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +16,8 @@ from typing import Any, TextIO
 import numpy as np
 import openvino
 import openvino_genai as genai
+
+from tabwright.core.child import incoming, reply_stream
 
 CONTEXT_TOKENS = 4096
 CACHE_GB = 1
@@ -130,17 +129,8 @@ def _shared(first: list[int], second: list[int]) -> int:
     return next(differing, min(len(first), len(second)))
 
 
-def _listen(requests: "queue.Queue[dict[str, Any]]") -> None:
-    try:
-        for line in sys.stdin:
-            requests.put(json.loads(line))
-    finally:
-        os._exit(0)
-
-
 def serve(folder: Path, replies: TextIO) -> None:
-    requests: queue.Queue[dict[str, Any]] = queue.Queue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    requests = incoming()
     batcher = Batcher(folder, replies)
     while True:
         if not batcher.waiting and not batcher.running:
@@ -164,9 +154,7 @@ def convert(gguf_file: Path) -> None:
 
 
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
+    replies = reply_stream()
     path = Path(sys.argv[1])
     if path.is_dir():
         serve(path, replies)

@@ -4,13 +4,11 @@ Its questions hold labels and headings but no values, so a collection of one lay
 """
 
 from dataclasses import replace
-from functools import partial
-from itertools import product
+from itertools import permutations, product
 from typing import Any
 
 import dspy
 
-from tabwright.checks.constraints import constrained
 from tabwright.checks.cross import holds, implied_rules, rules_of
 from tabwright.checks.vocabulary import terms
 from tabwright.core.errors import DocumentError
@@ -20,8 +18,9 @@ from tabwright.core.schema import Column, Table
 from tabwright.core.threads import in_parallel
 from tabwright.modules import examples, shapes
 from tabwright.modules.predictors import predictor, sureness
-from tabwright.tools.fields import Fields, Ranked, cell_at
-from tabwright.tools.listings import Listing, free_headings, grid_listings, is_limit, is_sum, match
+from tabwright.tools.copying import copied_rows
+from tabwright.tools.fields import Fields, Ranked
+from tabwright.tools.listings import Listing, free_headings, grid_listings, match
 from tabwright.tools.printed import Printed
 from tabwright.tools.rebuild import best_listings, priced_lines, subject_of
 from tabwright.tools.ticks import ticked
@@ -30,7 +29,6 @@ PLAIN, POSSIBLE, CLOSE = 0.35, 0.1, 0.04
 MOST_OFFERED, MOST_HEADINGS = 4, 12
 SURE = 0.6
 NONE = "none"
-LONGEST_FORM = 100_000
 
 
 class ChooseLabel(dspy.Signature):
@@ -57,6 +55,7 @@ class ReadForm(dspy.Module):
         for cell in in_parallel(lambda column: self._field(column, ranked[column.name], problems), columns):
             if cell and cell.value is not None:
                 root.add(cell)
+        _share_out(root, ranked)
         for table in root.table.children if tables else ():
             if not table.children and not table.plain_list:
                 root.children += self._rows(fields, table, problems)
@@ -99,7 +98,7 @@ class ReadForm(dspy.Module):
         rows: list[Row] = []
         for listing in listings:
             self._complete(printed, listing, table, problems)
-            rows += filter(None, map(partial(_row, fields, table, listing), listing.records))
+            rows += copied_rows(fields, table, listing)
         return rows
 
     def _foreign(self, printed: Printed, table: Table, problems: list[str]) -> list[Listing]:
@@ -120,7 +119,7 @@ class ReadForm(dspy.Module):
 
 def left_to_read(printed: Printed, root: Row, tables: bool) -> Table:
     """The part of the schema that is for the model to read through the text: all the rest, unless this is a form."""
-    columns, said = root.table.columns, set(terms(printed.source.text[:LONGEST_FORM]))
+    columns, said = root.table.columns, {term for line in printed.layout.lines for term in terms(printed.text(line))}
     is_form = bool(root.children) or len(root.cells) >= max(len(columns) / 2, 2)
     return replace(
         root.table,
@@ -131,6 +130,20 @@ def left_to_read(printed: Printed, root: Row, tables: bool) -> Table:
             if not root.rows_of(table) and (not is_form or not tables or subject_of(table) <= said)
         ),
     )
+
+
+def _share_out(root: Row, ranked: dict[str, list[Ranked]]) -> None:
+    """One date or code is not two fields: it stays with the one that its label fits better."""
+    scores = {
+        name: offer.score
+        for name, span in root.spans.items()
+        for offer in ranked.get(name, [])
+        if offer.cell.span == span
+    }
+    spans = root.spans
+    for name, other in permutations(scores, 2):
+        if name in root.cells and spans[name] == spans[other] and scores[name] < scores[other] - CLOSE:
+            root.withhold(name, Fault.WRONG_COLUMN, f"these words are the value of {other}")
 
 
 def _reconcile(rule: Rule, root: Row, ranked: dict[str, list[Ranked]]) -> None:
@@ -150,25 +163,3 @@ def _reconcile(rule: Rule, root: Row, ranked: dict[str, list[Ranked]]) -> None:
             for offer in chosen:
                 root.add(offer.cell)
             return
-
-
-def _row(fields: Fields, table: Table, listing: Listing, record: list[Any]) -> Row | None:
-    printed, text = fields.printed, fields.printed.source.text
-    first = next(filter(None, record), None)
-    places = {name: span for name, at in listing.columns.items() if (span := record[at])}
-    if not first or is_sum(first.of(text)) or len(set(places.values())) < min(2, len(table.columns)):
-        return None
-    if all(is_limit(first.of(text), column) for column in table.columns) and len(terms(first.of(text))) <= 2:
-        return None
-    row = Row(table, sorted(set(places.values())))
-    for name, span in places.items():
-        column = table.column(name)
-        cell = cell_at(printed, column, span, listing.readings.get(span) if column.kind == "text" else None)
-        if cell and cell.value is None:
-            cell = replace(cell, value=span.of(text)).withheld(
-                Fault.WRONG_VALUE, "it is not one of the column's options"
-            )
-        if cell:
-            row.add(replace(constrained(column, cell) if fields.checked else cell, tool=listing.tool))
-    typed = [name for name in listing.columns if table.column(name).kind != "text"]
-    return row if not typed or any(name in row.cells for name in typed) else None

@@ -3,11 +3,6 @@
 import base64
 import io
 import json
-import os
-import queue
-import signal
-import sys
-import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +10,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from tabwright.core.child import incoming, reply_stream
 from tabwright.core.layout import Box, Layout, Page
 from tabwright.readers import limits
 from tabwright.readers.formats import picture_of, read_bytes
@@ -34,25 +30,12 @@ def answer(request: dict[str, Any], progressed: Callable[[], None]) -> dict[str,
     return {"text": text, "layout": TypeAdapter(Layout).dump_json(layout).decode()}
 
 
-def _listen(requests: "queue.Queue[dict[str, Any]]") -> None:
-    """The process ends when its input closes, however the parent ends."""
-    try:
-        for line in sys.stdin:
-            requests.put(json.loads(line))
-    finally:
-        os._exit(0)
-
-
 def main() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     with suppress(ImportError, ValueError, OSError):  # Not every system has the limit.
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (limits.MAX_MEMORY_BYTES, limits.MAX_MEMORY_BYTES))
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
-    requests: queue.Queue[dict[str, Any]] = queue.Queue()
-    threading.Thread(target=_listen, args=(requests,), daemon=True).start()
+    replies, requests = reply_stream(), incoming()
 
     def send(**reply: Any) -> None:
         print(json.dumps(reply), file=replies, flush=True)

@@ -42,16 +42,10 @@ class Fields:
         fits = {label: sense.fit(label, self.printed.paper) for label in {offer.label for offer in offers}}
         # A label that heads many values says little about any one.
         spread = Counter(label for label, _ in {(offer.label, offer.span.of(text)) for offer in offers})
-        scored = [
-            (
-                fits[offer.label]
-                - offer.doubt
-                - 0.1 * min(spread[offer.label] - 1, 2) * bool(offer.label)
-                + self._prior(sense, column, offer, fits[offer.label]),
-                offer,
-            )
-            for offer in offers
-        ]
+        scored = []
+        for offer in offers:
+            fit, crowding = fits[offer.label], 0.1 * min(spread[offer.label] - 1, 2) * bool(offer.label)
+            scored.append((fit - offer.doubt - crowding + self._prior(sense, column, offer, fit), offer))
         best: dict[object, list[Ranked]] = defaultdict(list)
         for score, offer in sorted(scored, key=lambda pair: -pair[0])[:MOST_WEIGHED]:
             if cell := self._cell(column, offer):

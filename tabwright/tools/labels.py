@@ -19,6 +19,7 @@ from tabwright.tools.printed import Printed
 LONGEST_LABEL = 8
 ABOVE, UNDER_OTHERS = 0.1, 0.2
 _CODE = regex.compile(r"(?<![\w(/-])(?=[\w/-]*\d)[\p{L}\d]+(?:[-_/.][\p{L}\d]+)*(?![\w%]|[.,]\d)")
+_GROUPS = regex.compile(r"(?: \d{2,6})+")
 _AMOUNT = regex.compile(r"[\d.,]*[.,]\d{1,2}")
 _TIME = regex.compile(r"(?:T|,? (?:at |um )?)\d{1,2}:\d\d.*")
 _BREAK = regex.compile(r"(?r) [-–·•●|] |; |, (?=\p{L})")
@@ -76,7 +77,11 @@ def _values(printed: Printed, line: Line, form: Form) -> Iterator[tuple[Span, st
                 and not _AMOUNT.fullmatch(match.group())
                 and not numbers_a_label
             ):
-                yield Span(*match.span()), None
+                # The rest of an account number that is printed in groups.
+                groups = _GROUPS.fullmatch(text, match.end(), line.span.end) if not dates else None
+                yield Span(match.start(), groups.end() if groups else match.end()), None
+                if groups:
+                    return
     else:
         last = -1
         for number in source.numbers_in([line.span]):

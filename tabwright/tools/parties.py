@@ -6,7 +6,7 @@ from itertools import dropwhile, islice, takewhile
 import regex
 
 from tabwright.checks.sense import Sense
-from tabwright.checks.vocabulary import GENERAL, KNOWN, PAPERS, terms
+from tabwright.checks.vocabulary import CONTACTS, GENERAL, KNOWN, PAPERS, terms
 from tabwright.core.layout import Line
 from tabwright.core.span import Span
 from tabwright.tools.labels import Offer
@@ -23,7 +23,7 @@ _POSTCODE = regex.compile(
     r"(?<![\d(+/-])(?:\d{5,6}|\d{4} ?[A-Z]{2}|[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2})(?![\d/)]|-\w|\.\d)"
 )
 _REGISTER_NUMBER = regex.compile(r" ?\(?(?:\p{L}{1,3}[ .:]*){0,3}\d{4,}[- ]?\p{L}?\)?\.?$")
-_NOT_ADDRESS = frozenset({"contact", "registration", "tax", "date", "invoice", "receipt"})
+_NOT_ADDRESS = CONTACTS | {"registration", "tax", "date", "invoice", "receipt"}
 
 
 def letterhead(printed: Printed, sense: Sense) -> Iterator[Offer]:
