@@ -120,7 +120,9 @@ class ReadForm(dspy.Module):
 def left_to_read(printed: Printed, root: Row, tables: bool) -> Table:
     """The part of the schema that is for the model to read through the text: all the rest, unless this is a form."""
     columns, said = root.table.columns, {term for line in printed.layout.lines for term in terms(printed.text(line))}
-    is_form = bool(root.children) or len(root.cells) >= max(len(columns) / 2, 2)
+    # Read through, a form whose labels are unknown gives a small model's guesses.
+    is_spread = sum(len(row) > 1 for row in printed.rows) >= max(0.4 * len(printed.rows), 10)
+    is_form = bool(root.children) or len(root.cells) >= (1 if is_spread else max(len(columns) / 2, 2))
     return replace(
         root.table,
         columns=tuple(c for c in columns if c.name not in root.cells and (c.judged or not is_form)),
