@@ -125,6 +125,11 @@ def test_a_mail_is_read_with_its_attachments_and_a_bad_one_is_listed():
     assert (document.layout.pages[-1].number, document.layout.pages[-1].attachment) == (1, (1, 0))
 
 
+def test_spaces_at_the_ends_of_a_mails_lines_change_nothing():
+    clean = mail(("bill.pdf", pdf(invoice()))).as_bytes()
+    assert ITEMS in tables_in(read(clean.replace(b"base64\n", b"base64  \n")))
+
+
 @pytest.mark.parametrize("name", ["bill.csv", "bill.docx", "bill"])
 def test_a_wrong_ending_is_read_by_content(name):
     [document] = opened(write(name, pdf(invoice())))

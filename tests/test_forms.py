@@ -168,7 +168,7 @@ def test_synonyms_ranges_and_ticked_boxes():
 
 
 def test_no_row_is_lost_for_a_missing_figure_or_for_being_called_max():
-    crew = [["Name", "Age", "Berth"], ["Max", "31", "4"], ["Ida Moe", "n/a", "-"], ["Total", "31", "4"]]
+    crew = [["Name", "Age", "Berth"], ["Max", "31", "4"], ["Ida Moe", "n/a", "#DIV/0!"], ["Total", "31", "4"]]
     found = record_from(
         [grid_at(100, COLUMNS[:4], crew, ruled=True)], record(crew=table(name=TEXT, age=NUMBER, berth=NUMBER))
     )

@@ -11,7 +11,7 @@ from text_to_num import text2num
 
 from tabwright.core.span import Span
 
-_DIGITS = regex.compile(r"\d+(?:[.,'’]\d+|[\xa0\u202f\u2009]\d{3}(?!\d))*|(?<![\w.])\.\d+")
+_DIGITS = regex.compile(r"(?<!#DIV/)\d+(?:[.,'’]\d+|[\xa0\u202f\u2009]\d{3}(?!\d))*|(?<![\w.])\.\d+")
 _SPACED = regex.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")
 _CURRENCY = r"(?:\p{Sc}|\b[A-Z]{3}\b)"
 _CURRENCY_AFTER = regex.compile(rf"\s?{_CURRENCY}(?!\s?\d)")

@@ -9,12 +9,16 @@ from tabwright.readers.decoding import cleaned, decoded
 from tabwright.readers.html import html_text
 
 HEADERS = ("From", "To", "Cc", "Date", "Subject")
+ENCODING = "Content-Transfer-Encoding"
 LOGO_BYTES = 20_000
 
 
 def parsed_mail(data: bytes) -> tuple[str, list[tuple[str, bytes]]]:
     """Its own text, and each attachment's name and content."""
     message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
+    for part in (part for part in message.walk() if ENCODING in part):
+        # With a space after its name, the library would leave the content encoded.
+        part.replace_header(ENCODING, str(part[ENCODING]).strip())
     lines = [f"{name}: {' '.join(str(message[name]).split())}" for name in HEADERS if message[name]]
     body = message.get_body(("plain", "html"))
     if body is not None:
