@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 from pydantic import TypeAdapter
 
-from tabwright.core.layout import Box, Page
+from tabwright.core.layout import Box, Page, around
 from tabwright.readers.ink import Ink
 from tabwright.readers.layout.parts import Lead, Rules, Word
 
@@ -77,7 +77,26 @@ def _detected(pixels: np.ndarray) -> list[np.ndarray]:
     for quad in quads:
         quad[:, 0] = np.interp(quad[:, 0], np.arange(len(columns)), columns)
         quad[:, 1] = np.interp(quad[:, 1], np.arange(len(rows)), rows)
-    return quads
+    return _without_overlaps(quads)
+
+
+def _without_overlaps(quads: list[np.ndarray]) -> list[np.ndarray]:
+    """Two pieces of one line that overlap by a letter would each read that letter."""
+    kept: list[tuple[Box, np.ndarray]] = []
+    for quad in sorted(quads, key=lambda quad: float(quad[:, 0].min())):
+        box = Box(*quad.min(axis=0).tolist(), *quad.max(axis=0).tolist())
+        for at, (other, earlier) in enumerate(kept):
+            height = max(box.height, other.height)
+            if (
+                box.right > other.right
+                and box.shared_width(other) > height / 2
+                and box.shared_height(other) > 0.7 * height
+            ):
+                kept[at] = around([box, other]), np.array([earlier[0], quad[1], quad[2], earlier[3]])
+                break
+        else:
+            kept.append((box, quad))
+    return [quad for _, quad in kept]
 
 
 def _boxes(pixels: np.ndarray) -> list[np.ndarray]:
