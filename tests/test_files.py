@@ -13,9 +13,11 @@ import pptx
 import pytest
 from pages import ITEMS, bytes_of, invoice, pdf, read, saved, tables_in, text_at, write
 from PIL import Image
-from support import TEXT, cli, query, record, unsliced_cells
+from support import TEXT, query, record, unsliced_cells
+from typer.testing import CliRunner
 
 import tabwright
+from tabwright.cli.main import app
 from tabwright.core.errors import DocumentError
 from tabwright.core.settings import load_settings
 from tabwright.readers import limits, parsers
@@ -218,20 +220,9 @@ def test_a_parser_that_hangs_or_crashes_costs_one_file_and_does_not_stall_the_ne
 
 def test_the_command_stores_a_page_and_a_box_for_every_value_and_never_the_password(server):
     write("bill.pdf", pdf([text_at(50, 50, "Cover sheet")], invoice(), password="sesame"))
-    done = cli(
-        "extract",
-        "bill.pdf",
-        "--schema",
-        "invoice",
-        "--password",
-        "sesame",
-        "--strategy",
-        "narrow",
-        "--steps",
-        "0",
-        *server.flags,
-    )
-    assert done.returncode == 0, done.stderr
+    flags = ["--schema", "invoice", "--password", "sesame", "--strategy", "narrow", "--steps", "0", *server.flags]
+    done = CliRunner().invoke(app, ["extract", "bill.pdf", *flags])
+    assert done.exit_code == 0, done.output
     assert query("SELECT count(*), sum(line_total), min(_parent_row) FROM line_items") == [(3, 100, 0)]
     assert query("SELECT DISTINCT page, len(box) FROM _cells") == [(2, 4)]
     [(box,)] = query("SELECT box FROM _cells WHERE column_name = 'gross_total'")
