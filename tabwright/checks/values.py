@@ -109,7 +109,9 @@ def _number_cell(source: Source, column: Column, number: Number) -> Cell | None:
     if column.kind == "integer" and "." in number.digits and number.factor.adjusted() == 0:
         decimal_comma = True  # 1.234 is only an integer if the point groups thousands.
     elif decimal_comma is None:
-        decimal_comma = "." in number.digits and bool(re.match(r"\s?(€|EUR)", source.text[number.span.end :][:4]))
+        decimal_comma = "." in number.digits and bool(
+            re.match(r"\s?(€|EUR)", source.text[number.span.end : number.span.end + 4])
+        )
     value, span, method = number.value(decimal_comma), number.span, "number"
     if value is None:
         return None

@@ -97,6 +97,10 @@ class Line:
         return self.box._replace(left=inside[0][1], right=inside[-1][2]) if inside else self.box
 
 
+def box_on_first_page(lines: list[Line], span: Span) -> Box:
+    return around([line.box_of(span) for line in lines if line.page == lines[0].page])
+
+
 class GridCell(NamedTuple):
     row: int
     column: int
@@ -144,5 +148,5 @@ class Layout:
         """The page on which the span begins, and its box there as a viewer shows it."""
         if not (lines := self.lines_in(span)):
             return None
-        page, box = self.pages[lines[0].page], around([at.box_of(span) for at in lines if at.page == lines[0].page])
-        return page, page.shown(box) if page.width else None
+        page = self.pages[lines[0].page]
+        return page, page.shown(box_on_first_page(lines, span)) if page.width else None

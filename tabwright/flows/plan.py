@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from tabwright.core.document import Document
 from tabwright.readers.parsers import Parsers
-from tabwright.store.writer import STALLED, Stored
+from tabwright.store.writer import Stored, stall_mark
 
 SAMPLE_SIZE = 12
 BATCH_DOCUMENTS = 16
@@ -37,8 +37,10 @@ def identified(documents: Iterable[Document], stored: dict[str, Stored]) -> Iter
 def without_stalling(document: Document, stored: dict[str, Stored], cause: str) -> Document:
     """A file that ran past this deadline before fails at once."""
     earlier = stored.get(document.id)
-    stalled = earlier and earlier.recipe == f"{STALLED}{document.digest} {cause}"
-    return replace(document, error=cause, stalled=True) if stalled else document
+    if not earlier or not document.file:
+        return document
+    stalled = replace(document, error=cause, stalled=True)
+    return stalled if earlier.recipe == stall_mark(stalled) else document
 
 
 def _is_anothers(earlier: Stored | None, document: Document) -> bool:

@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tabwright.core.errors import TabwrightError
+from tabwright.llm.pretrained import pretrained
 
 _models: dict[str, Any] = {}
 _lock = threading.Lock()
@@ -22,16 +23,6 @@ def embed(model: str, texts: Sequence[str]) -> np.ndarray:
 
 
 def _load(model: str) -> Any:
-    import transformers
     from sentence_transformers import SentenceTransformer
 
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        try:
-            return SentenceTransformer(model, device="cpu", local_files_only=True)
-        except (OSError, ValueError):
-            return SentenceTransformer(model, device="cpu")
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise TabwrightError(f"The embedding model {model} cannot be loaded: {cause}") from error
+    return pretrained(f"The embedding model {model}", partial(SentenceTransformer, model, device="cpu"))

@@ -3,6 +3,7 @@
 import base64
 import io
 import threading
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
 from tabwright.llm.gateway import Gateway, open_gateway
 from tabwright.llm.hosted import is_hosted
+from tabwright.llm.pretrained import pretrained
 from tabwright.llm.weights import Notify
 
 DEFAULT_VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
@@ -61,11 +63,9 @@ class Vision:
         if isinstance(self._model, Gateway):
             self._model.close()
 
-    def _loaded(self) -> tuple[Any, Any]:
+    def _loaded(self) -> Any:
         import transformers
 
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         name = self._settings.model
         name = str(Path(name).expanduser()) if name.startswith("~") else name
 
@@ -73,15 +73,8 @@ class Vision:
             processor = transformers.AutoProcessor.from_pretrained(name, **options)
             return processor, transformers.AutoModelForImageTextToText.from_pretrained(name, dtype="float32", **options)
 
-        try:
-            try:
-                return load(local_files_only=True)
-            except (OSError, ValueError):
-                self._notify(f"Fetching the vision model {name} from Hugging Face")
-                return load()
-        except Exception as error:
-            cause = str(error).strip().partition("\n")[0]
-            raise TabwrightError(f"Model {name} cannot be loaded: {cause}") from error
+        fetching = partial(self._notify, f"Fetching the vision model {name} from Hugging Face")
+        return pretrained(f"Model {name}", load, fetching)
 
     def _generated(self, png: bytes, question: str) -> tuple[str, Usage]:
         from PIL import Image, ImageOps

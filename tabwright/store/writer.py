@@ -17,7 +17,6 @@ from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
 from tabwright.store.database import quoted
 
-STALLED = "stalled "
 Records = list[dict[str, Any]]
 
 
@@ -90,7 +89,7 @@ def save_documents(
                 "error": extraction.error,
                 "text": document.text,
                 "digest": document.digest,
-                "recipe": recipe if extraction.status == "done" else _stall_mark(document),
+                "recipe": recipe if extraction.status == "done" else stall_mark(document),
                 "run": run,
             }
         )
@@ -110,13 +109,13 @@ def _note_failure(connection: Connection, document: Document, extraction: Extrac
     query = """UPDATE _documents SET status = 'failed', error = $error, recipe = $mark, run = $run
                WHERE id = $id AND EXISTS (SELECT 1 FROM _cells WHERE document = $id)"""
     error = f"{extraction.error}; its rows from an earlier run are kept"
-    values = {"error": error, "mark": _stall_mark(document), "run": run, "id": document.id}
+    values = {"error": error, "mark": stall_mark(document), "run": run, "id": document.id}
     [(changed,)] = connection.execute(query, values).fetchall()
     return bool(changed)
 
 
-def _stall_mark(document: Document) -> str | None:
-    return f"{STALLED}{document.digest} {document.error}" if document.stalled else None
+def stall_mark(document: Document) -> str | None:
+    return f"stalled {document.digest} {document.error}" if document.stalled else None
 
 
 def _flatten(document: Document, row: Row, parent: int | None, out: dict[str, Records], counts: dict[str, int]) -> None:

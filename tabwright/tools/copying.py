@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import regex
 
-from tabwright.checks.constraints import constrained
 from tabwright.checks.vocabulary import KNOWN, terms
 from tabwright.core.extraction import Fault, Row
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
-from tabwright.tools.fields import Fields, cell_at
+from tabwright.tools.fields import Fields
 from tabwright.tools.listings import Listing, is_limit, is_sum
 
 _VALUE_OR_BLANK = regex.compile(r"(?i)\d|^([-–—]+|n/?a)$")
@@ -45,10 +44,10 @@ def _row(fields: Fields, table: Table, listing: Listing, places: dict[str, Span]
     row = Row(table, sorted(set(places.values())))
     for name, span in places.items():
         column = table.column(name)
-        cell = cell_at(fields.printed, column, span, listing.readings.get(span) if column.kind == "text" else None)
+        cell = fields.cell(column, span, listing.readings.get(span) if column.kind == "text" else None, listing.tool)
         if cell and cell.value is None:
             cell = replace(cell, value=span.of(fields.printed.source.text))
             cell = cell.withheld(Fault.WRONG_VALUE, "it is not one of the column's options")
         if cell:
-            row.add(replace(constrained(column, cell) if fields.checked else cell, tool=listing.tool))
+            row.add(cell)
     return row

@@ -58,6 +58,10 @@ class Fields:
             self._values[form] = labelled_values(self.printed, form)
         return self._values[form]
 
+    def cell(self, column: Column, span: Span, reading: str | None, tool: str) -> Cell | None:
+        cell = _cell_at(self.printed, column, span, reading)
+        return cell and replace(constrained(column, cell) if self.checked else cell, tool=tool)
+
     def _offers(self, sense: Sense) -> list[Offer]:
         if sense.form in ("party", "address", "text"):
             return [*captioned_values(self.printed, sense), *letterhead(self.printed, sense)]
@@ -114,8 +118,7 @@ class Fields:
         source, span = self.printed.source, offer.span
         if column.kind == "text" and sense_of(column).form == "date":
             span = without_time(source.text, span)
-        cell = cell_at(self.printed, column, span, offer.reading)
-        return cell and replace(constrained(column, cell) if self.checked else cell, tool=TOOL)
+        return self.cell(column, span, offer.reading, TOOL)
 
 
 def _agreement(places: list[Ranked]) -> float:
@@ -124,7 +127,7 @@ def _agreement(places: list[Ranked]) -> float:
     return 0.05 * min(len(others), 2)
 
 
-def cell_at(printed: Printed, column: Column, span: Span, reading: str | None = None) -> Cell | None:
+def _cell_at(printed: Printed, column: Column, span: Span, reading: str | None) -> Cell | None:
     """The typed value of the words at one place."""
     source = printed.source
     if reading:

@@ -85,7 +85,10 @@ def _values(printed: Printed, line: Line, form: Form) -> Iterator[tuple[Span, st
     else:
         last = -1
         for number in source.numbers_in([line.span]):
-            before, after = text[max(number.span.start - 3, 0) : number.span.start], text[number.span.end :][:2]
+            before, after = (
+                text[max(number.span.start - 3, 0) : number.span.start],
+                text[number.span.end : number.span.end + 2],
+            )
             in_code = regex.search(r"\d[:/-]$|\p{L}[-/]$|\b[cm]?m$", before) or regex.match(r"[:/-]\d", after)
             whole = number.span.start >= last and number.span.end <= line.span.end
             if whole and number.sizes and not in_code and not touching(dates, number.span):
@@ -132,7 +135,7 @@ def _labels(printed: Printed, line: Line, span: Span, form: Form) -> Iterator[tu
     if above and not left and len(between) > 1 and form == "number" and _adds_up(printed, between, span):
         yield f"{above} (total)", -ABOVE
     if above:
-        has_own = bool(left) and ":" in printed.source.text[printed.beside(line, -1)[0].span.end - 1 :][:1] + before
+        has_own = bool(left) and ":" in printed.text(printed.beside(line, -1)[0])[-1:] + before
         yield (
             above,
             later + ABOVE + UNDER_OTHERS * any(not printed.is_limit(other) for other in between[:3]) + 0.4 * has_own,

@@ -34,6 +34,10 @@ class Listing:
     """The words of those cells whose lines have other cells between them in the text."""
 
 
+def cell_texts(row: list[Span | None], text: str) -> list[str]:
+    return [span.of(text) if span else "" for span in row]
+
+
 def is_sum(label: str) -> bool:
     found = set(terms(label))
     return "total" in found and len(found - _SUMS) <= (len(found) > 2)
@@ -120,7 +124,7 @@ def grid_listings(printed: Printed, grid: Grid) -> Iterator[Listing]:
     if len(matrix) <= 40 and len(matrix[0]) > 2:
         for block in _blocks(matrix, text):
             turned = [list(column) for column in zip(*block, strict=True)]
-            yield Listing([span.of(text) if span else "" for span in turned[0]], turned[1:], drawn=True)
+            yield Listing(cell_texts(turned[0], text), turned[1:], drawn=True)
 
 
 def head_depth(matrix: list[list[Span | None]], text: str) -> int:
@@ -135,8 +139,8 @@ def head_depth(matrix: list[list[Span | None]], text: str) -> int:
 
 def _under_each_head(matrix: list[list[Span | None]], text: str, drawn: bool) -> Iterator[Listing]:
     for last in range(head_depth(matrix, text)):
-        own = [span.of(text) if span else "" for span in matrix[last]]
-        records = [row for row in matrix[last + 1 :] if [span.of(text) if span else "" for span in row] != own]
+        own = cell_texts(matrix[last], text)
+        records = [row for row in matrix[last + 1 :] if cell_texts(row, text) != own]
         yield Listing(own, records, drawn=drawn)
         if last:
             stacks = (dict.fromkeys(filter(None, column)) for column in zip(*matrix[: last + 1], strict=True))

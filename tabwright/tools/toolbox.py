@@ -11,11 +11,12 @@ from pydantic import validate_call
 
 from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
-from tabwright.core.layout import Box, around
+from tabwright.core.layout import Box, Layout, box_on_first_page
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
-from tabwright.sandbox.sql import select
+from tabwright.sandbox.sql import Tables, select
 from tabwright.tools.bench import Bench
+from tabwright.tools.listings import cell_texts
 from tabwright.tools.own import Tool
 from tabwright.tools.printed import Printed
 from tabwright.tools.rebuild import best_listings
@@ -41,15 +42,14 @@ class Toolbox:
         self._source, self._root, self._bench, self._examples = source, root, bench, examples
         self._search = Search(source, bench.embedder)
         self._columns = {column.name: column for table in reversed(list(root.walk())) for column in table.columns}
-        self._tables = sql_tables(source.text, bench.layout) if bench.layout and bench.tables else {}
+        self._layout = bench.layout or Layout()
         self.observations: list[Observation] = []
 
     def tools(self) -> dict[str, Tool]:
         """The cheapest first."""
-        layout = self._bench.layout
         tools: list[Tool] = [*map(self._traced, self._bench.own_tools), self.search, self.knowledge, self.examples]
-        tools += [self.sql] * bool(self._tables) + [self.rebuild] * bool(layout and self._bench.tables)
-        tools += [self.vision] * bool(self._bench.see and layout and any(page.width for page in layout.pages))
+        tools += [self.sql] * bool(self._tables) + [self.rebuild] * bool(self._bench.layout and self._bench.tables)
+        tools += [self.vision] * bool(self._bench.see and any(page.width for page in self._layout.pages))
         return {tool.__name__: tool for tool in tools}
 
     def table_list(self) -> str:
@@ -62,7 +62,7 @@ class Toolbox:
     def sql(self, query: str) -> str:
         """Run one DuckDB SELECT over the document's tables. Every column is text."""
         rows = "\n".join(" | ".join(value or "" for value in row) for row in select(query, self._tables))
-        return self._observed("sql", rows, [grid.span for grid in self._printed.layout.grids]).text
+        return self._observed("sql", rows, [grid.span for grid in self._layout.grids]).text
 
     def rebuild(self, headings: list[str]) -> str:
         """Rebuild a table from where its words stand on the page, given at least two of its printed headings."""
@@ -71,7 +71,7 @@ class Toolbox:
         listings = best_listings(self._printed, Table("", "", (), columns))
         records = [record for listing in listings for record in listing.records]
         rows = [listing.headings for listing in listings[:1]]
-        rows += [[span.of(self._source.text) if span else "" for span in record] for record in records]
+        rows += [cell_texts(record, self._source.text) for record in records]
         text = "\n".join(map(" | ".join, rows)) or "No table has these headings."
         return self._observed("rebuild", text, [span for record in records for span in record if span]).text
 
@@ -100,11 +100,11 @@ class Toolbox:
 
     def looked(self, span: Span, question: str = TRANSCRIBE, reach: float = 0) -> Observation:
         """`reach` widens the view by so many lines, and then it is the whole line that was seen."""
-        lines = self._printed.layout.lines_in(span)
-        page = self._printed.layout.pages[lines[0].page] if lines else None
+        lines = self._layout.lines_in(span)
+        page = self._layout.pages[lines[0].page] if lines else None
         if not page or not page.width or not self._bench.see:
             raise DocumentError("these words are on no page that can be looked at")
-        box, height = around([line.box_of(span) for line in lines if line.page == lines[0].page]), lines[0].box.height
+        box, height = box_on_first_page(lines, span), lines[0].box.height
         down, right = (0.3 + reach) * height, (0.5 + 8 * reach) * height
         view = Box(box.left - (0.5 + reach) * height, box.top - down, box.right + right, box.bottom + down)
         return self._observed("vision", self._bench.see(page, page.shown(view), question), [span], quotes=False)
@@ -122,8 +122,11 @@ class Toolbox:
 
     @functools.cached_property
     def _printed(self) -> Printed:
-        assert self._bench.layout
-        return Printed(self._source, self._bench.layout)
+        return Printed(self._source, self._layout)
+
+    @functools.cached_property
+    def _tables(self) -> Tables:
+        return sql_tables(self._source.text, self._layout) if self._bench.tables else {}
 
     def _traced(self, tool: Tool) -> Tool:
         @functools.wraps(tool)

@@ -38,7 +38,7 @@ class Composer:
             assert isinstance(table, Table)
             if (rest := continued(table, blocks, page)) is not None:
                 self._waiting, blocks = [], [table, *footer, *rest]
-        self._write([*self._waiting])
+        self._write(self._waiting)
         last = max((at for at, block in enumerate(blocks) if isinstance(block, Table)), default=None)
         below = [row for row in blocks[last + 1 :] if isinstance(row, list)] if last is not None else []
         own = [row for row in below if row[0].page == len(self.layout.pages) - 1]

@@ -36,8 +36,8 @@ class Run:
 
     __slots__ = ("box", "page", "words")
 
-    def __init__(self, words: list[Word], page: int = 0) -> None:
-        self.words, self.page = words, page
+    def __init__(self, words: list[Word]) -> None:
+        self.words, self.page = words, 0
         self.box = around([word.box for word in words])
 
     @property
@@ -114,7 +114,7 @@ def is_figure(text: str) -> bool:
 
 def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
     runs: list[Run] = []
-    for line in _levelled([Run([word]) for word in words if not word.sideways]):
+    for line in rows_of(Run([word]) for word in words if not word.sideways):
         first = line[0].words[0]
         walls = [rule.at for rule in upright if rule.start < first.box.middle < rule.end]
         gathered = [[first]]
@@ -128,10 +128,6 @@ def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
     return runs + [Run([word]) for word in words if word.sideways]
 
 
-def rows_of(runs: Iterable[Run]) -> list[Row]:
-    return _levelled(list(runs))
-
-
 def _apart(before: Word, word: Word) -> bool:
     gap, size = word.box.left - before.box.right, min(before.size, word.size)
     if gap > WIDEST_GAP[word.lead] * size or before.in_field != word.in_field or gap < -size:
@@ -140,7 +136,7 @@ def _apart(before: Word, word: Word) -> bool:
     return word.lead != "touch" and all(is_figure(w.text) and not w.text.isdigit() for w in (before, word))
 
 
-def _levelled(runs: list[Run]) -> list[Row]:
+def rows_of(runs: Iterable[Run]) -> list[Row]:
     rows: list[Row] = []
     middle = size = 0.0
     for run in sorted(runs, key=lambda run: run.box.middle):
