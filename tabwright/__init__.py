@@ -1,6 +1,7 @@
 """Turn documents into typed tables in which every cell points at its source."""
 
-from tabwright.api import Result, eval, export, extract, memory_add, memory_forget, memory_list, optimize, status
+from tabwright.api import Result, ask, eval, export, extract, memory_add, memory_forget, memory_list, optimize, status
+from tabwright.core.answer import Answer
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.privacy import switch_off_telemetry
 
@@ -8,9 +9,11 @@ from tabwright.core.privacy import switch_off_telemetry
 switch_off_telemetry()
 
 __all__ = [
+    "Answer",
     "Result",
     "TabwrightError",
     "UsageError",
+    "ask",
     "eval",
     "export",
     "extract",

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
+from tabwright.core.answer import Answer
 from tabwright.core.errors import UsageError
 
 if TYPE_CHECKING:
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from tabwright.core.schema import Schema
     from tabwright.core.settings import Settings
     from tabwright.store.writer import Run
+
+Sources = str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +104,33 @@ def status(db: str | Path | None = None) -> dict[str, Any]:
     return status_of(load_settings(db=db).db)
 
 
+@overload
+def ask(question: str, sources: Sources = (), **settings: Any) -> Answer: ...
+
+
+@overload
+def ask(question: list[str], sources: Sources = (), **settings: Any) -> list[Answer]: ...
+
+
+def ask(question: str | list[str], sources: Sources = (), **settings: Any) -> Answer | list[Answer]:
+    """Answer a question, or a list of them as a Prefect flow, from databases and Parquet, CSV and XLSX files.
+
+    With no sources it asks the database `db`. Any setting may be passed by name, such as `engine` or `votes`.
+    """
+    from tabwright.core.settings import load_settings
+    from tabwright.datasets.questions import Question
+    from tabwright.flows.asking import answer_many, answer_one
+    from tabwright.flows.runtime import Reporter
+
+    paths, chosen = [sources] if isinstance(sources, str | Path) else list(sources), load_settings(**settings)
+    if isinstance(question, str):
+        return answer_one(question, paths, chosen, Reporter())
+    questions = [Question(at, text) for at, text in enumerate(question)]
+    return [outcome.answer for outcome in answer_many(questions, paths, chosen, Reporter())]
+
+
 def eval(dataset: str | Path, **options: Any) -> dict[str, Any]:
-    """Score extraction against a labelled dataset, and return what `tabwright eval --json` prints.
+    """Score extraction or answers against a labelled dataset, and return what `tabwright eval --json` prints.
 
     The options are named like the command's flags, and `without` is a list of stages.
     """

@@ -15,7 +15,7 @@ import tabwright
 from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
 from tabwright.core.json_schema import parse_schema
-from tabwright.sandbox.sql import select
+from tabwright.sandbox.running import select
 from tabwright.tools.bench import Bench, Tally
 from tabwright.tools.own import load_tools
 from tabwright.tools.toolbox import Toolbox

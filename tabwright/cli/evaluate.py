@@ -14,7 +14,7 @@ from tabwright.cli.options import Text
 def command(
     dataset: options.Dataset,
     split: Annotated[str, Option(help="The file of labels, without its ending.")] = "test",
-    limit: Annotated[int | None, Option(metavar="N", help="Only the first N documents.")] = None,
+    limit: Annotated[int | None, Option(metavar="N", help="Only the first N examples.")] = None,
     program: options.Program = None,
     without: Annotated[
         list[str] | None,
@@ -23,16 +23,14 @@ def command(
     top_k: options.TopK = None,
     is_open: Annotated[bool, Option("--open", help="Do not give the model the dataset's schema.")] = False,
     ask: Annotated[Text, Option(metavar="TEXT", help="The request to use in place of the schema.")] = None,
-    baseline: Annotated[bool, Option("--baseline", help="One plain call per document.")] = False,
+    baseline: Annotated[bool, Option("--baseline", help="One plain call per example.")] = False,
     bertscore: Annotated[bool, Option("--bertscore", help="Add BERTScore.")] = False,
     encoder: Annotated[Text, Option(help="BERTScore's model.", show_default="FacebookAI/roberta-base")] = None,
     judge: Annotated[bool, Option("--judge", help="Add a model's mark from 0 to 10.")] = False,
     judge_model: Annotated[Text, Option(help="The judge.", show_default="the model")] = None,
     judge_base_url: Annotated[Text, Option(metavar="URL", help="The judge's server.")] = None,
     name: Annotated[Text, Option(help="A name for the run.")] = None,
-    compare: Annotated[
-        Text, Option(metavar="RUN", help="An earlier run to compare with, document by document.")
-    ] = None,
+    compare: Annotated[Text, Option(metavar="RUN", help="An earlier run to compare with, example by example.")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where runs and reports are kept.")] = Path("evals"),
     model: options.Model = None,
     base_url: options.BaseUrl = None,
@@ -44,11 +42,13 @@ def command(
     steps: options.Steps = None,
     vision_model: options.VisionModel = None,
     vision_base_url: options.VisionBaseUrl = None,
+    engine: options.Engine = None,
+    votes: options.Votes = None,
     reuse_replies: options.ReuseReplies = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Score extraction against labelled documents."""
+    """Score extraction or answers against labels."""
     settings = options.settings_from(locals())
     from tabwright.cli.progress import TerminalReporter
     from tabwright.flows.evaluation import Trial
@@ -62,7 +62,7 @@ def command(
         run = run_evaluation(trial, settings, reporter)
     for failure in run["failures"][: output.SHOWN_FAILURES]:
         output.say(output.errors, f"{failure['id']}: {failure['error']}", style="yellow")
-    (output.print_json if as_json else _print_run)(run)
+    (output.print_json if as_json else _print_answers if "accuracy" in run else _print_run)(run)
     if run["failures"] or run["bad_labels"]:
         raise Exit(output.SOME_FAILED)
 
@@ -85,8 +85,24 @@ def _print_run(run: dict[str, Any]) -> None:
         lines.append(
             f"Judge: {judge['mean']:.2f} of 10 ({output.interval(judge)}), {judge['examples']} by {judge['model']}"
         )
+    _print_closing(run, lines)
+
+
+def _print_answers(run: dict[str, Any]) -> None:
+    view = Table("Answer type", "Questions", "Accuracy", "95% interval", box=box.SIMPLE_HEAD, show_edge=False)
+    for name, found in run["types"].items():
+        view.add_row(output.inert(name), str(found["examples"]), f"{found['mean']:.3f}", output.interval(found))
+    output.results.print(view, "")
+    questions = output.counted(run["examples"], "question")
+    headline = (
+        f"Accuracy {run['accuracy']:.3f} ({output.interval(run['interval'])}) on {questions}, with {run['model']}"
+    )
+    _print_closing(run, [headline, f"No answer: {run['unanswered']:,}"])
+
+
+def _print_closing(run: dict[str, Any], lines: list[str]) -> None:
     if rival := run["comparison"]:
-        lines.append(f"Against {rival['run']}: {output.gain(rival) if rival['examples'] else 'no document in common'}")
+        lines.append(f"Against {rival['run']}: {output.gain(rival) if rival['examples'] else 'no example in common'}")
     lines.append(f"{output.outcome(run)}; {output.spending(run)}{' with reused replies' * run['reused_replies']}")
     for line in [*lines, f"Run {run['run']}; report in {run['report']}"]:
         output.say(output.results, line)

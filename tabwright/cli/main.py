@@ -8,14 +8,14 @@ from typing import NoReturn
 
 import typer
 
-from tabwright.cli import evaluate, export, extract, memory, optimize, status
+from tabwright.cli import ask, evaluate, export, extract, memory, optimize, status
 from tabwright.cli.output import errors, print_json, say
 from tabwright.core.errors import TabwrightError, UsageError
 
 STOPPED, WRONG_CALL = 1, 2
 
 app = typer.Typer(
-    help="Turn documents into typed tables in which every cell points at its source.",
+    help="Turn documents into typed tables in which every cell points at its source, and ask them.",
     add_completion=False,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -23,6 +23,7 @@ app = typer.Typer(
 app.command("extract")(extract.command)
 app.command("export")(export.command)
 app.command("status")(status.command)
+app.command("ask")(ask.command)
 app.command("eval")(evaluate.command)
 app.command("optimize")(optimize.command)
 app.add_typer(memory.app, name="memory")

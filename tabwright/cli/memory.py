@@ -14,7 +14,7 @@ from tabwright.cli import options, output
 
 app = typer.Typer(help="Schema templates, error patterns and labelled examples that runs recall.")
 
-Kind = Annotated[str | None, Option(help="template, pattern or example.")]
+Kind = Annotated[str | None, Option(help="template, pattern, example or question.")]
 Source = Annotated[str | None, Option(metavar="NAME", help="The file or dataset that entries came from.")]
 
 

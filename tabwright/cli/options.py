@@ -28,7 +28,9 @@ Password = Annotated[Text, Option(help="Opens protected PDF files.")]
 Steps = Annotated[int | None, Option(help="Most steps of the agent; 0 turns it off.", show_default="4")]
 VisionModel = Annotated[Text, Option(help="Looks at hard places on a page; none turns that off.")]
 VisionBaseUrl = Annotated[Text, Option(metavar="URL", help="The vision model's server.")]
-Dataset = Annotated[Path, Argument(metavar="DATASET", help="A folder with schema.json and labelled splits.")]
+Engine = Annotated[Text, Option(help="The language of the code that answers: sql or pandas.", show_default="sql")]
+Votes = Annotated[int | None, Option(metavar="N", help="Sample N programs, and take the commonest result.")]
+Dataset = Annotated[Path, Argument(metavar="DATASET", help="A folder of labelled documents or questions.")]
 
 
 def settings_from(flags: dict[str, Any]) -> "Settings":

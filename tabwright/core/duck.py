@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -11,6 +12,7 @@ import duckdb
 from tabwright.core.errors import TabwrightError, UsageError
 
 BUSY_SECONDS = 60
+SCRATCH_MEMORY = "400MB"
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -20,9 +22,28 @@ _CONFIG: dict[str, Any] = {
 Connection = duckdb.DuckDBPyConnection
 
 
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str | Path) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+@contextmanager
+def scratch() -> Iterator[Connection]:
+    """A database in memory, for our own queries over files of any size."""
+    with (
+        TemporaryDirectory(prefix="tabwright-") as spill,
+        duckdb.connect(config=_CONFIG | {"memory_limit": SCRATCH_MEMORY, "temp_directory": spill}) as connection,
+    ):
+        connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+        yield connection
+
+
 @contextmanager
 def connected(path: Path, read_only: bool) -> Iterator[Connection]:
-    if path.is_file() and not _is_duckdb(path):
+    if path.is_file() and not is_duckdb(path):
         # DuckDB would open a CSV or SQLite file too, and keep our tables in memory only.
         raise UsageError(f"{path} is not a DuckDB database.")
     try:
@@ -63,7 +84,7 @@ def as_dicts(connection: Connection, query: str, parameters: Any = None) -> list
     return [dict(zip((column[0] for column in connection.description), row, strict=True)) for row in rows]
 
 
-def _is_duckdb(path: Path) -> bool:
+def is_duckdb(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(12)[8:] == b"DUCK"
 

@@ -34,6 +34,9 @@ class Settings(BaseSettings):
     steps: int = Field(4, ge=0, le=20)
     vision_model: str | None = None
     vision_base_url: str | None = None
+    engine: Literal["sql", "pandas"] = "sql"
+    votes: int = Field(1, ge=1, le=25)
+    code_timeout: float = Field(120, gt=0, le=86_400)
     program: Path | None = None
     memory: bool = True
     top_k: int = Field(3, ge=0, le=50)

@@ -39,21 +39,25 @@ class Split:
     """One for each label that was left out, naming its file and line."""
 
 
+def split_file(folder: Path, split: str) -> Path | None:
+    names = [f"{split}{suffix}".lower() for suffix in SUFFIXES]
+    present = {path.name.lower(): path for path in folder.iterdir()}
+    return next((present[name] for name in names if name in present), None)
+
+
 class Dataset:
     def __init__(self, folder: Path, locale: str | None = None) -> None:
         self._conventions = conventions_of(locale)
         self.folder = folder.expanduser()
         if not (self.folder / "schema.json").is_file():
             raise UsageError(
-                f"{folder} is no dataset: that is a folder with schema.json and a file such as test.jsonl."
+                f"{folder} is no dataset: that is a folder with a file such as test.jsonl, and for documents schema.json."
             )
         self.name = cleaned(self.folder.resolve().name)
         self.schema: Schema = read_schema(self.folder / "schema.json")
 
     def file_of(self, split: str) -> Path | None:
-        names = [f"{split}{suffix}".lower() for suffix in SUFFIXES]
-        present = {path.name.lower(): path for path in self.folder.iterdir()}
-        return next((present[name] for name in names if name in present), None)
+        return split_file(self.folder, split)
 
     def split(self, name: str, limit: int | None = None) -> Split:
         path = self.file_of(name)

@@ -7,13 +7,25 @@ from typing import Any
 import jinja2
 
 from tabwright.datasets.examples import Example
+from tabwright.datasets.questions import Question
 from tabwright.datasets.summary import Scored
 
-WORST = 15
+WORST, SHOWN_ANSWERS = 15, 100
 SIMILARITY_NAMES = {"exact": "Exact", "chrf": "chrF", "bertscore": "BERTScore"}
 
 
 def write_report(path: Path, summary: dict[str, Any], examples: Sequence[Example], scores: Sequence[Scored]) -> None:
+    tenths = [int(score.f1 * 10 + 1e-9) for score in scores]
+    faulty = sorted((pair for pair in zip(examples, scores, strict=True) if pair[1].f1 < 1), key=lambda p: p[1].f1)
+    histogram = [tenths.count(tenth) for tenth in range(11)]
+    _write(path, "report.html", run=summary, names=SIMILARITY_NAMES, histogram=histogram, worst=faulty[:WORST])
+
+
+def write_answers_report(path: Path, summary: dict[str, Any], wrong: Sequence[tuple[Question, Any]]) -> None:
+    _write(path, "answers.html", run=summary, wrong=wrong[:SHOWN_ANSWERS], count=len(wrong))
+
+
+def _write(path: Path, template: str, **values: Any) -> None:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
         autoescape=True,
@@ -21,12 +33,4 @@ def write_report(path: Path, summary: dict[str, Any], examples: Sequence[Example
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    tenths = [int(score.f1 * 10 + 1e-9) for score in scores]
-    faulty = sorted((pair for pair in zip(examples, scores, strict=True) if pair[1].f1 < 1), key=lambda p: p[1].f1)
-    page = environment.get_template("report.html").render(
-        run=summary,
-        names=SIMILARITY_NAMES,
-        histogram=[tenths.count(tenth) for tenth in range(11)],
-        worst=faulty[:WORST],
-    )
-    path.write_text(page, encoding="utf-8", errors="replace")
+    path.write_text(environment.get_template(template).render(**values), encoding="utf-8", errors="replace")

@@ -1,7 +1,10 @@
 """The model's part in `eval`: a prediction for each example, saved batch by batch so that a run resumes."""
 
+import re
 import time
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +26,7 @@ from tabwright.store.evaluations import Evaluations, Prediction
 
 STAGES = ("schema", "critique", "validate", "memory", "tables", "vision")
 OPEN_REQUEST = "Extract the key information as tables"
+_UNSAFE_IN_NAME = re.compile(r"[^\w.-]|^\.")
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,12 @@ class Trial:
             raise UsageError("--limit must be at least 1.")
         if self.baseline and self.without:
             raise UsageError("--baseline has no stage to leave out; drop --without.")
+        if self.name is not None and (not 0 < len(self.name) <= 100 or _UNSAFE_IN_NAME.search(self.name)):
+            raise UsageError("--name takes up to 100 letters, digits, dots and dashes.")
+
+    def run_name(self, dataset: str, recipe: str) -> str:
+        stem = _UNSAFE_IN_NAME.sub("_", f"{dataset[:40]}-{self.split[:20]}-{self.variant}")
+        return self.name or f"{stem}-{recipe[:6]}"
 
     @property
     def request(self) -> str | None:
@@ -78,29 +88,7 @@ class Predictor:
         self.recipe = runtime.recipe(modules, self.schema, stages, self.memory, None if self.schema else trial.request)
 
     def predictions(self, documents: list[Document]) -> dict[str, Prediction]:
-        saved = self.store.saved(self.recipe)
-        found = {
-            document.id: Prediction(**known | {"usage": Usage(**known["usage"])})
-            for document in documents
-            if (known := saved.get(key_of(document))) and known["status"] == "done"
-        }
-        pending = [document for document in documents if document.id not in found]
-        if not pending:
-            return found
-        self.runtime.model()
-        last = time.monotonic()
-
-        def commit(results: list[tuple[Document, Prediction]]) -> None:
-            nonlocal last
-            # Documents are worked on side by side, so each has an equal share of its batch's time.
-            share, last = (time.monotonic() - last) / len(results), time.monotonic()
-            for document, prediction in results:
-                prediction.seconds, prediction.reused = share, bool(self.runtime.model().reused_replies)
-                found[document.id] = prediction
-            self.store.save(self.recipe, {key_of(document): prediction for document, prediction in results})
-
-        self.runtime.over("evaluate", "Evaluating", pending, len(pending), self._predicted, commit)
-        return found
+        return resumed(documents, self._predicted, self.recipe, self.store, self.runtime)
 
     def _texts(self, memory: bool) -> list[str]:
         """Files are opened for their text only if the memory has examples, which one of them might be."""
@@ -149,5 +137,49 @@ class Predictor:
         return Prediction(extraction.status, extraction.error, record, own_schema, len(cells), unfounded, usage)
 
 
+def resumed(
+    documents: list[Document],
+    predict: Callable[[Document], Prediction],
+    recipe: str,
+    store: Evaluations,
+    runtime: Runtime,
+) -> dict[str, Prediction]:
+    saved = store.saved(recipe)
+    found = {
+        document.id: Prediction(**known | {"usage": Usage(**known["usage"])})
+        for document in documents
+        if (known := saved.get(key_of(document))) and known["status"] == "done"
+    }
+    pending = [document for document in documents if document.id not in found]
+    if not pending:
+        return found
+    runtime.model()
+    last = time.monotonic()
+
+    def commit(results: list[tuple[Document, Prediction]]) -> None:
+        nonlocal last
+        # Documents are worked on side by side, so each has an equal share of its batch's time.
+        share, last = (time.monotonic() - last) / len(results), time.monotonic()
+        for document, prediction in results:
+            prediction.seconds, prediction.reused = share, bool(runtime.model().reused_replies)
+            found[document.id] = prediction
+        store.save(recipe, {key_of(document): prediction for document, prediction in results})
+
+    runtime.over("evaluate", "Evaluating", pending, len(pending), predict, commit)
+    return found
+
+
 def key_of(document: Document) -> str:
     return f"{document.id} {document.digest}"
+
+
+def spending(predictions: list[Prediction]) -> dict[str, Any]:
+    usage, statuses = Usage(), Counter(prediction.status for prediction in predictions)
+    for prediction in predictions:
+        usage.add(prediction.usage)
+    return {
+        **{status: statuses[status] for status in ("done", "partial", "failed")},
+        **asdict(usage),
+        "seconds": sum(prediction.seconds for prediction in predictions),
+        "reused_replies": any(prediction.reused for prediction in predictions),
+    }

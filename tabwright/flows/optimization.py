@@ -11,23 +11,16 @@ from typing import Any
 
 import dspy
 
-from tabwright.checks.words import keys
 from tabwright.core.document import Document
 from tabwright.core.errors import BudgetSpentError, UsageError
-from tabwright.core.extraction import Extraction
-from tabwright.core.records import record_of
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
-from tabwright.datasets.cells import laid_out, single_row_tables
-from tabwright.datasets.examples import Dataset, Example
-from tabwright.datasets.metrics import exact
-from tabwright.datasets.summary import Scored, paired, scored
-from tabwright.flows.runtime import Reporter, Runtime, contained
+from tabwright.datasets.questions import holds_questions
+from tabwright.datasets.summary import paired
+from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.flows.subjects import DocumentSubject, QuestionSubject, Subject
 from tabwright.llm.budget import Budget
-from tabwright.modules.lessons import Lesson
-from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.program import Program, prompts_of
-from tabwright.modules.teaching import taught
 from tabwright.modules.tuning import OPTIMIZERS, Tuning
 
 CHOICES = ("labels", *OPTIMIZERS)
@@ -53,43 +46,23 @@ class Study:
 
 
 def run_optimization(study: Study, settings: Settings, reporter: Reporter) -> dict[str, Any]:
-    dataset = Dataset(study.dataset, settings.locale)
+    kind = QuestionSubject if holds_questions(study.dataset) else DocumentSubject
     teacher_settings = settings.for_model(settings.teacher, settings.teacher_base_url)
     with Runtime(settings, reporter) as runtime, Runtime(teacher_settings, reporter) as teacher:
-        train, validation = _parts(dataset, study.validation, runtime)
-        return _Optimization(study, dataset, train, validation, runtime, teacher if settings.teacher else runtime).run()
-
-
-def _parts(dataset: Dataset, size: int, runtime: Runtime) -> tuple[list[Example], list[Example]]:
-    split = dataset.training(runtime.reporter.note, runtime.parsers)
-    for problem in split.problems:
-        runtime.reporter.note(f"Label left out: {problem}")
-    distinct = list({keys(example.document.text): example for example in split.examples}.values())
-    if len(distinct) < 2:
-        raise UsageError(f"{dataset.folder} needs at least two train examples that are not in its test split.")
-    size = min(size, len(distinct) // 2)
-    return distinct[size:], distinct[:size]
+        subject = kind(study.dataset, study.validation, runtime)
+        return _Optimization(study, subject, runtime, teacher if settings.teacher else runtime).run()
 
 
 class _Optimization:
-    def __init__(
-        self,
-        study: Study,
-        dataset: Dataset,
-        train: list[Example],
-        validation: list[Example],
-        runtime: Runtime,
-        teacher: Runtime,
-    ) -> None:
-        self.study, self.dataset, self.train, self.validation = study, dataset, train, validation
+    def __init__(self, study: Study, subject: Subject, runtime: Runtime, teacher: Runtime) -> None:
+        self.study, self.subject, self.validation = study, subject, subject.validation
         self.runtime, self.teacher, self.note = runtime, teacher, runtime.reporter.note
         self.unfinished: list[str] = []
-        self.single = single_row_tables(dataset.schema, (example.record for example in [*train, *validation]))
         self.budget = Budget(study.budget)
-        self.candidates: dict[str, tuple[Pipeline, dict[str, float]]] = {}
+        self.candidates: dict[str, tuple[dspy.Module, dict[str, float]]] = {}
 
     def run(self) -> dict[str, Any]:
-        began, start = time.monotonic(), self.runtime.pipeline()
+        began, start = time.monotonic(), self.subject.start()
         self.runtime.model().budget = self.teacher.model(with_server=False).budget = self.budget
         try:
             used = self._validate("start", start)
@@ -99,8 +72,7 @@ class _Optimization:
                 f"{self.study.budget} calls do not even score the starting point; {advice}."
             ) from None
         self.validation_calls = max(self.budget.spent, 1)
-        lessons = (Lesson(self.dataset.schema.root, e.document.text, e.record) for e in self.train)
-        self._attempt("labels", lambda: taught(start, self.dataset.schema, lessons, used))
+        self._attempt("labels", lambda: self.subject.taught(start, used))
         if self.study.optimizer in OPTIMIZERS:
             self._attempt(self.study.optimizer, lambda: self._tuned(used))
 
@@ -108,7 +80,8 @@ class _Optimization:
         for gateway in {self.runtime.model(), self.teacher.model()}:
             usage.add(gateway.usage)
         report = {
-            "dataset": self.dataset.name,
+            "dataset": self.subject.name,
+            "measure": self.subject.measure,
             "model": self.runtime.settings.model,
             "teacher": self.runtime.settings.teacher,
             "validation_examples": len(self.validation),
@@ -123,13 +96,14 @@ class _Optimization:
             "seconds": time.monotonic() - began,
         }
         self._program(self.candidates[kept][0]).model_copy(update={"report": report}).save(self.study.out)
+        self.subject.finish()
         return report | {"program": str(self.study.out)}
 
-    def _program(self, pipeline: Pipeline) -> Program:
+    def _program(self, pipeline: dspy.Module) -> Program:
         strategy: Any = self.runtime.strategy
-        return Program(strategy=strategy, predictors=prompts_of(pipeline), synonyms=pipeline.synonyms)
+        return Program(strategy=strategy, predictors=prompts_of(pipeline), synonyms=getattr(pipeline, "synonyms", {}))
 
-    def _attempt(self, name: str, propose: Callable[[], Pipeline]) -> None:
+    def _attempt(self, name: str, propose: Callable[[], dspy.Module]) -> None:
         try:
             pipeline = propose()
             if all(self._program(pipeline) != self._program(known) for known, _ in self.candidates.values()):
@@ -143,15 +117,14 @@ class _Optimization:
         self.unfinished.append(message)
         self.note(message)
 
-    def _tuned(self, used: list[str]) -> Pipeline:
+    def _tuned(self, used: list[str]) -> dspy.Module:
         limit = self.study.budget - int(VALIDATION_RESERVE * self.validation_calls)
         runs = (limit - self.budget.spent) * len(self.validation) // self.validation_calls
         if runs < 1:
             raise BudgetSpentError
         start, best = self.candidates[self._best()][0], self._mean(self._best())
-        train = [dspy.Example(text=e.document.text, record=e.record).with_inputs("text") for e in self.train]
-        benches = {e.document.text: self.runtime.bench(e.document) for e in self.train}
-        tuning = Tuning(self.dataset.schema, train, self._grade, self.teacher.model(), best, runs, used, benches)
+        train = [dspy.Example(text=text, record=label).with_inputs("text") for text, label in self.subject.train]
+        tuning = Tuning(self.subject.run, train, self.subject.grade, self.teacher.model(), best, runs, used)
         self.note(f"Running {self.study.optimizer} with up to {limit - self.budget.spent} model calls")
         self.budget.limit, chatter = limit, io.StringIO()
         try:
@@ -170,39 +143,26 @@ class _Optimization:
             self.runtime.model().check_open()
             self.teacher.model().check_open()
 
-    def _validate(self, name: str, pipeline: Pipeline) -> list[str]:
+    def _validate(self, name: str, pipeline: dspy.Module) -> list[str]:
         """Returns the names of the predictors that were called."""
-        labels = {example.document.id: example.record for example in self.validation}
         scores: dict[str, float] = {}
         trace: list[Any] = []
 
-        def extract(document: Document) -> Extraction:
+        def score(document: Document) -> float:
             with dspy.context(trace=trace):
-                bench = self.runtime.bench(document)
-                extraction: Extraction = pipeline(document.text, self.dataset.schema, bench=bench).extraction
-            return extraction
+                return self.subject.score(pipeline, document)
 
         self.runtime.over(
             "optimize",
             f"Validating {name}",
-            [example.document for example in self.validation],
-            len(labels),
-            lambda document: self._scored(labels[document.id], contained(document, extract)).f1,
-            lambda results: scores.update((document.id, f1) for document, f1 in results),
+            self.validation,
+            len(self.validation),
+            score,
+            lambda results: scores.update((document.id, result) for document, result in results),
         )
         self.candidates[name] = pipeline, scores
-        self.note(f"{name}: exact F1 {self._mean(name):.3f}")
+        self.note(f"{name}: {self.subject.measure} {self._mean(name):.3f}")
         return [own for own, predictor in pipeline.named_predictors() if any(step[0] is predictor for step in trace)]
-
-    def _scored(self, label: Any, extraction: Extraction) -> Scored:
-        schema, record = self.dataset.schema, record_of(extraction.root) if extraction.root else None
-        return scored(*laid_out(schema, label, schema, record, self.single), {"exact": exact})
-
-    def _grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
-        result = self._scored(example.record, prediction.extraction)
-        wrong = [field for field in result.fields if not field.right][:10]
-        faults = [f"{f.row} {f.column} is {f.predicted!r} but should be {f.label!r}.".strip() for f in wrong]
-        return result.f1, " ".join(faults) or "Every cell is right."
 
     def _mean(self, name: str) -> float:
         scores = self.candidates[name][1]

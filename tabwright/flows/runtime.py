@@ -34,6 +34,7 @@ EMBEDDED_BATCHES_IN_FLIGHT = 4
 logger = logging.getLogger("tabwright")
 
 Outcome = TypeVar("Outcome")
+Module = TypeVar("Module", bound=dspy.Module)
 
 
 class Reporter:
@@ -83,7 +84,7 @@ class Runtime:
         def see(page: Page, box: Box, question: str) -> str:
             assert self._vision
             answer, spent = self._vision.answer(self.parsers.picture(document, page, box), question)
-            self.model().count(spent)
+            self.model(with_server=False).count(spent)
             return answer
 
         sees = see if vision and self._vision and document.file else None
@@ -91,15 +92,18 @@ class Runtime:
 
     def pipeline(self, critique: bool = True, validate: bool = True) -> Pipeline:
         rounds = self.settings.rounds if critique else 0
-        pipeline = Pipeline(self.narrow, rounds, conventions_of(self.settings.locale), validate)
+        return self.programmed(Pipeline(self.narrow, rounds, conventions_of(self.settings.locale), validate))
+
+    def programmed(self, module: Module) -> Module:
         if self._program:
-            self._program.apply(pipeline, self.settings.program)
-        return pipeline
+            self._program.apply(module, self.settings.program)
+        return module
 
     def model(self, with_server: bool = True) -> Gateway:
         if not self.gateway:
             self.gateway = open_gateway(self.settings, self.reporter.note)
-            self._server = start_server() if with_server else None
+        if with_server and not self._server:
+            self._server = start_server()
         return self.gateway
 
     def recipe(self, modules: Sequence[dspy.Module], schema: Schema | None, *more: Any) -> str:

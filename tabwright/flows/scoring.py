@@ -2,33 +2,29 @@
 
 import hashlib
 import json
-import re
-from collections import Counter
 from dataclasses import asdict, replace
 from typing import Any
 
-from tabwright.core.errors import UsageError
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import Settings
-from tabwright.core.usage import Usage
 from tabwright.datasets import metrics
 from tabwright.datasets.bertscore import BertScore
 from tabwright.datasets.cells import laid_out, single_row_tables
 from tabwright.datasets.examples import Dataset, Example
+from tabwright.datasets.questions import holds_questions
 from tabwright.datasets.report import write_report
 from tabwright.datasets.summary import Scored, estimate, paired, scored, summarized
-from tabwright.flows.evaluation import Predictor, Trial, key_of
+from tabwright.flows.evaluation import Predictor, Trial, key_of, spending
+from tabwright.flows.question_scoring import evaluate_questions
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.modules.judge import Judge
 from tabwright.store.database import only_run
 from tabwright.store.evaluations import Evaluations, Prediction
 
-_UNSAFE_IN_NAME = re.compile(r"[^\w.-]|^\.")
-
 
 def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
-    if trial.name is not None and (not 0 < len(trial.name) <= 100 or _UNSAFE_IN_NAME.search(trial.name)):
-        raise UsageError("--name takes up to 100 letters, digits, dots and dashes.")
+    if holds_questions(trial.dataset):
+        return evaluate_questions(trial, settings, reporter)
     dataset = Dataset(trial.dataset, settings.locale)
     split = dataset.split(trial.split)
     examples = split.examples[: trial.limit]
@@ -42,8 +38,7 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
     with Runtime(settings, reporter) as runtime, Runtime(judge_settings, reporter) as other, only_run(store.file):
         rival = store.scores(trial.compare) if trial.compare else None
         predictor = Predictor(trial, dataset, [example.document for example in split.examples], runtime)
-        stem = _UNSAFE_IN_NAME.sub("_", f"{dataset.name[:40]}-{trial.split[:20]}-{trial.variant}")
-        name = trial.name or f"{stem}-{predictor.recipe[:6]}"
+        name = trial.run_name(dataset.name, predictor.recipe)
         store.check_name(name, predictor.recipe)
         if predictor.schema and trial.request:
             reporter.schema_fixed(predictor.schema)
@@ -57,7 +52,7 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
         figures = summarized(scores)
         f1s = {key_of(example.document): score.f1 for example, score in zip(examples, scores, strict=True)}
         given = [mark for mark in marks.values() if mark is not None]
-        folder = trial.out / name
+        folder, cells = trial.out / name, sum(prediction.cells for prediction in predictions.values())
         summary = {
             "run": name,
             "dataset": dataset.name,
@@ -68,8 +63,8 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
             **figures,
             "judge": estimate(given) | {"model": judge.settings.model, "examples": len(given)} if given else None,
             "comparison": {"run": trial.compare, **(paired(f1s, rival) or {"examples": 0})} if rival else None,
-            **_spending(list(predictions.values())),
-            "reused_replies": any(prediction.reused for prediction in predictions.values()),
+            **spending(list(predictions.values())),
+            "without_evidence": sum(p.cells_without_evidence for p in predictions.values()) / max(cells, 1),
             "model": settings.model,
             "encoder": encoder,
             "memory_used": bool(predictor.memory),
@@ -133,19 +128,6 @@ def _marks(
             "judge", "Judging", unopened, len(pending), lambda document: judge(*pairs[document.id]).mark, commit
         )
     return {name: marks.get(key) for name, key in keys.items()}
-
-
-def _spending(predictions: list[Prediction]) -> dict[str, Any]:
-    usage, statuses = Usage(), Counter(prediction.status for prediction in predictions)
-    for prediction in predictions:
-        usage.add(prediction.usage)
-    cells = sum(prediction.cells for prediction in predictions)
-    return {
-        **{status: statuses[status] for status in ("done", "partial", "failed")},
-        "without_evidence": sum(prediction.cells_without_evidence for prediction in predictions) / max(cells, 1),
-        **asdict(usage),
-        "seconds": sum(prediction.seconds for prediction in predictions),
-    }
 
 
 def _result(example: Example, prediction: Prediction, score: Scored, mark: int | None) -> dict[str, Any]:

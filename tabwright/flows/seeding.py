@@ -10,9 +10,11 @@ from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.extraction import Pattern
 from tabwright.core.settings import Settings
 from tabwright.datasets.examples import Dataset, Split
+from tabwright.datasets.questions import holds_questions
+from tabwright.flows.labelled_questions import LabelledQuestions
 from tabwright.flows.plan import SAMPLE_SIZE, sample
 from tabwright.memory.bank import Bank
-from tabwright.memory.entries import Entry, example_entry, pattern_entry, template_entry
+from tabwright.memory.entries import Entry, example_entry, pattern_entry, question_entry, template_entry
 from tabwright.readers.decoding import cleaned
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema
@@ -41,7 +43,7 @@ def seed_memory(sources: Sequence[Path], settings: Settings, notify: Callable[[s
 
 
 def _members(source: Path) -> list[Path]:
-    if not source.is_dir() or (source / "schema.json").exists():
+    if not source.is_dir() or (source / "schema.json").exists() or holds_questions(source):
         return [source]
     visible = sorted(path for path in source.iterdir() if not path.name.startswith("."))
     wanted = (path for path in visible if path.is_dir() or path.suffix.lower() in (".json", ".jsonl"))
@@ -50,7 +52,12 @@ def _members(source: Path) -> list[Path]:
 
 def _entries(path: Path, settings: Settings, problems: list[str], notify: Callable[[str], None]) -> Iterator[Entry]:
     name = cleaned(path.resolve().name)
-    if path.is_dir():
+    if holds_questions(path):
+        labelled = LabelledQuestions(path, settings, notify)
+        examples = labelled.training()
+        problems += labelled.problems
+        yield from (question_entry(catalog, solved, name) for catalog, solved in labelled.solved(examples))
+    elif path.is_dir():
         with Parsers(settings) as parsers:
             yield from _of_dataset(Dataset(path, settings.locale), parsers, problems, notify)
     elif path.suffix.lower() == ".json":

@@ -1,4 +1,4 @@
-"""The three kinds of entry, and the text by which each is found."""
+"""The kinds of entry, and the text by which each is found."""
 
 import hashlib
 import json
@@ -7,10 +7,12 @@ from functools import cached_property
 from typing import Any
 
 from tabwright.checks.words import keys
+from tabwright.core.answer import Solved
+from tabwright.core.catalog import Catalog
 from tabwright.core.extraction import Pattern
 from tabwright.core.schema import Schema
 
-KINDS = ("template", "pattern", "example")
+KINDS = ("template", "pattern", "example", "question")
 SAMPLE_CHARACTERS = 600
 
 
@@ -61,6 +63,15 @@ def example_entry(schema: Schema, text: str, record: Any, source: str) -> Entry:
 def example_scope(schema: Schema) -> str:
     """Under any other columns, an example would teach that the new ones are empty."""
     return _digest(sorted([table.path, column.path] for table in schema.tables for column in table.columns))
+
+
+def question_entry(catalog: Catalog, solved: Solved, source: str) -> Entry:
+    return Entry("question", question_scope(catalog), solved.question, solved._asdict(), _digest(solved.code), source)
+
+
+def question_scope(catalog: Catalog) -> str:
+    """Code runs only on tables of the same names and columns."""
+    return _digest(sorted([name, column.name] for name, table in catalog.items() for column in table.columns))
 
 
 def _digest(value: Any) -> str:

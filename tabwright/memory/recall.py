@@ -5,6 +5,8 @@ from typing import Any
 
 from tabwright.checks.request import topic
 from tabwright.checks.words import keys, stems
+from tabwright.core.answer import Solved
+from tabwright.core.catalog import Catalog
 from tabwright.core.errors import TabwrightError
 from tabwright.core.extraction import Fault, Pattern
 from tabwright.core.json_schema import parse_schema, spaced
@@ -53,6 +55,17 @@ class Recall:
         """More than `top_k` texts with their records, since not every one can show every field."""
         hits = self._search("example", entries.example_scope(schema), text, SPARE_EXAMPLES * self.top_k)
         return [(hit.text, hit.content["record"]) for hit in hits if keys(hit.text) not in self._held_out]
+
+    def solved(self, catalog: Catalog, question: str) -> list[Solved]:
+        hits = self._search("question", entries.question_scope(catalog), question, self.top_k)
+        return [Solved(**hit.content) for hit in hits if keys(hit.text) not in self._held_out]
+
+    def solved_fingerprint(self, catalogs: Iterable[Catalog]) -> str:
+        scopes = sorted({("question", entries.question_scope(catalog)) for catalog in catalogs})
+        return self._safely(self.bank.fingerprint, scopes) or ""
+
+    def learn_solved(self, solved: Iterable[tuple[Catalog, Solved]], source: str) -> None:
+        self._safely(self.bank.add, [entries.question_entry(catalog, one, source) for catalog, one in solved])
 
     def has_examples(self) -> bool:
         return bool(self._safely(self.bank.listed, "example", None))

@@ -1,7 +1,7 @@
 """DSPy's optimizers, each as a function from a pipeline to one with other prompts."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
@@ -10,10 +10,7 @@ import dspy
 from dspy.teleprompt.gepa import InstructionProposer
 from dspy.utils.exceptions import DSPyError
 
-from tabwright.core.schema import Schema
 from tabwright.llm.gateway import Gateway
-from tabwright.modules.pipeline import Pipeline
-from tabwright.tools.bench import Bench
 
 THREADS = 16
 NEW_DEMOS = 3
@@ -27,18 +24,18 @@ Grade = Callable[[dspy.Example, dspy.Prediction], tuple[float, str]]
 class Bound(dspy.Module):
     """Optimizers give a program only the example's inputs."""
 
-    def __init__(self, pipeline: Pipeline, tuning: "Tuning") -> None:
+    def __init__(self, pipeline: dspy.Module, tuning: "Tuning") -> None:
         super().__init__()
-        self.pipeline, self.schema = pipeline, tuning.schema
-        self.bench_of = lambda text: tuning.benches.get(text)  # A function is not copied with the module.
+        self.pipeline = pipeline
+        self.run = lambda module, text: tuning.run(module, text)  # A function is not copied with the module.
 
     def forward(self, text: str) -> dspy.Prediction:
-        return self.pipeline(text, self.schema, bench=self.bench_of(text))
+        return self.run(self.pipeline, text)
 
 
 @dataclass(frozen=True)
 class Tuning:
-    schema: Schema
+    run: Callable[[dspy.Module, str], dspy.Prediction]
     train: Sequence[dspy.Example]
     grade: Grade
     teacher: Gateway
@@ -48,8 +45,6 @@ class Tuning:
     """About how many documents the budget pays for."""
     used: Sequence[str]
     """The predictors that this dataset calls."""
-    benches: Mapping[str, Bench]
-    """By the text of each example."""
 
     def is_spent(self) -> bool:
         budget = self.teacher.budget
@@ -68,7 +63,7 @@ class Tuning:
         return {"valset": list(self.train[:size]), "trainset": list(self.train[size:] or self.train)}
 
 
-def bootstrap(start: Pipeline, tuning: Tuning) -> Pipeline:
+def bootstrap(start: dspy.Module, tuning: Tuning) -> dspy.Module:
     optimizer = dspy.BootstrapFewShot(
         tuning.metric,
         metric_threshold=max(tuning.score, 0.01),
@@ -77,7 +72,7 @@ def bootstrap(start: Pipeline, tuning: Tuning) -> Pipeline:
         max_labeled_demos=0,
         max_errors=tuning.runs + 1,
     )
-    tuned: Pipeline = optimizer.compile(Bound(start, tuning), trainset=tuning.train[: tuning.runs]).pipeline
+    tuned: dspy.Module = optimizer.compile(Bound(start, tuning), trainset=tuning.train[: tuning.runs]).pipeline
     # It starts from no demonstrations, but a small model needs those that show it may decline.
     for before, after in zip(start.predictors(), tuned.predictors(), strict=True):
         known = [demo.get("text") for demo in before.demos]
@@ -85,7 +80,7 @@ def bootstrap(start: Pipeline, tuning: Tuning) -> Pipeline:
     return tuned
 
 
-def mipro(start: Pipeline, tuning: Tuning) -> Pipeline:
+def mipro(start: dspy.Module, tuning: Tuning) -> dspy.Module:
     optimizer = dspy.MIPROv2(
         tuning.metric,
         prompt_model=tuning.teacher.lm,
@@ -100,7 +95,7 @@ def mipro(start: Pipeline, tuning: Tuning) -> Pipeline:
     parts = tuning.parts(tuning.runs // 10)
     trials = max(min(tuning.runs // 2 // len(parts["valset"]), 20), 1)
     logging.getLogger("optuna").disabled = True
-    tuned: Pipeline = optimizer.compile(
+    tuned: dspy.Module = optimizer.compile(
         Bound(start, tuning),
         **parts,
         num_trials=trials,
@@ -112,13 +107,12 @@ def mipro(start: Pipeline, tuning: Tuning) -> Pipeline:
     return tuned
 
 
-def gepa(start: Pipeline, tuning: Tuning) -> Pipeline:
+def gepa(start: dspy.Module, tuning: Tuning) -> dspy.Module:
     def feedback(
         gold: Any, pred: Any, trace: Any = None, pred_name: Any = None, pred_trace: Any = None
     ) -> dspy.Prediction:
         score, faults = tuning.grade(gold, pred)
-        doubts = [f"The critique said of {found.target}: {found.cause}." for found in pred.extraction.findings[:5]]
-        return dspy.Prediction(score=score, feedback=" ".join([faults, *doubts]))
+        return dspy.Prediction(score=score, feedback=faults)
 
     proposer = InstructionProposer(additional_instructions="Keep it short, and quote no value from the examples.")
 
@@ -140,7 +134,7 @@ def gepa(start: Pipeline, tuning: Tuning) -> Pipeline:
         instruction_proposer=propose,
         gepa_kwargs={"stop_callbacks": [lambda state: tuning.is_spent()]},
     )
-    tuned: Pipeline = optimizer.compile(Bound(start, tuning), **tuning.parts(tuning.runs // 6)).pipeline
+    tuned: dspy.Module = optimizer.compile(Bound(start, tuning), **tuning.parts(tuning.runs // 6)).pipeline
     return tuned
 
 

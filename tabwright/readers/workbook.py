@@ -4,7 +4,7 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import date, datetime, time
 from decimal import Decimal
 from itertools import groupby
@@ -19,19 +19,7 @@ _NEVER_CALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<
 
 
 def read_xlsx(data: bytes, reading: Reading) -> None:
-    import openpyxl
-
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        cells = uncalculated = 0
-        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
-            markup = archive.read(name)
-            cells, uncalculated = cells + markup.count(b"</c>"), uncalculated + len(_NEVER_CALCULATED.findall(markup))
-    limits.check(cells, limits.MAX_CELLS, "cells")
-    if uncalculated:
-        reading.note(f"{uncalculated} of its formulas have no saved result; open and save it in a spreadsheet program")
-    with warnings.catch_warnings(action="ignore"):
-        book = openpyxl.load_workbook(io.BytesIO(data), data_only=True, keep_links=False)
-    shown = [(number, sheet) for number, sheet in enumerate(book.worksheets, 1) if sheet.sheet_state == "visible"]
+    shown = visible_sheets(data, reading.note)
     for number, sheet in shown:
         flow, blocks = Flow(), list(_blocks(sheet))
         if blocks and len(shown) > 1:
@@ -44,22 +32,45 @@ def read_xlsx(data: bytes, reading: Reading) -> None:
         reading.add(Page(number), flow.blocks)
 
 
-def _blocks(sheet: Any) -> Iterator[list[list[Entry]]]:
-    """A title above a table is no part of it, and an empty row within one does not end it."""
+def visible_sheets(data: bytes, note: Callable[[str], None]) -> list[tuple[int, Any]]:
+    import openpyxl
+
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        limits.check(sum(m.file_size for m in archive.infolist()), limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
+        cells = uncalculated = 0
+        for name in (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet")):
+            markup = archive.read(name)
+            cells, uncalculated = cells + markup.count(b"</c>"), uncalculated + len(_NEVER_CALCULATED.findall(markup))
+    limits.check(cells, limits.MAX_CELLS, "cells")
+    if uncalculated:
+        note(f"{uncalculated} of its formulas have no saved result; open and save it in a spreadsheet program")
+    with warnings.catch_warnings(action="ignore"):
+        book = openpyxl.load_workbook(io.BytesIO(data), data_only=True, keep_links=False)
+    return [(number, sheet) for number, sheet in enumerate(book.worksheets, 1) if sheet.sheet_state == "visible"]
+
+
+def rows_of(sheet: Any) -> Iterator[tuple[list[Entry], bool]]:
+    """The filled cells of each row that has any, and whether all of them hold text."""
     merged = {(area.min_row, area.min_col): area.size for area in sheet.merged_cells.ranges}
     # Going through the rows would visit every empty cell up to the farthest one that has a format.
     cells = sorted(
         (place, cell) for place, cell in sheet._cells.items() if str(cell.value or "").strip() or cell.value == 0
     )
-    block: list[list[Entry]] = []
     for number, members in groupby(cells, key=lambda pair: pair[0][0]):
         row, is_text = [], True
         for place, cell in members:
             size = merged.get(place, {"rows": 1, "columns": 1})
             row.append(Entry(number, place[1], _shown(cell.value, cell.number_format), size["rows"], size["columns"]))
             is_text &= isinstance(cell.value, str)
+        yield row, is_text
+
+
+def _blocks(sheet: Any) -> Iterator[list[list[Entry]]]:
+    """A title above a table is no part of it, and an empty row within one does not end it."""
+    block: list[list[Entry]] = []
+    for row, is_text in rows_of(sheet):
         if block:
-            widest, after_gap = max(map(len, block[:3])), number > block[-1][0].row + 1
+            widest, after_gap = max(map(len, block[:3])), row[0].row > block[-1][0].row + 1
             begins_anew = after_gap and (2 * len(row) <= widest or (is_text and len(row) != widest))
             if widest == 1 or begins_anew or (len(row) > widest + 1 and is_text and widest == 2):
                 yield block

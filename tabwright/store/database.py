@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from tabwright.core.duck import Connection, connected, table_names
+from tabwright.core.duck import Connection, connected, quoted, table_names
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema, Table
 
@@ -41,10 +41,6 @@ CREATE TABLE _runs (
     model_calls BIGINT, prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE
 );
 """
-
-
-def quoted(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 @contextmanager

@@ -80,10 +80,11 @@ class Evaluations:
 
     def finish(self, recipe: str, summary: dict[str, Any], results: Sequence[dict[str, Any]], parquet: Path) -> None:
         name, finished = summary["run"], datetime.now(UTC).replace(tzinfo=None)
+        score = summary["accuracy" if "accuracy" in summary else "f1"]
         with self._open() as connection:
             connection.execute("DELETE FROM runs WHERE name = ?", [name])
             connection.execute("DELETE FROM results WHERE run = ?", [name])
-            row = [name, recipe, summary["dataset"], summary["split"], finished, summary["f1"], json.dumps(summary)]
+            row = [name, recipe, summary["dataset"], summary["split"], finished, score, json.dumps(summary)]
             connection.execute("INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?)", row)
             connection.register("incoming", pyarrow.Table.from_pylist([{"run": name, **result} for result in results]))
             connection.execute("INSERT INTO results BY NAME FROM incoming")

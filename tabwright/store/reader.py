@@ -9,11 +9,11 @@ from typing import Any
 
 import pyarrow
 
-from tabwright.core.duck import Connection, as_dicts
+from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.records import nested, value_at
 from tabwright.core.schema import Schema, Table
-from tabwright.store.database import get_meta, quoted, reading, run_is_alive, stored_schema
+from tabwright.store.database import get_meta, reading, run_is_alive, stored_schema
 
 PAGE = 2000
 LISTED_FAILURES = 1000

@@ -11,11 +11,10 @@ from typing import Any, NamedTuple
 import pyarrow
 
 from tabwright.core.document import Document
-from tabwright.core.duck import Connection
+from tabwright.core.duck import Connection, quoted
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
-from tabwright.store.database import quoted
 
 Records = list[dict[str, Any]]
 

@@ -5,7 +5,7 @@ import re
 from tabwright.checks.words import keys
 from tabwright.core.json_schema import unique_name
 from tabwright.core.layout import Grid, Layout
-from tabwright.sandbox.sql import Tables
+from tabwright.sandbox.running import Tables
 from tabwright.tools.listings import head_depth
 
 MOST_TABLES = 50

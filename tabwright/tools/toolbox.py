@@ -14,7 +14,7 @@ from tabwright.core.errors import DocumentError
 from tabwright.core.layout import Box, Layout, box_on_first_page
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
-from tabwright.sandbox.sql import Tables, select
+from tabwright.sandbox.running import Tables, select
 from tabwright.tools.bench import Bench
 from tabwright.tools.listings import cell_texts
 from tabwright.tools.own import Tool

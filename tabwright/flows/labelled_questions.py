@@ -1,0 +1,97 @@
+"""A dataset of questions with their tables opened, and the queries that give their labelled answers."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tabwright.checks.words import keys
+from tabwright.core.answer import Answer, Solved
+from tabwright.core.catalog import Catalog
+from tabwright.core.document import Document
+from tabwright.core.errors import UsageError
+from tabwright.core.settings import Settings
+from tabwright.datasets.accuracy import is_right
+from tabwright.datasets.examples import split_file
+from tabwright.datasets.questions import Question, read_questions
+from tabwright.flows.asking import desk_for, strict_catalog
+from tabwright.questions.as_pandas import as_pandas
+from tabwright.questions.as_sql import as_sql
+from tabwright.questions.readings import readings_of
+from tabwright.readers.decoding import cleaned
+
+SEARCHED_READINGS = 5
+
+
+class Case(NamedTuple):
+    question: Question
+    catalog: Catalog
+
+    @property
+    def document(self) -> Document:
+        """Its digest changes with the question and with its tables' files."""
+        parts = [self.question.text, *(table.file.parent.stem for table in self.catalog.values())]
+        digest = hashlib.sha256("\n".join(parts).encode()).hexdigest()
+        return Document(cleaned(str(self.question.id)), "", self.question.text, file_digest=digest)
+
+    def accepts(self, answer: Answer) -> bool:
+        return is_right(answer.answer, self.question.answer, self.question.type or "category")
+
+
+class LabelledQuestions:
+    def __init__(self, folder: Path, settings: Settings, notify: Callable[[str], None]) -> None:
+        self.folder, self.settings, self.notify = folder.expanduser(), settings, notify
+        self.name = cleaned(self.folder.resolve().name)
+        self.problems: list[str] = []
+        self._catalogs: dict[tuple[str, ...], Catalog] = {}
+
+    def questions(self, split: str) -> list[Question]:
+        if not (path := split_file(self.folder, split)):
+            raise UsageError(f"{self.folder} has no {split}.jsonl, {split}.csv or {split}.xlsx.")
+        return read_questions(path, labelled=True)
+
+    def cases(self, questions: Sequence[Question], limit: int | None = None) -> list[Case]:
+        cases: dict[str, Case] = {}
+        for question in questions:
+            if len(cases) == limit:
+                break
+            try:
+                if question.error or str(question.id) in cases:
+                    raise UsageError(question.error or f"the id {question.id!r} is used twice")
+                cases[str(question.id)] = Case(question, self._catalog(question.tables))
+            except UsageError as error:
+                self.problems.append(str(error) if question.error else f"{question.id}: {str(error).rstrip('.')}")
+        if not cases:
+            raise UsageError(f"There is no usable label: {self.problems[0]}.")
+        return list(cases.values())
+
+    def training(self) -> list[Case]:
+        """Without the questions that the test split asks of the same tables."""
+        tested = (
+            {(keys(q.text), q.tables) for q in self.questions("test")} if split_file(self.folder, "test") else set()
+        )
+        train = self.questions("train")
+        kept = [question for question in train if (keys(question.text), question.tables) not in tested]
+        if len(kept) < len(train):
+            self.notify(f"{len(train) - len(kept)} train questions are in the test split too and are left out")
+        return self.cases(kept) if kept else []
+
+    def solved(self, cases: Sequence[Case]) -> Iterator[tuple[Catalog, Solved]]:
+        """Found without a language model. A wrong query gives the right yes or no too often to look past the first."""
+        for case in cases:
+            desk = desk_for(case.catalog, self.settings.model_copy(update={"engine": "sql"}))
+            readings = readings_of(case.question.text, case.catalog, desk.conventions, desk.embed)
+            for reading in readings[: 1 if case.question.type == "boolean" else SEARCHED_READINGS]:
+                sql = as_sql(reading.program, case.catalog)
+                if not reading.ignored and (answer := desk.attempt(sql, reading.type)).answer and case.accepts(answer):
+                    code = {"sql": sql, "pandas": as_pandas(reading.program, case.catalog)}
+                    yield case.catalog, Solved(case.question.text, code)
+                    break
+
+    def _catalog(self, tables: tuple[str, ...]) -> Catalog:
+        if tables not in self._catalogs:
+            files = [self.folder / name for name in tables]
+            if outside := [file for file in files if not file.resolve().is_relative_to(self.folder.resolve())]:
+                raise UsageError(f"the table {outside[0]} lies outside the dataset's folder")
+            self._catalogs[tables] = strict_catalog(files, self.settings)
+        return self._catalogs[tables]

@@ -1,0 +1,95 @@
+"""One run of `eval` on questions: answer, compare with the labels, store and report."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from tabwright.core.answer import ANSWER_TYPES, Answer
+from tabwright.core.document import Document
+from tabwright.core.errors import UsageError
+from tabwright.core.settings import Settings
+from tabwright.datasets.report import write_answers_report
+from tabwright.datasets.summary import estimate, paired
+from tabwright.flows.asking import Asker, desk_for
+from tabwright.flows.evaluation import Trial, key_of, resumed, spending
+from tabwright.flows.labelled_questions import Case, LabelledQuestions
+from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.memory.recall import Recall
+from tabwright.modules.coding import PlainAnswer
+from tabwright.questions.readings import VERSION as READINGS_VERSION
+from tabwright.store.database import only_run
+from tabwright.store.evaluations import Evaluations, Prediction
+
+
+def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
+    if trial.request or trial.bertscore or trial.judge or set(trial.without) - {"memory"}:
+        raise UsageError("--open, --ask, --bertscore, --judge and all stages but memory are for documents only.")
+    dataset, store = LabelledQuestions(trial.dataset, settings, reporter.note), Evaluations(trial.out)
+    questions = dataset.questions(trial.split)
+    cases = {case.document.id: case for case in dataset.cases(questions, trial.limit)}
+    for problem in dataset.problems:
+        reporter.note(f"Label left out: {problem}")
+    desk_for({}, settings)
+    remembers = settings.memory and not trial.baseline and not trial.without
+    recall = Recall(settings.model_copy(update={"memory": remembers}), reporter.note, (q.text for q in questions))
+    with Runtime(settings, reporter) as runtime, only_run(store.file):
+        rival = store.scores(trial.compare) if trial.compare else None
+        asker = Asker(runtime, PlainAnswer() if trial.baseline else None, recall)
+        memory = recall.solved_fingerprint(case.catalog for case in cases.values())
+        recipe = runtime.recipe([asker.module], None, READINGS_VERSION, settings.engine, settings.votes, memory)
+        name = trial.run_name(dataset.name, recipe)
+        store.check_name(name, recipe)
+
+        def predict(document: Document) -> Prediction:
+            with runtime.model().metered() as usage:
+                _, answer, failed = asker.outcome(*cases[document.id])
+            status, error = ("failed", answer.reason) if failed else ("done", None)
+            return Prediction(status, error, answer.to_dict() | {"sources": []}, None, 0, 0, usage)
+
+        predictions = resumed([case.document for case in cases.values()], predict, recipe, store, runtime)
+        answers = {key: Answer(**predictions[key].record) for key in cases}
+        marks = {key: float(predictions[key].status == "done" and cases[key].accepts(answers[key])) for key in cases}
+        by_type = {kind: [marks[key] for key in cases if cases[key].question.type == kind] for kind in ANSWER_TYPES}
+        own, folder = {key_of(cases[key].document): mark for key, mark in marks.items()}, trial.out / name
+        summary = {
+            "run": name,
+            "dataset": dataset.name,
+            "split": trial.split,
+            "variant": trial.variant,
+            "examples": len(cases),
+            "accuracy": sum(marks.values()) / len(marks),
+            "interval": estimate(list(marks.values())),
+            "types": {kind: estimate(found) | {"examples": len(found)} for kind, found in by_type.items() if found},
+            "unanswered": sum(answer.answer is None for answer in answers.values()),
+            "comparison": {"run": trial.compare, **(paired(own, rival) or {"examples": 0})} if rival else None,
+            **spending(list(predictions.values())),
+            "model": settings.model,
+            "memory_used": bool(memory),
+            "settings": settings.without_secrets() | {"strategy": runtime.strategy},
+            "bad_labels": dataset.problems,
+            "failures": [{"id": key, "error": p.error} for key, p in predictions.items() if p.error],
+            "report": str(folder / "report.html"),
+            "results": str(folder / "results.parquet"),
+        }
+        folder.mkdir(exist_ok=True)
+        results = [_result(case, predictions[key], marks[key]) for key, case in cases.items()]
+        store.finish(recipe, summary, results, folder / "results.parquet")
+        wrong = [(case.question, answers[key]) for key, case in cases.items() if not marks[key]]
+        write_answers_report(folder / "report.html", summary, wrong)
+    return summary
+
+
+def _result(case: Case, prediction: Prediction, mark: float) -> dict[str, Any]:
+    return {
+        "example": case.document.id,
+        "digest": case.document.digest,
+        "status": prediction.status,
+        "error": prediction.error,
+        "label": json.dumps(
+            {"question": case.question.text, "answer": case.question.answer, "type": case.question.type}
+        ),
+        "record": json.dumps(prediction.record),
+        "f1": mark,
+        **asdict(prediction.usage),
+        "seconds": prediction.seconds,
+    }

@@ -1,0 +1,162 @@
+"""What `optimize` can improve: extraction from labelled documents, or answers to labelled questions."""
+
+import random
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+import dspy
+
+from tabwright.checks.words import keys
+from tabwright.core.answer import Solved
+from tabwright.core.catalog import Catalog
+from tabwright.core.document import Document
+from tabwright.core.errors import DocumentError, UsageError
+from tabwright.core.extraction import Extraction
+from tabwright.core.records import record_of
+from tabwright.datasets.cells import laid_out, single_row_tables
+from tabwright.datasets.examples import Dataset
+from tabwright.datasets.metrics import exact
+from tabwright.datasets.summary import Scored, scored
+from tabwright.flows.asking import Asker, desk_for
+from tabwright.flows.labelled_questions import LabelledQuestions
+from tabwright.flows.runtime import Runtime, contained
+from tabwright.modules.choosing import brief
+from tabwright.modules.lessons import Lesson
+from tabwright.modules.teaching import taught
+
+DEMONSTRATIONS = 4
+Item = TypeVar("Item")
+
+
+class Subject(Protocol):
+    name: str
+    measure: str
+    train: list[tuple[str, Any]]
+    """Each text with its label."""
+    validation: list[Document]
+
+    def start(self) -> dspy.Module: ...
+
+    def taught(self, start: Any, used: list[str]) -> dspy.Module:
+        """With demonstrations made from the labels alone."""
+
+    def run(self, module: dspy.Module, text: str) -> dspy.Prediction: ...
+
+    def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]: ...
+
+    def score(self, module: dspy.Module, document: Document) -> float: ...
+
+    def finish(self) -> None: ...
+
+
+class DocumentSubject:
+    measure = "exact F1"
+
+    def __init__(self, folder: Path, held_out: int, runtime: Runtime) -> None:
+        dataset, self.runtime = Dataset(folder, runtime.settings.locale), runtime
+        split = dataset.training(runtime.reporter.note, runtime.parsers)
+        self.name, self.schema = dataset.name, dataset.schema
+        distinct = {keys(example.document.text): example for example in split.examples}
+        train, validation = _parts(list(distinct.values()), held_out, folder, split.problems, runtime)
+        self.train = [(example.document.text, example.record) for example in train]
+        self.validation = [example.document for example in validation]
+        self._examples = {example.document.text: example for example in distinct.values()}
+        self._single = single_row_tables(self.schema, (example.record for example in distinct.values()))
+
+    def start(self) -> dspy.Module:
+        return self.runtime.pipeline()
+
+    def taught(self, start: Any, used: list[str]) -> dspy.Module:
+        return taught(start, self.schema, (Lesson(self.schema.root, *example) for example in self.train), used)
+
+    def run(self, module: dspy.Module, text: str) -> dspy.Prediction:
+        return module(text, self.schema, bench=self.runtime.bench(self._examples[text].document))
+
+    def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
+        result = self._scored(example.record, prediction.extraction)
+        wrong = [field for field in result.fields if not field.right][:10]
+        faults = [f"{f.row} {f.column} is {f.predicted!r} but should be {f.label!r}.".strip() for f in wrong]
+        doubts = [f"The critique said of {f.target}: {f.cause}." for f in prediction.extraction.findings[:5]]
+        return result.f1, " ".join([*(faults or ["Every cell is right."]), *doubts])
+
+    def score(self, module: dspy.Module, document: Document) -> float:
+        extraction = contained(document, lambda document: self.run(module, document.text).extraction)
+        return self._scored(self._examples[document.text].record, extraction).f1
+
+    def finish(self) -> None:
+        """Examples reach the memory through `memory add`."""
+
+    def _scored(self, label: Any, extraction: Extraction) -> Scored:
+        record = record_of(extraction.root) if extraction.root else None
+        return scored(*laid_out(self.schema, label, self.schema, record, self._single), {"exact": exact})
+
+
+class QuestionSubject:
+    measure = "accuracy"
+
+    def __init__(self, folder: Path, held_out: int, runtime: Runtime) -> None:
+        self._dataset, self.runtime = LabelledQuestions(folder, runtime.settings, runtime.reporter.note), runtime
+        self._cases = {case.question.text: case for case in self._dataset.training()}
+        # Neighbours in a file ask about the same table, so the held-out part is spread over all of it.
+        shuffled = random.Random(0).sample(list(self._cases.values()), len(self._cases))
+        self._train, validation = _parts(shuffled, held_out, folder, self._dataset.problems, runtime)
+        self.name, self.validation = self._dataset.name, [case.document for case in validation]
+        self.train = [(case.question.text, case.question.answer) for case in self._train]
+        self._asker = Asker(runtime)
+        self._solved: list[tuple[Catalog, Solved]] = []
+
+    def start(self) -> dspy.Module:
+        return self._asker.module
+
+    def taught(self, start: Any, used: list[str]) -> dspy.Module:
+        found = list(self._dataset.solved(self._train))
+        self._solved += found
+        by_type = {self._cases[solved.question].question.type: (catalog, solved) for catalog, solved in found}
+        module, engine = start.deepcopy(), self.runtime.settings.engine
+        for catalog, solved in islice(by_type.values(), DEMONSTRATIONS):
+            if self.runtime.narrow:
+                module.write.demos.append(
+                    dspy.Example(question=solved.question, query=brief(solved.code["sql"], catalog))
+                )
+            else:
+                module.code.demos.append(dspy.Example(question=solved.question, code=solved.code[engine]))
+        return module
+
+    def run(self, module: dspy.Module, text: str) -> dspy.Prediction:
+        case = self._cases[text]
+        result = module(text, desk_for(case.catalog, self.runtime.settings))
+        if result.answer.answer is not None and case.accepts(result.answer):
+            code = {"sql": result.sql} if result.sql else {}
+            self._solved.append((case.catalog, Solved(text, code | {self.runtime.settings.engine: result.answer.code})))
+        return result
+
+    def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
+        answer = prediction.answer
+        if self._cases[example.text].accepts(answer):
+            return 1, "The answer is right."
+        return (
+            0,
+            f"{answer.code} gave {answer.reason or answer.answer!r:.200}, and should give {example.record!r:.200}.",
+        )
+
+    def score(self, module: dspy.Module, document: Document) -> float:
+        with suppress(DocumentError):
+            return float(self._cases[document.text].accepts(self.run(module, document.text).answer))
+        return 0
+
+    def finish(self) -> None:
+        self._asker.recall.learn_solved({s.question: (c, s) for c, s in reversed(self._solved)}.values(), self.name)
+
+
+def _parts(
+    examples: list[Item], held_out: int, folder: Path, problems: Sequence[str], runtime: Runtime
+) -> tuple[list[Item], list[Item]]:
+    for problem in problems:
+        runtime.reporter.note(f"Label left out: {problem}")
+    if len(examples) < 2:
+        raise UsageError(f"{folder} needs at least two train examples that are not in its test split.")
+    size = min(held_out, len(examples) // 2)
+    return examples[size:], examples[:size]

@@ -1,0 +1,56 @@
+"""From a query over extracted tables to the queries that find the rows it rests on."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+from sqlglot.optimizer.scope import traverse_scope
+
+from tabwright.core.catalog import Catalog
+from tabwright.sandbox.reading import parsed
+
+_SHAPING = ("group", "having", "order", "limit", "offset", "distinct", "qualify")
+
+
+def row_queries(sql: str, catalog: Catalog) -> Iterator[tuple[str, str]]:
+    """For each use of an extracted table, its name and a query that ends in its `_document` and `_row`."""
+    query, known = parsed(sql), {name.lower(): name for name, table in catalog.items() if table.evidence}
+    for scope in traverse_scope(query):
+        for alias, (_, source) in scope.selected_sources.items():
+            if (
+                isinstance(source, exp.Table)
+                and source.name.lower() in known
+                and isinstance(scope.expression, exp.Select)
+            ):
+                rows = _rows(scope.expression, {name.lower() for name in scope.selected_sources})
+                rows = rows.select(*(exp.column(name, alias, quoted=True) for name in ("_document", "_row")))
+                if query.args.get("with_") and not rows.args.get("with_"):
+                    rows.set("with_", query.args["with_"].copy())
+                yield known[source.name.lower()], rows.sql("duckdb")
+
+
+def _rows(select: exp.Select, own: set[str]) -> exp.Select:
+    rows = select.copy()
+    if where := rows.args.get("where"):
+        # A test that links it to an outer query cannot run alone.
+        tests = list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this]
+        rows.set("where", None)
+        rows = rows.where(*(test for test in tests if test.find(exp.Select) or _tables(test) <= own))
+    summaries = [
+        found for one in select.expressions for found in one.find_all(exp.AggFunc) if found.parent_select is select
+    ]
+    groups = select.args["group"].expressions if select.args.get("group") else []
+    if not summaries and not select.args.get("group") and not select.args.get("distinct"):
+        return rows
+    kept = rows.copy()
+    for part in (*_SHAPING, "expressions"):
+        rows.set(part, None)
+    if len(groups) == 1 and groups[0].find(exp.Column) and (select.args.get("limit") or select.args.get("having")):
+        chosen = exp.select("_group").from_(kept.select(exp.alias_(groups[0].copy(), "_group")).subquery())
+        return rows.where(groups[0].isin(query=chosen))
+    if len(summaries) == 1 and isinstance(summaries[0], exp.Max | exp.Min) and not select.args.get("group"):
+        return rows.qualify(summaries[0].this.eq(exp.Window(this=summaries[0].copy())))
+    return rows
+
+
+def _tables(test: exp.Expression) -> set[str]:
+    return {column.table.lower() for column in test.find_all(exp.Column) if column.table}

@@ -1,0 +1,1 @@
+"""Files of data to typed, profiled tables."""

@@ -1,0 +1,65 @@
+"""The tables of a Parquet, CSV or XLSX file, laid out in a folder."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import duckdb
+
+from tabwright.checks.words import keys
+from tabwright.core.catalog import DataTable
+from tabwright.core.conventions import Conventions
+from tabwright.core.duck import scratch
+from tabwright.core.errors import DocumentError
+from tabwright.readers.data import grids
+from tabwright.readers.data.profiling import profiles_of
+from tabwright.readers.kinds import HEAD_BYTES, kind_of
+
+
+def tables_of_file(path: Path, folder: Path, conventions: Conventions) -> list[DataTable]:
+    with path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    try:
+        tables = list(_tables(path, head, folder, conventions))
+    except duckdb.Error as error:
+        cause = re.sub(r"""['"]?/\S+\.parquet['"]?""", path.name.replace("\\", ""), str(error).splitlines()[0])
+        raise DocumentError(f"it is not a readable Parquet file ({cause})") from None
+    if not tables:
+        raise DocumentError("it is empty")
+    return tables
+
+
+def plain_name(title: str) -> str:
+    return "_".join(keys(title)).replace(".", "_").replace(",", "_")[:60] or "data"
+
+
+def _tables(path: Path, head: bytes, folder: Path, conventions: Conventions) -> Iterator[DataTable]:
+    notes: list[str] = []
+    with scratch() as connection:
+
+        def table(title: str, file: Path, names: list[str] | None, guess: Conventions | None = None) -> DataTable:
+            rows, columns = profiles_of(connection, file, names, conventions, guess)
+            return DataTable(plain_name(title), path.name, file, rows, columns, notes=tuple(notes))
+
+        if head.startswith(b"PAR1") or path.suffix.lower() == ".parquet":
+            # Under its own name, DuckDB would read a file such as sales[1].parquet as a pattern.
+            (folder / "0.parquet").symlink_to(path.resolve())
+            yield table(path.stem, folder / "0.parquet", None)
+        elif kind_of(head, path.name) == "zip":
+            sheets = list(grids.sheets(path, notes.append))
+            of_book = len(notes)
+            for at, (title, rows) in enumerate(sheets):
+                del notes[of_book:]
+                if names := grids.write_table(rows, folder / f"{at}.parquet", notes.append):
+                    unnamed = re.fullmatch(r"(Sheet|Tabelle|Feuil|Hoja|Blad|Foglio) ?1?", title)
+                    yield table(path.stem if unnamed or len(sheets) == 1 else title, folder / f"{at}.parquet", names)
+        elif kind_of(head, path.name) == "old office":
+            raise DocumentError("it is an old or password-protected Office file; save it as XLSX or CSV")
+        elif path.suffix.lower() in (".json", ".jsonl", ".html", ".htm", ".md", ".xml"):
+            raise DocumentError("it is no Parquet, CSV, XLSX or DuckDB file")
+        else:
+            delimiter = grids.delimiter_of(path)
+            if names := grids.write_table(grids.csv_rows(path, delimiter), folder / "0.parquet", notes.append):
+                # Semicolons part the cells where commas are taken for decimals.
+                guess = Conventions(decimal_comma=True) if delimiter == ";" and len(names) > 1 else None
+                yield table(path.stem, folder / "0.parquet", names, guess)

@@ -1,0 +1,173 @@
+"""Find the table in a CSV file or a sheet as people save it, and write its cells as text to Parquet."""
+
+import csv
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+
+from tabwright.core.errors import DocumentError
+from tabwright.readers import limits
+from tabwright.readers.decoding import open_text
+from tabwright.readers.workbook import rows_of, visible_sheets
+
+SAMPLE_ROWS, BATCH_ROWS = 200, 50_000
+_DELIMITERS = ",;\t|"
+_TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt(summe)?|totale|totaal|somme|razem):?")
+_FIGURE = re.compile(r"\W*\d[\d\W]*")
+Row = list[str]
+Note = Callable[[str], None]
+
+
+def delimiter_of(path: Path) -> str:
+    with open_text(path) as file:
+        lines = list(islice(file, SAMPLE_ROWS))
+    if lines and (declared := re.fullmatch(r'(?i)"?sep=(.)"?\s*', lines[0])):
+        return declared.group(1)
+
+    def regularity(mark: str) -> tuple[float, bool, int]:
+        rows = list(_split(lines, mark))
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        width, count = widths.most_common(1)[0] if widths else (1, 0)
+        # Decimal commas split every row but the header.
+        headed = any(_is_header(row) for row in [row for row in rows if len(row) == width][:1])
+        return count * (1 if headed else 0.5) if count > sum(map(any, rows)) / 4 else 0, mark != ",", width
+
+    best = max(_DELIMITERS, key=regularity)
+    first = next((row for row in _split(lines, best) if len(row) > 1), [])
+    return best if regularity(best)[0] and (_is_header(first) or best != "," or len(first) > 2) else ";"
+
+
+def csv_rows(path: Path, delimiter: str) -> Iterator[Row]:
+    with open_text(path) as file:
+        ended = False
+
+        def lines() -> Iterator[str]:
+            nonlocal ended
+            yield from (line for at, line in enumerate(file) if at or not line.lower().lstrip('"').startswith("sep="))
+            ended = True
+
+        for row in _split(lines(), delimiter):
+            if ended:
+                raise DocumentError(f"a quote is opened and never closed, at {row[-1][:30]!r}")
+            yield row
+
+
+def sheets(path: Path, note: Note) -> Iterator[tuple[str, Iterator[Row]]]:
+    limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
+    try:
+        found = visible_sheets(path.read_bytes(), note)
+    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError, EOFError) as error:
+        raise DocumentError(f"it is not a readable XLSX file ({error})") from None
+    return ((sheet.title, _sheet_rows(sheet)) for _, sheet in found)
+
+
+def write_table(rows: Iterable[Row], file: Path, note: Note) -> list[str] | None:
+    """The names of the columns, which the file calls by their positions. None if there is no table."""
+    rows = iter(rows)
+    sample = list(islice(rows, SAMPLE_ROWS))
+    if not any(map(any, sample)):
+        return None
+    start, names = _header(sample)
+    header, width = sample[start], len(names)
+    schema = pyarrow.schema([(str(at), pyarrow.string()) for at in range(width)])
+    body = _body(chain(sample[start + 1 :], rows), header, width, start + 2, note)
+    with pyarrow.parquet.ParquetWriter(file, schema) as writer:
+        while batch := list(islice(body, BATCH_ROWS)):
+            columns = [column[1:] for column in zip_longest([""] * width, *batch, fillvalue="")][:width]
+            writer.write_table(pyarrow.table(columns, schema=schema))
+    return names
+
+
+def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
+    csv.field_size_limit(2**31 - 1)
+    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
+        yield [cell.strip().strip("\x1a\ufeff") for cell in row]
+
+
+def _sheet_rows(sheet: object) -> Iterator[Row]:
+    last, merged = 0, dict[int, tuple[int, str]]()
+    for entries, _ in rows_of(sheet):
+        number = entries[0].row
+        if number > last + 1:
+            yield []
+        last = number
+        cells = {column: text for column, (until, text) in merged.items() if number < until}
+        for entry in entries:
+            spread = entry.columns if len(entries) > 1 else 1
+            for column in range(entry.column, entry.column + spread):
+                cells[column] = entry.text.strip()
+                merged[column] = number + entry.rows, cells[column]
+        yield [cells.get(column, "") for column in range(1, max(cells) + 1)]
+
+
+def _filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def _is_header(row: Row) -> bool:
+    figures = [cell for cell in row if _FIGURE.fullmatch(cell)]
+    return len(figures) < _filled(row) and all(re.fullmatch(r"(19|20)\d\d(-\d\d)?", cell) for cell in figures)
+
+
+def _header(sample: list[Row]) -> tuple[int, list[str]]:
+    """Titles and remarks above the header fill fewer cells than it does."""
+    counts = sorted(filter(None, map(_filled, sample)))
+    usual = counts[min(len(counts) * 3 // 4, len(counts) - 1)]
+    start = next(at for at, row in enumerate(sample) if _filled(row) > usual / 2)
+    following = next((at for at in range(start + 1, len(sample)) if any(sample[at])), None)
+    names = sample[start]
+    if following is not None and _is_header(below := sample[following]):
+        is_remark = _filled(names) < min(_filled(below), 3) and (following > start + 1 or not _is_header(names))
+        is_remark |= _filled(names) == 2 < _filled(below) and names[0].endswith(":")
+        spans = any(cell and cell == after for cell, after in zip(names, names[1:], strict=False))
+        if is_remark:
+            start, names = following, below
+        elif spans and not all(_is_header(row) for row in sample[following:] if any(row)):
+            pairs = zip_longest(names, below, fillvalue="")
+            start, names = following, [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
+    # A last column may have values and no heading.
+    reach = (max(at for at, cell in enumerate(row) if cell) + 1 for row in sample[start:] if any(row))
+    width = max(len(names), *reach) if len(set(map(len, filter(any, sample[start + 1 :])))) == 1 else len(names)
+    return start, [*names, *[""] * (width - len(names))]
+
+
+def _body(rows: Iterator[Row], header: Row, width: int, first_number: int, note: Note) -> Iterator[Row]:
+    """Without empty rows, repeated headers, rows of totals, and remarks below the table."""
+    remarks: list[Row] = []
+    after_gap, overlong, totals, columns = False, list[int](), 0, _filled(header)
+    for number, row in enumerate(rows, first_number):
+        filled = _filled(row)
+        if not filled or row == header:
+            after_gap = True
+        elif any(row[width:]):
+            overlong.append(number)
+        elif (
+            filled == 1
+            and columns > 1 + (not after_gap)
+            and not _FIGURE.fullmatch(text := "".join(row))
+            and (after_gap or remarks or len(text.split()) > 3 or ":" in text)
+        ):
+            remarks.append(row)
+        elif _is_total(row) and columns > 1:
+            totals += 1
+        else:
+            yield from remarks
+            yield row
+            remarks, after_gap = [], False
+    if totals:
+        note(f"Rows of totals are left out: {totals:,}")
+    if overlong:
+        note(f"Rows with more cells than the header are left out: {len(overlong):,}, the first is row {overlong[0]}")
+
+
+def _is_total(row: Row) -> bool:
+    first = next(cell for cell in row if cell)
+    return bool(_TOTAL.fullmatch(first)) and all(
+        cell is first or not cell or re.fullmatch(r"\W*[A-Z]{0,3}\W*\d[\d\W]*[A-Za-z]{0,3}", cell) for cell in row
+    )

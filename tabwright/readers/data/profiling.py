@@ -1,0 +1,115 @@
+"""What each column of a Parquet file holds, found without holding the file in memory."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tabwright.core.catalog import ColumnKind, Profile, parquet
+from tabwright.core.conventions import Conventions
+from tabwright.core.duck import Connection, literal, quoted
+from tabwright.core.json_schema import unique_name
+from tabwright.readers.data.conversions import MISSING, MOSTLY, Conversion, conventions_in, conversion
+
+SAMPLE_ROWS, SAMPLE_VALUES = 100_000, 1000
+KEPT_VALUES, LONGEST_VALUE = 300, 200
+EXACT_UP_TO_ROWS = 2_000_000
+
+
+def profiles_of(
+    connection: Connection,
+    file: Path,
+    names: Sequence[str] | None = None,
+    given: Conventions | None = None,
+    guess: Conventions | None = None,
+) -> tuple[int, tuple[Profile, ...]]:
+    """The number of rows too. Text is converted only with `given`; `guess` settles what nothing else does."""
+    table = parquet(file)
+    [(rows,)] = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
+    stored = [row[:2] for row in connection.execute(f"DESCRIBE FROM {table}").fetchall()]
+    texts = {
+        name: f"nullif(trim({quoted(name)}::VARCHAR, ' \t\r\n\xa0'), '')"
+        for name, kind in stored
+        if given and kind == "VARCHAR"
+    }
+    samples = {name: _sample(connection, table, text) for name, text in texts.items()}
+    fallbacks = [given or Conventions(), conventions_in([text for one in samples.values() for text in one])]
+    profiles, taken = [], set[str]()
+    for at, (name, kind) in enumerate(stored):
+        shown = " ".join((names[at] if names else name).split())
+        read, converted = _native(quoted(name), kind), None
+        if name in texts:
+            read = Conversion("text", texts[name])
+            converted = conversion(texts[name], samples[name], [*fallbacks, guess or Conventions()])
+            converted = converted and _checked(connection, table, texts[name], converted)
+        profile = _profile(connection, table, rows, converted or read)
+        if shown or profile.missing < rows:
+            title = unique_name(shown or f"column_{at + 1}", taken)
+            profiles.append(replace(profile, name=title, from_text=bool(converted)))
+    return rows, tuple(profiles)
+
+
+def _native(column: str, stored: str) -> Conversion:
+    if stored.endswith("]"):
+        return Conversion("list", f"{column}::VARCHAR[]")
+    if stored == "BOOLEAN":
+        return Conversion("boolean", column)
+    if re.fullmatch(r"U?(TINY|SMALL)INT|U?INTEGER|BIGINT", stored):
+        return Conversion("number", f"{column}::BIGINT")  # A narrow type would overflow in a difference.
+    if stored in ("FLOAT", "DOUBLE"):
+        exact = f"{column}::VARCHAR::DOUBLE" if stored == "FLOAT" else column
+        return Conversion("number", f"CASE WHEN isfinite({column}) THEN {exact} END")
+    if re.match(r"DECIMAL|U?(HUGE|BIG)INT", stored):
+        return Conversion("number", column)
+    if re.match("DATE|TIMESTAMP", stored):
+        return Conversion("date", f"{column}::TIMESTAMP")
+    return Conversion("text", f"{column}::VARCHAR")
+
+
+def _sample(connection: Connection, table: str, text: str) -> list[str]:
+    head = f"SELECT {text} AS v FROM {table} WHERE v IS NOT NULL LIMIT {SAMPLE_ROWS}"
+    query = f"SELECT v FROM (SELECT DISTINCT v FROM ({head})) ORDER BY hash(v) LIMIT {SAMPLE_VALUES}"
+    return [value for (value,) in connection.execute(query).fetchall()]
+
+
+def _checked(connection: Connection, table: str, text: str, converted: Conversion) -> Conversion | None:
+    """The sample proposed it, and the whole column must bear it out."""
+    stated = f"lower(t) NOT IN ({', '.join(map(literal, MISSING))})"
+    [(count, unread, example)] = connection.execute(
+        f"SELECT count(*), count(*) FILTER (v IS NULL), min(t) FILTER (v IS NULL) "
+        f"FROM (SELECT {text} AS t, {converted.sql} AS v FROM {table}) WHERE {stated}"
+    ).fetchall()
+    if unread > (1 - MOSTLY) * count:
+        return None
+    lost = f"values that are no {converted.kind} are left out: {unread:,}, such as {example[:30]!r}" if unread else ""
+    return converted._replace(note="; ".join(filter(None, (converted.note, lost))) or None)
+
+
+def _profile(connection: Connection, table: str, rows: int, read: Conversion) -> Profile:
+    column = f"(SELECT {read.sql} AS v FROM {table})"
+    items = f"(SELECT unnest(v) AS v FROM {column})" if read.kind == "list" else column
+    counted = "count(DISTINCT v)" if rows <= EXACT_UP_TO_ROWS else "approx_count_distinct(v)"
+    extent = {
+        "number": "min(v)::DOUBLE, max(v)::DOUBLE, bool_and(v = trunc(v) AND abs(v::DOUBLE) < 9e18)",
+        "date": "min(v)::DATE::VARCHAR, max(v)::DATE::VARCHAR, bool_and(v = v::DATE)",
+    }.get(read.kind, "NULL, NULL, false")
+    [(distinct, filled, low, high, whole)] = connection.execute(
+        f"SELECT {counted}, count(v), {extent} FROM {items}"
+    ).fetchall()
+    sql = f"({read.sql})::{'DATE' if read.kind == 'date' else 'BIGINT'}" if whole else read.sql
+    values: list[str] = []
+    if read.kind in ("text", "list"):
+        part = items if distinct <= 10 * KEPT_VALUES else f"(FROM {items} LIMIT {SAMPLE_ROWS})"
+        common = f"SELECT v FROM {part} WHERE v IS NOT NULL GROUP BY v ORDER BY count(*) DESC, v LIMIT {KEPT_VALUES}"
+        values = [value for (value,) in connection.execute(common).fetchall()]
+    kind = _text_kind(values, distinct, filled) if read.kind == "text" else read.kind
+    missing = max(rows - filled, 0) if kind != "list" else 0
+    kept = tuple(value for value in values if len(value) <= LONGEST_VALUE)
+    return Profile("", kind, sql, False, distinct, missing, low, high, bool(whole), kept, note=read.note)
+
+
+def _text_kind(values: list[str], distinct: int, filled: int) -> ColumnKind:
+    if values and sum(value.startswith(("http://", "https://", "www.")) for value in values) >= MOSTLY * len(values):
+        return "url"
+    is_long = sum(map(len, values)) > 60 * len(values)
+    return "text" if is_long or distinct > max(filled / 2, 20) else "category"

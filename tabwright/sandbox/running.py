@@ -1,0 +1,133 @@
+"""Run generated code where it can read only the given tables, within limits on time, memory and output."""
+
+import json
+import os
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import threading
+from collections.abc import Collection
+from contextlib import suppress
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from tabwright.core.answer import CodeError, Engine, Rows
+from tabwright.core.catalog import Catalog
+from tabwright.core.duck import quoted
+from tabwright.core.errors import UsageError
+
+SECONDS = 30
+MOST_ROWS, MOST_OUTPUT_BYTES = 10_000, 10_000_000
+MEMORY_BYTES = {"sql": 1_500_000_000, "pandas": 4_000_000_000}
+SQL_MEMORY, SPILL_BYTES = "600MB", 20_000_000_000
+SHOWN_ROWS, SHOWN_CHARACTERS = 50, 300
+THREADS = min(os.cpu_count() or 1, 4)
+_SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null",
+           "/dev/urandom", "/proc/self", "/sys/fs/cgroup", "/sys/devices/system/cpu")  # fmt: skip
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2", "TZ": "UTC"}
+_running = threading.Semaphore(THREADS)
+
+Tables = dict[str, dict[str, list[str | None]]]
+
+
+def run(
+    code: str, engine: Engine, catalog: Catalog, used: Collection[str], seconds: float, first_rows: bool = False
+) -> Rows:
+    """The code gets only the tables `used`. With `first_rows`, a result that is too long is cut and not refused."""
+    tables = [table for name, table in catalog.items() if name in used]
+    request = {
+        "tables": [(f"CREATE VIEW {quoted(table.name)} AS {table.select}", []) for table in tables],
+        "frames": {table.name: f"FROM {quoted(table.name)}" for table in tables},
+        "files": [str(path) for table in tables for path in (table.file, table.file.resolve())],
+    }
+    rows: Rows = _reply(code, engine, request, MOST_ROWS + 1, seconds)["rows"]
+    if len(rows) > MOST_ROWS and not first_rows:
+        raise CodeError(f"the result has more than {MOST_ROWS:,} rows")
+    return rows[:MOST_ROWS]
+
+
+def select(query: str, tables: Tables, seconds: float = SECONDS) -> list[list[str | None]]:
+    """Over tables of text that are in no file: the header, then the first rows."""
+    statements = []
+    for name, columns in tables.items():
+        selected = ", ".join(f"unnest(?::VARCHAR[]) AS {quoted(column)}" for column in columns)
+        statements.append((f"CREATE TABLE {quoted(name)} AS SELECT {selected}", list(columns.values())))
+    reply = _reply(query, "sql", {"tables": statements, "files": []}, SHOWN_ROWS, seconds)
+    rows = [[None if value is None else str(value)[:SHOWN_CHARACTERS] for value in row] for row in reply["rows"]]
+    return [reply["header"], *rows]
+
+
+@cache
+def check_pandas() -> None:
+    """Fails before any model is asked, where the system cannot confine Python code."""
+    run("answer = 1", "pandas", {}, [], 120)
+
+
+def _reply(code: str, engine: Engine, data: dict[str, Any], rows: int, seconds: float) -> dict[str, Any]:
+    with _running, tempfile.TemporaryDirectory(prefix="tabwright-") as folder:
+        spill = folder if engine == "sql" else ""
+        limits = {
+            "RLIMIT_CPU": int(seconds * THREADS) + 2,  # Ends the process even if its parent is killed.
+            "RLIMIT_DATA": MEMORY_BYTES[engine],
+            "RLIMIT_AS": 4 * MEMORY_BYTES[engine],  # Shared mappings do not count as data.
+            "RLIMIT_FSIZE": SPILL_BYTES if spill else 0,
+            "RLIMIT_CORE": 0,
+        }
+        config = {"temp_directory": spill, "threads": THREADS, "memory_limit": SQL_MEMORY if spill else "2GB"}
+        config |= {"max_temp_directory_size": f"{SPILL_BYTES}B"} if spill else {}
+        request = data | {"code": code, "engine": engine, "rows": rows, "limits": limits, "duckdb": config}
+        output = _output(request | {"libraries": _libraries(), "readable": _readable()}, folder, seconds)
+    try:
+        reply = dict(json.loads(output.decode(errors="replace")))
+        if not ({"error", "unconfined"} & set(reply) or all(isinstance(row, list) and row for row in reply["rows"])):
+            raise ValueError
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise CodeError("it ended without a result, or took too much time or memory") from None
+    if "unconfined" in reply and not data["tables"]:
+        raise UsageError(f"This system cannot confine pandas code: {reply['unconfined']}. --engine sql works.")
+    if "rows" not in reply:
+        raise CodeError(" ".join(str(reply.get("error") or reply.get("unconfined")).split())[:400])
+    return reply
+
+
+def _output(request: dict[str, Any], folder: str, seconds: float) -> bytes:
+    command = [sys.executable, "-I", "-B", str(Path(__file__).with_name("process.py"))]
+    pipe, late = subprocess.PIPE, threading.Event()
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=_ENVIRONMENT, cwd=folder
+    ) as child:
+        assert child.stdin and child.stdout
+
+        def end() -> None:
+            late.set()
+            child.kill()
+
+        deadline = threading.Timer(seconds, end)
+        deadline.start()
+        try:
+            with suppress(BrokenPipeError):
+                child.stdin.write(json.dumps(request).encode())
+                child.stdin.close()
+            output = child.stdout.read(MOST_OUTPUT_BYTES + 1)
+        finally:
+            deadline.cancel()
+            child.kill()
+    if late.is_set():
+        raise CodeError(f"it took too long: more than {seconds:g} seconds")
+    if len(output) > MOST_OUTPUT_BYTES:
+        raise CodeError(f"the result is larger than {MOST_OUTPUT_BYTES // 1_000_000} MB")
+    return output
+
+
+@cache
+def _libraries() -> list[str]:
+    """The child ignores PYTHONPATH and the user's own site, where these may be installed."""
+    specs = (find_spec(name) for name in ("duckdb", "numpy", "pandas", "pyarrow"))
+    return sorted({str(Path(spec.origin).parent.parent) for spec in specs if spec and spec.origin})
+
+
+def _readable() -> list[str]:
+    return [*_SYSTEM, *_libraries(), sysconfig.get_path("stdlib"), f"{sys.base_prefix}/lib"]
