@@ -69,7 +69,7 @@ def _many(path: Path, sources: list[str], out: Path | None, settings: "Settings"
     from tabwright.flows.asking import Outcome, answer_many
 
     questions, lines = read_questions(path), list[dict[str, Any]]()
-    if out and out.exists() and any(Path(given).exists() and out.samefile(given) for given in (path, *sources)):
+    if out and out.exists() and any(Path(given).exists() and out.samefile(given) for given in (str(path), *sources)):
         raise UsageError(f"--out would overwrite {out}, which is an input.")
     try:
         if out:

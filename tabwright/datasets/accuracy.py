@@ -30,7 +30,7 @@ def is_right(answer: Any, label: Any, answer_type: str) -> bool:
     texts = [["" if item.strip(_ENDS) in _EMPTY else item.strip(_ENDS) for item in side] for side in sides]
     if len(texts[0]) != len(texts[1]):
         return False
-    return set(texts[0]) == set(texts[1]) or (_days(texts[0]) or {None}) == _days(texts[1])
+    return set(texts[0]) == set(texts[1]) or (_days(texts[0]) or set()) == _days(texts[1])
 
 
 def _hundredths(text: str) -> int:

@@ -51,7 +51,7 @@ class Dataset:
         self.folder = folder.expanduser()
         if not (self.folder / "schema.json").is_file():
             raise UsageError(
-                f"{folder} is no dataset: that is a folder with a file such as test.jsonl, and for documents schema.json."
+                f"{folder} is no dataset: that is a folder with a test.jsonl of questions, or one with schema.json."
             )
         self.name = cleaned(self.folder.resolve().name)
         self.schema: Schema = read_schema(self.folder / "schema.json")

@@ -15,9 +15,9 @@ from tabwright.modules.predictors import predictor
 from tabwright.modules.shapes import choice
 from tabwright.questions.as_pandas import as_pandas
 from tabwright.questions.as_sql import as_sql
-from tabwright.questions.linking import name_words
 from tabwright.questions.query import queries_in
 from tabwright.questions.readings import Reading, readings_of
+from tabwright.questions.terms import name_words
 
 CLOSE, FALLBACK = 0.15, 1.0
 """How far below the best a reading may score to be offered to the model, and to be tried after a failure."""

@@ -160,7 +160,7 @@ def described(catalog: Catalog, relevant: Collection[Any] = ()) -> str:
 
 
 def _profile(column: Profile) -> str:
-    parts = ["list of texts" if column.kind == "list" else column.kind]
+    parts: list[str] = ["list of texts" if column.kind == "list" else column.kind]
     parts += [f"{column.low} to {column.high}"] * (column.low is not None)
     if column.values:
         shown = ", ".join(repr(value[:SHOWN_CHARACTERS]) for value in column.values[:SHOWN_VALUES])

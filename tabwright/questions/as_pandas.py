@@ -5,7 +5,7 @@ from datetime import date
 
 from tabwright.core.catalog import Catalog
 from tabwright.questions.as_sql import needed
-from tabwright.questions.query import Combined, Condition, Measure, Program, Query, Term, children, joins_of
+from tabwright.questions.query import ROWS, Combined, Condition, Measure, Program, Query, Term, children, joins_of
 
 _PARTS = {
     "": "",
@@ -59,9 +59,7 @@ class _Writer:
         self._choose_rows(query)
         select, direction = self._measure(query.select, query), f"ascending={not query.descending}, kind='stable'"
         if query.group:
-            ranked = self._measure(
-                query.order or query.select if query.select.function or query.order else _ROWS, query
-            )
+            ranked = self._measure(query.order or query.select if query.select.function or query.order else ROWS, query)
             if query.having:
                 self.lines.append(f"groups = {self._measure(query.having[0], query)}")
                 ranked = (
@@ -71,7 +69,7 @@ class _Writer:
             select += ".reset_index()" if query.labelled else "" if query.select.function else ".index.to_series()"
         elif query.order:
             self.lines.append(f"rows = rows.loc[{self._measure(query.order, query)}.sort_values({direction}).index]")
-        select += ".drop_duplicates()" * query.distinct
+        select += f".drop_duplicates(){'' if query.order else '.sort_values()'}" * query.distinct
         if query.limit:
             select += f".iloc[{query.offset or ''}:{query.offset + query.limit}]"
         if query.then:
@@ -139,12 +137,9 @@ class _Writer:
         return f"{term} {'==' if operator == '=' else operator} {written}"
 
 
-_ROWS = Measure("count")
-
-
 def _may_lack(combined: Combined) -> bool:
     sides = (combined.left, combined.right)
-    return any(isinstance(s, Combined) or (isinstance(s, Query) and s.select != _ROWS) for s in sides)
+    return any(isinstance(s, Combined) or (isinstance(s, Query) and s.select != ROWS) for s in sides)
 
 
 def _label(term: Term, table: str) -> str:

@@ -80,7 +80,7 @@ class _Select:
         if query.having:
             parts.append(f"HAVING {self.measure(query.having[0])} {query.having[1]} {query.having[2]}")
         keys = [f"{self.measure(query.order)} {'DESC' if query.descending else 'ASC'}"] if query.order else []
-        keys += [self.term(query.group)] if query.group else []
+        keys += [self.term(query.group)] if query.group else ["ALL"] * (query.distinct and not query.order)
         parts += [f"ORDER BY {', '.join(keys)}"] if keys else []
         parts += [f"LIMIT {query.limit}"] if query.limit else []
         parts += [f"OFFSET {query.offset}"] if query.offset else []

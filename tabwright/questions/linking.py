@@ -2,78 +2,24 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
-import regex
-from rapidfuzz import fuzz
 
 from tabwright.checks.words import keys, stem
-from tabwright.core.catalog import Catalog, DataTable, Profile
+from tabwright.core.catalog import Catalog, DataTable
 from tabwright.questions.pieces import Piece, best, bits, positions
 from tabwright.questions.query import Part, Term
-from tabwright.questions.wording import Wording, english, listed_words, phrases
+from tabwright.questions.spelling import is_blend, likeness
+from tabwright.questions.terms import as_label, is_key, is_year, name_words
+from tabwright.questions.wording import Wording, english, phrases
 
 Embed = Callable[[Sequence[str]], np.ndarray]
 RELATED = 0.45
 """The least cosine similarity at which a word may stand for another."""
 MOST_MENTIONS = 60
-_YES, _NO = ("yes", "y", "true", "t"), ("no", "n", "false", "f")
 _PART_WORDS = ("year", "years", "month", "months", "hour", "hours")
-_PARTICLES = ("up", "off", "in", "out", "down")
-_VAGUE = {"id", "name", "number", "no", "num", "nr", "code", "type", "value", "amount", "count", "flag", "level"}
-
-
-@cache
-def name_words(name: str) -> tuple[tuple[str, float], ...]:
-    """Each word of a name, and how much it tells. One in brackets, such as a unit, tells little."""
-    spaced = regex.sub(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})", " ", name).replace("%", " percent ")
-    main = keys(regex.sub(r"<.*?>|\(.*?\)|\[.*?\]", " ", spaced)) or keys(spaced)
-    telling = [key for key in main if key not in listed_words("grammar")] or list(main)
-    weights = {key: 0.4 if key in _VAGUE or key.isdigit() else 1.0 for key in telling}
-    aside = keys(regex.sub(r"<.*?>", " ", spaced))
-    return tuple(({key: 0.1 for key in aside if key not in listed_words("grammar")} | weights).items())
-
-
-@cache
-def likeness(word: str, name: str) -> float:
-    """How well a word of a question stands for a word of a name, by their spelling."""
-    if stem(word) == stem(name) or any({stem(word), stem(name)} <= group for group in _synonyms()) and len(name) > 1:
-        return 1 if word.removesuffix("s") == name.removesuffix("s") else 0.92 if stem(word) == stem(name) else 0.9
-    if not word.isalpha() or not name.isalpha() or len(word) < 3 or len(name) < 2:
-        return 0
-    if min(len(word), len(name)) > 4 and fuzz.ratio(word, name) >= 84:
-        return 0.8
-    if word.startswith(name) or (len(stem(word)) > 3 and name.startswith(stem(word))):
-        return 0.7 if len(name) > 2 else 0.45
-    if len(stem(word)) > 4 and word.startswith(name[:6]) or len(stem(name)) > 4 and word.startswith(stem(name)):
-        return 0.65
-    if len(word) > 3 and (name.endswith((word, stem(word))) or (len(name) > 3 and stem(word).endswith(stem(name)))):
-        return 0.55
-    is_contraction = len(name) <= 4 and not regex.search("[aeiou]", name[1:]) and word[0] == name[0]
-    return 0.55 if is_contraction and regex.match(".*".join(name), word) else 0
-
-
-@cache
-def _synonyms() -> list[set[str]]:
-    return [{stem(word) for (word,) in phrases(group["words"])} for group in english()["synonyms"]]
-
-
-def are_synonyms(word: str, other: str) -> bool:
-    return any({stem(word), stem(other)} <= group for group in _synonyms())
-
-
-def flag_of(term: Term) -> Term | None:
-    """The term as a truth value, if it has two values that mean yes and no."""
-    profile = term.profile
-    if term.part or profile.kind == "boolean":
-        return term if term.kind == "boolean" else None
-    if profile.kind == "number" and (profile.low, profile.high, profile.whole) == (0, 1, True):
-        return replace(term, part="flag", yes=1)
-    yes = [value for value in profile.values if value.lower() in _YES]
-    is_flag = len(yes) == 1 and all(value.lower() in _YES + _NO for value in profile.values)
-    return replace(term, part="flag", yes=yes[0]) if is_flag else None
 
 
 class Linker:
@@ -88,6 +34,12 @@ class Linker:
         self._meanings = self._related(embed) if embed else {}
         named = [piece for term in self.terms for piece in self._mentions(term)]
         self.mentions = best([*named, *self._implied(), *self._parts(named)], MOST_MENTIONS)
+        self.columns = [piece for piece in self.mentions if piece.meaning.kind != "list"]
+        self.amounts = [
+            piece for piece in self.columns if piece.meaning.kind == "number" and not self.is_bare_key(piece)
+        ]
+        self.labels = [label for table in catalog.values() for label in self._labels(table)]
+        """The columns by which a row may be named. They take no words."""
         self.tables = [
             Piece(name, piece.words, piece.score) for name in catalog for piece in self._named(name_words(name))
         ]
@@ -99,19 +51,29 @@ class Linker:
         for place, term in enumerate(self.terms):
             own = dict(name_words(term.column))
             found = [at for at, name in enumerate(names) if any(stem(key) == name or key == name[:3] for key in own)]
-            if dimension.get("dates") and (term.kind == "date" or is_year(term.profile)):
+            if dimension.get("dates") and (term.kind == "date" or is_year(term)):
                 yield Piece(term, 0, 0.55 + 0.1 * (term.kind == "date") - 0.001 * place - 0.2 * self._lacking(term))
             elif found and not dimension.get("dates") and (term.kind == "number") == is_measured:
                 yield Piece(term, 0, 0.8 - 0.03 * found[0] - 0.05 * min(len(own) - 1, 3) - 0.2 * self._lacking(term))
 
-    def labels(self) -> list[Piece[Term]]:
-        """The columns by which a row may be named. They take no words."""
-        found = []
-        for table in self.catalog.values():
-            terms = [term for term in self.terms if term.table == table.name]
-            scores = [(_as_label(term.profile, table) - 0.004 * at, term) for at, term in enumerate(terms)]
-            found += best((Piece(term, 0, score) for score, term in scores if score > 0.15), 2)
-        return found
+    def dates(self, near: Piece[Any]) -> Iterator[Piece[Term]]:
+        """Each column of dates, unnamed and as the question names it."""
+        for at, term in enumerate(term for term in self.terms if term.kind == "date"):
+            yield Piece(term, 0, -0.02 * at - 0.2 * self._lacking(term))
+            for column in (column for column in self.columns if column.meaning == term):
+                yield replace(column, score=column.score - 0.25 * self.wording.gap(column, near))
+
+    def is_bare_key(self, column: Piece[Term]) -> bool:
+        """As `customers` is for a column of customer ids."""
+        return is_key(column.meaning) and not column.words & self.wording.mask(("id", "ids", "code", "codes"))
+
+    def repeats(self, term: Term) -> bool:
+        return bool(term.part) or term.profile.distinct < 0.9 * self.catalog[term.table].rows or len(self.catalog) > 1
+
+    def _labels(self, table: DataTable) -> list[Piece[Term]]:
+        terms = [term for term in self.terms if term.table == table.name]
+        scores = [(as_label(term.profile, table) - 0.004 * at, term) for at, term in enumerate(terms)]
+        return best((Piece(term, 0, score) for score, term in scores if score > 0.15), 2)
 
     def _lacking(self, term: Term) -> float:
         return term.profile.missing / max(self.catalog[term.table].rows, 1)
@@ -157,17 +119,15 @@ class Linker:
         found = [(mask, score) for mask, score in self._meanings.get(name, ()) if mask.bit_count() == 1]
         for at, key in enumerate(wording.keys):
             bit = 1 << at
-            halves = (key[0] + key[cut] for cut in range(3, len(key) - 1) if key[cut:] in _PARTICLES)
-            if score := likeness(key, name) or 0.7 * (name in halves):
-                if not bit & wording.grammar or (score == 1 and bit & wording.quoted):
-                    found.append((bit, score if score >= 0.9 or bit & wording.content else score - 0.3))
+            if (score := likeness(key, name)) and (not bit & wording.grammar or (score == 1 and bit & wording.quoted)):
+                found.append((bit, score if score >= 0.9 or bit & wording.content else score - 0.3))
             for end in range(at + 2, min(at + 5, len(wording.keys) + 1)):
                 run, mask = wording.keys[at:end], bits(at, end)
                 if "".join(run) in (name, f"{name}s") or "".join(key for key in run if key != "the") == name:
                     found.append((mask, 0.6 + 0.5 * len(run)))
                 elif "".join(key[0] for key in run) == name and not mask & wording.grammar:
                     found.append((mask, 0.45 * len(run) if mask & wording.content == mask else 0.2 * len(run)))
-                elif len(run) == 2 and not mask & wording.grammar and _is_blend(name, *run):
+                elif len(run) == 2 and not mask & wording.grammar and is_blend(name, *run):
                     found.append((mask, 1.3))
         return found
 
@@ -221,37 +181,3 @@ class Linker:
         for piece in named:
             if piece.meaning.kind == "list":
                 yield from (replace(piece, meaning=replace(piece.meaning, part=part)) for part in ("item", "size"))
-
-
-def is_key(term: Term) -> bool:
-    """Its numbers name things, and so are neither added nor ranked."""
-    return not term.part and any(key in ("id", "no", "code", "zip") for key, _ in name_words(term.column)[-1:])
-
-
-def is_year(profile: Profile) -> bool:
-    if profile.kind != "number" or not profile.whole or profile.low is None or profile.high is None:
-        return False
-    return float(profile.low) >= 1400 and float(profile.high) <= 2200
-
-
-def _is_blend(name: str, first: str, second: str) -> bool:
-    """As `tmax` is of `temperature` and `maximum`, in either order."""
-    return len(name) > 3 and any(
-        one.startswith(name[:cut]) and other.startswith(name[cut:]) and max(cut, len(name) - cut) > 2
-        for one, other in ((first, second), (second, first))
-        for cut in range(1, len(name))
-    )
-
-
-def _as_label(profile: Profile, table: DataTable) -> float:
-    own = [key for key, weight in name_words(profile.name) if weight > 0.1]
-    share = profile.distinct / max(table.rows, 1)
-    if profile.is_text and profile.kind != "url" and profile.name != "_document":
-        is_named = bool({"name", "title"} & set(own[-1:]))
-        return (
-            0.15
-            + 0.3 * is_named * (share > 0.02)
-            + 0.25 * share
-            - 0.2 * (len(profile.values) < profile.distinct / 2 < 100)
-        )
-    return 0.3 * share if profile.name == "_document" or {"id", "no", "number"} & set(own[-1:]) else 0

@@ -52,5 +52,5 @@ def _rows(select: exp.Select, own: set[str]) -> exp.Select:
     return rows
 
 
-def _tables(test: exp.Expression) -> set[str]:
+def _tables(test: exp.Expr) -> set[str]:
     return {column.table.lower() for column in test.find_all(exp.Column) if column.table}

@@ -1,6 +1,6 @@
 """A query as data. It names only real columns, and can be written as SQL or as pandas."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
@@ -42,6 +42,9 @@ class Measure:
         return self.term.kind if self.term and self.function in ("", "min", "max") else "number"
 
 
+ROWS = Measure("count")
+
+
 @dataclass(frozen=True)
 class Condition:
     term: Term
@@ -77,9 +80,16 @@ class Query:
     @property
     def terms(self) -> list[Term]:
         """Those that it selects, groups or sorts by."""
-        measures = (self.select, self.order, self.having and self.having[0])
-        found = [self.group, *(term for m in measures if m for term in (m.term, m.other))]
+        found = [self.group, *(term for measure in self.measures for term in (measure.term, measure.other))]
         return list(dict.fromkeys(filter(None, found)))
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [measure for measure in (self.select, self.order, self.having and self.having[0]) if measure]
+
+    @property
+    def is_lookup(self) -> bool:
+        return not (self.select.function or self.order or self.limit or self.having)
 
 
 @dataclass(frozen=True)
@@ -104,6 +114,13 @@ def queries_in(program: object) -> Iterator[Query]:
         yield program
         for condition in program.where:
             yield from queries_in(condition.value)
+
+
+def changed(program: Program, change: Callable[[Query], Query]) -> Program:
+    if isinstance(program, Query):
+        return change(program)
+    right = changed(program.right, change) if isinstance(program.right, Program) else program.right
+    return Combined(changed(program.left, change), program.operator, right)
 
 
 def terms_of(condition: Condition) -> list[Term]:

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
-from os.path import commonprefix
 
 import regex
 from rapidfuzz import fuzz
+from rapidfuzz.distance import Prefix
 
 from tabwright.checks.words import keys, stem
 from tabwright.core.duck import quoted, scratch
-from tabwright.questions.linking import Linker, are_synonyms
+from tabwright.questions.linking import Linker
 from tabwright.questions.pieces import Piece, best, bits, positions
 from tabwright.questions.query import Condition, Term
+from tabwright.questions.spelling import are_synonyms
 from tabwright.questions.wording import Wording, listed_words
 
 _NAMING = ("named", "called", "is", "with", "of", "for", "by", "from", "does", "did")
@@ -22,7 +23,7 @@ _SEARCH = "regexp_replace(lower(strip_accents(v)), '[^\\pL\\pN]', '', 'g')"
 
 
 def named_values(linker: Linker) -> list[Piece[Condition]]:
-    found, names = [], 0
+    found, names = list[Piece[Condition]](), 0
     for piece in (*linker.mentions, *linker.tables):
         names |= piece.words * (piece.score > 0.65)
     terms = [term for term in linker.terms if term.kind in ("category", "list")]
@@ -95,9 +96,9 @@ def _mentions(term: Term, values: list[str], wording: Wording, names: int) -> It
         own, stems = _stems(value)
         for at in range(len(wording.keys)) if stems and stems[0] in present else ():
             mask = bits(at, at + len(own))
-            if tuple(wording.stems[at : at + len(own)]) == stems:
-                if score := _whole(term, value, mask, wording, bool(mask & capitals)):
-                    yield value, mask, score - 0.1 * (tuple(wording.keys[at : at + len(own)]) != own)
+            is_here = tuple(wording.stems[at : at + len(own)]) == stems
+            if is_here and (score := _whole(term, value, mask, wording, bool(mask & capitals))):
+                yield value, mask, score - 0.1 * (tuple(wording.keys[at : at + len(own)]) != own)
         if term.kind == "category" and own and (term.profile.distinct <= FEW_VALUES or capitals):
             yield from (
                 (value, mask, score) for mask, score in _loose(term, value, wording, capitals) if not mask & names
@@ -108,7 +109,7 @@ def _whole(term: Term, value: str, mask: int, wording: Wording, is_capitalized: 
     quote = next((quote for quote in wording.quotes if quote.words & mask), None)
     size = max((mask & ~wording.grammar).bit_count(), 1)
     if quote:
-        return (1.2 * size + 0.6 + 0.3 * (quote.meaning == value)) * (quote.words == mask)
+        return (1.2 * size + 0.6 + 0.3 * (quote.meaning == value)) if quote.words == mask else 0
     as_written = wording.spelled(mask) == value and not value.islower() and mask > 1 and value != "I"
     if not mask & wording.content and not as_written:
         is_small_word = mask & wording.grammar == mask or value.lower() in ("no", "none", "all", "true", "false")
@@ -120,7 +121,7 @@ def _whole(term: Term, value: str, mask: int, wording: Wording, is_capitalized: 
     # Among many values, some are ordinary words by chance.
     by_chance = term.profile.distinct > FEW_VALUES and size == 1 and not is_capitalized and value.isalpha()
     if by_chance:
-        return 0.2 if term.profile.kind != "category" and not wording.keys[positions(mask)[0] - 1] in _NAMING else 0.75
+        return 0.2 if term.profile.kind != "category" and wording.keys[positions(mask)[0] - 1] not in _NAMING else 0.75
     return 1.15 * size + 0.1 * as_written
 
 
@@ -137,7 +138,7 @@ def _loose(term: Term, value: str, wording: Wording, capitals: int) -> Iterator[
             yield 1 << at, 1.05
         elif len(key) > 4 and len(key) != len(own[0]) and fuzz.ratio(key, own[0]) >= 88:  # Iceland is not Ireland.
             yield 1 << at, 0.8
-        elif is_name and len(commonprefix([key, own[0]])) >= max(len(own[0]) - 2, 4):
+        elif is_name and Prefix.similarity(key, own[0]) >= max(len(own[0]) - 2, 4):
             yield 1 << at, 0.75
         elif few and len(own[0]) == 3 and value[0].isupper() and key.startswith(own[0]):
             yield 1 << at, 0.7 if is_name else 0.3

@@ -20,6 +20,13 @@ _SYMBOLS = {">=": " at least ", "<=": " at most ", "≥": " at least ", "≤": "
             "<": " below ", "==": " equal ", "=": " equal ", "n't": " not", "n’t": " not", "%": " percent"}  # fmt: skip
 _SYMBOL = regex.compile(f"(?:{_QUOTE.pattern})(*SKIP)(*FAIL)|{'|'.join(_SYMBOLS)}")
 _ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
+_DEGREES = {
+    "more": ("compare", ">"),
+    "less": ("compare", "<"),
+    "at_least": ("compare", ">="),
+    "most": ("extreme", True),
+    "least": ("extreme", False),
+}
 _ASKING = ("what", "which", "who", "whom", "whose", "when", "where", "how")
 _PLURALS = ("people", "men", "women", "children")
 Phrases = list[tuple[str, ...]]
@@ -43,7 +50,7 @@ def listed_words(name: str) -> frozenset[str]:
 class Wording:
     def __init__(self, question: str, conventions: Conventions) -> None:
         self.conventions = conventions
-        self.text = _SYMBOL.sub(lambda found: _SYMBOLS[found.group()], _without_asides(" ".join(question.split())))
+        self.text: str = _SYMBOL.sub(lambda found: _SYMBOLS[found.group()], _without_asides(" ".join(question.split())))
         self.words = words(self.text)
         self.keys = [word.key for word in self.words]
         self.stems = [stem(key) for key in self.keys]
@@ -64,6 +71,7 @@ class Wording:
         self.numbers, self.ordinals = self._numbers()
         self.names = self._names()
         self.opening, self.yes_no = self._opening()
+        self.opener = self.keys[self.opening] if self.keys and self.opening >= 0 else ""
         self.focus = 0 if self.yes_no else self._focus()
         head = self.keys[self.focus.bit_length() - 1] if self.focus else ""
         says_list = "list" in self.keys[: self.opening + 1] or self.keys[self.opening + 1 : self.opening + 2] in (
@@ -113,6 +121,25 @@ class Wording:
     def before(self, piece: Piece[Any], kind: str, within: float = 1) -> list[Piece[Any]]:
         return [cue for cue in self.cues[kind] if cue.end <= piece.start and self.gap(cue, piece) <= within]
 
+    def is_plural(self, piece: Piece[Any]) -> bool:
+        return self.keys[piece.end - 1].endswith("s")
+
+    def precedes_noun(self, piece: Piece[Any]) -> bool:
+        return bool((self.content | self.light) >> piece.end & 1)
+
+    def binding(self) -> list[int]:
+        """The phrases that a query must give a meaning: numbers, names, and most words that say what to compute."""
+        kinds = [
+            kind for kind in self.cues if kind in listed_words("binding") or kind.startswith(("compare", "extreme"))
+        ]
+        found = [cue.words for kind in kinds for cue in self.cues[kind] if cue.meaning != "="]
+        found += [piece.words for piece in (*self.quotes, *self.numbers) if self.spelled(piece.words) != "one"]
+        # `The Titanic` or `USD` may be what the whole table is about.
+        found += [
+            name.words for name in self.names if self.keys[name.start - 1] != "the" and not name.meaning.isupper()
+        ]
+        return list(dict.fromkeys(found))
+
     def runs(self, mask: int) -> list[int]:
         """The unbroken stretches of these words."""
         found: list[int] = []
@@ -129,8 +156,7 @@ class Wording:
         entries = [(kind, kind, listed) for kind, listed in lexicon["cues"].items()]
         entries += [("compare", operator, listed) for operator, listed in lexicon["comparisons"].items()]
         for dimension in lexicon["dimensions"]:
-            for key, kind, meaning in (("more", "compare", ">"), ("less", "compare", "<"), ("at_least", "compare", ">="),
-                                       ("most", "extreme", True), ("least", "extreme", False)):  # fmt: skip
+            for key, (kind, meaning) in _DEGREES.items():
                 entries.append((f"{kind} {dimension['names']}", meaning, dimension.get(key, "")))
         matches = [(mask, kind, meaning) for kind, meaning, listed in entries for mask in self.found(listed)]
         cues: dict[str, list[Piece[Any]]] = defaultdict(list)

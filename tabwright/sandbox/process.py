@@ -8,6 +8,7 @@ import os
 import runpy
 import sys
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 LONGEST_ERROR = 400
@@ -55,12 +56,17 @@ def pandas_result(request: dict[str, Any]) -> dict[str, Any]:
     exec(compile(request["code"], "<code>", "exec"), names)
     if "answer" not in names:
         raise ValueError("the code sets no variable `answer`")
-    answer, most = names["answer"], request["rows"]
+    return {"rows": rows_of(names["answer"], request["rows"])}
+
+
+def rows_of(answer: Any, most: int) -> Any:
+    import pandas
+
     if isinstance(answer, pandas.DataFrame):
-        return {"rows": answer.head(most).astype(object).to_numpy().tolist()}
+        return answer.head(most).astype(object).to_numpy().tolist()
     if isinstance(answer, dict):
-        return {"rows": list(answer.items())[:most]}
-    return {"rows": [[item] for item in (list(answer)[:most] if pandas.api.types.is_list_like(answer) else [answer])]}
+        return list(answer.items())[:most]
+    return [[item] for item in (islice(answer, most) if pandas.api.types.is_list_like(answer) else [answer])]
 
 
 def plain(value: Any) -> Any:

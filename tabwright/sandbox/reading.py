@@ -44,15 +44,16 @@ def _of_sql(sql: str, catalog: Catalog) -> tuple[list[str], set[str]]:
     tables = list(dict.fromkeys(known[name.lower()] for name in named if name))
     if not tables:
         raise CodeError(_NO_TABLE)
-    invented = any(not isinstance(values.parent, exp.In) for values in query.find_all(exp.Values))
-    for select in query.find_all(exp.Select):
-        is_constant = not any(column.find(exp.Column, exp.Star, exp.Count, exp.Select) for column in select.expressions)
-        is_test = isinstance(select.parent, exp.Exists) or all(one.find(exp.Boolean) for one in select.expressions)
-        if is_constant and (not select.args.get("from_") or (select is query and not is_test)):
-            invented = True
-    if invented:
+    is_constant = (select for select in query.find_all(exp.Select) if _only_constants(select))
+    if query.find(exp.Values) or any(select is query or isinstance(select.parent, exp.Union) for select in is_constant):
         raise CodeError(_OWN_DATA)
     return tables, {column.name.lower() for column in query.find_all(exp.Column)}
+
+
+def _only_constants(select: exp.Select) -> bool:
+    """`SELECT true FROM ...` can be a test for rows."""
+    stated = (exp.Column, exp.Star, exp.Count, exp.Select, *[exp.Boolean] * bool(select.args.get("from_")))
+    return not any(one.find(*stated) for one in select.expressions)
 
 
 def _of_pandas(code: str, catalog: Catalog) -> tuple[list[str], set[str]]:

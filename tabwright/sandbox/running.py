@@ -38,7 +38,7 @@ def run(
 ) -> Rows:
     """The code gets only the tables `used`. With `first_rows`, a result that is too long is cut and not refused."""
     tables = [table for name, table in catalog.items() if name in used]
-    request = {
+    request: dict[str, Any] = {
         "tables": [(f"CREATE VIEW {quoted(table.name)} AS {table.select}", []) for table in tables],
         "frames": {table.name: f"FROM {quoted(table.name)}" for table in tables},
         "files": [str(path) for table in tables for path in (table.file, table.file.resolve())],

@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
 
 import pyarrow
@@ -120,17 +120,15 @@ def _header(sample: list[Row]) -> tuple[int, list[str]]:
     counts = sorted(filter(None, map(_filled, sample)))
     usual = counts[min(len(counts) * 3 // 4, len(counts) - 1)]
     start = next(at for at, row in enumerate(sample) if _filled(row) > usual / 2)
-    following = next((at for at in range(start + 1, len(sample)) if any(sample[at])), None)
-    names = sample[start]
-    if following is not None and _is_header(below := sample[following]):
-        is_remark = _filled(names) < min(_filled(below), 3) and (following > start + 1 or not _is_header(names))
-        is_remark |= _filled(names) == 2 < _filled(below) and names[0].endswith(":")
-        spans = any(cell and cell == after for cell, after in zip(names, names[1:], strict=False))
-        if is_remark:
-            start, names = following, below
-        elif spans and not all(_is_header(row) for row in sample[following:] if any(row)):
-            pairs = zip_longest(names, below, fillvalue="")
-            start, names = following, [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
+    full = next(at for at, row in enumerate(sample) if _filled(row) >= usual)
+    if start < full and _is_header(sample[full]):
+        is_apart = any(_filled(row) < 2 for row in sample[start:full])
+        start = full if is_apart or not _is_header(sample[start]) or sample[start][0].endswith(":") else start
+    names, below = sample[start], sample[start + 1 : start + 2]
+    spans = any(cell and cell == after for cell, after in pairwise(names))
+    if spans and below and _is_header(below[0]) and not all(_is_header(row) for row in sample[start:] if any(row)):
+        pairs = zip_longest(names, below[0], fillvalue="")
+        start, names = start + 1, [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
     # A last column may have values and no heading.
     reach = (max(at for at, cell in enumerate(row) if cell) + 1 for row in sample[start:] if any(row))
     width = max(len(names), *reach) if len(set(map(len, filter(any, sample[start + 1 :])))) == 1 else len(names)

@@ -79,7 +79,7 @@ def _checked(connection: Connection, table: str, text: str, converted: Conversio
         f"SELECT count(*), count(*) FILTER (v IS NULL), min(t) FILTER (v IS NULL) "
         f"FROM (SELECT {text} AS t, {converted.sql} AS v FROM {table}) WHERE {stated}"
     ).fetchall()
-    if unread > (1 - MOSTLY) * count:
+    if count - unread < MOSTLY * count:
         return None
     lost = f"values that are no {converted.kind} are left out: {unread:,}, such as {example[:30]!r}" if unread else ""
     return converted._replace(note="; ".join(filter(None, (converted.note, lost))) or None)
