@@ -67,7 +67,9 @@ class Conditions:
             for term in self.linker.terms if len(text.meaning) > 2 else ():
                 if term.kind == "category" and holds_text(term, text.meaning, self.linker):
                     is_prose = sum(map(len, term.profile.values)) > 60 * len(term.profile.values)
-                    found = Piece(Condition(term, "contains", text.meaning), text.words, 0.5 + 0.3 * text.words.bit_count())
+                    found = Piece(
+                        Condition(term, "contains", text.meaning), text.words, 0.5 + 0.3 * text.words.bit_count()
+                    )
                     # A long text mentions much that its row is not.
                     yield from [found] * (not is_prose or text in wording.quotes)
                     for column in (column for column in self._texts if column.meaning == term):
@@ -94,6 +96,8 @@ class Conditions:
                 yield from joined(Condition(term, ">", 0), column, cue, bonus=-0.9 * bool(cue.words & wording.grammar))
             for cue in wording.before(column, "no", 0.6):
                 yield from joined(Condition(term, "=", 0), column, cue)
+        for cue in wording.before(column, "no", 0.6) if term.part == "size" else ():
+            yield from joined(Condition(term, "=", 0), column, cue)
         for cue in wording.cues["missing"] if not term.part else ():
             yield from joined(Condition(term, "missing"), column, cue, bonus=-0.3 * wording.gap(cue, column))
         if term.profile.missing and not term.part and previous in ("a", "an", "no", "any"):

@@ -8,24 +8,28 @@ from typing import Any
 from tabwright.questions.comparisons import Test
 from tabwright.questions.linking import Linker
 from tabwright.questions.measures import STATISTICS, measures_in
-from tabwright.questions.pieces import NOTHING, Piece, best, joined
+from tabwright.questions.pieces import NOTHING, Piece, best, bits, joined
 from tabwright.questions.query import ROWS, Combined, Condition, Measure, Program, Query, Term
-from tabwright.questions.rankings import Ranking, ends_in, rankings_in
+from tabwright.questions.rankings import End, Ranking, ends_in, rankings_in
 from tabwright.questions.terms import adds_up, is_key, is_year
 
 MOST_TARGETS, MOST_FORMS, MANY_VALUES = 40, 150, 50
 IN_FOCUS, AT_HEAD = 0.6, 0.25
+_ONE_GROUP = {"by", "per", "a", "any", "single", "one", "each"}
 Found = Iterator[Piece[Query]]
 
 
 class Forms:
     """Its queries have no table yet."""
 
-    def __init__(self, linker: Linker) -> None:
+    def __init__(self, linker: Linker, stated: list[Piece[Condition]]) -> None:
         self.linker, self.wording, self.cues = linker, linker.wording, linker.wording.cues
         self.measures, self.ends = measures_in(linker), ends_in(linker)
         self.rankings = rankings_in(linker, self.ends, self.measures)
-        targets = best([*self._named_targets(), *self._row_names()], MOST_TARGETS)
+        # `Who sells more, Ada or Ben?` asks for one of the values that it offers.
+        offers = (p for p in stated if p.meaning.operator == "in" and "or" in self.wording.keys[p.start : p.end])
+        offered = [Piece(p.meaning.term, 0, 1.3) for p in offers if "," in self.wording.spelled(bits(0, p.start + 1))]
+        targets = best([*self._named_targets(), *self._row_names(), *offered], MOST_TARGETS)
         self.targets = [
             t for t in targets if not self.wording.counts or (t.meaning.kind == "number" and not is_key(t.meaning))
         ]
@@ -108,8 +112,11 @@ class Forms:
         if measure.function:
             for group in self._groups() if ranking.start < wording.focus.bit_length() else ():
                 said = set(wording.keys[max(group.start - 3, 0) : group.start])
-                if group.meaning != measure.term and said & {"by", "per", "a", "any", "single", "one", "each"}:
+                if group.meaning != measure.term and said & _ONE_GROUP and "with" not in said:
                     yield from joined(replace(ordered, group=group.meaning), ranking, group, bonus=IN_FOCUS - 0.1)
+            for group, cue in product(self._groups(), self.cues["count"] + self.cues["frequent"]):
+                if measure == ROWS and cue.end <= ranking.start < group.start <= ranking.end + 1:
+                    yield from joined(replace(ordered, group=group.meaning), ranking, group, cue, bonus=IN_FOCUS)
             return
         asks_thing = wording.opener in ("which", "who") and not wording.many
         own = ordered if end.limit or end.offset else extreme(ranking.meaning)
@@ -164,6 +171,13 @@ class Forms:
                 yield from joined(query, target, cue, bonus=-0.4)
             for end in (end for end in self.ends if end.meaning.kind == "first"):
                 yield from joined(replace(query, distinct=False, limit=end.meaning.limit or 1), target, end)
+            for cue in self.cues["alphabet"] if kind == "category" else ():
+                for end in [Piece(End(False, "first")), *(end for end in self.ends if not end.meaning.term)]:
+                    limit = end.meaning.limit or (1 if end.words else None)
+                    descending = end.meaning.descending and end.meaning.kind == "time"
+                    yield from joined(
+                        replace(query, order=query.select, descending=descending, limit=limit), target, cue, end
+                    )
             for size, cue in product(sizes, [NOTHING, *self.cues["distinct"]]):
                 if size.end <= target.start <= size.end + 1:
                     yield from joined(replace(query, limit=int(size.meaning)), target, size, cue, bonus=-0.8)

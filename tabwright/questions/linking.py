@@ -46,11 +46,11 @@ class Linker:
 
     def of_dimension(self, dimension: dict[str, str]) -> Iterator[Piece[Term]]:
         """The columns that a word such as `oldest` may be about. They take no words."""
-        names = [stem(name) for (name,) in phrases(dimension["names"])]
+        names = [name for (name,) in phrases(dimension["names"])]
         is_measured = "more" in dimension or "quantity" in dimension["names"]
         for place, term in enumerate(self.terms):
             own = dict(name_words(term.column))
-            found = [at for at, name in enumerate(names) if any(stem(key) == name or key == name[:3] for key in own)]
+            found = [at for at, name in enumerate(names) if {name, f"{name}s", name[:3]} & set(own)]
             if dimension.get("dates") and (term.kind == "date" or is_year(term)):
                 yield Piece(term, 0, 0.55 + 0.1 * (term.kind == "date") - 0.001 * place - 0.2 * self._lacking(term))
             elif found and not dimension.get("dates") and (term.kind == "number") == is_measured:

@@ -53,7 +53,9 @@ def _counts(cue: Piece[Any], linker: Linker) -> Found:
                 yield from joined(Measure("distinct", term), cue, distinct, column, bonus=0.1 - 0.3 * apart)
         if wording.gap(cue, column) > 0.3 or flag_of(term):
             continue
+        is_calendar = wording.keys[column.start] in ("days", "months", "hours") and column.words.bit_count() == 1
         adds_up = column in held and not is_year(term) and not is_key(term)
+        adds_up &= not is_calendar or wording.keys[column.start] in term.column.lower()
         if adds_up:
             yield from joined(Measure("sum", term), cue, column, bonus=-0.35 - 0.3 * (not wording.is_plural(column)))
         if wording.is_plural(column) and column.score > 0.75 and (not adds_up or term.profile.distinct < FEW_VALUES):

@@ -89,7 +89,7 @@ class Query:
 
     @property
     def is_lookup(self) -> bool:
-        return not (self.select.function or self.order or self.limit or self.having)
+        return not (self.select.function or self.limit or self.having)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from tabwright.questions.terms import is_year
 from tabwright.questions.wording import Wording, english
 
 MOST_ENDS, MOST_RANKINGS = 40, 80
+_COMPARATIVES = ("more", "less", "fewer", "higher", "lower", "greater", "larger", "smaller")
 _BY_FREQUENCY = {"commonest": 1, "rarest": 1, "most": 0.15, "fewest": 0.15}
 
 
@@ -41,6 +42,11 @@ def ends_in(linker: Linker) -> list[Piece[End]]:
         for cue in cues[kind]
     ]
     sure += _of_dimensions(linker)
+    if not linker.wording.yes_no and "than" not in linker.wording.keys:  # `Who sells more, Ada or Ben?`
+        bare = (cue for cue in cues["compare"] if linker.wording.keys[cue.start] in _COMPARATIVES)
+        sure += [
+            Piece(End(cue.meaning == ">", "most" if cue.meaning == ">" else "fewest"), cue.words, 0.7) for cue in bare
+        ]
     vague = [Piece(End(kind == "top", kind), c.words, 0.8) for kind in ("top", "bottom", "first") for c in cues[kind]]
     pairs = ((weak, strong) for weak, strong in product(vague, sure) if weak.start < strong.start)
     both = [end for weak, strong in pairs for end in joined(strong.meaning, weak, strong)]

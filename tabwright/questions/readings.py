@@ -58,7 +58,8 @@ def readings_of(question: str, catalog: Catalog, conventions: Conventions, embed
 class _Reader:
     def __init__(self, linker: Linker) -> None:
         self.linker, self.wording, self.catalog = linker, linker.wording, linker.catalog
-        self.conditions, self.forms = Conditions(linker), Forms(linker)
+        self.conditions = Conditions(linker)
+        self.forms = Forms(linker, self.conditions.all)
         self.stated = self.conditions.all + best(self.forms.extreme_conditions(), 10)
         self.binding = self.wording.binding()
         self._chosen: dict[int, list[Piece[Where]]] = {}

@@ -122,7 +122,11 @@ def _whole(term: Term, value: str, mask: int, wording: Wording, is_capitalized: 
     by_chance = term.profile.distinct > FEW_VALUES and size == 1 and not is_capitalized and value.isalpha()
     if by_chance:
         return 0.2 if term.profile.kind != "category" and wording.keys[positions(mask)[0] - 1] not in _NAMING else 0.75
-    return 1.15 * size + 0.1 * as_written
+    return (
+        1.15 * size
+        + 0.1 * as_written
+        - 0.2 * (wording.spelled(mask).lower() != value.lower() and not value[0].isalnum())
+    )
 
 
 def _loose(term: Term, value: str, wording: Wording, capitals: int) -> Iterator[tuple[int, float]]:
@@ -134,7 +138,9 @@ def _loose(term: Term, value: str, wording: Wording, capitals: int) -> Iterator[
         key, is_name = wording.keys[at], bool(capitals >> at & 1)
         if stem(key) == stems[0] or not key.isalpha():
             continue
-        if are_synonyms(key, own[0]) and (len(own[0]) > 1 or term.profile.distinct <= 3):
+        if key == f"{own[0]}s" and len(key) > 2:
+            yield 1 << at, 1.05
+        elif are_synonyms(key, own[0]) and (len(own[0]) > 1 or term.profile.distinct <= 3):
             yield 1 << at, 1.05
         elif len(key) > 4 and len(key) != len(own[0]) and fuzz.ratio(key, own[0]) >= 88:  # Iceland is not Ireland.
             yield 1 << at, 0.8

@@ -82,6 +82,7 @@ class Wording:
             ["how", "many"],
             ["how", "much"],
         )
+        self.counts |= self.opener == "count"
         is_total = (
             any(cue.start < self.focus.bit_length() for cue in self.cues["sum"] + self.cues["count"])
             and "is" in self.keys[:3]
