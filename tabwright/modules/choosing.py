@@ -19,8 +19,10 @@ from tabwright.questions.query import queries_in
 from tabwright.questions.readings import Reading, readings_of
 from tabwright.questions.terms import name_words
 
-CLOSE, FALLBACK = 0.15, 1.0
-"""How far below the best a reading may score to be offered to the model, and to be tried after a failure."""
+CLOSE = 0.03
+"""The model settles only ties: given readings that score lower, a small one overrules more right ones than wrong."""
+FALLBACK = 1.0
+"""How far below the best a reading may score to be tried after a failure."""
 MOST_OPTIONS = 4
 _EXAMPLES = [
     (
