@@ -57,6 +57,14 @@ def test_odd_and_repeated_names_all_stay():
     assert rows[1] == ("x", "y", "z", "w", 3, 4)
 
 
+def test_a_row_of_units_joins_the_header():
+    table, rows = read("item,mass\n,[kg]\nrye\xa0flour,１.５\noats,2\n")
+    assert ([column.name for column in table.columns], rows) == (
+        ["item", "mass (kg)"],
+        [("rye flour", 1.5), ("oats", 2)],
+    )
+
+
 def test_one_column_of_decimal_commas_is_not_split():
     assert read("price\n1,5\n2,25\n")[1] == [(1.5,), (2.25,)]
 
@@ -65,6 +73,7 @@ def test_one_column_of_decimal_commas_is_not_split():
     ("texts", "kind", "values"),
     [
         (["12 kg", "3.5 kg", "n/a"], "number", [12, 3.5, None]),
+        (["1", "#DIV/0!", "inf"], "number", [1, None, None]),
         (["12 kg", "3 lb"], "category", ["12 kg", "3 lb"]),
         (["45%", "1e2%"], "number", [45, 100]),
         (["00417", "12"], "category", ["00417", "12"]),

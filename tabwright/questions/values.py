@@ -1,5 +1,6 @@
 """Find the cell values that a question names."""
 
+import threading
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -19,6 +20,7 @@ from tabwright.questions.wording import Wording, listed_words
 _NAMING = ("named", "called", "is", "with", "of", "for", "by", "from", "does", "did")
 LONGEST_PHRASE, MOST_VALUES, FEW_VALUES = 10, 30, 40
 MOST_COMPARED, SAME_MEANING = 250, 0.68
+_scanning = threading.Semaphore(2)  # Each scan has its own memory, and many questions run at once.
 _SEARCH = "regexp_replace(lower(strip_accents(v)), '[^\\pL\\pN]', '', 'g')"
 
 
@@ -59,7 +61,7 @@ def holds_text(term: Term, text: str, linker: Linker) -> bool:
         return True
     if term.profile.distinct <= len(term.profile.values):
         return False
-    with scratch() as connection:
+    with _scanning, scratch() as connection:
         query = f"SELECT 1 FROM {_column(term, linker)} WHERE contains(lower(v), ?) LIMIT 1"
         return bool(connection.execute(query, [text.lower()]).fetchall())
 
@@ -79,7 +81,7 @@ def _looked_up(term: Term, linker: Linker) -> list[str]:
     wanted = [regex.sub(r"\W", "", text) for text in wanted + ["".join(keys(q.meaning)) for q in wording.quotes]]
     query = f"""SELECT DISTINCT v FROM {_column(term, linker)}
                 WHERE length(v) <= ? AND {_SEARCH} IN (SELECT unnest(?::VARCHAR[])) ORDER BY v LIMIT 50"""
-    with scratch() as connection:
+    with _scanning, scratch() as connection:
         return [value for (value,) in connection.execute(query, [len(wording.text) + 10, wanted]).fetchall()]
 
 
@@ -138,9 +140,9 @@ def _loose(term: Term, value: str, wording: Wording, capitals: int) -> Iterator[
         key, is_name = wording.keys[at], bool(capitals >> at & 1)
         if stem(key) == stems[0] or not key.isalpha():
             continue
-        if key == f"{own[0]}s" and len(key) > 2:
-            yield 1 << at, 1.05
-        elif are_synonyms(key, own[0]) and (len(own[0]) > 1 or term.profile.distinct <= 3):
+        if (key == f"{own[0]}s" and len(key) > 2) or (
+            are_synonyms(key, own[0]) and (len(own[0]) > 1 or term.profile.distinct <= 3)
+        ):
             yield 1 << at, 1.05
         elif len(key) > 4 and len(key) != len(own[0]) and fuzz.ratio(key, own[0]) >= 88:  # Iceland is not Ireland.
             yield 1 << at, 0.8

@@ -6,6 +6,7 @@ Landlock alone lets through sockets, signals and chmod, and neither binds a thre
 import ctypes
 import errno
 import os
+import signal
 import struct
 import sys
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from contextlib import suppress
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF, _NO_NEW_PRIVILEGES = 444, 445, 446, 38
 _READ_FILE, _READ_FOLDER = 1 << 2, 1 << 3
 _WRITE_FILE, _REMOVE_FILE, _MAKE_FILE, _TRUNCATE = 1 << 1, 1 << 5, 1 << 8, 1 << 14
-_CLONE_THREAD = 0x10000
+_CLONE_THREAD, _END_WITH_PARENT = 0x10000, 1
 _CALLS = """read pread64 readv write pwrite64 writev close lseek fstat stat lstat newfstatat statx fstatfs statfs
     access faccessat faccessat2 readlink readlinkat getdents64 getcwd dup dup2 dup3 pipe2 poll ppoll fadvise64
     mmap mprotect munmap mremap madvise brk mbind get_mempolicy futex rseq set_robust_list membarrier
@@ -31,6 +32,7 @@ class UnavailableError(Exception):
 def confine(readable: Sequence[str], writable: str | None) -> None:
     if sys.platform != "linux":
         raise UnavailableError("it is not Linux")
+    ctypes.CDLL(None).prctl(_END_WITH_PARENT, signal.SIGKILL, 0, 0, 0)
     try:
         import pyseccomp
     except (ImportError, RuntimeError, OSError):

@@ -27,7 +27,7 @@ SHOWN_ROWS, SHOWN_CHARACTERS = 50, 300
 THREADS = min(os.cpu_count() or 1, 4)
 _SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null",
            "/dev/urandom", "/proc/self", "/sys/fs/cgroup", "/sys/devices/system/cpu")  # fmt: skip
-_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2", "TZ": "UTC"}
+_ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2", "TZ": "UTC"}
 _running = threading.Semaphore(THREADS)
 
 Tables = dict[str, dict[str, list[str | None]]]
@@ -70,7 +70,7 @@ def _reply(code: str, engine: Engine, data: dict[str, Any], rows: int, seconds: 
     with _running, tempfile.TemporaryDirectory(prefix="tabwright-") as folder:
         spill = folder if engine == "sql" else ""
         limits = {
-            "RLIMIT_CPU": int(seconds * THREADS) + 2,  # Ends the process even if its parent is killed.
+            "RLIMIT_CPU": int(seconds * THREADS) + 2,
             "RLIMIT_DATA": MEMORY_BYTES[engine],
             "RLIMIT_AS": 4 * MEMORY_BYTES[engine],  # Shared mappings do not count as data.
             "RLIMIT_FSIZE": SPILL_BYTES if spill else 0,

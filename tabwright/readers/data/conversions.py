@@ -12,6 +12,8 @@ from tabwright.core.conventions import Conventions
 from tabwright.core.duck import literal
 
 MISSING = ("", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "#n/a", "unknown")
+FAILED = r"#[A-Z/0]+[!?]|(?i:-?inf(inity)?)"
+"""What a calculation leaves where it has no result."""
 # Below this share of fitting values, a column stays text.
 MOSTLY = 0.8
 _GAP = "[ \xa0\u202f'’]"
@@ -44,7 +46,7 @@ def conventions_in(texts: Sequence[str]) -> Conventions:
 
 def conversion(text: str, texts: Sequence[str], fallbacks: Sequence[Conventions]) -> Conversion | None:
     """`text` is the SQL of the trimmed value, and `texts` are a sample of it."""
-    texts = [one for one in texts if one.lower() not in MISSING and not re.fullmatch(r"#[A-Z/0]+[!?]", one)]
+    texts = [one for one in texts if one.lower() not in MISSING and not re.fullmatch(FAILED, one)]
     if not texts:
         return None
     known = [conventions_in(texts), *fallbacks]

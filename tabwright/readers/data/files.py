@@ -26,7 +26,7 @@ def tables_of_file(path: Path, folder: Path, conventions: Conventions) -> list[D
         raise DocumentError(f"it is not a readable Parquet file ({cause})") from None
     if not tables:
         raise DocumentError("it is empty")
-    return tables
+    return [table for table in tables if table.rows] or tables[:1]
 
 
 def plain_name(title: str) -> str:

@@ -13,6 +13,7 @@ import pyarrow.parquet
 
 from tabwright.core.errors import DocumentError
 from tabwright.readers import limits
+from tabwright.readers.data.conversions import MISSING
 from tabwright.readers.decoding import open_text
 from tabwright.readers.workbook import rows_of, visible_sheets
 
@@ -20,6 +21,8 @@ SAMPLE_ROWS, BATCH_ROWS = 200, 50_000
 _DELIMITERS = ",;\t|"
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt(summe)?|totale|totaal|somme|razem):?")
 _FIGURE = re.compile(r"\W*\d[\d\W]*")
+# No-break spaces, and full-width digits and marks.
+_LOOKALIKES = {0xA0: " ", 0xFEFF: ""} | {ord(char) + 0xFEE0: char for char in "0123456789.-%"}
 Row = list[str]
 Note = Callable[[str], None]
 
@@ -87,7 +90,12 @@ def write_table(rows: Iterable[Row], file: Path, note: Note) -> list[str] | None
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(2**31 - 1)
     for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
-        yield [cell.strip().strip("\x1a\ufeff") for cell in row]
+        yield [_tidy(cell) for cell in row]
+
+
+def _tidy(cell: str) -> str:
+    cell = cell.strip(" \t\r\n\0\x1a")
+    return cell if cell.isascii() else cell.translate(_LOOKALIKES).strip()
 
 
 def _sheet_rows(sheet: object) -> Iterator[Row]:
@@ -101,7 +109,7 @@ def _sheet_rows(sheet: object) -> Iterator[Row]:
         for entry in entries:
             spread = entry.columns if len(entries) > 1 else 1
             for column in range(entry.column, entry.column + spread):
-                cells[column] = entry.text.strip()
+                cells[column] = _tidy(entry.text)
                 merged[column] = number + entry.rows, cells[column]
         yield [cells.get(column, "") for column in range(1, max(cells) + 1)]
 
@@ -129,10 +137,25 @@ def _header(sample: list[Row]) -> tuple[int, list[str]]:
     if spans and below and _is_header(below[0]) and not all(_is_header(row) for row in sample[start:] if any(row)):
         pairs = zip_longest(names, below[0], fillvalue="")
         start, names = start + 1, [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
+    elif _are_units(sample[start + 1 : start + 6]):
+        pairs = zip_longest(names, below[0], fillvalue="")
+        start, names = (
+            start + 1,
+            [f"{name} ({unit.strip('()[]')})" if unit.lower() not in MISSING else name for name, unit in pairs],
+        )
     # A last column may have values and no heading.
     reach = (max(at for at, cell in enumerate(row) if cell) + 1 for row in sample[start:] if any(row))
     width = max(len(names), *reach) if len(set(map(len, filter(any, sample[start + 1 :])))) == 1 else len(names)
     return start, [*names, *[""] * (width - len(names))]
+
+
+def _are_units(below: list[Row]) -> bool:
+    """Short words stand in the first row wherever the next ones have figures."""
+    units, *rest = below or [[]]
+    columns = [column for column in zip_longest(units, *rest, fillvalue="") if all(map(_FIGURE.fullmatch, column[1:]))]
+    are_short = all(len(cell) <= 12 and not re.search(r"\d", cell) for cell in units)
+    is_stated = any(column[0].lower() not in MISSING for column in columns)
+    return len(rest) > 1 and are_short and is_stated and _filled(units) == sum(bool(column[0]) for column in columns)
 
 
 def _body(rows: Iterator[Row], header: Row, width: int, first_number: int, note: Note) -> Iterator[Row]:
@@ -145,14 +168,9 @@ def _body(rows: Iterator[Row], header: Row, width: int, first_number: int, note:
             after_gap = True
         elif any(row[width:]):
             overlong.append(number)
-        elif (
-            filled == 1
-            and columns > 1 + (not after_gap)
-            and not _FIGURE.fullmatch(text := "".join(row))
-            and (after_gap or remarks or len(text.split()) > 3 or ":" in text)
-        ):
+        elif filled == 1 < columns and _is_remark("".join(row), after_gap or bool(remarks), columns):
             remarks.append(row)
-        elif _is_total(row) and columns > 1:
+        elif columns > 1 and _is_total(row):
             totals += 1
         else:
             yield from remarks
@@ -162,6 +180,11 @@ def _body(rows: Iterator[Row], header: Row, width: int, first_number: int, note:
         note(f"Rows of totals are left out: {totals:,}")
     if overlong:
         note(f"Rows with more cells than the header are left out: {len(overlong):,}, the first is row {overlong[0]}")
+
+
+def _is_remark(text: str, is_apart: bool, columns: int) -> bool:
+    is_prose = len(text.split()) > 3 or ":" in text or not re.search(r"\w", text)
+    return not _FIGURE.fullmatch(text) and (is_apart or (is_prose and columns > 2))
 
 
 def _is_total(row: Row) -> bool:

@@ -9,7 +9,7 @@ from tabwright.core.catalog import ColumnKind, Profile, parquet
 from tabwright.core.conventions import Conventions
 from tabwright.core.duck import Connection, literal, quoted
 from tabwright.core.json_schema import unique_name
-from tabwright.readers.data.conversions import MISSING, MOSTLY, Conversion, conventions_in, conversion
+from tabwright.readers.data.conversions import FAILED, MISSING, MOSTLY, Conversion, conventions_in, conversion
 
 SAMPLE_ROWS, SAMPLE_VALUES = 100_000, 1000
 KEPT_VALUES, LONGEST_VALUE = 300, 200
@@ -75,11 +75,12 @@ def _sample(connection: Connection, table: str, text: str) -> list[str]:
 def _checked(connection: Connection, table: str, text: str, converted: Conversion) -> Conversion | None:
     """The sample proposed it, and the whole column must bear it out."""
     stated = f"lower(t) NOT IN ({', '.join(map(literal, MISSING))})"
-    [(count, unread, example)] = connection.execute(
-        f"SELECT count(*), count(*) FILTER (v IS NULL), min(t) FILTER (v IS NULL) "
+    [(count, read, unread, example)] = connection.execute(
+        f"SELECT count(*) FILTER (NOT regexp_full_match(t, {literal(FAILED)})), count(v), "
+        f"count(*) FILTER (v IS NULL), min(t) FILTER (v IS NULL) "
         f"FROM (SELECT {text} AS t, {converted.sql} AS v FROM {table}) WHERE {stated}"
     ).fetchall()
-    if count - unread < MOSTLY * count:
+    if read < MOSTLY * count:
         return None
     lost = f"values that are no {converted.kind} are left out: {unread:,}, such as {example[:30]!r}" if unread else ""
     return converted._replace(note="; ".join(filter(None, (converted.note, lost))) or None)
