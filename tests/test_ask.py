@@ -103,6 +103,14 @@ def test_a_small_model_can_only_write_a_query_that_binds(server):
     assert shape["enum"] == ["SELECT max(gross_price) FROM t", "SELECT max(net_price) FROM t"]
 
 
+def test_the_model_is_asked_which_column_an_unknown_word_means(server):
+    Path("t.csv").write_text("Ort,Umsatz\nKiel,2\nUlm,6\n")
+    server.answer(column=lambda question: "Umsatz" if question.prompt.endswith("turnover") else "none")
+    settings = server.settings | {"strategy": "narrow"}
+    assert tabwright.ask("What is the average turnover?", "t.csv", **settings).answer == 4
+    assert tabwright.ask("What is the average discount?", "t.csv", **settings).answer is None
+
+
 def test_an_answer_over_extracted_tables_names_its_cells_and_the_missing_documents(server, narrow):
     def read(question):
         vendor, total, lines = INVOICES[question.text.strip()]

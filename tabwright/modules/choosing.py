@@ -12,17 +12,21 @@ from tabwright.core.catalog import Catalog
 from tabwright.core.threads import in_parallel
 from tabwright.modules.attempts import DEBUG_ROUNDS, SAMPLING, Desk, elected
 from tabwright.modules.predictors import predictor
+from tabwright.modules.relevance import RelevantColumns
 from tabwright.modules.shapes import choice
 from tabwright.questions.as_pandas import as_pandas
 from tabwright.questions.as_sql import as_sql
 from tabwright.questions.query import queries_in
 from tabwright.questions.readings import Reading, readings_of
-from tabwright.questions.terms import name_words
+from tabwright.questions.terms import plain_name
+from tabwright.questions.wording import Wording
 
 CLOSE = 0.03
 """The model settles only ties: given readings that score lower, a small one overrules more right ones than wrong."""
 FALLBACK = 1.0
 """How far below the best a reading may score to be tried after a failure."""
+NEARLY = 0.4
+"""How far a sound reading may score below one that passes over a word, and still be taken."""
 MOST_OPTIONS = 4
 _EXAMPLES = [
     (
@@ -49,10 +53,16 @@ class WriteQuery(dspy.Signature):
 class ChooseAnswer(dspy.Module):
     def __init__(self) -> None:
         super().__init__()
+        self.columns = RelevantColumns()
         self.write = predictor(WriteQuery, [dspy.Example(question=q, query=sql) for q, sql in _EXAMPLES])
 
     def forward(self, question: str, desk: Desk) -> dspy.Prediction:
-        readings = readings_of(question, desk.catalog, desk.conventions, desk.embed)
+        readings = _readings(question, desk.catalog, desk)
+        # One stray noun is most often just what the rows are called.
+        is_in_doubt = not readings or readings[0].ignored or len(readings[0].unused) > 1
+        if is_in_doubt and (phrases := _open_phrases(question, readings, desk)):
+            with desk.model():
+                readings = _readings(question, self.columns(phrases, desk.catalog).catalog, desk)
         if reason := _refusal(readings, desk.catalog):
             return dspy.Prediction(answer=Answer(None, reason=reason), sql=None)
         best = readings[0]
@@ -111,20 +121,29 @@ class ChooseAnswer(dspy.Module):
 
 def brief(sql: str, catalog: Catalog) -> str:
     """As a small model would write it: with plain names, and without the care for missing values and ties."""
-    sql = re.sub(r'"((?:[^"]|"")+)"', lambda found: _plain(found.group(1)), sql)
+    sql = re.sub(r'"((?:[^"]|"")+)"', lambda found: plain_name(found.group(1)), sql)
     sql = re.sub(r"FROM \w+", "FROM t", sql) if len(catalog) == 1 else sql
     sql = re.sub(r"( AND [\w.()]+ IS NOT NULL)+(?= ORDER| GROUP)", "", sql)
     return re.sub(r" WHERE [\w.()]+ IS NOT NULL(?= ORDER| GROUP)|(?<=SC), \S+(?= LIMIT)", "", sql)
 
 
-def _plain(name: str) -> str:
-    return "_".join(key for key, weight in name_words(name) if weight > 0.1) or "t"
+def _readings(question: str, catalog: Catalog, desk: Desk) -> list[Reading]:
+    found = readings_of(question, catalog, desk.conventions, desk.embed)
+    sound = [reading for reading in found if not reading.ignored]
+    return sound if sound and sound[0].score > found[0].score - NEARLY else found
+
+
+def _open_phrases(question: str, readings: list[Reading], desk: Desk) -> list[str]:
+    """Names and numbers are values, and mean no column."""
+    wording = Wording(question[:1000], desk.conventions)
+    phrases = readings[0].unused if readings else map(wording.spelled, wording.runs(wording.content & ~wording.quoted))
+    return [phrase for phrase in phrases if phrase.islower() and not any(map(str.isdigit, phrase))]
 
 
 def _columns(readings: Sequence[Reading]) -> str:
     queries = [query for reading in readings for query in queries_in(reading.program)]
     terms = [term for query in queries for term in (*query.terms, *(condition.term for condition in query.where))]
-    return ", ".join(sorted({term.column if term.column.isidentifier() else _plain(term.column) for term in terms}))
+    return ", ".join(sorted({plain_name(term.column) for term in terms}))
 
 
 def _refusal(readings: list[Reading], catalog: Catalog) -> str | None:

@@ -123,25 +123,33 @@ class CodeAnswer(dspy.Module):
         )
 
 
+class WritePlainly(dspy.Signature):
+    """Write the code that answers the question. Reply with the code alone, as a JSON string, such as "SELECT ..." for SQL."""  # noqa: E501
+
+    language: str = dspy.InputField()
+    tables: str = dspy.InputField()
+    question: str = dspy.InputField()
+    code: str = dspy.OutputField()
+
+
 class PlainAnswer(dspy.Module):
     """The baseline: the columns and the question, one call, and whatever its code gives."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.code = predictor(WriteCode)
+        self.code = predictor(WritePlainly)
 
     def forward(self, question: str, desk: Desk) -> dspy.Prediction:
+        # In a reply that is a JSON string, a small model would end the string at its first double quote.
         tables = "; ".join(
-            f"{quoted(name)} ({', '.join(f'{quoted(column.name)} {column.kind}' for column in table.columns)})"
+            f"{name} ({', '.join(f'`{column.name}`' for column in table.columns)})"
             for name, table in desk.catalog.items()
         )
-        unused = dict.fromkeys(("named_values", "answer_type", "plan"), "")
-        language = {"sql": "SQL. Reply with one SELECT", "pandas": LANGUAGES["pandas"]}[desk.engine]
+        language = {"sql": "SQL", "pandas": LANGUAGES["pandas"]}[desk.engine]
         with desk.model():
-            reply = self.code(
-                language=language, tables=tables, question=question, **unused, config=_CODE | {"max_tokens": 120}
-            )
-        return dspy.Prediction(answer=desk.attempt(_code(reply.code), None), sql=None)
+            reply = self.code(language=language, tables=tables, question=question, config=_CODE | {"max_tokens": 120})
+        code = _code(reply.code).replace("`", '"')
+        return dspy.Prediction(answer=desk.attempt(code, None), sql=None)
 
 
 def described(catalog: Catalog, relevant: Collection[Any] = ()) -> str:

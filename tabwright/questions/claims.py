@@ -98,7 +98,7 @@ class Claims:
                 again = (p for p in self.linker.columns if p.meaning == condition.term)
                 named = next((p for p in again if not p.words & (stated.words | ranking.words)), NOTHING)
                 program = Combined(head_of(ranking.meaning, condition.term), operator, condition.value)
-                yield from _draft(program, ranking, stated, named, bonus=0.5)
+                yield from _draft(program, ranking, stated, named, bonus=0.5 - ("ever" in self.wording.keys))
 
     def _contrasts(self, cue: Piece[Test]) -> Drafts:
         """One figure for two kinds of row, or two figures for the same rows."""
@@ -128,7 +128,7 @@ class Claims:
 
     def _is_of_some_row(self, figure: Piece[Any]) -> bool:
         """`Is there a trip with a total above 30?` asks about single rows."""
-        return bool({"there", "any", "all", "every"} & set(self.wording.keys[: max(figure.start, 0)]))
+        return bool({"there", "any", "all", "every", "ever"} & set(self.wording.keys[: max(figure.start, 0)]))
 
 
 def _draft(program: Program, *pieces: Piece[Any], bonus: float) -> list[Piece[Draft]]:

@@ -70,6 +70,7 @@ def against_columns(cues: list[Piece[Test]], linker: Linker) -> Found:
     wording = linker.wording
     for cue, (left, right) in product(cues, permutations(linker.amounts, 2)):
         is_parted = left.start < right.start and "than" in wording.keys[cue.end : right.start]
+        is_parted &= not any(cue.end <= number.start < right.start for number in wording.numbers)
         if is_parted and left.meaning != right.meaning and not cue.meaning.implied:
             gap = wording.gap(left, cue) + wording.gap(cue, right) - (left.start > cue.start) * left.words.bit_count()
             condition = Condition(left.meaning, cue.meaning.operator, right.meaning)

@@ -37,6 +37,9 @@ class Forms:
     def asked_for(self, tests: list[Piece[Test]]) -> list[Piece[Program]]:
         ranked = (form for ranking in self.rankings for form in (*self._own_values(ranking), *self._heads(ranking)))
         found = [*self._figures(), *ranked, *self._lists(), *self._per_group(), *self._passing_groups(tests)]
+        found = [
+            replace(f, score=f.score - 1.2 * (self.wording.says_list and _is_one_figure(f.meaning))) for f in found
+        ]
         return [*best(found, MOST_FORMS), *best(self._spreads(), 10)]
 
     def extreme_conditions(self) -> Iterator[Piece[Condition]]:
@@ -51,7 +54,8 @@ class Forms:
                 yield from joined(Condition(measure.term, "=", inner), ranking, bonus=-0.9)
             for group in self._groups() if measure.function else ():
                 term = group.meaning
-                is_own = not measure.term or measure.term.table == term.table
+                is_own = not measure.term or (measure.term.table == term.table and measure.term != term)
+                is_own &= group not in self.linker.amounts or is_year(term)
                 if (
                     self.wording.gap(group, ranking) < 1.1
                     and term.part != "item"
@@ -112,14 +116,24 @@ class Forms:
         if measure.function:
             for group in self._groups() if ranking.start < wording.focus.bit_length() else ():
                 said = set(wording.keys[max(group.start - 3, 0) : group.start])
-                if group.meaning != measure.term and said & _ONE_GROUP and "with" not in said:
+                if (
+                    group.meaning != measure.term
+                    and said & _ONE_GROUP
+                    and "with" not in said
+                    and not self._is_tacit(ranking)
+                ):
                     yield from joined(replace(ordered, group=group.meaning), ranking, group, bonus=IN_FOCUS - 0.1)
             for group, cue in product(self._groups(), self.cues["count"] + self.cues["frequent"]):
-                if measure == ROWS and cue.end <= ranking.start < group.start <= ranking.end + 1:
+                is_after = cue.end <= ranking.start < group.start <= ranking.end + 1
+                is_amount = self.wording.counts and group in self.linker.amounts
+                if measure == ROWS and is_after and not is_amount:
                     yield from joined(replace(ordered, group=group.meaning), ranking, group, cue, bonus=IN_FOCUS)
             return
         asks_thing = wording.opener in ("which", "who") and not wording.many
         own = ordered if end.limit or end.offset else extreme(ranking.meaning)
+        own = replace(
+            own, distinct=bool(own.limit and measure.term and is_year(measure.term) and wording.focus & ranking.words)
+        )
         yield from joined(own, ranking, bonus=self._place(ranking) - 0.5 * asks_thing)
         for cue in self.cues["distinct"] if end.limit else ():
             yield from joined(replace(own, distinct=True), ranking, cue, bonus=self._place(ranking))
@@ -129,6 +143,11 @@ class Forms:
                 if cue.start < ranking.start:
                     yield from joined(inner, ranking, cue, column, bonus=1 - 0.3 * wording.gap(cue, column))
 
+    def _is_tacit(self, ranking: Piece[Ranking]) -> bool:
+        """It adds up a column, and no word says so."""
+        is_said = any(cue.words & ranking.words for cue in self.cues["sum"])
+        return ranking.meaning.measure.function == "sum" and not is_said
+
     def _heads(self, ranking: Piece[Ranking]) -> Found:
         """Something else of the rows or groups that come first."""
         measure = ranking.meaning.measure
@@ -136,6 +155,12 @@ class Forms:
         is_asked = bool(measure.term and ranking.words & self.wording.focus) and self.wording.opener != "which"
         for target in self.targets:
             term, query = target.meaning, head_of(ranking.meaning, target.meaning)
+            if term != measure.term and any(
+                p.meaning == measure.term and p.words == target.words and p.score >= target.score - 1
+                for p in self.linker.columns
+                if p.words and ranking.meaning.end.term
+            ):
+                continue  # The same words name the column that is ranked by.
             if not measure.function and term.part != "item":
                 yield from joined(query, ranking, target, bonus=-0.3 if term == measure.term else -0.8 * is_asked)
             elif measure.function and term != measure.term and term.kind != "list":
@@ -150,12 +175,11 @@ class Forms:
         # `The town of the shop with the most sales` is one shop's, and not the town with the most.
         after = min(target.end, wording.focus.bit_length() or target.end)
         is_attribute = " ".join(wording.keys[after : after + 2]) in ("of the", "did the", "does the", "was the")
-        is_total = any(cue.words & ranking.words for cue in self.cues["sum"])
         return (
             0.6 * (not self.linker.repeats(term))
             + 0.4 * (is_amount and measure != ROWS)
             + 0.4 * (is_number and measure == ROWS and not counting and end.kind in ("top", "bottom", "high", "low"))
-            + 0.5 * (measure.function == "sum" and is_attribute and not is_total)
+            + 0.5 * (self._is_tacit(ranking) and (is_attribute or "single" in wording.keys))
             + 1.0 * any(cue.meaning == "count" and cue.end == target.start for cue in counting)
         )
 
@@ -224,6 +248,10 @@ class Forms:
             highest, lowest = (Query("", Measure(function, column.meaning)) for function in ("max", "min"))
             bonus = IN_FOCUS - 0.1 * self.wording.gap(cue, column)
             yield from joined(Combined(highest, "-", lowest), cue, column, bonus=bonus)
+
+
+def _is_one_figure(query: Query) -> bool:
+    return bool(query.select.function and not query.group)
 
 
 def extreme(ranking: Ranking) -> Query:

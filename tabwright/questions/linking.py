@@ -50,7 +50,7 @@ class Linker:
         is_measured = "more" in dimension or "quantity" in dimension["names"]
         for place, term in enumerate(self.terms):
             own = dict(name_words(term.column))
-            found = [at for at, name in enumerate(names) if {name, f"{name}s", name[:3]} & set(own)]
+            found = [at for at, name in enumerate(names) if any(_is_named(key, name) for key in own)]
             if dimension.get("dates") and (term.kind == "date" or is_year(term)):
                 yield Piece(term, 0, 0.55 + 0.1 * (term.kind == "date") - 0.001 * place - 0.2 * self._lacking(term))
             elif found and not dimension.get("dates") and (term.kind == "number") == is_measured:
@@ -104,9 +104,8 @@ class Linker:
         whole = " ".join(key for key, weight in own if weight > 0.1)
         found += [Piece(None, mask, score) for mask, score in self._meanings.get(whole, ())]
         described = {stem(key) for key in keys(term.profile.description)}
-        found += [
-            Piece(None, 1 << at, 0.5) for at in positions(self.wording.content) if self.wording.stems[at] in described
-        ]
+        said = sum(1 << at for at in positions(self.wording.content) if self.wording.stems[at] in described)
+        found += [Piece(None, run, 0.35 + 0.3 * run.bit_count()) for run in self.wording.runs(said)]
         for piece in found:
             is_quoted = any(quote.words == piece.words for quote in self.wording.quotes)
             is_whole = " ".join(self.wording.keys[at] for at in positions(piece.words)).removesuffix(
@@ -181,3 +180,9 @@ class Linker:
         for piece in named:
             if piece.meaning.kind == "list":
                 yield from (replace(piece, meaning=replace(piece.meaning, part=part)) for part in ("item", "size"))
+
+
+def _is_named(key: str, name: str) -> bool:
+    """Also as a part of a word that was written together, such as `bodyweight`."""
+    is_part = (len(name) > 4 or name == "wt") and (key.startswith(name) or key.endswith(name))
+    return is_part or key in (name, f"{name}s", name[:3])

@@ -8,7 +8,7 @@ from tabwright.questions.linking import Linker
 from tabwright.questions.measures import STATISTICS
 from tabwright.questions.pieces import NOTHING, Piece, best, bits, joined
 from tabwright.questions.query import ROWS, Measure, Term
-from tabwright.questions.terms import is_year
+from tabwright.questions.terms import flag_of, is_year
 from tabwright.questions.wording import Wording, english
 
 MOST_ENDS, MOST_RANKINGS = 40, 80
@@ -41,7 +41,7 @@ def ends_in(linker: Linker) -> list[Piece[End]]:
         for kind in ("high", "low", *_BY_FREQUENCY)
         for cue in cues[kind]
     ]
-    sure += _of_dimensions(linker)
+    sure += [*_of_dimensions(linker), *_of_columns(linker)]
     if not linker.wording.yes_no and "than" not in linker.wording.keys:  # `Who sells more, Ada or Ben?`
         bare = (cue for cue in cues["compare"] if linker.wording.keys[cue.start] in _COMPARATIVES)
         sure += [
@@ -80,6 +80,14 @@ def _of_dimensions(linker: Linker) -> Iterator[Piece[End]]:
                 yield Piece(End(cue.meaning, kind, term=column.meaning), cue.words, cue.score + column.score - doubt)
 
 
+def _of_columns(linker: Linker) -> Iterator[Piece[End]]:
+    """Such as `the windiest`, for a column named wind."""
+    wording = linker.wording
+    for column in (p for p in linker.amounts if p.words.bit_count() == 1 and p.words & wording.content):
+        if wording.keys[column.start].endswith("est") and "est" not in column.meaning.column.lower():
+            yield Piece(End(True, "size", term=column.meaning), column.words, 1 + column.score)
+
+
 def _counted(end: Piece[End], wording: Wording) -> Iterator[Piece[End]]:
     yield end
     for number in (n for n in wording.numbers if isinstance(n.meaning, int) and 0 < n.meaning <= 1000):
@@ -111,7 +119,7 @@ def _by_columns(piece: Piece[End], linker: Linker) -> Found:
         is_rank = end.kind in ("top", "bottom") and "rank" in term.column.lower()
         turned = end._replace(descending=end.descending != is_rank)
         yield from joined(Ranking(turned, Measure("", term)), piece, column, bonus=-cost)
-        if not is_time and not term.part:
+        if not is_time and not term.part and end.kind != "time":
             bonus = 0.05 if end.kind in ("most", "fewest") else -0.1 if wording.is_plural(column) else -0.3
             yield from joined(Ranking(end, Measure("sum", term)), piece, column, bonus=bonus - cost)
         for cue in (cue for cue in wording.cues["count"] if term.kind == "number" and wording.gap(cue, column) < 0.5):
@@ -124,7 +132,8 @@ def _by_counts(piece: Piece[End], linker: Linker) -> Found:
     for cue in wording.cues["frequent"]:
         yield from joined(Ranking(end, ROWS), piece, cue, bonus=0.2 - 0.3 * _distance(piece, cue, linker))
     if end.kind not in ("size", "time", "first"):
-        yield from joined(Ranking(end, ROWS), piece, bonus=_BY_FREQUENCY.get(end.kind, -0.5))
+        has_amount = any(p.start == piece.end and p.score > 0.4 and not flag_of(p.meaning) for p in linker.amounts)
+        yield from joined(Ranking(end, ROWS), piece, bonus=_BY_FREQUENCY.get(end.kind, -0.5) - 0.3 * has_amount)
     following = [p for p in linker.columns if p.start >= piece.end and wording.gap(piece, p) < 1.1]
     for cue, column in product([NOTHING, *wording.cues["distinct"]], following):
         if end.kind in ("most", "fewest") and column.meaning.kind == "category":
@@ -141,5 +150,6 @@ def _distance(end: Piece[Any], measure: Piece[Any], linker: Linker) -> float:
     if end.start < measure.start < end.end:
         return 0.3
     crossed = bits(end.end, measure.start) & wording.boundaries
-    has_rival = any(end.end <= p.start and p.end <= measure.start and p.score > measure.score for p in linker.amounts)
+    nearer = [p for p in linker.amounts if end.end <= p.start and p.end <= measure.start]
+    has_rival = any(p.score > measure.score or (p.start == end.end and p.score > 0.6 and crossed) for p in nearer)
     return 0.25 * wording.gap(end, measure) + 0.1 * crossed.bit_count() + 0.5 * has_rival

@@ -26,6 +26,12 @@ def name_words(name: str) -> tuple[tuple[str, float], ...]:
     return tuple(({key: 0.1 for key in aside if key not in listed_words("grammar")} | weights).items())
 
 
+def plain_name(name: str) -> str:
+    """As a small model would write it."""
+    is_plain = name.isidentifier()
+    return name if is_plain else "_".join(key for key, weight in name_words(name) if weight > 0.1) or "t"
+
+
 def flag_of(term: Term) -> Term | None:
     """The term as a truth value, if it has two values that mean yes and no."""
     profile = term.profile

@@ -20,6 +20,8 @@ from tabwright.questions.wording import Wording, listed_words
 _NAMING = ("named", "called", "is", "with", "of", "for", "by", "from", "does", "did")
 LONGEST_PHRASE, MOST_VALUES, FEW_VALUES = 10, 30, 40
 MOST_COMPARED, SAME_MEANING = 250, 0.68
+LOOSE_UP_TO_ROWS = 1_000_000
+"""In a larger table, a rare value must be typed with its accents and punctuation."""
 _scanning = threading.Semaphore(2)  # Each scan has its own memory, and many questions run at once.
 _SEARCH = "regexp_replace(lower(strip_accents(v)), '[^\\pL\\pN]', '', 'g')"
 
@@ -71,18 +73,26 @@ def _column(term: Term, linker: Linker) -> str:
     return f"(SELECT {value} AS v FROM ({linker.catalog[term.table].select}))"
 
 
-def _looked_up(term: Term, linker: Linker) -> list[str]:
+def _looked_up(term: Term, linker: Linker) -> tuple[str, ...]:
     """The profile keeps only the common values; the table has the rest."""
     wording, count = linker.wording, len(linker.wording.keys)
     if term.profile.distinct <= len(term.profile.values):
-        return []
-    spans = [(at, end) for at in range(count) for end in range(at + 1, min(at + LONGEST_PHRASE, count) + 1)]
-    wanted = ["".join(wording.keys[at:end]) for at, end in spans if bits(at, end) & (wording.content | wording.quoted)]
-    wanted = [regex.sub(r"\W", "", text) for text in wanted + ["".join(keys(q.meaning)) for q in wording.quotes]]
-    query = f"""SELECT DISTINCT v FROM {_column(term, linker)}
-                WHERE length(v) <= ? AND {_SEARCH} IN (SELECT unnest(?::VARCHAR[])) ORDER BY v LIMIT 50"""
+        return ()
+    spans = [bits(at, end) for at in range(count) for end in range(at + 1, min(at + LONGEST_PHRASE, count) + 1)]
+    phrases = [wording.spelled(mask) for mask in spans if mask & (wording.content | wording.quoted)]
+    phrases += [quote.meaning for quote in wording.quotes]
+    if linker.catalog[term.table].rows > LOOSE_UP_TO_ROWS:
+        return _found(_column(term, linker), "lower(v)", tuple(phrase.lower() for phrase in phrases))
+    return _found(_column(term, linker), _SEARCH, tuple(regex.sub(r"\W", "", "".join(keys(text))) for text in phrases))
+
+
+@lru_cache(maxsize=256)
+def _found(column: str, form: str, wanted: tuple[str, ...]) -> tuple[str, ...]:
+    query = f"""SELECT DISTINCT v FROM {column}
+                WHERE length(v) <= ? AND {form} IN (SELECT unnest(?::VARCHAR[])) ORDER BY v LIMIT 50"""
     with _scanning, scratch() as connection:
-        return [value for (value,) in connection.execute(query, [len(wording.text) + 10, wanted]).fetchall()]
+        longest = 2 * max(map(len, wanted), default=0) + 10
+        return tuple(value for (value,) in connection.execute(query, [longest, list(wanted)]).fetchall())
 
 
 @lru_cache(maxsize=100_000)
@@ -148,11 +158,15 @@ def _loose(term: Term, value: str, wording: Wording, capitals: int) -> Iterator[
             yield 1 << at, 0.8
         elif is_name and Prefix.similarity(key, own[0]) >= max(len(own[0]) - 2, 4):
             yield 1 << at, 0.75
+        elif few and len(own[0]) > 3 and key.startswith(own[0]) and len(key) > len(own[0]) + 2:
+            yield 1 << at, 0.65
         elif few and len(own[0]) == 3 and value[0].isupper() and key.startswith(own[0]):
             yield 1 << at, 0.7 if is_name else 0.3
     if 1 < len(own) <= LONGEST_PHRASE:
         telling = [one for key, one in zip(own, stems, strict=True) if key not in listed_words("grammar")]
-        for run in wording.runs(sum(1 << at for at in positions(usable) if wording.stems[at] in telling)):
+        for run in wording.runs(
+            sum(1 << at for at in positions(usable) if wording.stems[at] in telling and not wording.keys[at].isdigit())
+        ):
             if run.bit_count() < len(own):
                 share = run.bit_count() / max(len(telling), 1)
                 yield run, (0.8 if run & capitals else 0.5) * run.bit_count() - 0.3 * (1 - min(share, 1))

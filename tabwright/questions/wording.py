@@ -74,7 +74,7 @@ class Wording:
         self.opener = self.keys[self.opening] if self.keys and self.opening >= 0 else ""
         self.focus = 0 if self.yes_no else self._focus()
         head = self.keys[self.focus.bit_length() - 1] if self.focus else ""
-        says_list = "list" in self.keys[: self.opening + 1] or self.keys[self.opening + 1 : self.opening + 2] in (
+        self.says_list = "list" in self.keys[: self.opening + 1] or self.keys[self.opening + 1 : self.opening + 2] in (
             ["are"],
             ["were"],
         )
@@ -90,7 +90,7 @@ class Wording:
         self.many = (
             not self.counts
             and not is_total
-            and (says_list or head in _PLURALS or bool(regex.search(r"[^sui]s$", head)))
+            and (self.says_list or head in _PLURALS or bool(regex.search(r"[^sui]s$", head)))
         )
 
     def mask(self, wanted: frozenset[str] | tuple[str, ...]) -> int:
@@ -135,6 +135,9 @@ class Wording:
         ]
         found = [cue.words for kind in kinds for cue in self.cues[kind] if cue.meaning != "="]
         found += [piece.words for piece in (*self.quotes, *self.numbers) if self.spelled(piece.words) != "one"]
+        # In `the highest percentage of ...`, a column holds the percentage.
+        held = {p.words for p in self.cues["percent"] for kind in ("high", "low", "avg") if self.before(p, kind)}
+        found = [words for words in found if words not in held]
         # `The Titanic` or `USD` may be what the whole table is about.
         found += [
             name.words for name in self.names if self.keys[name.start - 1] != "the" and not name.meaning.isupper()
@@ -160,6 +163,10 @@ class Wording:
             for key, (kind, meaning) in _DEGREES.items():
                 entries.append((f"{kind} {dimension['names']}", meaning, dimension.get(key, "")))
         matches = [(mask, kind, meaning) for kind, meaning, listed in entries for mask in self.found(listed)]
+        than = self.mask(("than",))  # `Or less` ends a comparison, and `or less than` begins another.
+        matches = [
+            match for match in matches if not (match[0] & self.mask(("or", "and")) and match[0] << 1 & than & ~match[0])
+        ]
         cues: dict[str, list[Piece[Any]]] = defaultdict(list)
         for mask, kind, meaning in matches:
             is_part = any(other != mask and other & mask == mask for other, _, _ in matches)
@@ -231,17 +238,8 @@ class Wording:
                 "range",
             )
             is_verb = self.keys[at].endswith("ed") and focus >> (at - 1) & 1 and self.keys[at - 1].endswith("s")
-            is_verb = is_verb or self.keys[at] in (
-                "exist",
-                "appear",
-                "occur",
-                "belong",
-                "live",
-                "work",
-                "come",
-                "cost",
-                "earn",
-            )
+            is_verb |= self.keys[at] in listed_words("verbs")
+            is_verb |= self.opener == "which" and self.keys[at + 1 : at + 2] == ["the"]
             if (
                 (is_verb or bit & (self.boundaries | self.mask(("the",))))
                 and focus
@@ -255,6 +253,7 @@ class Wording:
 
 
 def _without_asides(question: str) -> str:
+    question = regex.sub(r"(?i)[,(]? ?\b(rounded|round it|round) (to|off|up|down)\b[^?.)]*\)?", "", question)
     first, *later = regex.split(r"(?<=[?]|\p{L}{4}[.!])\s+(?=[\p{Lu}(])", question)
     asides = phrases(english()["asides"])
     kept = [sentence for sentence in later if not any(keys(sentence)[: len(aside)] == aside for aside in asides)]

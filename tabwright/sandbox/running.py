@@ -22,7 +22,7 @@ from tabwright.core.errors import UsageError
 SECONDS = 30
 MOST_ROWS, MOST_OUTPUT_BYTES = 10_000, 10_000_000
 MEMORY_BYTES = {"sql": 1_500_000_000, "pandas": 4_000_000_000}
-SQL_MEMORY, SPILL_BYTES = "600MB", 20_000_000_000
+SQL_MEMORY, SPILL_BYTES = "1GB", 20_000_000_000
 SHOWN_ROWS, SHOWN_CHARACTERS = 50, 300
 THREADS = min(os.cpu_count() or 1, 4)
 _SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null",

@@ -30,7 +30,8 @@ def tables_of_file(path: Path, folder: Path, conventions: Conventions) -> list[D
 
 
 def plain_name(title: str) -> str:
-    return "_".join(keys(title)).replace(".", "_").replace(",", "_")[:60] or "data"
+    name = re.sub(r"\W", "_", "_".join(keys(title)))[:60] or "data"
+    return f"t_{name}" if name[0].isdigit() else name
 
 
 def _tables(path: Path, head: bytes, folder: Path, conventions: Conventions) -> Iterator[DataTable]:

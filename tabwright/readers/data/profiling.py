@@ -27,11 +27,7 @@ def profiles_of(
     table = parquet(file)
     [(rows,)] = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
     stored = [row[:2] for row in connection.execute(f"DESCRIBE FROM {table}").fetchall()]
-    texts = {
-        name: f"nullif(trim({quoted(name)}::VARCHAR, ' \t\r\n\xa0'), '')"
-        for name, kind in stored
-        if given and kind == "VARCHAR"
-    }
+    texts = {name: f"nullif(trim({quoted(name)}), '')" for name, kind in stored if given and kind == "VARCHAR"}
     samples = {name: _sample(connection, table, text) for name, text in texts.items()}
     fallbacks = [given or Conventions(), conventions_in([text for one in samples.values() for text in one])]
     profiles, taken = [], set[str]()
