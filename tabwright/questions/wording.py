@@ -237,7 +237,7 @@ class Wording:
                 "list",
                 "range",
             )
-            is_verb = self.keys[at].endswith("ed") and focus >> (at - 1) & 1 and self.keys[at - 1].endswith("s")
+            is_verb = self.keys[at].endswith("ed") and bool(focus >> (at - 1) & 1) and self.keys[at - 1].endswith("s")
             is_verb |= self.keys[at] in listed_words("verbs")
             is_verb |= self.opener == "which" and self.keys[at + 1 : at + 2] == ["the"]
             if (
