@@ -20,8 +20,8 @@ import pdfplumber
 from PIL import Image
 
 from tabwright.core.document import Document
+from tabwright.core.records import comparable
 from tabwright.core.settings import load_settings
-from tabwright.datasets.cells import comparable
 from tabwright.datasets.metrics import f_score
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import read_file

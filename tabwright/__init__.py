@@ -1,6 +1,18 @@
 """Turn documents into typed tables in which every cell points at its source."""
 
-from tabwright.api import Result, ask, eval, export, extract, memory_add, memory_forget, memory_list, optimize, status
+from tabwright.api import (
+    Result,
+    ask,
+    eval,
+    export,
+    extract,
+    learn,
+    memory_add,
+    memory_forget,
+    memory_list,
+    optimize,
+    status,
+)
 from tabwright.core.answer import Answer
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.privacy import switch_off_telemetry
@@ -17,6 +29,7 @@ __all__ = [
     "eval",
     "export",
     "extract",
+    "learn",
     "memory_add",
     "memory_forget",
     "memory_list",

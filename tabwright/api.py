@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from tabwright.core.schema import Schema
     from tabwright.core.settings import Settings
+    from tabwright.flows.cascade import Savings
     from tabwright.store.writer import Run
 
 Sources = str | Path | Sequence[str | Path]
@@ -38,6 +39,11 @@ class Result:
     cost: float | None
     seconds: float
     schema: dict[str, Any] | None = field(repr=False)
+    cells: dict[str, int] = field(default_factory=dict)
+    without_model: int = 0
+    audited: int = 0
+    calls_saved: int = 0
+    changes: list[str] = field(default_factory=list)
 
     def to_arrow(self, table: str | None = None) -> pyarrow.Table:
         """A user table, `_cells` or `_documents`. The name may be left out if there is one user table."""
@@ -153,6 +159,15 @@ def optimize(dataset: str | Path, *, out: str | Path, **options: Any) -> dict[st
     return run_optimization(Study(**own), settings, Reporter())
 
 
+def learn(dataset: str | Path, *, out: str | Path, **settings: Any) -> dict[str, Any]:
+    """Save extractors that need no model as a program in `out`, and return what `tabwright learn --json` prints."""
+    from tabwright.core.settings import load_settings
+    from tabwright.flows.learning import run_learning
+    from tabwright.flows.runtime import Reporter
+
+    return run_learning(Path(dataset), Path(out).expanduser(), load_settings(**settings), Reporter())
+
+
 def memory_add(sources: str | Path | Sequence[str | Path], **settings: Any) -> dict[str, Any]:
     """Remember schemas, error patterns, datasets or earlier runs. Returns `added`, `merged` and `problems`."""
     from tabwright.core.settings import load_settings
@@ -196,11 +211,12 @@ def _divided(job: Any, options: dict[str, Any]) -> tuple[dict[str, Any], Setting
     return own, load_settings(**options)
 
 
-def _result(db: Path, run: Run, schema: Schema | None) -> Result:
+def _result(db: Path, run: Run, schema: Schema | None, savings: Savings) -> Result:
     return Result(
         db=db.absolute(),
         tables=[table.name for table in schema.tables] if schema else [],
         schema=schema.source if schema else None,
         **{name: getattr(run, name) for name in ("done", "partial", "failed", "skipped", "seconds")},
         **asdict(run.usage),
+        **dict(vars(savings), cells=dict(savings.cells)),
     )

@@ -25,8 +25,8 @@ from pages import (
 from PIL import Image
 
 from tabwright.core.layout import Box, Page
+from tabwright.core.records import comparable
 from tabwright.core.span import Span
-from tabwright.datasets.cells import comparable
 from tabwright.readers.layout.compose import Composer
 from tabwright.readers.layout.order import page_blocks
 from tabwright.readers.layout.parts import Rule, Rules, Word

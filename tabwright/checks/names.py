@@ -22,6 +22,12 @@ def bare_name(source: Source, name: str) -> str:
     return name[4:] if name[:4].lower() == "the " and not has_capital else name
 
 
+def listed_names(words: str) -> list[str]:
+    """`Ida Moe, Jon Berg and Li Na` as three. `Moe, Ida` and `Moe and Sons Ltd` stay whole."""
+    parts = regex.split(r",? and |[,;] | & ", words)
+    return parts if all(map(_FULL_NAME.fullmatch, parts)) else [words]
+
+
 def same_thing(first: str, second: str) -> bool:
     """One name is the other, or ends it."""
     shorter, longer = sorted((keys(first), keys(second)), key=len)

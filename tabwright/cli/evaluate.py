@@ -16,6 +16,9 @@ def command(
     split: Annotated[str, Option(help="The file of labels, without its ending.")] = "test",
     limit: Annotated[int | None, Option(metavar="N", help="Only the first N examples.")] = None,
     program: options.Program = None,
+    target_precision: options.TargetPrecision = None,
+    escalate_to: options.EscalateTo = None,
+    escalate_base_url: options.EscalateBaseUrl = None,
     without: Annotated[
         list[str] | None,
         Option(metavar="STAGE", help="Leave out schema, critique, validate, memory, tables or vision."),

@@ -22,6 +22,16 @@ def command(
         Path | None, Option(metavar="FILE", help="Write the schema here, to edit and reuse.")
     ] = None,
     program: options.Program = None,
+    learn: Annotated[
+        bool | None, Option("--learn/--no-learn", help="Learn from the run itself.", show_default="from 50 documents")
+    ] = None,
+    target_precision: options.TargetPrecision = None,
+    audit: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Of learned documents, for the model to check.", show_default="0.002"),
+    ] = None,
+    escalate_to: options.EscalateTo = None,
+    escalate_base_url: options.EscalateBaseUrl = None,
     memory: Annotated[
         bool | None, Option("--memory/--no-memory", help="Recall from, and write to, the memory.")
     ] = None,
@@ -61,6 +71,8 @@ def command(
     else:
         print_preview(settings.db)
         output.say(output.results, f"{output.outcome(summary)}; {output.spending(summary)}")
+        for line in output.savings(summary):
+            output.say(output.results, line)
         withheld = f" Refused, with reasons in _cells: {output.counted(status['withheld'], 'value')}."
         output.say(output.results, f"Stored in {settings.db}.{withheld if status['withheld'] else ''}")
     if result.failed or result.partial:

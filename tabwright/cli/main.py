@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from tabwright.cli import ask, evaluate, export, extract, memory, optimize, status
+from tabwright.cli import ask, evaluate, export, extract, learn, memory, optimize, status
 from tabwright.cli.output import errors, print_json, say
 from tabwright.core.errors import TabwrightError, UsageError
 
@@ -26,6 +26,7 @@ app.command("status")(status.command)
 app.command("ask")(ask.command)
 app.command("eval")(evaluate.command)
 app.command("optimize")(optimize.command)
+app.command("learn")(learn.command)
 app.add_typer(memory.app, name="memory")
 
 

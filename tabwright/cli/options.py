@@ -19,7 +19,12 @@ Strategy = Annotated[Text, Option(help="auto; narrow, for a small model; or whol
 Rounds = Annotated[int | None, Option(help="Most rounds of critique and revision.", show_default="2")]
 Concurrency = Annotated[int | None, Option(help="Requests at once to a hosted model.", show_default="8")]
 Locale = Annotated[Text, Option(help="How to read 03/04/2025 and 1.234, such as en_US or de_DE.")]
-Program = Annotated[Path | None, Option(metavar="DIR", help="Prompts saved by tabwright optimize.")]
+Program = Annotated[Path | None, Option(metavar="DIR", help="Saved by tabwright optimize or tabwright learn.")]
+TargetPrecision = Annotated[
+    float | None, Option(help="What a learned extractor must reach on held-out records.", show_default="0.95")
+]
+EscalateTo = Annotated[Text, Option(metavar="MODEL", help="A stronger model for what the first leaves open.")]
+EscalateBaseUrl = Annotated[Text, Option(metavar="URL", help="The stronger model's server.")]
 TopK = Annotated[int | None, Option(help="Entries to recall from the memory.", show_default="3")]
 ReuseReplies = Annotated[
     bool | None, Option("--reuse-replies", help="Keep the embedded model's replies, and answer repeats from them.")

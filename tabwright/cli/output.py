@@ -45,6 +45,13 @@ def spending(run: dict[str, Any]) -> str:
     return f"{counted(run['model_calls'], 'model call')}, {tokens}{cost}, {run['seconds']:.0f} s"
 
 
+def savings(run: dict[str, Any]) -> list[str]:
+    made = ", ".join(f"{count:,} by {maker}" for maker, count in sorted(run["cells"].items(), key=lambda own: -own[1]))
+    spared, calls = counted(run["without_model"], "document"), counted(run["calls_saved"], "call")
+    saved = f"{spared} needed no model, which saved about {calls}"
+    return [f"Cells: {made}"] * bool(made) + [f"{saved}; {run['audited']:,} audited"] * bool(run["without_model"])
+
+
 def outcome(run: dict[str, Any]) -> str:
     return ", ".join(f"{run[name]:,} {name}" for name in ("done", "partial", "skipped", "failed") if name in run)
 

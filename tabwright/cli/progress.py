@@ -39,8 +39,8 @@ class TerminalReporter(Reporter):
         self._task = self._bar.add_task("", total=documents, activity=activity)
         self._bar.start()
 
-    def advanced(self) -> None:
-        self._bar.advance(self._task)
+    def advanced(self, documents: int = 1) -> None:
+        self._bar.advance(self._task, documents)
         now, finished = time.monotonic(), int(self._bar.tasks[-1].completed)
         # Documents finish in bursts, so only the rate since the start means anything.
         rate = finished / (now - self._began)

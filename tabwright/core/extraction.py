@@ -55,11 +55,13 @@ class Cell:
     span: Span | None = None
     support: Support = "quoted"
     method: str = "exact"
-    producer: Literal["model", "rule"] = "model"
+    producer: Literal["model", "rule", "tagger"] = "model"
     fault: Fault | None = None
     reason: str | None = None
     tool: str | None = None
     """The tool that settled it, if the model did not simply read it."""
+    sureness: float = 1
+    """Its maker's own estimate that it is right."""
 
     def withheld(self, fault: Fault, reason: str) -> "Cell":
         return replace(self, support="unsupported", fault=fault, reason=reason)

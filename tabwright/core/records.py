@@ -1,5 +1,7 @@
 """Records: a document's rows as plain JSON, with the schema's own names and nesting."""
 
+import re
+import unicodedata
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
@@ -9,6 +11,7 @@ from tabwright.core.extraction import Row
 from tabwright.core.schema import Table
 
 Path = tuple[str, ...]
+_NUMBER = re.compile(r"-?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
 
 
 def nested(members: Iterable[tuple[Path, Any]]) -> Any:
@@ -44,3 +47,17 @@ def plain(value: Any) -> Any:
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return value.isoformat() if isinstance(value, date) else value
+
+
+def written(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{Decimal(str(value)).normalize():f}"
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def comparable(text: str) -> str:
+    """Numbers by value; text without case, spaces or punctuation."""
+    if _NUMBER.fullmatch(text.strip()):
+        return f"{Decimal(text.replace(',', '')).normalize():f}"
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(char for char in folded if unicodedata.category(char)[0] in "LNM") or folded.strip()

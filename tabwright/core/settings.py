@@ -38,6 +38,11 @@ class Settings(BaseSettings):
     votes: int = Field(1, ge=1, le=25)
     code_timeout: float = Field(120, gt=0, le=86_400)
     program: Path | None = None
+    learn: bool | None = None
+    target_precision: float | None = Field(None, gt=0, le=1)
+    audit: float = Field(0.002, ge=0, le=1)
+    escalate_to: str | None = None
+    escalate_base_url: str | None = None
     memory: bool = True
     top_k: int = Field(3, ge=0, le=50)
     embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
@@ -50,7 +55,7 @@ class Settings(BaseSettings):
     reuse_replies: bool = False
     cache: Path = platformdirs.user_cache_path("tabwright")
 
-    @field_validator("base_url", "judge_base_url", "teacher_base_url", "vision_base_url")
+    @field_validator("base_url", "judge_base_url", "teacher_base_url", "escalate_base_url", "vision_base_url")
     @classmethod
     def _is_http(cls, url: str | None) -> str | None:
         if url is not None and (urlsplit(url).scheme not in ("http", "https") or not urlsplit(url).hostname):
@@ -70,7 +75,8 @@ class Settings(BaseSettings):
         same_server = (base_url, provider) == (self.base_url, self.model.partition("/")[0])
         first_is_local = not self.base_url and (self.model == DEFAULT_MODEL or Path(self.model).exists())
         key = self.api_key if same_server or first_is_local else None
-        return self.model_copy(update={"model": model, "base_url": base_url, "api_key": key, "program": None})
+        own = {"model": model, "base_url": base_url, "api_key": key, "program": None, "escalate_to": None}
+        return self.model_copy(update=own)
 
     def without_secrets(self) -> dict[str, Any]:
         shown = self.model_dump(mode="json", exclude={"api_key", "password", "cache", "db", "home"})
@@ -98,5 +104,7 @@ def load_settings(**given: Any) -> Settings:
         raise UsageError("--teacher-base-url needs --teacher, and --judge-base-url needs --judge-model.")
     if settings.vision_base_url and not settings.vision_model:
         raise UsageError("--vision-base-url needs --vision-model.")
+    if settings.escalate_base_url and not settings.escalate_to:
+        raise UsageError("--escalate-base-url needs --escalate-to.")
     conventions_of(settings.locale)
     return settings

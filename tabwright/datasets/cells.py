@@ -1,16 +1,11 @@
 """Lay a label and a prediction out as the cells that metrics compare."""
 
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
 from typing import Any, NamedTuple
 
-from tabwright.core.records import rows_at, value_at
+from tabwright.core.records import comparable, rows_at, value_at, written
 from tabwright.core.schema import Schema, Table
-
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
 
 
 class Entry(NamedTuple):
@@ -25,14 +20,6 @@ class Entry(NamedTuple):
 
 
 Tables = dict[str, list[Entry]]
-
-
-def comparable(text: str) -> str:
-    """Numbers by value; text without case, spaces or punctuation."""
-    if _NUMBER.fullmatch(text.strip()):
-        return f"{Decimal(text.replace(',', '')).normalize():f}"
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return "".join(char for char in folded if unicodedata.category(char)[0] in "LNM") or folded.strip()
 
 
 def single_row_tables(schema: Schema, records: Iterable[Any]) -> list[str]:
@@ -98,13 +85,7 @@ def _entries(table: Table, row: Any, label: Any, header: str, single: list[str])
 
 def _values(table: Table, row: Any) -> dict[str, str]:
     values = {column.name: value_at(row, column.path) for column in table.columns}
-    return {name: _text(value) for name, value in values.items() if value is not None and str(value).strip()}
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, float):
-        return f"{Decimal(str(value)).normalize():f}"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    return {name: written(value) for name, value in values.items() if value is not None and str(value).strip()}
 
 
 def _matched(table: Table, rows: list[Any], labels: list[Any]) -> list[int]:

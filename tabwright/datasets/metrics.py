@@ -6,7 +6,8 @@ from functools import cache, lru_cache
 from math import prod
 from typing import Any
 
-from tabwright.datasets.cells import Entry, Tables, comparable
+from tabwright.core.records import comparable
+from tabwright.datasets.cells import Entry, Tables
 
 Similarity = Callable[[str, str], float]
 """Of a predicted and a labelled text, from 0 to 1."""

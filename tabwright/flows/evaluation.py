@@ -17,9 +17,12 @@ from tabwright.core.records import record_of
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
 from tabwright.datasets.examples import Dataset
+from tabwright.flows.model_path import ModelPath
 from tabwright.flows.plan import sample
 from tabwright.flows.runtime import Runtime, contained
+from tabwright.learned.samples import Sheet
 from tabwright.memory.recall import Recall
+from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.plain import PlainCall
 from tabwright.modules.schema import InferSchema
 from tabwright.store.evaluations import Evaluations, Prediction
@@ -112,25 +115,31 @@ class Predictor:
             self.store.save(recipe, {"schema": source})
         return parse_schema(source, "The inferred schema")
 
+    def _extracted(self, pipeline: Pipeline, document: Document, schema: Schema) -> Extraction:
+        without = self.trial.without
+        bench = self.runtime.bench(document, "vision" not in without, tables="tables" not in without)
+        extraction: Extraction = pipeline(document.text, schema, self._recall, bench=bench).extraction
+        return extraction
+
     def _predicted(self, document: Document) -> Prediction:
         own_schema: dict[str, Any] | None = None
 
-        def extract(document: Document) -> Extraction:
+        def plainly(document: Document) -> Extraction:
             nonlocal own_schema
-            text, without = document.text, self.trial.without
-            if self.schema and not self.trial.baseline:
-                bench = self.runtime.bench(document, "vision" not in without, tables="tables" not in without)
-                result = self._pipeline(text, self.schema, self._recall, bench=bench)
-            else:
-                result = self._plain(text, self.schema or self.trial.request)
-                own_schema = result.schema.source if result.schema and not self.schema else None
-                if result.draft and not self.trial.baseline:
-                    result = self._pipeline(text, result.schema, drafts=[result.draft])
+            result = self._plain(document.text, self.schema or self.trial.request)
+            own_schema = result.schema.source if result.schema and not self.schema else None
+            if result.draft and not self.trial.baseline:
+                result = self._pipeline(document.text, result.schema, drafts=[result.draft])
             extraction: Extraction = result.extraction
             return extraction
 
         with self.runtime.model().metered() as usage:
-            extraction = contained(document, extract)
+            if self.schema and not self.trial.baseline:
+                sheet = Sheet(document, self._pipeline.conventions)
+                [reading] = self.runtime.learned.read([sheet], self.schema.root)
+                extraction = ModelPath(self.runtime, self._pipeline, self.schema, self._extracted).complete(reading)
+            else:
+                extraction = contained(document, plainly)
         root = extraction.root if extraction.status != "failed" else None
         cells = [cell for row in root.walk() for cell in row.cells.values()] if root else []
         record, unfounded = record_of(root) if root else None, sum(cell.span is None for cell in cells)

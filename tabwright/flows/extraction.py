@@ -17,9 +17,12 @@ from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.flows import plan as planning
-from tabwright.flows.runtime import Reporter, Runtime, contained
-from tabwright.llm.gateway import Gateway
+from tabwright.flows.cascade import Cascade, Results, Savings
+from tabwright.flows.kept import Kept
+from tabwright.flows.model_path import ModelPath
+from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.memory.recall import Recall
+from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.schema import InferSchema
 from tabwright.readers.parsers import stall_cause
 from tabwright.readers.schema_file import schema_from
@@ -29,7 +32,7 @@ from tabwright.tools.bench import Tally
 from tabwright.tools.own import Tool, fingerprint, load_tools
 
 NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
-Results = list[tuple[Document, Extraction]]
+Outcome = tuple[writer.Run, Schema | None, Savings]
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Job:
     tools: Sequence[Tool | str] = ()
 
 
-def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> tuple[writer.Run, Schema | None]:
+def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> Outcome:
     if (job.ask is None) == (job.schema is None) or (job.ask is not None and not job.ask.strip()):
         raise UsageError("Say what to extract with either --ask or --schema.")
     if job.save_schema and (job.save_schema.is_dir() or not job.save_schema.parent.is_dir()):
@@ -71,10 +74,11 @@ class _Extraction:
         self.tools = load_tools(job.tools)
         self.recall = Recall(self.settings, self.reporter.note)
         self.stored: dict[str, writer.Stored] = {}
+        self.savings = Savings()
         self.unmatched_samples: list[str] = []
         """The texts from which a schema was inferred, if the memory had no template for them."""
 
-    def perform(self, schema: Schema | None) -> tuple[writer.Run, Schema | None]:
+    def perform(self, schema: Schema | None) -> Outcome:
         with database.writing(self.settings.db) as connection:
             self.stored = writer.stored_documents(connection)
             self.tally = Tally(reader.settled_by_tool(connection))
@@ -95,7 +99,7 @@ class _Extraction:
         self._commit(None, [], "")
         if self.unmatched_samples and (proven := reader.proven_schema(self.settings.db)):
             self.recall.learn_template(proven, self.job.ask or "", self.unmatched_samples, self.settings.db.name)
-        return self.run, schema
+        return self.run, schema, self.savings
 
     def _documents(self) -> Iterator[Document]:
         """Read anew at each pass, so that the collection is never in memory."""
@@ -103,17 +107,12 @@ class _Extraction:
         documents = planning.identified(read_documents(self.files, self.settings), self.stored)
         return (planning.without_stalling(document, self.stored, cause) for document in documents)
 
-    def _model(self) -> Gateway:
-        gateway = self.runtime.model()
-        self.run.usage = gateway.usage
-        return gateway
-
     def _inferred_schema(self, request: str) -> Schema | None:
         """None if not one document can be read."""
         texts = planning.sample(self._documents(), self.runtime.parsers)
         if not texts:
             return None
-        with self._model().in_use():
+        with self.runtime.model().in_use():
             self.reporter.note("Inferring a schema from a sample of the documents")
             templates = self.recall.templates(request, texts)
             source = InferSchema(self.runtime.narrow)(request, texts, templates).schema
@@ -151,22 +150,21 @@ class _Extraction:
         if not first:
             return
 
-        def extract(document: Document) -> Extraction:
+        def extract(pipeline: Pipeline, document: Document, part: Schema) -> Extraction:
             bench = self.runtime.bench(document, own_tools=self.tools, tally=self.tally)
-            extraction: Extraction = self.pipeline(document.text, schema, self.recall, bench=bench).extraction
+            extraction: Extraction = pipeline(document.text, part, self.recall, bench=bench).extraction
             return extraction
 
-        self._model()
-        self.runtime.over(
-            "extract",
-            "Extracting",
-            chain([first], pending),
-            len(plan.pending) - len(failures),
-            lambda document: contained(document, extract),
-            lambda results: self._commit(schema, results, recipe),
-        )
+        assert schema
+        kept = Kept(self.settings, recipe, self.runtime.learned)
+        model = ModelPath(self.runtime, self.pipeline, schema, extract)
+        cascade = Cascade(self.runtime, schema.root, model, kept.load(), kept.save)
+        self.savings = cascade.savings
+        total = len(plan.pending) - len(failures)
+        cascade.run(chain([first], pending), total, lambda results: self._commit(schema, results, recipe))
 
     def _commit(self, schema: Schema | None, results: Results, recipe: str) -> None:
+        self.run.usage = self.runtime.gateway.usage if self.runtime.gateway else self.run.usage
         self.run.seconds = time.monotonic() - self.began
         with database.writing(self.settings.db) as connection:
             if results:

@@ -5,12 +5,12 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
-from typing import Any, TypeVar
+from typing import Any
 
 from tabwright.flows.server import TemporaryServer, temporary_server
 
-Batch = TypeVar("Batch")
-Outcome = TypeVar("Outcome")
+Spread = Callable[[Iterable[Any], Callable[[Any], Any], Callable[[Any], None], int], None]
+"""Takes batches, the work on one, what to do with its outcome, and how many to work on at once. Keeps their order."""
 
 
 def start_server() -> TemporaryServer | None:
@@ -23,39 +23,35 @@ def start_server() -> TemporaryServer | None:
 
 
 def fan_out(
-    name: str,
-    batches: Iterable[Batch],
-    work: Callable[[Batch], Outcome],
-    commit: Callable[[Outcome], None],
-    abort: Callable[[], None],
-    in_flight: int,
-    server: TemporaryServer | None,
+    name: str, body: Callable[[Spread], None], abort: Callable[[], None], workers: int, server: TemporaryServer | None
 ) -> None:
-    """Outcomes are committed in order. Neither documents nor keys pass through Prefect's parameters."""
+    """Neither documents nor keys pass through Prefect's parameters."""
     from prefect import flow, task
     from prefect.cache_policies import NO_CACHE
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_KEY, PREFECT_API_URL, temporary_settings
     from prefect.task_runners import ThreadPoolTaskRunner
-    from prefect.utilities.annotations import quote
 
+    # Prefect would search a plain argument or result, cell by cell, for futures; so both are closures.
     @task(name=f"{name}-batch", cache_policy=NO_CACHE, persist_result=False)
-    def run_batch(batch: Any) -> Callable[[], Outcome]:
-        outcome = work(batch)
-        return lambda: outcome  # Prefect would search a plain result, cell by cell, for futures.
+    def run_batch(work: Any) -> Callable[[], Any]:
+        outcome = work()
+        return lambda: outcome
 
-    runner: Any = ThreadPoolTaskRunner(max_workers=in_flight)
+    def spread(batches: Iterable[Any], work: Callable[[Any], Any], commit: Callable[[Any], None], at_once: int) -> None:
+        running: deque[Any] = deque()
+        for batch in batches:
+            running.append(run_batch.submit(lambda batch=batch: work(batch)))
+            if len(running) >= at_once:
+                commit(running.popleft().result()())
+        while running:
+            commit(running.popleft().result()())
+
+    runner: Any = ThreadPoolTaskRunner(max_workers=workers)
 
     @flow(name=f"tabwright-{name}", task_runner=runner, persist_result=False)
     def run_all() -> None:
-        running: deque[Any] = deque()
         try:
-            for batch in batches:
-                running.append(run_batch.submit(quote(batch)))
-                # Some wait their turn, so that a slow batch at the head leaves no worker idle.
-                if len(running) >= 2 * in_flight:
-                    commit(running.popleft().result()())
-            while running:
-                commit(running.popleft().result()())
+            body(spread)
         except BaseException:
             abort()  # Prefect waits for running tasks before it lets an error out.
             raise

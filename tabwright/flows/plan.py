@@ -1,8 +1,9 @@
 """Which documents a run has to work on, and under which ids."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from tabwright.core.document import Document
 from tabwright.readers.parsers import Parsers
@@ -13,6 +14,8 @@ BATCH_DOCUMENTS = 16
 BATCH_CHARACTERS = 4000
 UNREAD = 1000
 """What a file that is not yet read counts for."""
+
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -71,12 +74,13 @@ def sample(documents: Iterable[Document], parsers: Parsers) -> list[str]:
     return [text for document in chosen if (text := parsers.opened(document).text)]
 
 
-def batches(documents: Iterable[Document]) -> Iterator[list[Document]]:
+def batches(items: Iterable[Item], document_of: Callable[[Item], Document]) -> Iterator[list[Item]]:
     """Small enough that an interrupted run loses little."""
-    batch: list[Document] = []
-    for document in documents:
-        batch.append(document)
-        if len(batch) == BATCH_DOCUMENTS or sum(len(member.text) or UNREAD for member in batch) >= BATCH_CHARACTERS:
+    batch: list[Item] = []
+    for item in items:
+        batch.append(item)
+        size = sum(len(document_of(member).text) or UNREAD for member in batch)
+        if len(batch) == BATCH_DOCUMENTS or size >= BATCH_CHARACTERS:
             yield batch
             batch = []
     if batch:

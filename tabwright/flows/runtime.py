@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from typing import Any, TypeVar
@@ -17,9 +18,10 @@ from tabwright.core.layout import Box, Page
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
-from tabwright.flows.fan_out import fan_out, start_server
+from tabwright.flows.fan_out import Spread, fan_out, start_server
 from tabwright.flows.plan import batches
 from tabwright.flows.server import TemporaryServer
+from tabwright.learned.extractors import Learned, read_learned
 from tabwright.llm.gateway import Gateway, open_gateway
 from tabwright.llm.hosted import is_hosted
 from tabwright.llm.vision import Vision, vision_settings
@@ -33,6 +35,7 @@ from tabwright.tools.bench import Bench
 EMBEDDED_BATCHES_IN_FLIGHT = 4
 logger = logging.getLogger("tabwright")
 
+Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 Module = TypeVar("Module", bound=dspy.Module)
 
@@ -47,7 +50,7 @@ class Reporter:
 
     def started(self, activity: str, documents: int) -> None: ...
 
-    def advanced(self) -> None: ...
+    def advanced(self, documents: int = 1) -> None: ...
 
 
 class Runtime:
@@ -61,12 +64,19 @@ class Runtime:
             check_name(settings.model)
         self._program = read_program(settings.program) if settings.program else None
         self.strategy = settings.strategy if settings.strategy != "auto" else "whole" if self.hosted else "narrow"
-        if self._program:
+        if self._program and self._program.strategy:
             if settings.strategy not in ("auto", self._program.strategy):
                 raise UsageError(f"The program {settings.program} is for --strategy {self._program.strategy}.")
             self.strategy = self._program.strategy
         self.narrow = self.strategy == "narrow"
+        self.learned = (read_learned(settings.program) if settings.program else None) or Learned()
+        self.learned.target_precision = settings.target_precision or self.learned.target_precision
+        second = settings.for_model(settings.escalate_to, settings.escalate_base_url)
+        self.stronger = (
+            Runtime(second.model_copy(update={"strategy": "auto"}), reporter) if settings.escalate_to else None
+        )
         self.gateway: Gateway | None = None
+        self._opening = threading.Lock()
         self._server: TemporaryServer | None = None
 
     def __enter__(self) -> "Runtime":
@@ -79,6 +89,8 @@ class Runtime:
         for part in (self.gateway, self.parsers, self._vision):
             if part:
                 part.close()
+        if self.stronger:
+            self.stronger._close()
 
     def bench(self, document: Document, vision: bool = True, **more: Any) -> Bench:
         def see(page: Page, box: Box, question: str) -> str:
@@ -100,8 +112,8 @@ class Runtime:
         return module
 
     def model(self, with_server: bool = True) -> Gateway:
-        if not self.gateway:
-            self.gateway = open_gateway(self.settings, self.reporter.note)
+        with self._opening:
+            self.gateway = self.gateway or open_gateway(self.settings, self.reporter.note)
         if with_server and not self._server:
             self._server = start_server()
         return self.gateway
@@ -114,6 +126,8 @@ class Runtime:
         parts = [asdict(schema.root) if schema else None, prompts, model, settings.without_secrets()["base_url"]]
         parts += [self.narrow, settings.rounds, settings.locale, settings.steps, settings.vision_model]
         parts += [READERS_VERSION, self._program.synonyms if self._program else {}, *more]
+        if self.learned.trusts or settings.escalate_to:
+            parts += [self.learned.digest, settings.escalate_to]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     def over(
@@ -126,26 +140,50 @@ class Runtime:
         commit: Callable[[list[tuple[Document, Outcome]]], None],
     ) -> None:
         """Each document is opened in its task, and so is read only once."""
-        gateway = self.model()
+        self.model()
         self.reporter.started(activity, count)
 
         def one(document: Document) -> tuple[Document, Outcome]:
-            gateway.check_open()
             document = self.parsers.opened(document)
             outcome = work(document)
             self.reporter.advanced()
             return document, outcome
 
+        def commit_opened(done: list[tuple[Document, tuple[Document, Outcome]]]) -> None:
+            commit([pair for _, pair in done])
+
+        self.flow(flow_name, lambda spread: self.with_model(spread, documents, lambda own: own, one, commit_opened))
+
+    def flow(self, name: str, body: Callable[[Spread], None]) -> None:
+        self._server = self._server or start_server()
+        fan_out(name, body, self._close, self._in_flight, self._server)
+
+    def with_model(
+        self,
+        spread: Spread,
+        items: Iterable[Item],
+        document_of: Callable[[Item], Document],
+        work: Callable[[Item], Outcome],
+        commit: Callable[[list[tuple[Item, Outcome]]], None],
+    ) -> None:
+        gateway = self.model()
+
+        def one(item: Item) -> tuple[Item, Outcome]:
+            gateway.check_open()
+            return item, work(item)
+
         with gateway.in_use():
-            fan_out(
-                flow_name,
-                batches(documents),
-                work=lambda batch: in_parallel(one, batch, len(batch)),
-                commit=commit,
-                abort=self._close,
-                in_flight=self.settings.concurrency if self.hosted else EMBEDDED_BATCHES_IN_FLIGHT,
-                server=self._server,
+            # Some wait their turn, so that a slow batch at the head leaves no worker idle.
+            spread(
+                batches(items, document_of),
+                lambda batch: in_parallel(one, batch, len(batch)),
+                commit,
+                2 * self._in_flight,
             )
+
+    @property
+    def _in_flight(self) -> int:
+        return self.settings.concurrency if self.hosted else EMBEDDED_BATCHES_IN_FLIGHT
 
 
 def contained(document: Document, extract: Callable[[Document], Extraction]) -> Extraction:

@@ -22,6 +22,8 @@ from tabwright.core.child import incoming, reply_stream
 CONTEXT_TOKENS = 4096
 CACHE_GB = 1
 MAX_RUNNING = 64
+STEP_TOKENS = 256
+FULL_PERCENT = 70
 # A request waits for another's prompt to be cached when that saves it at least this many tokens.
 WORTH_WAITING = 24
 
@@ -32,7 +34,8 @@ class Job:
     tokens: list[int]
     config: genai.GenerationConfig
     handle: Any = None
-    prompt_read: bool = False
+    unread: int = 0
+    """The tokens of its prompt that are not in the cache, until all are."""
 
 
 class Batcher:
@@ -42,7 +45,7 @@ class Batcher:
         scheduler = genai.SchedulerConfig()
         scheduler.enable_prefix_caching = True
         scheduler.cache_size = CACHE_GB
-        scheduler.max_num_batched_tokens = 256
+        scheduler.max_num_batched_tokens = STEP_TOKENS
         self.pipeline = genai.ContinuousBatchingPipeline(folder, scheduler, "CPU")
         self.tokenizer = self.pipeline.get_tokenizer()
         self.markers = _markers(self.tokenizer.get_vocab())
@@ -79,22 +82,26 @@ class Batcher:
         self._admit()
         self.pipeline.step()
         for job in list(self.running):
-            if not job.prompt_read and job.handle.can_read():
-                job.prompt_read = True
+            if job.unread and job.handle.can_read():
+                job.unread = 0
                 self.cached.append(job.tokens)
             if job.handle.get_status() != genai.GenerationStatus.RUNNING:
                 self.running.remove(job)
                 self._finish(job)
 
     def _admit(self) -> None:
+        """Only as many as the cache holds. Beyond that, the runtime drops prompts and reads them over and over."""
+        is_full = self.pipeline.get_metrics().cache_usage > FULL_PERCENT
         for job in list(self.waiting):
-            if len(self.running) >= MAX_RUNNING:
+            unread = sum(other.unread for other in self.running)
+            if self.running and (len(self.running) >= MAX_RUNNING or unread >= STEP_TOKENS or is_full):
                 break
             now = max((_shared(job.tokens, tokens) for tokens in self.cached), default=0)
-            soon = max((_shared(job.tokens, o.tokens) for o in self.running if not o.prompt_read), default=0)
+            soon = max((_shared(job.tokens, o.tokens) for o in self.running if o.unread), default=0)
             if soon - now < WORTH_WAITING:
                 prompt = openvino.Tensor(np.array([job.tokens], dtype=np.int64))
                 job.handle = self.pipeline.add_request(job.id, prompt, job.config)
+                job.unread = max(len(job.tokens) - now, 1)
                 self.waiting.remove(job)
                 self.running.append(job)
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import dspy
 
 from tabwright.checks.figures import numeric_columns
+from tabwright.checks.names import listed_names
 from tabwright.checks.passages import clipped, joined, pack
 from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError, TooLongError
@@ -180,7 +181,8 @@ class Extract(dspy.Module):
         config = {"shape": shapes.list_of(shape, **bounds), "max_tokens": 40 * len(table.columns) + len(text)}
         reply = self.read_rows(field_list=fields, text=text, config=config).rows
         if table.plain_list and isinstance(reply, list):
-            reply = [row.get(table.name) if isinstance(row, dict) else row for row in reply]
+            values = (row.get(table.name) if isinstance(row, dict) else row for row in reply)
+            reply = [part for value in values for part in (listed_names(value) if isinstance(value, str) else [value])]
         return shapes.read_rows(table, reply, passage)
 
     def _by_name(self, source: Source, root: Table, tables: list[Table], problems: list[str]) -> list[Draft]:

@@ -23,7 +23,8 @@ class Prompt(BaseModel):
 
 class Program(BaseModel):
     format_version: int = FORMAT_VERSION
-    strategy: Literal["narrow", "whole"]
+    strategy: Literal["narrow", "whole"] | None = None
+    """None if it has no prompts."""
     report: dict[str, Any] = {}
     predictors: dict[str, Prompt]
     synonyms: dict[str, dict[str, list[str]]] = {}

@@ -1,0 +1,83 @@
+"""What the benchmarks share: timing a command with its peak memory, saved results, and scoring records."""
+
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import psutil
+
+from tabwright.datasets import metrics
+from tabwright.datasets.cells import laid_out, single_row_tables
+from tabwright.datasets.examples import Dataset, Example
+
+TABWRIGHT = [sys.executable, "-m", "tabwright"]
+
+
+def measured(command: Sequence[Any], beside: Sequence[int] = ()) -> dict[str, Any]:
+    """Its seconds, the JSON that it prints, and the peak of the resident memory of it, `beside` and their children."""
+    began, peak = time.monotonic(), 0
+    with tempfile.TemporaryFile() as printed, psutil.Popen(list(map(str, command)), stdout=printed) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                roots = [process, *map(psutil.Process, beside)]
+                members = {member for root in roots for member in (root, *root.children(True))}
+                peak = max(peak, sum(member.memory_info().rss for member in members))
+            with suppress(psutil.TimeoutExpired):
+                process.wait(0.25)
+        printed.seek(0)
+        last = printed.read().splitlines()[-1:]
+    if process.returncode not in (0, 3):
+        raise SystemExit(f"{command} ended with status {process.returncode}")
+    result = json.loads(last[0]) if last and last[0].startswith(b"{") else {}
+    return result | {"wall": time.monotonic() - began, "peak_gb": peak / 1e9}
+
+
+def once(file: Path, measure: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(measure(), default=str))
+    return json.loads(file.read_text())
+
+
+def write_lines(file: Path, lines: Iterable[Any]) -> Path:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    with file.open("w", encoding="utf-8") as out:
+        out.writelines(json.dumps(line) + "\n" for line in lines)
+    return file
+
+
+def read_lines(file: Path) -> list[Any]:
+    return [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
+
+
+def exported(db: Path) -> dict[str, Any]:
+    import tabwright
+
+    [file] = tabwright.export(db, format="jsonl", out=db.with_suffix(".jsonl"))
+    return {line["id"]: line["record"] for line in read_lines(file)}
+
+
+def exact(dataset: Dataset, examples: list[Example], records: list[Any], measure: str = "f1") -> float:
+    """In percent, by the rule of `tabwright eval`."""
+    single = single_row_tables(dataset.schema, (example.record for example in examples))
+    pairs = (
+        laid_out(dataset.schema, example.record, dataset.schema, record, single)
+        for example, record in zip(examples, records, strict=True)
+    )
+    return 100 * mean(metrics.cell_scores(*pair, metrics.exact)[metrics.ALL][measure] for pair in pairs)
+
+
+def print_row(*cells: Any) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+
+
+def print_head(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")

@@ -1,0 +1,67 @@
+"""One run of `learn`: from a dataset's train split to extractors that need no model."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from tabwright.core.conventions import conventions_of
+from tabwright.core.errors import UsageError
+from tabwright.core.settings import Settings
+from tabwright.datasets.examples import Dataset
+from tabwright.datasets.questions import holds_questions
+from tabwright.flows.runtime import Reporter
+from tabwright.learned.extractors import DEFAULT_PRECISION, Learned
+from tabwright.learned.known import learn_known_values
+from tabwright.learned.rules.layouts import grouped, learn_layout, marks_of
+from tabwright.learned.samples import Sample, Sheet
+from tabwright.learned.trust import FEWEST_VALUES
+from tabwright.modules.program import FILE, Program, read_program
+from tabwright.readers.parsers import Parsers
+
+FEWEST_FOR_TAGGER = 40
+LEFT_FOR_TAGGER = 0.5
+"""The share of documents that rules must leave open for a tagger to be worth training."""
+
+
+def run_learning(folder: Path, out: Path, settings: Settings, reporter: Reporter) -> dict[str, Any]:
+    began = time.monotonic()
+    if not next(path for path in (out, *out.absolute().parents) if path.exists()).is_dir():
+        raise UsageError(f"--out names a folder, and {out} cannot be one.")
+    if holds_questions(folder):
+        raise UsageError(f"{folder} holds questions, and learn takes labelled documents; use optimize.")
+    prompts = settings.program or (out if (out / FILE).exists() else None)
+    program = read_program(prompts) if prompts else Program(predictors={})
+    dataset, conventions = Dataset(folder, settings.locale), conventions_of(settings.locale)
+    reporter.note("Reading the train split")
+    with Parsers(settings) as parsers:
+        split = dataset.training(reporter.note, parsers)
+    for problem in split.problems:
+        reporter.note(f"Label left out: {problem}")
+    if len(split.examples) < FEWEST_VALUES:
+        raise UsageError(f"{folder} has {len(split.examples)} usable train examples, and learn needs {FEWEST_VALUES}.")
+    samples = [Sample(Sheet(example.document, conventions), example.record) for example in split.examples]
+    root, by_sheet = dataset.schema.root, {sample.sheet: sample for sample in samples}
+
+    learned = Learned(
+        target_precision=settings.target_precision or DEFAULT_PRECISION, known=learn_known_values(root, samples)
+    )
+    for members in (members for members in grouped(list(by_sheet)) if len(members) >= FEWEST_VALUES):
+        layout = learn_layout(root, [by_sheet[sheet] for sheet in members], marks_of(members))
+        layout.name, layout.labelled = f"layout {len(learned.layouts) + 1}", True
+        learned.layouts.append(layout)
+    left = sum(bool(reading.open) for reading in learned.read(list(by_sheet), root))
+    if len(samples) >= FEWEST_FOR_TAGGER and left >= LEFT_FOR_TAGGER * len(samples):
+        from tabwright.learned.tagger.training import train_tagger
+
+        learned.tagger = train_tagger(root, samples, settings.embedder, reporter.note)
+    program.save(out)
+    learned.save(out)
+    return {
+        "dataset": dataset.name,
+        "examples": len(samples),
+        "target_precision": learned.target_precision,
+        "extractors": {name: learned.verdict(name, root) for name in learned.trusts},
+        "bad_labels": split.problems,
+        "seconds": time.monotonic() - began,
+        "program": str(out),
+    }

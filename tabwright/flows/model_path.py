@@ -1,0 +1,120 @@
+"""The dear end of the cascade: the model for what is still open, and a stronger one for what that leaves."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import compress
+
+from tabwright.core.document import Document
+from tabwright.core.extraction import Cell, Extraction, Fault, Row
+from tabwright.core.schema import Schema
+from tabwright.core.threads import in_parallel
+from tabwright.flows.runtime import Runtime, contained
+from tabwright.learned.excerpts import Excerpt, lines_of, without_boilerplate
+from tabwright.learned.reading import Reading
+from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of, name_of, narrowed
+from tabwright.modules.extract import NARROW_PASSAGE
+from tabwright.modules.pipeline import Pipeline
+
+ESCALATED = "escalation"
+Extract = Callable[[Pipeline, Document, Schema], Extraction]
+
+
+class ModelPath:
+    """`extract` runs a pipeline on a document, with the run's memory and tools."""
+
+    def __init__(self, runtime: Runtime, pipeline: Pipeline, schema: Schema, extract: Extract) -> None:
+        self._runtime, self._pipeline, self._schema, self._extract = runtime, pipeline, schema, extract
+
+    def complete(self, reading: Reading, fixed: frozenset[str] = frozenset()) -> Extraction:
+        """`fixed` are the lines that the document's template prints."""
+        return contained(reading.sheet.document, lambda _: self._escalated(reading, self._answered(reading, fixed)))
+
+    def second_look(self, sheet: Sheet, answer: Row, read: Row) -> None:
+        """Where a rule and the model differ, the model is asked again, on the lines of both values alone.
+
+        Only if it then gives the rule's value is its answer changed.
+        """
+        root = self._schema.root
+        fields = [("", column.name) for column in root.columns]
+        fields += [(table.name, ROWS) for table in flat_tables(root) if table.plain_list]
+        disputed = [field for field in fields if _values(read, field) not in (set(), _values(answer, field))]
+
+        def is_confirmed(field: Field) -> bool:
+            spans = [cell.span for row in (read, answer) for cell in _cells(row, field) if cell.span]
+            excerpt = Excerpt(sheet.text, (line for line in lines_of(sheet) if any(map(line.overlaps, spans))))
+            again = contained(sheet.document, lambda document: self._on_excerpt(document, excerpt, {field})).root
+            return again is not None and _values(again, field) == _values(read, field)
+
+        if sheet.document.layout:
+            return
+        for table, column in compress(disputed, in_parallel(is_confirmed, disputed)):
+            if table:
+                kept = [row for row in answer.children if row.table.name != table]
+                answer.children = kept + [row for row in read.children if row.table.name == table]
+            else:
+                answer.add(read.cells[column])
+
+    def _answered(self, reading: Reading, fixed: frozenset[str]) -> Extraction:
+        sheet, root = reading.sheet, self._schema.root
+        if not reading.open:
+            return Extraction(reading.root)
+        narrow, fields = self._runtime.narrow, set(reading.open)
+        if narrow and sheet.document.layout:  # A form's fields are told apart by one another.
+            fields |= {("", column.name) for column in root.columns}
+        if narrow and fixed and not sheet.document.layout and len(sheet.text) > NARROW_PASSAGE:
+            answer = self._on_excerpt(sheet.document, without_boilerplate(sheet, fixed, root), fields)
+        else:
+            answer = self._extract(self._pipeline, sheet.document, self._part(fields))
+        return reading.completed(answer) if reading.makers else answer
+
+    def _on_excerpt(self, document: Document, excerpt: Excerpt, fields: set[Field]) -> Extraction:
+        answer = self._extract(self._pipeline, replace(document, text=excerpt.text), self._part(fields))
+        if answer.root:
+            excerpt.restore(answer.root)
+        return answer
+
+    def _escalated(self, reading: Reading, first: Extraction) -> Extraction:
+        stronger = self._runtime.stronger
+        fields = _unsettled(first, reading.open) if stronger else set()
+        if not stronger or not fields:
+            return first
+        gateway = stronger.model(with_server=False)
+        with gateway.in_use(), gateway.metered() as spent:
+            try:
+                answer = self._extract(stronger.pipeline(), reading.sheet.document, self._part(fields))
+            finally:
+                self._runtime.model().count(spent)
+        if answer.status == "failed":
+            return first
+        assert answer.root
+        for row in answer.root.walk():
+            row.cells = {name: replace(cell, tool=cell.tool or ESCALATED) for name, cell in row.cells.items()}
+        return Reading(reading.sheet, first.root, fields).completed(answer) if first.root else answer
+
+    def _part(self, fields: set[Field]) -> Schema:
+        whole = fields >= set(fields_of(self._schema.root))
+        return self._schema if whole else replace(self._schema, root=narrowed(self._schema.root, fields))
+
+
+def _unsettled(first: Extraction, asked: set[Field]) -> set[Field]:
+    """All, if the model could not read the document or found nothing; else where its words were found but refused."""
+    if not first.root or first.problems or first.root.empty:
+        return asked
+    fields = set()
+    for top in [first.root, *first.root.children]:
+        for row in [top] if top is first.root else top.walk():
+            for cell in row.withheld:
+                if cell.span and cell.column not in row.cells and cell.fault != Fault.CONFLICT:
+                    joinable = row is top and (top.table.single or (top.table.key and cell.column not in top.table.key))
+                    fields.add((name_of(top.table), cell.column if joinable else ROWS))
+    return fields & asked
+
+
+def _cells(root: Row, field: Field) -> list[Cell]:
+    if not field[0]:
+        return [root.cells[field[1]]] if field[1] in root.cells else []
+    return [cell for row in root.children if row.table.name == field[0] for cell in row.cells.values()]
+
+
+def _values(root: Row, field: Field) -> set[str | None]:
+    return {key_of(cell.value) for cell in _cells(root, field)}

@@ -1,0 +1,131 @@
+"""All that has been learned for one schema, as it is run and as it is saved."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.schema import Table
+from tabwright.learned.known import KnownValues
+from tabwright.learned.reading import Reading
+from tabwright.learned.rules.layouts import Layout, layout_of
+from tabwright.learned.samples import ROWS, Field, Sheet, fields_of
+from tabwright.learned.tagger.tagging import Tagger
+from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust
+
+FORMAT_VERSION = 1
+FILE = "learned.json"
+DEFAULT_PRECISION = 0.95
+LAPSED_SHARE = 0.25
+KNOWN, TAGGER = "known values", "tagger"
+
+
+class Learned(BaseModel):
+    format_version: int = FORMAT_VERSION
+    target_precision: float = DEFAULT_PRECISION
+    known: KnownValues | None = None
+    layouts: list[Layout] = []
+    tagger: Tagger | None = None
+
+    @property
+    def trusts(self) -> dict[str, Trust]:
+        """By the extractor's name, in the order in which they are tried."""
+        named = [(KNOWN, self.known), *((layout.name, layout) for layout in self.layouts), (TAGGER, self.tagger)]
+        return {name: extractor.trust for name, extractor in named if extractor}
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
+
+    def read(self, sheets: Sequence[Sheet], root: Table) -> list[Reading]:
+        readings, target = [Reading.blank(sheet, root) for sheet in sheets], self.target_precision
+        for reading in readings:
+            if self.known and reading.sheet.scanned:
+                reading.take(KNOWN, self.known.read(reading.sheet, root), self.known.trust, target)
+            # The run's own rules fill in where those from labels fall short.
+            for layouts in ([own for own in self.layouts if own.labelled is kind] for kind in (True, False)):
+                if reading.open and (layout := layout_of(reading.sheet, layouts)):
+                    reading.take(layout.name, layout.read(reading.sheet, root), layout.trust, target)
+        if self.tagger and (left := [reading for reading in readings if reading.open]):
+            for reading, row in zip(left, self.tagger.read([reading.sheet for reading in left], root), strict=True):
+                reading.take(TAGGER, row, self.tagger.trust, target)
+        return [reading.checked() for reading in readings]
+
+    def lapses(self, readings: Sequence[Reading]) -> Iterator[tuple[str, Reading, set[Field]]]:
+        """Layouts whose trusted rules find nothing in many of their documents: from which on, and for what."""
+        for layout in self.layouts:
+            held = {(table, name): own for table, columns in layout.trust.items() for name, own in columns.items()}
+            sure = {field for field, own in held.items() if own.least_sureness(self.target_precision) is not None}
+            fitting = [reading for reading in readings if layout_of(reading.sheet, self.layouts) is layout]
+            lapsed = [reading for reading in fitting if reading.open & sure]
+            if len(lapsed) >= max(FEWEST_VALUES, LAPSED_SHARE * len(fitting)):
+                yield layout.name, lapsed[0], {field for reading in lapsed for field in reading.open & sure}
+
+    def verdict(self, name: str, root: Table) -> str:
+        """For people: each field's held-out values that were right, and whether that is enough."""
+        trust, parts = self.trusts[name], defaultdict(list)
+        for table, column in (field for field in fields_of(root) if field[1] != ROWS):
+            held = trust.get(table, {}).get(column, HeldOut())
+            least, (right, wrong) = held.least_sureness(self.target_precision), held.counts
+            kind = "not trusted" if least is None else "trusted where sure" if least else "trusted"
+            if right or wrong:
+                parts[kind].append(
+                    f"{column if table in ('', column) else f'{table}.{column}'} {right}/{right + wrong}"
+                )
+        return (
+            "; ".join(f"{kind}: {', '.join(parts[kind])}" for kind in sorted(parts, reverse=True)) or "no field found"
+        )
+
+    def drop(self, name: str) -> None:
+        self.layouts = [layout for layout in self.layouts if layout.name != name]
+        self.known, self.tagger = None if name == KNOWN else self.known, None if name == TAGGER else self.tagger
+
+    def save(self, folder: Path) -> None:
+        """The list of extractors comes last, so that a save that is cut short leaves the earlier one whole."""
+        own = self.tagger.files(folder) if self.tagger else {}
+        text = json.dumps(
+            self.model_dump(exclude_defaults=True)
+            | {"format_version": FORMAT_VERSION, "target_precision": self.target_precision},
+            indent=1,
+            ensure_ascii=False,
+        )
+        write_files(own | {folder / FILE: f"{text}\n".encode()})
+        for earlier in {*folder.glob(f"tagger-{'[0-9a-f]' * 16}.*")} - own.keys():
+            earlier.unlink()
+
+
+def write_files(files: dict[Path, bytes]) -> None:
+    for path, content in files.items():
+        partial = path.with_name(f".{path.name}.partial")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(content)
+            partial.replace(path)
+        except OSError as error:
+            raise TabwrightError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def read_learned(program: Path) -> Learned | None:
+    folder = program.parent if program.is_file() else program
+    path = folder / FILE
+    if not path.exists():
+        return None
+    try:
+        saved = json.loads(path.read_bytes())
+        if isinstance(saved, dict) and (version := saved.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
+            raise UsageError(
+                f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it."
+            )
+        learned = Learned.model_validate(saved)
+        if learned.tagger:
+            learned.tagger.load(folder)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise UsageError(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+    except (OSError, ValueError) as error:
+        raise UsageError(f"{path} cannot be used: {error}.") from None
+    return learned

@@ -1,0 +1,96 @@
+"""One document on its way down the cascade: the cells that are settled, and the fields that are still open."""
+
+from dataclasses import dataclass, field, replace
+
+from tabwright.checks.cross import broken_rules
+from tabwright.checks.rows import check_rows
+from tabwright.core.extraction import Cell, Extraction, Row
+from tabwright.core.schema import Table
+from tabwright.core.span import Span
+from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of
+from tabwright.learned.trust import HeldOut, Trust
+
+
+@dataclass(eq=False)
+class Reading:
+    sheet: Sheet
+    root: Row
+    open: set[Field]
+    makers: dict[str, set[Field]] = field(default_factory=dict)
+    """The fields that each learned extractor settled."""
+
+    @classmethod
+    def blank(cls, sheet: Sheet, root: Table) -> "Reading":
+        return cls(sheet, Row(root, [Span(0, len(sheet.text))]), set(fields_of(root)))
+
+    def take(self, maker: str, read: Row, trust: Trust, target: float) -> None:
+        """Of what an extractor read, the open fields for which it is trusted."""
+        before = set(self.open)
+        for column in read.table.columns:
+            cell, held = read.cells.get(column.name), trust.get("", {}).get(column.name)
+            if ("", column.name) in self.open and _settles(held, cell, target):
+                self.root.cells |= {column.name: cell} if cell else {}
+                self.open.remove(("", column.name))
+        for table in flat_tables(read.table):
+            if (table.name, ROWS) in self.open:
+                self._take_rows(table, read.rows_of(table), trust.get(table.name, {}), target)
+        if before - self.open:
+            self.makers[maker] = before - self.open
+
+    def checked(self) -> "Reading":
+        """Values that break a rule across fields leave the whole document to the model."""
+        if len(self.root.children) > 1:
+            check_rows(self.sheet.source, self.root)
+        return Reading.blank(self.sheet, self.root.table) if any(broken_rules(self.root)) else self
+
+    def completed(self, answer: Extraction) -> Extraction:
+        """With a model's answer for the open fields. It changes no cell that is settled."""
+        if not answer.root:
+            return replace(answer, root=self.root)
+        _fill(self.root, answer.root, {column for table, column in self.open if not table})
+        for table in self.root.table.children:
+            columns = {column for name, column in self.open if name == table.name}
+            own, theirs = self.root.rows_of(table), answer.root.rows_of(table)
+            if ROWS in columns:
+                self.root.children = [row for row in self.root.children if row not in own] + theirs
+            for row, other in ((row, other) for row in own for other in theirs if columns and ROWS not in columns):
+                if len(own) == len(theirs) == 1 or _key(row) == _key(other):
+                    _fill(row, other, columns)
+        for finding in broken_rules(self.root):
+            finding.row.withhold(finding.target, finding.fault, finding.cause)
+        return replace(answer, root=self.root)
+
+    def _take_rows(self, table: Table, rows: list[Row], trust: dict[str, HeldOut], target: float) -> None:
+        found = trust.get(ROWS, HeldOut())
+        if not (found.least_sureness(target) is not None if rows else found.trusts_blanks(target)):
+            return
+        doubts = [
+            (row, column.name)
+            for row in rows
+            for column in table.columns
+            if not _settles(trust.get(column.name), row.cells.get(column.name), target)
+        ]
+        # Only a key can join the model's cells to these rows.
+        if any(name in table.key or not table.key for _, name in doubts):
+            return
+        for row, name in doubts:
+            row.cells.pop(name, None)
+        self.root.children += rows
+        self.open = {own for own in self.open if own[0] != table.name} | {(table.name, name) for _, name in doubts}
+
+
+def _settles(held: HeldOut | None, cell: Cell | None, target: float) -> bool:
+    if not held or not cell:
+        return bool(held and held.trusts_blanks(target))
+    least = held.least_sureness(target)
+    return least is not None and cell.sureness >= least
+
+
+def _fill(row: Row, other: Row, columns: set[str]) -> None:
+    for cell in [*other.cells.values(), *other.withheld]:
+        if cell.column in columns and cell.column not in row.cells:
+            row.add(cell)
+
+
+def _key(row: Row) -> list[str | None]:
+    return [key_of(row.cells[name].value) if name in row.cells else None for name in row.table.key]

@@ -1,0 +1,1 @@
+"""Rules for documents that share a template."""

@@ -1,0 +1,151 @@
+"""Group documents by the words that their template prints, and learn each group's rules."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from pydantic import BaseModel
+
+from tabwright.core.extraction import Row
+from tabwright.core.records import rows_at, value_at
+from tabwright.core.schema import Column, Table
+from tabwright.core.span import Span
+from tabwright.learned.rules.fields import Rule, first_cells
+from tabwright.learned.rules.induction import LENIENT, STRICT, Case, fixed_in, induce
+from tabwright.learned.rules.regions import Region, RegionLearner
+from tabwright.learned.samples import Sample, Sheet, flat_tables, key_of
+from tabwright.learned.trust import Trust, held_out
+
+FEWEST_MARKS, MOST_MARKS = 3, 60
+MOST_GROUPS = 200
+MOST_SAMPLES = 100
+FOLDS = 8
+USUAL, ALIKE, FITS = 0.8, 0.5, 0.7
+LONGEST_SEPARATOR = 8
+
+
+class Layout(BaseModel, extra="forbid"):
+    name: str = "layout"
+    labelled: bool = False
+    """Whether it was learned from labels, and not from a model's records."""
+    marks: list[str]
+    """A document with most of these has the layout."""
+    samples: int = 0
+    fields: dict[str, list[Rule]] = {}
+    lists: dict[str, list[Rule]] = {}
+    """For lists of plain values that stand in one line."""
+    tables: dict[str, Region] = {}
+    trust: Trust = {}
+
+    def fit(self, sheet: Sheet) -> float:
+        return len(sheet.pieces.marks.intersection(self.marks)) / max(len(self.marks), 1)
+
+    def read(self, sheet: Sheet, root: Table) -> Row:
+        row = Row(root, [Span(0, len(sheet.text))])
+        for column in root.columns:
+            for cell in first_cells(self.fields.get(column.name, ()), sheet, sheet.pieces, column):
+                row.add(cell)
+        for table in flat_tables(root):
+            if table.name in self.tables:
+                row.children += self.tables[table.name].rows(sheet, table)
+            for cell in first_cells(self.lists.get(table.name, ()), sheet, sheet.pieces, table.columns[0]):
+                row.children.append(Row(table, list(row.passages), {cell.column: cell}))
+        return row
+
+
+def layout_of(sheet: Sheet, layouts: Sequence[Layout]) -> Layout | None:
+    """Of two that fit equally well, the one learned later."""
+    best = max(reversed(layouts), key=lambda layout: layout.fit(sheet), default=None)
+    return best if best and best.fit(sheet) >= FITS else None
+
+
+def grouped(sheets: Sequence[Sheet]) -> list[list[Sheet]]:
+    """Those that share a template, in their order. A document that shares none is in no group."""
+    seen = Counter(mark for sheet in sheets for mark in sheet.pieces.marks)
+    groups: list[tuple[Counter[str], list[Sheet]]] = []
+    cores: list[set[str]] = []
+    for sheet in sheets:
+        marks = {mark for mark in sheet.pieces.marks if seen[mark] > 1}
+        if len(marks) < FEWEST_MARKS:
+            continue
+        scores = [len(marks & core) / len(core) if len(marks & core) >= FEWEST_MARKS else 0 for core in cores]
+        if max(scores, default=0) >= ALIKE:
+            at = scores.index(max(scores))
+        elif len(groups) < MOST_GROUPS:
+            at = len(groups)
+            groups.append((Counter(), []))
+            cores.append(set())
+        else:
+            continue
+        counts, members = groups[at]
+        counts.update(marks)
+        members.append(sheet)
+        if len(members) < 30:
+            cores[at] = {mark for mark, count in counts.items() if count > len(members) / 2}
+    return [members for _, members in groups if len(marks_of(members)) >= FEWEST_MARKS]
+
+
+def marks_of(sheets: Sequence[Sheet]) -> list[str]:
+    counts = Counter(mark for sheet in sheets for mark in sheet.pieces.marks)
+    usual = [mark for mark, count in counts.items() if count >= max(USUAL * len(sheets), 2)]
+    return sorted(sorted(usual, key=lambda mark: (-counts[mark], not mark.endswith(":"), mark))[:MOST_MARKS])
+
+
+def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> Layout:
+    """Its trust comes from reading each sample by the rules of the others."""
+    samples = samples[-MOST_SAMPLES:]
+    fitted, trials = _learner(root, samples, STRICT), []
+    for fold in range(min(FOLDS, len(samples))):
+        layout = fitted([sample for at, sample in enumerate(samples) if at % FOLDS != fold])
+        trials += [(layout.read(sample.sheet, root), sample.record) for sample in samples[fold::FOLDS]]
+    return fitted(samples).model_copy(update={"marks": marks, "trust": held_out(root, trials)})
+
+
+def guessed_layout(root: Table, samples: Sequence[Sample]) -> Layout:
+    """The rules that most of the records agree with, even if others do not. Nothing trusts them."""
+    return _learner(root, samples, LENIENT)(samples)
+
+
+def _learner(root: Table, samples: Sequence[Sample], penalty: float) -> Callable[[Sequence[Sample]], Layout]:
+    is_fixed = fixed_in([sample.sheet.text for sample in samples])
+    fields = {column.name: {s: _field_case(s, column) for s in samples} for column in root.columns}
+    tables = flat_tables(root)
+    lists = {table.name: {s: _list_case(s, table) for s in samples} for table in tables if table.plain_list}
+    lists = {name: cases for name, cases in lists.items() if _stand_in_one_line(list(cases.values()))}
+    regions = {table.name: RegionLearner(table, samples) for table in tables if table.name not in lists}
+
+    def fitted(part: Sequence[Sample]) -> Layout:
+        return Layout(
+            marks=[],
+            samples=len(samples),
+            fields={name: induce([cases[s] for s in part], is_fixed, penalty) for name, cases in fields.items()},
+            lists={name: induce([cases[s] for s in part], is_fixed, penalty) for name, cases in lists.items()},
+            tables={name: region for name, learner in regions.items() if (region := learner.region(part))},
+        )
+
+    return fitted
+
+
+def _field_case(sample: Sample, column: Column) -> Case:
+    sheet, value = sample.sheet, value_at(sample.record, column.path)
+    stated = key_of(value) is not None
+    return Case(sheet, sheet.pieces, column, [key_of(value)] * stated, sheet.places(column, value) if stated else [])
+
+
+def _list_case(sample: Sample, table: Table) -> Case:
+    """Its places are those where the values follow each other."""
+    sheet, column, values = sample.sheet, table.columns[0], rows_at(sample.record, table)
+    runs = [[span] for span in sheet.places(column, values[0])] if values else []
+    for value in values[1:]:
+        spans = sheet.places(column, value)
+        runs = [[*run, span] for run in runs for span in spans if 0 < span.start - run[-1].end <= LONGEST_SEPARATOR]
+    runs = [run for run in runs if "\n" not in sheet.text[run[0].start : run[-1].end]]
+    between = {sheet.text[left.end : right.start] for run in runs for left, right in pairwise(run)}
+    case = Case(sheet, sheet.pieces, column, list(map(key_of, values)), [Span(r[0].start, r[-1].end) for r in runs])
+    return replace(case, separators=tuple(separator for separator in between if separator.strip()))
+
+
+def _stand_in_one_line(cases: list[Case]) -> bool:
+    longer = [case for case in cases if len(case.values) > 1]
+    return sum(bool(case.places) for case in longer) >= len(longer) / 2

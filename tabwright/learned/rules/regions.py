@@ -1,0 +1,135 @@
+"""Rules for repeating rows: the region that holds them, where each begins, and a rule for each column within it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import regex
+from pydantic import BaseModel
+
+from tabwright.core.extraction import Row
+from tabwright.core.records import rows_at
+from tabwright.core.schema import Table
+from tabwright.core.span import Span
+from tabwright.learned.pieces import Pieces, occurrences
+from tabwright.learned.rules.fields import Rule, first_cells
+from tabwright.learned.rules.induction import Case, fixed_in, induce
+from tabwright.learned.samples import Sample, Sheet, key_of, values_of
+
+MOST_CASES = 120
+NEAR_LINES = 4
+_LINE = regex.compile(r"[^\n]*[\p{L}\d][^\n]*")
+_WORDING = regex.compile(r"\p{L}[^\d|\n\t:]{0,38}(?:[\p{L}]\b:?)")
+
+
+class Region(BaseModel, extra="forbid"):
+    after: str = ""
+    """Words of a line before the rows."""
+    until: str = ""
+    opens: str = ""
+    """The words with which a row of several lines begins. Without any, each line is a row."""
+    required: list[str] = []
+    """A line without these columns is no row."""
+    columns: dict[str, list[Rule]] = {}
+
+    def rows(self, sheet: Sheet, table: Table) -> list[Row]:
+        """Empty unless the region is there from its beginning to its end."""
+        rows = []
+        for scope in self.scopes(sheet):
+            row, pieces = Row(table, [scope]), Pieces(sheet.text, scope)
+            for column in table.columns:
+                for cell in first_cells(self.columns.get(column.name, ()), sheet, pieces, column):
+                    row.add(cell)
+            if row.cells and row.cells.keys() >= set(self.required):
+                rows.append(row)
+        return rows
+
+    def scopes(self, sheet: Sheet) -> list[Span]:
+        text, (start, end) = sheet.text, sheet.pieces.scope
+        if self.after:
+            if not (found := occurrences(text, self.after, Span(start, end))):
+                return []
+            start = sheet.pieces.line(found[0].start).end
+        if self.until:
+            if not (found := occurrences(text, self.until, Span(start, end))):
+                return []
+            end = sheet.pieces.line(found[0].start).start
+        lines = [Span(*match.span()) for match in _LINE.finditer(text, start, max(start, end))]
+        if not self.opens:
+            return lines
+        starts = [line.start for line in lines if _wording(text, line) == self.opens]
+        return [Span(*pair) for pair in pairwise([*starts, end])]
+
+
+class RegionLearner:
+    def __init__(self, table: Table, samples: Sequence[Sample]) -> None:
+        self.table, self._is_fixed = table, fixed_in([sample.sheet.text for sample in samples])
+        self._rows = {sample: _located(sample, table) for sample in samples}
+        self._cases: dict[tuple[Sample, Span, str], Case] = {}
+
+    def region(self, samples: Sequence[Sample]) -> Region | None:
+        located = [(sample, self._rows[sample]) for sample in samples if self._rows[sample]]
+        if len(located) < 2:
+            return None
+        rows = [(sample, extent, label) for sample, found in located for extent, label in found]
+        opens = ""
+        if sum("\n" in extent.of(sample.sheet.text) for sample, extent, _ in rows) > len(rows) / 2:
+            opens = Counter(_wording(sample.sheet.text, extent) for sample, extent, _ in rows).most_common(1)[0][0]
+        extents = [(sample.sheet, Span(found[0][0].start, found[-1][0].end)) for sample, found in located]
+        region = Region(after=self._edge(extents, -1), until=self._edge(extents, 1), opens=opens)
+        for column in self.table.columns:
+            cases = [self._case(sample, extent, label, column.name) for sample, extent, label in rows[:MOST_CASES]]
+            region.columns[column.name] = induce(cases, self._is_fixed)
+            if region.columns[column.name] and all(case.values for case in cases):
+                region.required.append(column.name)
+        return region if region.required else None
+
+    def _case(self, sample: Sample, extent: Span, label: dict[str, Any], name: str) -> Case:
+        if (sample, extent, name) not in self._cases:
+            sheet, column = sample.sheet, self.table.column(name)
+            places = (
+                [span for span in sheet.places(column, label[name]) if extent.contains(span)] if name in label else []
+            )
+            values = [key_of(label[name])] if name in label else []
+            self._cases[sample, extent, name] = Case(sheet, Pieces(sheet.text, extent), column, values, places)
+        return self._cases[sample, extent, name]
+
+    def _edge(self, extents: list[tuple[Sheet, Span]], way: int) -> str:
+        """Words that stand next to the rows in most documents, and that are not found before their place."""
+        votes: Counter[str] = Counter()
+        for sheet, extent in extents:
+            text = sheet.text
+            outside = (extent.end, len(text)) if way > 0 else (0, extent.start)
+            lines = [Span(*match.span()) for match in _LINE.finditer(text, *outside)][::way][:NEAR_LINES]
+            for distance, line in enumerate(lines):
+                words = _wording(text, line)
+                first = occurrences(text, words, Span(extent.start if way > 0 else 0, len(text)))[:1]
+                if first and line.contains(first[0]):
+                    votes[words] += 10 * NEAR_LINES - distance
+        words, score = max(sorted(votes.items()), key=lambda item: item[1], default=("", 0))
+        return words if score >= 0.6 * 10 * NEAR_LINES * len(extents) and self._is_fixed(words) else ""
+
+
+def _located(sample: Sample, table: Table) -> list[tuple[Span, dict[str, Any]]]:
+    """For each row of the record, the fewest lines that hold its values, in the order of the text."""
+    sheet, found = sample.sheet, []
+    taken: list[Span] = []
+    for label in (values_of(table, row) for row in rows_at(sample.record, table)):
+        places = [sheet.places(table.column(name), value) for name, value in label.items()]
+        lines = [[sheet.pieces.line(span.start) for span in spans] for spans in places if spans]
+        free = [[line for line in own if not any(line.overlaps(other) for other in taken)] for own in lines]
+        extents = []
+        for line in min(free, key=len) if free and all(free) else ():
+            nearest = [min(own, key=lambda other: abs(other.start - line.start)) for own in free]
+            extents.append(Span(min(nearest).start, max(nearest).end))
+        extent = min(extents, key=lambda span: sheet.text.count("\n", *span), default=None)
+        if extent and sheet.text.count("\n", *extent) <= 2 * len(table.columns):
+            taken.append(extent)
+            found.append((extent, label))
+    return sorted(found, key=lambda pair: pair[0])
+
+
+def _wording(text: str, line: Span) -> str:
+    match = _WORDING.search(text, *line)
+    return match.group().split("  ")[0] if match else ""

@@ -1,0 +1,1 @@
+"""A small encoder that marks values in prose."""

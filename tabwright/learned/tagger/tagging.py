@@ -1,0 +1,73 @@
+"""Run the trained tagger over a batch of documents. It needs neither PyTorch nor Transformers."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from tabwright.core.extraction import Row
+from tabwright.core.schema import Table
+from tabwright.learned.samples import Sheet
+from tabwright.learned.tagger.decoding import Decoder
+from tabwright.learned.tagger.heads import Heads
+from tabwright.learned.tagger.tokens import Tokens, padded
+from tabwright.learned.trust import Trust
+
+BATCH_TOKENS = 768
+
+
+class Tagger(BaseModel):
+    heads: Heads
+    digest: str = Field(default="", pattern="^[0-9a-f]*$")
+    trust: Trust = {}
+    _network: bytes = b""
+    _vocabulary: str = ""
+
+    def holding(self, network: bytes, vocabulary: str) -> "Tagger":
+        self._network, self._vocabulary = network, vocabulary
+        self.digest = hashlib.sha256(network + vocabulary.encode()).hexdigest()[:16]
+        return self
+
+    def files(self, folder: Path) -> dict[Path, bytes]:
+        stem = folder / f"tagger-{self.digest}"
+        return {stem.with_suffix(".onnx"): self._network, stem.with_suffix(".json"): self._vocabulary.encode()}
+
+    def load(self, folder: Path) -> None:
+        expected, (network, vocabulary) = self.digest, self.files(folder)
+        if self.holding(network.read_bytes(), vocabulary.read_bytes().decode()).digest != expected:
+            raise ValueError(f"{network.name} or {vocabulary.name} is damaged")
+
+    def read(self, sheets: Sequence[Sheet], root: Table) -> list[Row]:
+        texts = [Tokens(sheet.source, self._tokenizer) for sheet in sheets]
+        outputs = [np.zeros((len(tokens.ids), sum(self.heads.sizes)), np.float32) for tokens in texts]
+        windows = [(window, at) for at, tokens in enumerate(texts) for window in tokens.windows]
+        windows.sort(key=lambda pair: pair[0].length)
+        while windows:
+            batch = [windows.pop() for _ in range(min(BATCH_TOKENS // windows[-1][0].length, len(windows)))]
+            [found] = self._session.run(None, padded([texts[at].framed(window) for window, at in batch]))
+            for (window, at), output in zip(batch, found, strict=True):
+                outputs[at][slice(*window)] = output[1 : window.length + 1]
+        return [Decoder(self.heads, *parts).record(root) for parts in zip(sheets, texts, outputs, strict=True)]
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        return Tokenizer.from_str(self._vocabulary)
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # The checks need a core too.
+        usable = [
+            name
+            for name in ("CUDAExecutionProvider", "CPUExecutionProvider")
+            if name in onnxruntime.get_available_providers()
+        ]
+        return onnxruntime.InferenceSession(self._network, options, providers=usable)

@@ -1,0 +1,179 @@
+"""Fine-tune the encoder on where the records' values stand in their documents."""
+
+import random
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+
+from tabwright.checks import cues
+from tabwright.core.records import rows_at
+from tabwright.core.schema import Column, Table
+from tabwright.core.span import Span
+from tabwright.learned.samples import Sample, flat_tables, name_of, values_of
+from tabwright.learned.tagger.alignment import Aligned, aligned
+from tabwright.learned.tagger.heads import LONGEST_VALUE, Heads, heads_for
+from tabwright.learned.tagger.mentions import link_scores
+from tabwright.learned.tagger.network import Network, load_tokenizer
+from tabwright.learned.tagger.tagging import Tagger
+from tabwright.learned.tagger.tokens import Tokens, padded
+from tabwright.learned.trust import held_out
+
+MOST_TOKENS = 600_000
+"""Read in all, which bounds the time."""
+FEWEST_EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 3, 10, 600
+STEP_TOKENS = 400
+LONGEST_DOCUMENT = 3000
+HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.1, 15, 300
+ENCODER_RATE, HEAD_RATE = 2e-4, 2e-3
+
+Place = tuple[int, int]
+"""A value's first and last token."""
+
+
+@dataclass
+class Lesson:
+    tokens: Tokens
+    once: list[tuple[list[int], int | None, list[Place]]] = field(default_factory=list)
+    """Of each field that a document fills once: its slots, the right one, and its places, if any are known."""
+    repeated: list[tuple[int, Place]] = field(default_factory=list)
+    links: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
+    """Of each table: its values' tokens, its mentions' tokens, and which belong together."""
+
+
+def train_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: Callable[[str], None]) -> Tagger | None:
+    shuffled = random.Random(0).sample(list(samples), len(samples))
+    count = min(max(int(HELD_OUT_SHARE * len(samples)), FEWEST_HELD_OUT), MOST_HELD_OUT)
+    heads, tokenizer = heads_for(root, shuffled), load_tokenizer(encoder)
+    lessons = [
+        lesson
+        for lesson in _lessons(root, heads, shuffled[count:], tokenizer)
+        if 0 < len(lesson.tokens.ids) <= LONGEST_DOCUMENT
+    ]
+    if not heads.slots or not lessons:
+        return None
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        network = Network(encoder, heads)
+    _fit(network, heads, lessons, note)
+    tagger = Tagger(heads=heads).holding(network.quantized(), tokenizer.to_str())
+    rows = tagger.read([sample.sheet for sample in shuffled[:count]], root)
+    tagger.trust = held_out(root, zip(rows, (sample.record for sample in shuffled), strict=False))
+    return tagger
+
+
+def _lessons(root: Table, heads: Heads, samples: Sequence[Sample], tokenizer: Any) -> list[Lesson]:
+    lessons = [Lesson(Tokens(sample.sheet.source, tokenizer)) for sample in samples]
+    for table in [root, *flat_tables(root)]:
+        if named_by := heads.named_by.get(name_of(table)):
+            for lesson, sample, found in zip(lessons, samples, aligned(table, named_by, samples), strict=True):
+                _teach_rows(lesson, heads, table, sample, found)
+            continue
+        for lesson, sample in zip(lessons, samples, strict=True):
+            rows = [sample.record] if table.single else rows_at(sample.record, table)
+            label = values_of(table, rows[0]) if rows else {}
+            for column in table.columns:
+                if slots := heads.fields.get((name_of(table), column.name)):
+                    _teach_field(lesson, heads, slots, sample, column, label.get(column.name))
+    return lessons
+
+
+def _teach_field(lesson: Lesson, heads: Heads, slots: list[int], sample: Sample, column: Column, value: Any) -> None:
+    if value is None:
+        lesson.once.append((slots, None, []))
+        return
+    spans = sample.sheet.places(column, value)
+    if column.choices and not spans and cues.yes_no(column):
+        spans = cues.name_mentions(sample.sheet.source, [Span(0, len(sample.sheet.text))], column)
+    right = [slot for slot in slots if not column.choices or heads.slots[slot].option == value]
+    # An option may be put in other words, which the network then finds by itself.
+    if right and (spans or column.choices):
+        lesson.once.append((slots, right[0], [lesson.tokens.covering(span) for span in spans]))
+
+
+def _teach_rows(lesson: Lesson, heads: Heads, table: Table, sample: Sample, found: Aligned) -> None:
+    tokens = lesson.tokens
+    for span, name in [*((span, heads.named_by[table.name]) for span, _ in found.names), *found.values]:
+        column = table.column(name)
+        cell = sample.sheet.cell(column, span) if column.choices else None
+        for slot in heads.fields.get((table.name, name), ()):
+            if not column.choices or (cell and heads.slots[slot].option == cell.value):
+                lesson.repeated.append((slot, tokens.covering(span)))
+    owned = [(span, row) for (span, _), rows in found.values.items() for row in sorted(rows, key=str)]
+    if owned and len(found.mentions) > 1:
+        values, named = (np.array([tokens.covering(span)[0] for span, _ in side]) for side in (owned, found.mentions))
+        lesson.links.append((values, named, np.array([[row == own for _, own in found.mentions] for _, row in owned])))
+
+
+def _fit(network: Network, heads: Heads, lessons: list[Lesson], note: Callable[[str], None]) -> None:
+    device = "cuda" if torch.cuda.is_available() else "cpu"
+    steps = list(_steps(lessons))
+    network.to(device)
+    groups = [
+        {"params": list(network.layers.parameters()), "lr": ENCODER_RATE},
+        {"params": [*network.shapes.parameters(), *network.output.parameters()], "lr": HEAD_RATE},
+    ]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    warm = len(steps) // 15 + 1
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda at: min((at + 1) / warm, 1 - at / len(steps)))
+    for at, step in enumerate(steps):
+        if at % (len(steps) // 5 + 1) == 0:
+            note(f"Training the tagger on {len(lessons):,} documents: step {at:,} of {len(steps):,}")
+        inputs = padded([lesson.tokens.framed(window) for lesson in step for window in lesson.tokens.windows])
+        outputs = iter(network(**{name: torch.from_numpy(array).to(device) for name, array in inputs.items()}).cpu())
+        joined = (torch.cat([next(outputs)[1 : w.length + 1] for w in lesson.tokens.windows]) for lesson in step)
+        losses = [loss for lesson, output in zip(step, joined, strict=True) for loss in _losses(heads, lesson, output)]
+        if losses:
+            torch.stack(losses).sum().backward()
+            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+            optimizer.step()
+            optimizer.zero_grad()
+        schedule.step()
+
+
+def _steps(lessons: list[Lesson]) -> Iterator[list[Lesson]]:
+    """Documents of like length go together, so that little is padded."""
+    chance, size = random.Random(0), sum(len(lesson.tokens.ids) for lesson in lessons)
+    epochs = min(max(-(-FEWEST_STEPS * STEP_TOKENS // size), FEWEST_EPOCHS), MOST_EPOCHS)
+    step_tokens, read = min(STEP_TOKENS, size // 20), 0
+    for _ in range(epochs):
+        steps: list[list[Lesson]] = [[]]
+        for lesson in sorted(lessons, key=lambda lesson: len(lesson.tokens.ids) * chance.uniform(0.9, 1.1)):
+            if steps[-1] and sum(len(member.tokens.ids) for member in [*steps[-1], lesson]) > step_tokens:
+                steps.append([])
+            steps[-1].append(lesson)
+        for step in chance.sample(steps, len(steps)):
+            if (read := read + sum(len(lesson.tokens.ids) for lesson in step)) > MOST_TOKENS:
+                return
+            yield step
+
+
+def _losses(heads: Heads, lesson: Lesson, output: Any) -> Iterator[Any]:
+    """Wherever several places are right, it is enough to find one. "None" always scores 0."""
+    parts = output.split(heads.sizes, dim=1)
+    starts, ends = parts[:2]
+
+    def ending(slot: int, first: int, last: int) -> Any:
+        scores = ends[first : first + LONGEST_VALUE, slot].log_softmax(0)
+        return scores[min(last - first, len(scores) - 1)]
+
+    for slots, right, places in lesson.once:
+        total = torch.nn.functional.softplus(starts[:, slots].flatten().logsumexp(0))
+        if right is None:
+            yield total
+        elif places:
+            yield total - torch.stack(
+                [starts[first, right] + ending(right, first, last) for first, last in places]
+            ).logsumexp(0)
+        else:
+            yield total - starts[:, right].logsumexp(0)
+    if heads.repeated:
+        yield torch.nn.functional.softplus(starts[:, heads.repeated].logsumexp(1)).sum()
+        for first, (slot, last) in {first: (slot, last) for slot, (first, last) in lesson.repeated}.items():
+            yield -starts[first, slot] - ending(slot, first, last)
+    for values, named, together in lesson.links:
+        scores, prior = link_scores(parts, lesson.tokens, values, named)
+        chances = (scores + torch.from_numpy(prior)).log_softmax(1)
+        yield -chances.masked_fill(torch.from_numpy(~together), -1e4).logsumexp(1).sum()

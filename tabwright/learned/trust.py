@@ -1,0 +1,97 @@
+"""What held-out records show of an extractor, field by field."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import BaseModel
+
+from tabwright.core.extraction import Row
+from tabwright.core.records import rows_at
+from tabwright.core.schema import Table
+from tabwright.learned.samples import ROWS, Field, flat_tables, key_of, name_of, same, values_of
+
+FEWEST_VALUES = 6
+FEWEST_BLANKS = 3
+
+
+class HeldOut(BaseModel):
+    values: list[tuple[float, int, int]] = []
+    """From the surest down: the extractor's sureness, and how many values were right and wrong at it."""
+    blanks: tuple[int, int] = (0, 0)
+    """How often it was right, and wrong, to give no value."""
+
+    def least_sureness(self, target: float) -> float | None:
+        """From which on its values meet the target together. None if they never do."""
+        right = count = 0
+        least = None
+        for sureness, good, bad in self.values:
+            right, count = right + good, count + good + bad
+            if count >= FEWEST_VALUES and right >= target * count:
+                least = sureness
+        return 0 if self.values and least == self.values[-1][0] else least
+
+    def trusts_blanks(self, target: float) -> bool:
+        return sum(self.blanks) >= FEWEST_BLANKS and self.blanks[0] >= target * sum(self.blanks)
+
+    @property
+    def counts(self) -> tuple[int, int]:
+        return sum(good for _, good, _ in self.values), sum(bad for _, _, bad in self.values)
+
+
+Trust = dict[str, dict[str, HeldOut]]
+"""By table and column. Under `ROWS`, the values are the record's rows: found, and missed."""
+
+
+def held_out(root: Table, trials: Iterable[tuple[Row, Any]]) -> Trust:
+    """Each trial is what was read from a document that the extractor had not seen, and that document's record."""
+    values: dict[Field, Counter[tuple[float, bool]]] = defaultdict(Counter)
+    blanks: dict[Field, Counter[bool]] = defaultdict(Counter)
+
+    def compare(row: Row, label: dict[str, Any]) -> None:
+        for column in row.table.columns:
+            field, cell = (name_of(row.table), column.name), row.cells.get(column.name)
+            if cell:
+                values[field][int(cell.sureness * 50) / 50, same(cell, label.get(column.name))] += 1
+            else:
+                blanks[field][column.name not in label] += 1
+
+    for read, record in trials:
+        compare(read, values_of(root, record))
+        for table in flat_tables(root):
+            rows, labels = read.rows_of(table), [values_of(table, row) for row in rows_at(record, table)]
+            if not rows:
+                blanks[table.name, ROWS][not labels] += 1
+                continue
+            for row, label in paired(table, rows, labels):
+                if row:
+                    compare(row, label)
+                if label:
+                    values[table.name, ROWS][1, row is not None] += 1
+
+    trust: Trust = defaultdict(dict)
+    for field in sorted(values.keys() | blanks.keys()):
+        levels = sorted({sureness for sureness, _ in values[field]}, reverse=True)
+        trust[field[0]][field[1]] = HeldOut(
+            values=[(level, values[field][level, True], values[field][level, False]) for level in levels],
+            blanks=(blanks[field][True], blanks[field][False]),
+        )
+    return dict(trust)
+
+
+def paired(table: Table, rows: list[Row], labels: list[dict[str, Any]]) -> list[tuple[Row | None, dict[str, Any]]]:
+    """By key, or else by the most values in common. A row without a label has an empty one."""
+    if len(rows) == len(labels) == 1:
+        return [(rows[0], labels[0])]
+    left = [({(name, key_of(value)) for name, value in label.items()}, label) for label in labels]
+    pairs: list[tuple[Row | None, dict[str, Any]]] = []
+    for row in rows:
+        own = {(name, key_of(cell.value)) for name, cell in row.cells.items()}
+        key = {item for item in own if item[0] in table.key}
+        best = max(left, key=lambda other: len(own & other[0]) * (key <= other[0]), default=None)
+        if best and own & best[0] and key <= best[0]:
+            left.remove(best)
+            pairs.append((row, best[1]))
+        else:
+            pairs.append((row, {}))
+    return pairs + [(None, label) for _, label in left]

@@ -1,0 +1,217 @@
+"""Learned rules and the cascade. The model is scripted, so these show control flow and what rules can read."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from shops import ORDER, card, collection, knowing, labelled, number_in, order, producers, slip
+from support import TEXT, ChatServer, cli, query, read_jsonl, record, unsliced_cells
+
+import tabwright
+from tabwright.checks.names import listed_names
+from tabwright.core.conventions import Conventions
+from tabwright.core.document import Document
+from tabwright.core.extraction import Cell, Row
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.layout import Layout, Page
+from tabwright.core.span import Span
+from tabwright.learned.excerpts import Excerpt, fixed_lines, lines_of, without_boilerplate
+from tabwright.learned.known import KnownValues
+from tabwright.learned.samples import Sheet
+from tabwright.learned.trust import HeldOut
+
+
+def sheet(text, layout=None):
+    return Sheet(Document("d", "d", text, layout=layout), Conventions())
+
+
+def extract(server, texts, schema=ORDER, **settings):
+    settings = server.settings | {"rounds": 0, "memory": False} | settings
+    return tabwright.extract(collection("in.jsonl", texts), schema=schema, **settings)
+
+
+def wrong_records():
+    [file] = tabwright.export(format="jsonl", out="out.jsonl")
+    return [int(line["id"]) for line in read_jsonl(file) if line["record"] != order(int(line["id"]))]
+
+
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("learned")
+    texts = {number: (slip if number % 2 else card)(number) for number in range(1000, 1030)}
+    tabwright.learn(labelled(folder / "orders", texts), out=folder / "program")
+    return folder / "program"
+
+
+def test_rules_from_labels_read_both_templates_without_a_model(program, server):
+    result = extract(server, {number: (slip if number < 6 else card)(number) for number in range(12)}, program=program)
+    assert (wrong_records(), unsliced_cells(), server.requests) == ([], [], [])
+    assert (result.without_model, list(result.cells)) == (12, ["rule"])
+
+
+def test_rules_are_readable_data(program):
+    layouts = json.loads((program / "learned.json").read_text())["layouts"]
+    assert [{"anchor": "Buyer:"}] in [layout["fields"]["buyer"] for layout in layouts]
+
+
+def test_eval_takes_the_same_cascade(program, server):
+    folder = labelled("orders", {number: slip(number) for number in range(3)})
+    result = tabwright.eval(folder, split="train", program=program, **server.settings)
+    assert (result["f1"], result["model_calls"]) == (1, 0)
+
+
+def test_the_model_gets_only_the_fields_that_rules_leave_open(program, server):
+    server.answer(record=lambda question: {"buyer": knowing(question)["buyer"], "seller": "Harbour Supplies"})
+    extract(server, {1: slip(1, buyer="For:"), 2: slip(2)}, program=program)
+    [request] = server.requests
+    assert list(request["response_format"]["json_schema"]["schema"]["properties"]["record"]["properties"]) == ["buyer"]
+    assert (wrong_records(), producers()) == ([], {"model": 1, "rule": 2})
+
+
+def test_a_value_from_a_rule_must_pass_the_schema(program, server):
+    capped = ORDER | {"properties": ORDER["properties"] | {"total": {"type": "number", "maximum": 1}}}
+    server.answer(record={"total": None})
+    extract(server, {1: slip(1)}, capped, program=program)
+    assert (query("SELECT count(*) FROM _cells WHERE column_name = 'total'"), len(server.requests)) == ([(0,)], 1)
+
+
+def test_a_large_run_learns_from_itself_and_the_next_starts_from_that(server):
+    server.answer(record=knowing)
+    first = extract(server, {number: slip(number) for number in range(80)})
+    assert (wrong_records(), first.done, first.model_calls + first.without_model) == ([], 80, 80 + first.audited)
+    assert first.model_calls <= 16 and first.calls_saved == first.without_model
+    second = extract(server, {number: slip(number) for number in range(90)})
+    assert (wrong_records(), second.skipped, second.without_model, second.model_calls) == ([], 80, 10, 0)
+
+
+@pytest.mark.parametrize(("count", "settings"), [(20, {}), (60, {"learn": False})])
+def test_nothing_is_learned_from_a_small_collection_or_when_told_not_to(server, count, settings):
+    server.answer(record=knowing)
+    assert extract(server, {number: slip(number) for number in range(count)}, **settings).model_calls == count
+
+
+def test_a_field_that_no_rule_explains_stays_with_the_model(server):
+    def either(question):
+        own = knowing(question)
+        return own | {"buyer": own["buyer" if number_in(question) % 3 else "seller"], "seller": None}
+
+    server.answer(record=either)
+    extract(server, {number: slip(number) for number in range(60)})
+    makers = dict(query("SELECT column_name, list(DISTINCT producer ORDER BY producer) FROM _cells GROUP BY 1"))
+    assert (makers["buyer"], makers["total"]) == (["model"], ["model", "rule"])
+
+
+@pytest.mark.parametrize(
+    ("changed", "reported"),
+    [
+        (card, "There is a new layout from 100 on"),
+        (lambda number: slip(number, buyer="Ordered by:"), "From 100 on, layout 1 often fails to find buyer"),
+    ],
+)
+def test_a_changed_template_is_reported_and_learned_again(server, monkeypatch, changed, reported):
+    monkeypatch.setattr("tabwright.flows.cascade.BLOCK_DOCUMENTS", 100)
+    server.answer(record=knowing)
+    result = extract(server, {number: (slip if number < 100 else changed)(number) for number in range(200)})
+    assert (wrong_records(), result.done) == ([], 200)
+    assert result.changes[0].startswith(reported) and result.model_calls < 60
+
+
+def test_a_silent_change_is_traced_to_where_it_began(program, server):
+    server.answer(record=knowing)
+    texts = {number: slip(number) if number < 63 else slip(number, "Seller:", "Buyer:") for number in range(120)}
+    result = extract(server, texts, program=program)
+    assert (wrong_records(), result.done) == ([], 120)
+    assert "From 63 on" in result.changes[0] and "buyer, seller" in result.changes[0]
+    assert result.model_calls < 50
+
+
+def test_a_model_that_never_agreed_does_not_overrule_labels(program, server):
+    server.answer(record=lambda question: knowing(question) | {"buyer": "Harbour Supplies"})
+    result = extract(server, {number: slip(number) for number in range(30)}, program=program, audit=0.2)
+    assert wrong_records() == []
+    assert result.changes[0].endswith(f"on buyer in {result.audited} of {result.audited} checks")
+
+
+def test_a_stronger_model_gets_what_the_first_could_not_settle(server):
+    server.answer(record=lambda q: knowing(q) | ({"total": "Amount due"} if number_in(q) == 1 else {}))
+    stronger = ChatServer()
+    stronger.answer(record=knowing)
+    try:
+        result = extract(server, {1: slip(1), 2: slip(2)}, escalate_to="openai/big", escalate_base_url=stronger.url)
+    finally:
+        stronger.shutdown()
+        stronger.server_close()
+    assert (wrong_records(), result.cells["stronger model"], result.model_calls) == ([], 1, 3)
+
+
+def test_the_command_says_what_is_trusted_and_who_made_the_cells(server):
+    learned = cli("learn", labelled("orders", {number: slip(number) for number in range(100, 112)}), "--out", "p")
+    assert "Layout 1: trusted: buyer 12/12" in learned.stdout, learned.stderr
+    source = collection("in.jsonl", {1: slip(1)})
+    done = cli("extract", source, "--schema", "orders/schema.json", "--program", "p", *server.flags)
+    assert "Cells: 10 by rule\n1 document needed no model" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("saved", "cause"),
+    [
+        ('{"format_version": 2}', "has format 2"),
+        ('{"layouts": [{}]}', "is damaged: layouts.0.marks"),
+        ('{"tagger": {"heads": {"slots": [], "named_by": {}}, "digest": "../x"}}', "is damaged: tagger.digest"),
+        ('{"tagger": {"heads": {"slots": [], "named_by": {}}, "digest": "ab"}}', "tagger-ab.onnx"),
+        ("{", "cannot be used"),
+    ],
+)
+def test_a_bad_program_is_refused_with_its_cause(server, saved, cause):
+    Path("program.json").write_text('{"predictors": {}}')
+    Path("learned.json").write_text(saved)
+    with pytest.raises(tabwright.UsageError, match=cause):
+        extract(server, {1: slip(1)}, program=".")
+
+
+def test_too_few_labels_are_refused():
+    with pytest.raises(tabwright.UsageError, match="2 usable train examples"):
+        tabwright.learn(labelled("orders", {1: slip(1), 2: slip(2)}), out="p")
+
+
+@pytest.mark.parametrize(
+    ("values", "least"),
+    [([(1, 20, 1)], 0), ([(1, 5, 0)], None), ([(0.9, 19, 0), (0.7, 1, 1), (0.5, 2, 2)], 0.7), ([(1, 9, 1)], None)],
+)
+def test_values_are_trusted_down_to_where_they_meet_the_target(values, least):
+    assert HeldOut(values=values).least_sureness(0.95) == least
+
+
+@pytest.mark.parametrize(
+    ("printed", "found"),
+    [("14 Quay5ide Road, Hull", True), ("14QuaysideRoad Hull", True), ("17 Quayside Road, Hull", False)],
+)
+def test_a_known_value_mends_letters_but_never_a_number(printed, found):
+    known, root = KnownValues(values={"address": ["14 Quayside Road, Hull"]}), parse_schema(record(address=TEXT)).root
+    text = f"Harbour Supplies\n{printed}\nThank you"
+    assert bool(known.read(sheet(text, Layout([Page(1, scanned=True)])), root).cells) is found
+    assert not known.read(sheet(text), root).cells
+
+
+def test_a_small_model_is_not_shown_the_templates_own_lines():
+    sheets = [sheet(f"{slip(number)}\nSeller: Head office") for number in range(10)]
+    shown = without_boilerplate(sheets[0], fixed_lines(sheets), parse_schema(ORDER).root).text
+    assert "Opening hours" not in shown
+    assert all(words in shown for words in ("Harbour Supplies", "| Article |", "Seller: Head office", "EUR"))
+
+
+@given(st.lists(st.tuples(st.text("ab é", min_size=1).filter(str.strip), st.booleans()), min_size=1))
+def test_evidence_in_an_excerpt_points_at_the_same_words_of_the_document(lines):
+    whole = sheet("\n".join(text for text, _ in lines))
+    excerpt = Excerpt(whole.text, (span for span, (_, kept) in zip(lines_of(whole), lines, strict=True) if kept))
+    pieces = sheet(excerpt.text).pieces.spans
+    row = Row(None, cells={str(span): Cell(str(span), span.of(excerpt.text), Span(*span)) for span in pieces})
+    excerpt.restore(row)
+    assert [cell.span.of(whole.text) for cell in row.cells.values()] == [span.of(excerpt.text) for span in pieces]
+
+
+@pytest.mark.parametrize(("words", "count"), [("Ida Moe, Jon Berg and Li Na", 3), ("Moe, Ida", 1), ("Moe and Sons", 1)])
+def test_names_given_as_one_value_of_a_list_are_parted(words, count):
+    assert len(listed_names(words)) == count
