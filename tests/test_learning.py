@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from shops import ORDER, card, collection, knowing, labelled, number_in, order, producers, slip
-from support import TEXT, ChatServer, cli, query, read_jsonl, record, unsliced_cells
+from shops import FIRST, LAST, ORDER, card, collection, knowing, labelled, number_in, order, producers, slip
+from support import TEXT, ChatServer, cli, extracted, query, read_jsonl, record, unsliced_cells, values
 
 import tabwright
 from tabwright.checks.names import listed_names
@@ -17,7 +17,7 @@ from tabwright.core.extraction import Cell, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.layout import Layout, Page
 from tabwright.core.span import Span
-from tabwright.learned.excerpts import Excerpt, fixed_lines, lines_of, without_boilerplate
+from tabwright.learned.excerpts import Excerpt, lines_of
 from tabwright.learned.known import KnownValues
 from tabwright.learned.samples import Sheet
 from tabwright.learned.trust import HeldOut
@@ -195,11 +195,21 @@ def test_a_known_value_mends_letters_but_never_a_number(printed, found):
     assert not known.read(sheet(text), root).cells
 
 
-def test_a_small_model_is_not_shown_the_templates_own_lines():
-    sheets = [sheet(f"{slip(number)}\nSeller: Head office") for number in range(10)]
-    shown = without_boilerplate(sheets[0], fixed_lines(sheets), parse_schema(ORDER).root).text
-    assert "Opening hours" not in shown
-    assert all(words in shown for words in ("Harbour Supplies", "| Article |", "Seller: Head office", "EUR"))
+def test_a_small_model_reads_on_in_a_long_page_only_for_what_its_labelled_lines_lack():
+    menu = "".join(f"Aisle {first} {last}\n" for first in FIRST for last in LAST)
+    top = "Oak shelf\nby Ida Moe and Jon Berg\nIn stock\nMaker: Moe & Co\n| Size: big Item 2: 117 Colour: red |"
+    schema = record(title=TEXT, maker=TEXT, item_2=TEXT, weight=TEXT, designers={"type": "array", "items": TEXT})
+    asked = []
+
+    def rows(question):
+        asked.append(question)
+        return [{"weight": "4 kg"} if asked[1:] else {"title": "Oak shelf", "designers": "Ida Moe and Jon Berg"}]
+
+    found = extracted(f"Oak shelf - Harbour Supplies\n{menu}{top}\n{menu}4 kg", schema, narrow=True, rows=rows)
+    assert values(found.root) == {"title": "Oak shelf", "maker": "Moe & Co", "item_2": "117", "weight": "4 kg"}
+    assert [values(row) for row in found.root.children] == [{"value": "Ida Moe"}, {"value": "Jon Berg"}]
+    assert "Aisle" not in asked[0].text and "- maker" not in asked[0].prompt
+    assert not any("- title" in question.prompt for question in asked[1:])
 
 
 @given(st.lists(st.tuples(st.text("ab é", min_size=1).filter(str.strip), st.booleans()), min_size=1))

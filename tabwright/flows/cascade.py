@@ -146,9 +146,8 @@ class Cascade:
         return answers
 
     def _asked(self, reading: Reading) -> tuple[Extraction, int]:
-        group = self._apprentice.group_of(reading.sheet)
         with self._runtime.model().metered() as usage:
-            extraction = self._model.complete(reading, group.fixed if group else frozenset())
+            extraction = self._model.complete(reading)
         if not reading.makers:
             self._whole_readings, self._whole_calls = self._whole_readings + 1, self._whole_calls + usage.model_calls
         return extraction, usage.model_calls

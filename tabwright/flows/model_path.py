@@ -4,12 +4,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import compress
 
+from tabwright.checks.focus import likeliest_lines
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.schema import Schema
 from tabwright.core.threads import in_parallel
 from tabwright.flows.runtime import Runtime, contained
-from tabwright.learned.excerpts import Excerpt, lines_of, without_boilerplate
+from tabwright.learned.excerpts import Excerpt, lines_of
 from tabwright.learned.reading import Reading
 from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of, name_of, narrowed
 from tabwright.modules.extract import NARROW_PASSAGE
@@ -25,9 +26,8 @@ class ModelPath:
     def __init__(self, runtime: Runtime, pipeline: Pipeline, schema: Schema, extract: Extract) -> None:
         self._runtime, self._pipeline, self._schema, self._extract = runtime, pipeline, schema, extract
 
-    def complete(self, reading: Reading, fixed: frozenset[str] = frozenset()) -> Extraction:
-        """`fixed` are the lines that the document's template prints."""
-        return contained(reading.sheet.document, lambda _: self._escalated(reading, self._answered(reading, fixed)))
+    def complete(self, reading: Reading) -> Extraction:
+        return contained(reading.sheet.document, lambda _: self._escalated(reading, self._answered(reading)))
 
     def second_look(self, sheet: Sheet, answer: Row, read: Row) -> None:
         """Where a rule and the model differ, the model is asked again, on the lines of both values alone.
@@ -54,17 +54,15 @@ class ModelPath:
             else:
                 answer.add(read.cells[column])
 
-    def _answered(self, reading: Reading, fixed: frozenset[str]) -> Extraction:
+    def _answered(self, reading: Reading) -> Extraction:
         sheet, root = reading.sheet, self._schema.root
         if not reading.open:
             return Extraction(reading.root)
-        narrow, fields = self._runtime.narrow, set(reading.open)
-        if narrow and sheet.document.layout:  # A form's fields are told apart by one another.
+        fields = set(reading.open)
+        if self._runtime.narrow and (sheet.document.layout or likeliest_lines(sheet.source, root, NARROW_PASSAGE)):
+            # A form's fields are found by their labels, and told apart by one another.
             fields |= {("", column.name) for column in root.columns}
-        if narrow and fixed and not sheet.document.layout and len(sheet.text) > NARROW_PASSAGE:
-            answer = self._on_excerpt(sheet.document, without_boilerplate(sheet, fixed, root), fields)
-        else:
-            answer = self._extract(self._pipeline, sheet.document, self._part(fields))
+        answer = self._extract(self._pipeline, sheet.document, self._part(fields))
         return reading.completed(answer) if reading.makers else answer
 
     def _on_excerpt(self, document: Document, excerpt: Excerpt, fields: set[Field]) -> Extraction:

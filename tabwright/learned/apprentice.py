@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from tabwright.core.schema import Table
-from tabwright.learned.excerpts import fixed_lines
 from tabwright.learned.extractors import TAGGER, Learned
 from tabwright.learned.rules.layouts import FITS, Layout, grouped, layout_of, learn_layout, marks_of
 from tabwright.learned.samples import Sample, Sheet
@@ -21,7 +20,6 @@ Tell = Callable[[str], None]
 @dataclass(eq=False)
 class Group:
     layout: Layout
-    fixed: frozenset[str]
     samples: list[Sample] = field(default_factory=list)
     calls: int = 0
     learned_from: int = 0
@@ -104,7 +102,7 @@ class Apprentice:
             if len(members) >= LAYOUT_SAMPLES[0]:
                 taken = {*self.learned.trusts, *(group.layout.name for group in self._groups)}
                 layout.name = next(name for at in range(1, len(taken) + 2) if (name := f"layout {at}") not in taken)
-                self._groups.append(Group(layout, fixed_lines(members)))
+                self._groups.append(Group(layout))
                 if self._had_layouts and not layout_of(members[0], self.learned.layouts):
                     self._report(f"There is a new layout from {members[0].document.id} on; the model reads it first")
 

@@ -77,10 +77,10 @@ class Extract(dspy.Module):
     def passage_size(self) -> int:
         return NARROW_PASSAGE if self.narrow else WHOLE_PASSAGE
 
-    def forward(self, source: Source, root: Table) -> dspy.Prediction:
-        """`drafts` has one record for each reply; `problems` says what could not be read."""
+    def forward(self, source: Source, root: Table, only: list[Span] | None = None) -> dspy.Prediction:
+        """`drafts` has one record for each reply; `problems` says what could not be read. `only` is one passage."""
         problems: list[str] = []
-        passages = pack(source.text, source.sentences, self.passage_size)
+        passages = [only] if only else pack(source.text, source.sentences, self.passage_size)
         if not self.narrow:
             drafts = self._over(source, passages, partial(self._record, source, root), problems)
             return dspy.Prediction(drafts=drafts, problems=problems)

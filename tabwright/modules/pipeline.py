@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import dspy
 
+from tabwright.checks import focus
 from tabwright.checks.cross import broken_rules
 from tabwright.checks.doubts import unread_lines
 from tabwright.checks.rows import absorb, check_rows
@@ -61,6 +62,8 @@ class Pipeline(dspy.Module):
         with hints.recalling(recall, schema, text):
             if bench.layout and self.extract.narrow and not drafts:
                 result = self._as_form(Printed(source, bench.layout), schema.root, bench.tables)
+            elif self.extract.narrow and not drafts and len(text) > self.extract.passage_size:
+                result = self._as_page(source, schema.root)
             else:
                 result = self._as_text(source, schema.root, drafts)
             if result.root:
@@ -77,6 +80,34 @@ class Pipeline(dspy.Module):
             absorb(printed.source, root, result.root)
         return replace(result, root=root, problems=problems + result.problems)
 
+    def _as_page(self, source: Source, table: Table) -> Extraction:
+        """A small model fills every field from every passage, so it reads on only for what the likeliest lines lack."""
+        fields = focus.with_lists_as_fields(table)
+        lines = focus.likeliest_lines(source, fields, self.extract.passage_size)
+        if not lines:
+            return self._as_text(source, table)
+        labelled, lines = focus.labelled_claims(source, table, lines)
+        root = Row(table, [Span(0, len(source.text))])
+        self.validate(source, root, [labelled])
+        asked = replace(fields, columns=tuple(column for column in fields.columns if column.name not in root.cells))
+        first = self._as_text(source, asked, only=lines) if asked.columns and lines else Extraction()
+        if first.root:
+            lists = {child: first.root.cells.pop(child.name, None) for child in table.children}
+            first.root.withheld = [cell for cell in first.root.withheld if cell.column not in {c.name for c in lists}]
+            absorb(source, root, first.root)
+            rows = [row for child, cell in lists.items() if cell for row in focus.listed(child, cell)]
+            self.validate(source, root, [Draft(table, [], children=rows)])
+        listed = {row.table.name for row in root.children if not row.empty}
+        rest = replace(
+            table,
+            columns=tuple(column for column in table.columns if column.name not in root.cells),
+            children=tuple(child for child in table.children if child.name not in listed),
+        )
+        result = self._as_text(source, rest) if rest.columns or rest.children else Extraction()
+        if result.root:
+            absorb(source, root, result.root)
+        return Extraction(root, result.problems, first.findings + result.findings, first.fixes + result.fixes)
+
     def _settle(self, source: Source, root: Row, bench: Bench) -> None:
         """Plain text has been read through already, so only a user's tool can find more in it."""
         checked = self.validate.enabled
@@ -86,11 +117,13 @@ class Pipeline(dspy.Module):
         for finding in broken_rules(root) if checked else ():
             finding.row.withhold(finding.target, finding.fault, finding.cause)
 
-    def _as_text(self, source: Source, table: Table, drafts: list[Draft] | None = None) -> Extraction:
-        first = dspy.Prediction(drafts=drafts, problems=[]) if drafts else self.extract(source, table)
+    def _as_text(
+        self, source: Source, table: Table, drafts: list[Draft] | None = None, only: list[Span] | None = None
+    ) -> Extraction:
+        first = dspy.Prediction(drafts=drafts, problems=[]) if drafts else self.extract(source, table, only)
         if first.problems and not first.drafts:
             return Extraction(None, first.problems)
-        root = Row(table, [Span(0, len(source.text))])
+        root = Row(table, only or [Span(0, len(source.text))])
         result = Extraction(root, first.problems + self.validate(source, root, first.drafts).problems)
 
         asked: set[tuple[Row, str, tuple[Span, ...]]] = set()
