@@ -4,8 +4,6 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from shops import FIRST, LAST, ORDER, card, collection, knowing, labelled, number_in, order, producers, slip
 from support import TEXT, ChatServer, cli, extracted, query, read_jsonl, record, unsliced_cells, values
 
@@ -13,11 +11,8 @@ import tabwright
 from tabwright.checks.names import listed_names
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
-from tabwright.core.extraction import Cell, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.layout import Layout, Page
-from tabwright.core.span import Span
-from tabwright.learned.excerpts import Excerpt, lines_of
 from tabwright.learned.known import KnownValues
 from tabwright.learned.samples import Sheet
 from tabwright.learned.trust import HeldOut
@@ -212,14 +207,18 @@ def test_a_small_model_reads_on_in_a_long_page_only_for_what_its_labelled_lines_
     assert not any("- title" in question.prompt for question in asked[1:])
 
 
-@given(st.lists(st.tuples(st.text("ab é", min_size=1).filter(str.strip), st.booleans()), min_size=1))
-def test_evidence_in_an_excerpt_points_at_the_same_words_of_the_document(lines):
-    whole = sheet("\n".join(text for text, _ in lines))
-    excerpt = Excerpt(whole.text, (span for span, (_, kept) in zip(lines_of(whole), lines, strict=True) if kept))
-    pieces = sheet(excerpt.text).pieces.spans
-    row = Row(None, cells={str(span): Cell(str(span), span.of(excerpt.text), Span(*span)) for span in pieces})
-    excerpt.restore(row)
-    assert [cell.span.of(whole.text) for cell in row.cells.values()] == [span.of(excerpt.text) for span in pieces]
+@pytest.mark.parametrize("stands_by_it", [False, True])
+def test_a_slip_of_the_model_counts_against_a_rule_only_if_it_stands_by_it(server, stands_by_it):
+    def slipping(question):
+        return knowing(question) | ({"buyer": "Harbour Supplies"} if number_in(question) % 4 == 0 else {})
+
+    def choice(question):
+        offered = question.schema["properties"]["option"]["enum"][:2]
+        return next(option for option in offered if (option == "Harbour Supplies") is stands_by_it)
+
+    server.answer(record=slipping, option=choice)
+    result = extract(server, {number: slip(number) for number in range(60)})
+    assert (result.without_model == 0) is stands_by_it
 
 
 @pytest.mark.parametrize(("words", "count"), [("Ida Moe, Jon Berg and Li Na", 3), ("Moe, Ida", 1), ("Moe and Sons", 1)])

@@ -7,10 +7,10 @@ from itertools import compress
 from tabwright.checks.focus import likeliest_lines
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
+from tabwright.core.records import written
 from tabwright.core.schema import Schema
 from tabwright.core.threads import in_parallel
 from tabwright.flows.runtime import Runtime, contained
-from tabwright.learned.excerpts import Excerpt, lines_of
 from tabwright.learned.reading import Reading
 from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of, name_of, narrowed
 from tabwright.modules.extract import NARROW_PASSAGE
@@ -30,23 +30,20 @@ class ModelPath:
         return contained(reading.sheet.document, lambda _: self._escalated(reading, self._answered(reading)))
 
     def second_look(self, sheet: Sheet, answer: Row, read: Row) -> None:
-        """Where a rule and the model differ, the model is asked again, on the lines of both values alone.
-
-        Only if it then gives the rule's value is its answer changed.
-        """
+        """Where a rule and the model differ, the model chooses between the two values, with their lines before it."""
         root = self._schema.root
-        fields = [("", column.name) for column in root.columns]
-        fields += [(table.name, ROWS) for table in flat_tables(root) if table.plain_list]
-        disputed = [field for field in fields if _values(read, field) not in (set(), _values(answer, field))]
+        columns = {("", column.name): column for column in root.columns}
+        for table in (table for table in flat_tables(root) if table.plain_list):
+            columns[table.name, ROWS] = replace(table.columns[0], name=table.name, description=table.description)
+        disputed = [field for field in columns if _values(read, field) not in (set(), _values(answer, field))]
 
         def is_confirmed(field: Field) -> bool:
-            spans = [cell.span for row in (read, answer) for cell in _cells(row, field) if cell.span]
-            excerpt = Excerpt(sheet.text, (line for line in lines_of(sheet) if any(map(line.overlaps, spans))))
-            again = contained(sheet.document, lambda document: self._on_excerpt(document, excerpt, {field})).root
-            return again is not None and _values(again, field) == _values(read, field)
+            ours, theirs = (_cells(row, field) for row in (read, answer))
+            lines = sorted({sheet.pieces.line(cell.span.start) for cell in ours + theirs if cell.span})
+            value, rival = (", ".join(written(cell.value) for cell in cells) for cells in (ours, theirs))
+            passage = sheet.source.show(lines)[:NARROW_PASSAGE]
+            return bool(self._pipeline.validate.prefers(columns[field], value, rival, passage))
 
-        if sheet.document.layout:
-            return
         for table, column in compress(disputed, in_parallel(is_confirmed, disputed)):
             if table:
                 kept = [row for row in answer.children if row.table.name != table]
@@ -64,12 +61,6 @@ class ModelPath:
             fields |= {("", column.name) for column in root.columns}
         answer = self._extract(self._pipeline, sheet.document, self._part(fields))
         return reading.completed(answer) if reading.makers else answer
-
-    def _on_excerpt(self, document: Document, excerpt: Excerpt, fields: set[Field]) -> Extraction:
-        answer = self._extract(self._pipeline, replace(document, text=excerpt.text), self._part(fields))
-        if answer.root:
-            excerpt.restore(answer.root)
-        return answer
 
     def _escalated(self, reading: Reading, first: Extraction) -> Extraction:
         stronger = self._runtime.stronger

@@ -8,7 +8,7 @@ from tabwright.learned.extractors import TAGGER, Learned
 from tabwright.learned.rules.layouts import FITS, Layout, grouped, layout_of, learn_layout, marks_of
 from tabwright.learned.samples import Sample, Sheet
 
-LAYOUT_SAMPLES = (8, 16, 32, 64)
+LAYOUT_SAMPLES = (8, 20, 40, 80)
 TAGGER_SAMPLES = (200, 400, 800, 1600)
 LAYOUT_PAYBACK, TAGGER_PAYBACK = 2, 5
 """How many documents must be left for each sample."""

@@ -39,6 +39,8 @@ def grammar_for(schema: dict[str, Any]) -> str:
         if kind != "object":
             return str(kind)
         pairs = [f"{_literal(_json(key) + ': ')} {named(value)}" for key, value in node["properties"].items()]
+        if not pairs:
+            return '"{}"'
         if node.get("required"):
             return '"{" ' + ' ", " '.join(pairs) + ' "}"'
         rules.append(" | ".join(pairs))

@@ -82,6 +82,19 @@ class Validate(dspy.Module):
             return cell.withheld(Fault.WRONG_COLUMN, f"these words are the value of {min(lost)}")
         return trial.cells[cell.column]
 
+    def prefers(self, column: Column, value: str, rival: str | None, passage: str) -> bool:
+        """Whether the model takes the value for the column, whichever of the two it is offered first."""
+        orders = [[value, rival], [rival, value]] if rival else [[value]]
+
+        def chosen(options: list[str]) -> Any:
+            question = shapes.choice_question(column, options, passage) | {"options": " | ".join([*options, "none"])}
+            return self.choose(**question, config=shapes.choice([*options, "none"])).option
+
+        try:
+            return all(option == value for option in in_parallel(chosen, orders))
+        except DocumentError:
+            return False
+
     def _settled(self, source: Source, row: Row, cell: Cell, problems: list[str]) -> Cell:
         assert cell.span
         column, words = row.table.column(cell.column), " ".join(cell.span.of(source.text).split())

@@ -33,6 +33,8 @@ class Case:
     values: list[str | None]
     places: list[Span]
     separators: tuple[str, ...] = ()
+    usual_separators: tuple[str, ...] = ()
+    not_separators: tuple[str, ...] = ()
     _proposed: set[Rule] | None = None
     _verdicts: dict[Rule, bool | None] = field(default_factory=dict)
 
@@ -58,7 +60,9 @@ def fixed_in(texts: Sequence[str]) -> IsFixed:
 
 def induce(cases: Sequence[Case], is_fixed: IsFixed, penalty: float = STRICT) -> list[Rule]:
     """Each rule takes the documents in which those before it find nothing."""
-    separators = tuple(sorted({separator for case in cases for separator in case.separators}))
+    within = {separator for case in cases for separator in case.not_separators}
+    usual = {separator for case in cases for separator in case.usual_separators} - within
+    separators = tuple(sorted(usual.union(*(case.separators for case in cases))))
     chosen: list[Rule] = []
     while cases and len(chosen) < MOST_RULES:
         tried = [rule.model_copy(update={"separators": separators}) for rule in _candidates(cases, is_fixed)]
@@ -95,6 +99,6 @@ def _cost(rule: Rule) -> float:
     """Of rules that read the samples equally well, the one beside its own label is likeliest to read others."""
     way = {"after": 0, "before": 3, "below": rule.steps, "cell": 1.5, "piece": abs(rule.steps) + 0.7 * (rule.steps < 0)}
     anchor = {"whole": 0, "start": 0.1, "within": 0.5}[rule.match] - min(len(rule.anchor), 20) / 50
-    cut = 0.6 * bool(rule.past) + 0.3 * bool(rule.until) - 0.1 * rule.last + 0.4 * (rule.nth is not None)
+    cut = 0.6 * bool(rule.past) + 0.3 * bool(rule.until) - 0.1 * rule.last + 0.05 * (rule.nth is not None)
     cut += 0.1 * abs(rule.nth or 0) - sum(stop.endswith(":") for stop in rule.until[:2]) / 20
     return way[rule.place] + anchor + cut + 0.5 * abs(rule.occurrence) - 0.3 * rule.anchor.endswith(":")

@@ -23,6 +23,7 @@ MOST_SAMPLES = 100
 FOLDS = 8
 USUAL, ALIKE, FITS = 0.8, 0.5, 0.7
 LONGEST_SEPARATOR = 8
+USUAL_SEPARATORS = (", ", "; ", " and ")
 
 
 class Layout(BaseModel, extra="forbid"):
@@ -143,7 +144,11 @@ def _list_case(sample: Sample, table: Table) -> Case:
     runs = [run for run in runs if "\n" not in sheet.text[run[0].start : run[-1].end]]
     between = {sheet.text[left.end : right.start] for run in runs for left, right in pairwise(run)}
     case = Case(sheet, sheet.pieces, column, list(map(key_of, values)), [Span(r[0].start, r[-1].end) for r in runs])
-    return replace(case, separators=tuple(separator for separator in between if separator.strip()))
+    # A few samples may hold no list of two, so the usual separators count unless a value has them.
+    within = tuple(usual for usual in USUAL_SEPARATORS if any(usual in str(v) for v in values))
+    return replace(
+        case, separators=tuple(filter(str.strip, between)), usual_separators=USUAL_SEPARATORS, not_separators=within
+    )
 
 
 def _stand_in_one_line(cases: list[Case]) -> bool:
