@@ -64,7 +64,8 @@ def test_a_long_run_over_prose_trains_it_from_the_models_records(server, monkeyp
 
     def knowing(question):
         label = labels[question.text]
-        return label | {"weather": {"quote": question.text.split(" under ")[1][:10], "value": label["weather"]}}
+        quote = question.text.split(" under ")[1].split(",")[0]
+        return label | {"weather": {"quote": quote, "value": label["weather"]}}
 
     server.answer(record=knowing)
     source = collection("in.jsonl", dict(enumerate(labels)))
