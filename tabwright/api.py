@@ -15,10 +15,8 @@ if TYPE_CHECKING:
     import pyarrow
     import pydantic
 
-    from tabwright.core.schema import Schema
     from tabwright.core.settings import Settings
-    from tabwright.flows.cascade import Savings
-    from tabwright.store.writer import Run
+    from tabwright.flows.extraction import Outcome
 
 Sources = str | Path | Sequence[str | Path]
 
@@ -39,6 +37,8 @@ class Result:
     cost: float | None
     seconds: float
     schema: dict[str, Any] | None = field(repr=False)
+    pruned: int = 0
+    pending: int = 0
     cells: dict[str, int] = field(default_factory=dict)
     without_model: int = 0
     audited: int = 0
@@ -76,6 +76,7 @@ def extract(
     schema: str | Path | dict[str, Any] | list[Any] | type[pydantic.BaseModel] | None = None,
     db: str | Path | None = None,
     tools: Sequence[Callable[..., Any] | str] = (),
+    dry_run: bool = False,
     **settings: Any,
 ) -> Result:
     """Extract tables from files, folders or globs into a DuckDB file.
@@ -83,22 +84,28 @@ def extract(
     Give `ask` (plain words) or `schema` (a JSON Schema, a template of nulls, the path of either, the name of a
     ready schema, or a Pydantic model). `tools` are typed functions for the agent. Any setting may be passed by
     name, such as `model`, `locale` or `password`. A document that fails raises nothing: it is counted in the
-    result, and `status` gives its cause.
+    result, and `status` gives its cause. With `dry_run` nothing is done, and the calls, tokens, cost and seconds
+    are estimates for the `pending` documents.
     """
     from tabwright.core.settings import load_settings
     from tabwright.flows.extraction import Job, run_extraction
     from tabwright.flows.runtime import Reporter
 
     chosen = load_settings(db=db, **settings)
-    job = Job([sources] if isinstance(sources, str | Path) else list(sources), ask, schema, tools=tools)
-    return _result(chosen.db, *run_extraction(job, chosen, Reporter()))
+    job = Job(
+        [sources] if isinstance(sources, str | Path) else list(sources), ask, schema, tools=tools, dry_run=dry_run
+    )
+    return _result(chosen.db, run_extraction(job, chosen, Reporter()))
 
 
-def export(db: str | Path | None = None, *, format: str, out: str | Path, evidence: bool = False) -> list[Path]:
-    """Write the tables as parquet, csv, xlsx or jsonl, and return the files written."""
+def export(db: str | Path | None = None, *, format: str, out: str | Path, evidence: bool = False) -> list[Any]:
+    """Write the tables as parquet, csv, xlsx or jsonl, and return the paths written, or the URLs if `out` is one."""
+    from tabwright.core.remote import is_url
     from tabwright.core.settings import load_settings
-    from tabwright.store.export import export_database
+    from tabwright.store.export import export_database, export_to_url
 
+    if is_url(out):
+        return export_to_url(load_settings(db=db).db, format.lower(), str(out), evidence)
     return export_database(load_settings(db=db).db, format.lower(), Path(out).expanduser(), evidence)
 
 
@@ -211,12 +218,15 @@ def _divided(job: Any, options: dict[str, Any]) -> tuple[dict[str, Any], Setting
     return own, load_settings(**options)
 
 
-def _result(db: Path, run: Run, schema: Schema | None, savings: Savings) -> Result:
+def _result(db: Path, outcome: Outcome) -> Result:
+    run, schema, savings = outcome.run, outcome.schema, outcome.savings
     return Result(
         db=db.absolute(),
         tables=[table.name for table in schema.tables] if schema else [],
         schema=schema.source if schema else None,
+        pruned=outcome.pruned,
+        pending=outcome.pending,
         **{name: getattr(run, name) for name in ("done", "partial", "failed", "skipped", "seconds")},
         **asdict(run.usage),
-        **dict(vars(savings), cells=dict(savings.cells)),
+        **vars(savings) | {"cells": dict(savings.cells)},
     )

@@ -16,6 +16,7 @@ from dspy import lm15
 from tabwright.core.conventions import conventions_of
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import Settings
+from tabwright.flows.server import temporary_server
 from tabwright.llm.gateway import Gateway
 from tabwright.modules.pipeline import Pipeline
 
@@ -150,7 +151,14 @@ def command(*arguments):
 
 
 def cli(*arguments, **variables):
-    return subprocess.run(command(*arguments), capture_output=True, text=True, env=os.environ | variables, timeout=900)
+    variables = os.environ | shared_prefect() | variables
+    return subprocess.run(command(*arguments), capture_output=True, text=True, env=variables, timeout=900)
+
+
+def shared_prefect():
+    """Variables for a command, which spare it the start of a server of its own."""
+    server = temporary_server()
+    return {"PREFECT_API_URL": server.url, "PREFECT_API_AUTH_STRING": server.password}
 
 
 def query(sql, db="tabwright.duckdb"):

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -89,6 +90,13 @@ import huggingface_hub.constants, prefect.settings
 assert huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY
 assert not prefect.settings.get_current_settings().server.analytics_enabled"""
     assert subprocess.run([sys.executable, "-c", code], env={"HOME": "."}).returncode == 0
+
+
+def test_help_imports_no_heavy_library():
+    imported = cli("--help", PYTHONPROFILEIMPORTTIME="1").stderr
+    assert "typer" in imported and not any(
+        f"| {name}" in re.sub(" +", " ", imported) for name in ("prefect", "dspy", "torch")
+    )
 
 
 def test_every_command_and_flag_is_documented():

@@ -21,14 +21,14 @@ from tabwright.cli.main import app
 from tabwright.core.errors import DocumentError
 from tabwright.core.settings import load_settings
 from tabwright.readers import limits, parsers
-from tabwright.readers.sources import read_documents
+from tabwright.readers.sources import documents_in
 from tabwright.tools.sql import sql_tables
 
 
 def opened(name, **settings):
     chosen = load_settings(**settings)
     with parsers.Parsers(chosen) as pool:
-        return [pool.opened(document) for document in read_documents([Path(name).absolute()], chosen)]
+        return [pool.opened(document) for document in documents_in(Path(name).absolute(), name, chosen)]
 
 
 def workbook(*rows):

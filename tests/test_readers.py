@@ -7,15 +7,18 @@ import pytest
 
 from tabwright import UsageError
 from tabwright.core.settings import Settings
+from tabwright.readers.collection import Collection
+from tabwright.readers.listing import find_files
 from tabwright.readers.schema_file import read_schema
-from tabwright.readers.sources import find_files, read_documents
+from tabwright.readers.sources import documents_in
 
 PROSE = "Zoë paid 5 € at the café.\nIt was “fine”.\n"
 
 
 def read(name, content, **settings):
     Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return list(read_documents(find_files([name]), Settings(**settings)))
+    collection = Collection([name], (), Settings(**settings))
+    return list(collection.documents(list(collection.locations)))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
@@ -53,7 +56,7 @@ def test_each_row_is_a_document(name, content):
 
 def test_parquet_with_other_column_names():
     pyarrow.parquet.write_table(pyarrow.table({"key": [1, None], "body": ["One", "Two"]}), "a.parquet")
-    documents = read_documents(find_files(["a.parquet"]), Settings(text_column="body", id_column="key"))
+    documents = documents_in(Path("a.parquet"), "a.parquet", Settings(text_column="body", id_column="key"))
     assert [(d.id, d.text) for d in documents] == [("1", "One"), ("a.parquet#2", "Two")]
 
 

@@ -1,6 +1,5 @@
 """`tabwright export`"""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -12,7 +11,9 @@ from tabwright.cli.options import Db, Json, Verbose
 
 def command(
     form: Annotated[str, Option("--format", metavar="FORMAT", help="parquet, csv, xlsx or jsonl.")],
-    out: Annotated[Path, Option(metavar="PATH", help="A file; for parquet and csv, a folder with one file per table.")],
+    out: Annotated[
+        str, Option(metavar="PATH", help="A file or URL; for parquet and csv, a folder of one file per table.")
+    ],
     db: Db = None,
     evidence: Annotated[bool, Option("--evidence", help="Add the tables _cells and _documents.")] = False,
     as_json: Json = False,

@@ -12,7 +12,7 @@ from tabwright.cli.options import Db, Json, Text, Verbose
 
 
 def command(
-    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders or globs.")],
+    sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders, globs or URLs.")],
     ask: Annotated[Text, Option(metavar="TEXT", help="What to extract, in plain words.")] = None,
     schema: Annotated[
         Path | None, Option(metavar="FILE", help="A JSON Schema, a template, or a ready one such as invoice.")
@@ -21,6 +21,12 @@ def command(
     save_schema: Annotated[
         Path | None, Option(metavar="FILE", help="Write the schema here, to edit and reuse.")
     ] = None,
+    prune: Annotated[bool | None, Option("--prune", help="Remove the documents that are gone.")] = None,
+    retry_failed: Annotated[bool | None, Option("--retry-failed", help="Try earlier failures again.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only estimate tokens, cost and time.")] = False,
+    max_cost: Annotated[float | None, Option(metavar="USD", help="Stop after spending this much.")] = None,
+    max_tokens: Annotated[int | None, Option(metavar="N", help="Stop after this many tokens.")] = None,
+    cluster: Annotated[Text, Option(metavar="ADDRESS", help="Run on Dask: local, or a scheduler's address.")] = None,
     program: options.Program = None,
     learn: Annotated[
         bool | None, Option("--learn/--no-learn", help="Learn from the run itself.", show_default="from 50 documents")
@@ -60,10 +66,14 @@ def command(
     from tabwright.flows.extraction import Job, run_extraction
 
     with TerminalReporter() as reporter:
-        job = Job(sources, ask, schema, save_schema, tool or ())
-        result = api._result(settings.db, *run_extraction(job, settings, reporter))
+        job = Job(sources, ask, schema, save_schema, tool or (), dry_run)
+        result = api._result(settings.db, run_extraction(job, settings, reporter))
 
-    summary, status = asdict(result), api.status(settings.db)
+    summary = asdict(result)
+    if dry_run:
+        output.print_json(summary) if as_json else output.say(output.results, output.estimate(summary))
+        return
+    status = api.status(settings.db)
     if result.failed or result.partial:
         output.print_failures(output.errors, status["failures"], output.SHOWN_FAILURES)
     if as_json:

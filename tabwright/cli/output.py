@@ -53,7 +53,16 @@ def savings(run: dict[str, Any]) -> list[str]:
 
 
 def outcome(run: dict[str, Any]) -> str:
-    return ", ".join(f"{run[name]:,} {name}" for name in ("done", "partial", "skipped", "failed") if name in run)
+    return ", ".join(
+        f"{run[name]:,} {name}"
+        for name in ("done", "partial", "skipped", "failed", *["pruned"] * bool(run.get("pruned")))
+        if name in run
+    )
+
+
+def estimate(run: dict[str, Any]) -> str:
+    work = f"{counted(run['pending'], 'document')} to extract, {run['skipped']:,} to skip, {run['pruned']:,} to prune"
+    return f"{work}. Roughly {spending(run)}{'; the price is unknown' * (run['cost'] is None)}"
 
 
 def interval(estimate: dict[str, float]) -> str:

@@ -42,12 +42,12 @@ def scratch() -> Iterator[Connection]:
 
 
 @contextmanager
-def connected(path: Path, read_only: bool) -> Iterator[Connection]:
+def connected(path: Path, read_only: bool, patience: float = BUSY_SECONDS) -> Iterator[Connection]:
     if path.is_file() and not is_duckdb(path):
         # DuckDB would open a CSV or SQLite file too, and keep our tables in memory only.
         raise UsageError(f"{path} is not a DuckDB database.")
     try:
-        with _when_free(path, read_only) as connection:
+        with _when_free(path, read_only, patience) as connection:
             yield connection
     except duckdb.Error as error:
         raise TabwrightError(f"The database {path} cannot be used: {str(error).splitlines()[0]}") from error
@@ -89,8 +89,8 @@ def is_duckdb(path: Path) -> bool:
         return file.read(12)[8:] == b"DUCK"
 
 
-def _when_free(path: Path, read_only: bool) -> Connection:
-    deadline = time.monotonic() + BUSY_SECONDS
+def _when_free(path: Path, read_only: bool, patience: float) -> Connection:
+    deadline = time.monotonic() + patience
     while True:
         try:
             return duckdb.connect(path.absolute(), read_only=read_only, config=_CONFIG)

@@ -13,6 +13,13 @@ class BudgetSpentError(TabwrightError):
     """No more model calls may be made."""
 
 
+class CapReachedError(BudgetSpentError):
+    """A run has spent the tokens or the money that it may."""
+
+
+CALL_FAILED = "the model call failed"
+
+
 class DocumentError(Exception):
     """One document, or one part of it, failed. The batch goes on."""
 

@@ -135,6 +135,8 @@ class Extraction:
     """Why all or part of the document could not be read."""
     findings: list[Finding] = field(default_factory=list)
     fixes: list[Pattern] = field(default_factory=list)
+    interrupted: bool = False
+    """Whether its problems may pass, as a server's do."""
 
     @property
     def status(self) -> Status:

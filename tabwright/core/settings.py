@@ -26,6 +26,13 @@ class Settings(BaseSettings):
     strategy: Literal["auto", "narrow", "whole"] = "auto"
     rounds: int = Field(2, ge=0, le=10)
     concurrency: int = Field(8, ge=1, le=256)
+    max_cost: float | None = Field(None, gt=0)
+    max_tokens: int | None = Field(None, gt=0)
+    prompt_price: float | None = Field(None, ge=0)
+    reply_price: float | None = Field(None, ge=0)
+    prune: bool = False
+    retry_failed: bool = False
+    cluster: str | None = Field(None, pattern=r"^(local|(\w+://)?[\w.\[\]:-]+:\d+)$")
     locale: str | None = None
     text_column: str = "text"
     id_column: str = "id"
@@ -76,6 +83,7 @@ class Settings(BaseSettings):
         first_is_local = not self.base_url and (self.model == DEFAULT_MODEL or Path(self.model).exists())
         key = self.api_key if same_server or first_is_local else None
         own = {"model": model, "base_url": base_url, "api_key": key, "program": None, "escalate_to": None}
+        own |= {"prompt_price": None, "reply_price": None}
         return self.model_copy(update=own)
 
     def without_secrets(self) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from tabwright.core.extraction import Extraction, Row
 from tabwright.core.records import record_of
 from tabwright.core.schema import Table
 from tabwright.core.threads import in_parallel
+from tabwright.flows.committing import Results
 from tabwright.flows.fan_out import Spread
 from tabwright.flows.model_path import ESCALATED, ModelPath
 from tabwright.flows.runtime import Runtime
@@ -24,7 +25,6 @@ from tabwright.learned.samples import Field, Sample, Sheet
 LARGE_COLLECTION = 50
 BLOCK_DOCUMENTS, BLOCK_CHARACTERS, BLOCK_FILES = 4000, 4_000_000, 100
 CHEAP_BATCH = 500
-Results = list[tuple[Document, Extraction]]
 
 
 @dataclass
@@ -35,6 +35,10 @@ class Savings:
     audited: int = 0
     calls_saved: int = 0
     changes: list[str] = field(default_factory=list)
+
+    def count(self, results: Results) -> None:
+        for row in (row for _, found in results if found.root for row in found.root.walk()):
+            self.cells.update("stronger model" if c.tool == ESCALATED else c.producer for c in row.cells.values())
 
 
 class Cascade:
@@ -207,10 +211,7 @@ class Cascade:
 
     def _store(self, results: Results) -> None:
         self._commit(results)
-        for row in (row for _, found in results if found.root for row in found.root.walk()):
-            self.savings.cells.update(
-                "stronger model" if c.tool == ESCALATED else c.producer for c in row.cells.values()
-            )
+        self.savings.count(results)
 
     def _report(self, change: str) -> None:
         self.savings.changes.append(change)

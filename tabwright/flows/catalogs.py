@@ -23,7 +23,7 @@ from tabwright.core.json_schema import spaced, unique_name
 from tabwright.core.settings import Settings
 from tabwright.readers.data.files import tables_of_file
 from tabwright.readers.decoding import cleaned
-from tabwright.readers.sources import find_files
+from tabwright.readers.listing import find_files
 from tabwright.store.snapshot import tables_of_database
 
 VERSION = 1

@@ -1,38 +1,45 @@
-"""One run of `extract`: fix the schema, skip what is stored, fan out over the rest."""
+"""One run of `extract`: fix the schema, find what has changed, fan out over that."""
 
 import json
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from tabwright.checks.request import schema_from_request
 from tabwright.core.document import Document
 from tabwright.core.errors import TabwrightError, UsageError
-from tabwright.core.extraction import Extraction
+from tabwright.core.extraction import Extraction, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
-from tabwright.flows import plan as planning
-from tabwright.flows.cascade import Cascade, Results, Savings
+from tabwright.core.span import Span
+from tabwright.flows import cluster
+from tabwright.flows.cascade import Cascade, Savings
+from tabwright.flows.changes import Changes, Plan, Recipe, Twin, remember
+from tabwright.flows.committing import Committer, Results
+from tabwright.flows.estimate import estimated
 from tabwright.flows.kept import Kept
-from tabwright.flows.model_path import ModelPath
+from tabwright.flows.model_path import ModelPath, with_tools
+from tabwright.flows.plan import sample
 from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.learned.reading import Reading
+from tabwright.learned.samples import Sheet
+from tabwright.llm.journal import Journal
 from tabwright.memory.recall import Recall
-from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.schema import InferSchema
-from tabwright.readers.parsers import stall_cause
+from tabwright.readers.collection import Collection
 from tabwright.readers.schema_file import schema_from
-from tabwright.readers.sources import find_files, read_documents
-from tabwright.store import database, reader, writer
+from tabwright.store import database, reader, sources, writer
+from tabwright.store.rows import stored_rows
 from tabwright.tools.bench import Tally
 from tabwright.tools.own import Tool, fingerprint, load_tools
 
 NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
-Outcome = tuple[writer.Run, Schema | None, Savings]
+LOADED_AT_ONCE = 500
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,16 @@ class Job:
     schema: Any = None
     save_schema: Path | None = None
     tools: Sequence[Tool | str] = ()
+    dry_run: bool = False
+
+
+@dataclass
+class Outcome:
+    run: writer.Run
+    schema: Schema | None
+    savings: Savings = field(default_factory=Savings)
+    pruned: int = 0
+    pending: int = 0
 
 
 def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> Outcome:
@@ -51,11 +68,17 @@ def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> Outcome:
         raise UsageError(f"--save-schema needs a file in a folder that exists, not {job.save_schema}.")
     schema = _given_schema(job)
     own_files = [Path(path) for path in (settings.db, job.schema, job.save_schema) if isinstance(path, str | Path)]
-    files = find_files(job.sources, own_files)
-    with Runtime(settings, reporter) as runtime:
-        run = _Extraction(job, files, runtime)
+    with closing(Collection(job.sources, own_files, settings)) as collection, Runtime(settings, reporter) as runtime:
+        run = _Extraction(job, collection, runtime)
+        if job.dry_run:
+            return run.estimate(schema)
         with database.only_run(settings.db):
-            return run.perform(schema)
+            runtime.journal, finished = Journal(settings.db), False
+            try:
+                outcome, finished = run.perform(schema), True
+            finally:
+                runtime.journal.close(finished)
+            return outcome
 
 
 def _given_schema(job: Job) -> Schema | None:
@@ -66,50 +89,68 @@ def _given_schema(job: Job) -> Schema | None:
 
 
 class _Extraction:
-    def __init__(self, job: Job, files: list[Path], runtime: Runtime) -> None:
-        self.job, self.files, self.runtime = job, files, runtime
-        self.settings, self.reporter = runtime.settings, runtime.reporter
+    def __init__(self, job: Job, collection: Collection, runtime: Runtime) -> None:
+        self.job, self.collection, self.runtime = job, collection, runtime
+        self.settings, self.reporter, self.db = runtime.settings, runtime.reporter, runtime.settings.db
         self.began = time.monotonic()
         self.pipeline = runtime.pipeline()
         self.tools = load_tools(job.tools)
         self.recall = Recall(self.settings, self.reporter.note)
-        self.stored: dict[str, writer.Stored] = {}
-        self.savings = Savings()
+        self.changes = Changes(collection, self.settings)
         self.unmatched_samples: list[str] = []
         """The texts from which a schema was inferred, if the memory had no template for them."""
 
+    def estimate(self, schema: Schema | None) -> Outcome:
+        if self.db.is_file():
+            with database.reading(self.db) as connection:
+                schema = self._kept(connection, schema)
+                if schema:
+                    database.check_schema(connection, schema, self.db)
+        plan = self.changes.plan(self.db, self._recipe(schema))
+        run = writer.Run(0, total=plan.total, skipped=plan.skipped)
+        count = len(plan.pending) + len(plan.extended)
+        run.usage, run.seconds = estimated(
+            self._among(plan.pending | plan.extended.keys()), count, schema, self.runtime
+        )
+        return Outcome(run, schema, pruned=len(plan.gone), pending=count)
+
     def perform(self, schema: Schema | None) -> Outcome:
-        with database.writing(self.settings.db) as connection:
-            self.stored = writer.stored_documents(connection)
-            self.tally = Tally(reader.settled_by_tool(connection))
-            if schema is None and database.get_meta(connection, "ask") == self.job.ask:
-                schema = database.stored_schema(connection)
-            if schema:
-                database.adopt_schema(connection, schema, self.job.ask, self.settings.db)
+        with database.writing(self.db) as connection:
+            if schema := self._kept(connection, schema):
+                database.adopt_schema(connection, schema, self.job.ask, self.db)
             self.run = writer.begin_run(connection, self.settings.without_secrets() | {"ask": self.job.ask})
+        self.committer = Committer(self.run, self.runtime, self.recall, self.began)
         try:
-            schema = schema or self._inferred_schema(self.job.ask or "")
-            self._extract_pending(schema)
+            outcome = Outcome(self.run, schema or self._inferred_schema(self.job.ask or ""))
+            self._bring_up_to_date(outcome)
         except BaseException as error:
             self.run.state, self.run.error = "stopped", str(error) or type(error).__name__
             with suppress(TabwrightError):
-                self._commit(None, [], "")
+                self.committer.flush()
             raise
         self.run.state = "finished"
-        self._commit(None, [], "")
-        if self.unmatched_samples and (proven := reader.proven_schema(self.settings.db)):
-            self.recall.learn_template(proven, self.job.ask or "", self.unmatched_samples, self.settings.db.name)
-        return self.run, schema, self.savings
+        self.committer.flush()
+        if self.unmatched_samples and (proven := reader.proven_schema(self.db)):
+            self.recall.learn_template(proven, self.job.ask or "", self.unmatched_samples, self.db.name)
+        return outcome
 
-    def _documents(self) -> Iterator[Document]:
-        """Read anew at each pass, so that the collection is never in memory."""
-        cause = stall_cause(self.settings.read_timeout)
-        documents = planning.identified(read_documents(self.files, self.settings), self.stored)
-        return (planning.without_stalling(document, self.stored, cause) for document in documents)
+    def _kept(self, connection: Any, schema: Schema | None) -> Schema | None:
+        """An open request has the schema that was inferred for it before."""
+        is_same = schema is None and database.get_meta(connection, "ask") == self.job.ask
+        return database.stored_schema(connection) if is_same else schema
+
+    def _recipe(self, schema: Schema | None) -> Recipe:
+        whole, base = (
+            self.runtime.recipe([self.pipeline], own, *map(fingerprint, self.tools)) for own in (schema, None)
+        )
+        return Recipe(whole if schema else "", base, schema.root if schema else None)
+
+    def _among(self, ids: Iterable[str]) -> Iterator[Document]:
+        return (document for document in self.changes.documents() if document.id in ids) if ids else iter(())
 
     def _inferred_schema(self, request: str) -> Schema | None:
         """None if not one document can be read."""
-        texts = planning.sample(self._documents(), self.runtime.parsers)
+        texts = sample(self.changes.documents(), self.runtime.parsers)
         if not texts:
             return None
         with self.runtime.model().in_use():
@@ -120,56 +161,103 @@ class _Extraction:
             self.reporter.note("The schema is a template from the memory; --no-memory infers a new one")
         self.unmatched_samples = [] if templates else texts
         schema = parse_schema(source, "The inferred schema")
-        with database.writing(self.settings.db) as connection:
-            database.adopt_schema(connection, schema, request, self.settings.db)
+        with database.writing(self.db) as connection:
+            database.adopt_schema(connection, schema, request, self.db)
         return schema
 
-    def _extract_pending(self, schema: Schema | None) -> None:
+    def _bring_up_to_date(self, outcome: Outcome) -> None:
+        schema, run, committer = outcome.schema, self.run, self.committer
         if schema:
             self.reporter.schema_fixed(schema)
             if self.job.save_schema:
                 self.job.save_schema.write_text(json.dumps(schema.source, indent=2, ensure_ascii=False) + "\n", "utf-8")
-        recipe = self.runtime.recipe([self.pipeline], schema, *map(fingerprint, self.tools)) if schema else ""
-        plan = planning.make_plan(self._documents(), self.stored, recipe)
-        self.run.total, self.run.skipped = len(plan.ids), len(plan.ids - plan.pending)
-        with database.writing(self.settings.db) as connection:
-            writer.forget_unreadable(connection, sorted(plan.sources), plan.ids)
-            writer.save_run(connection, self.run)
-        if not plan.pending:
+        recipe = self._recipe(schema)
+        plan = self.changes.plan(self.db, recipe)
+        committer.schema, committer.recipe, committer.stored = schema, recipe.whole, self.changes.stored
+        run.total, run.skipped, outcome.pruned = plan.total, plan.skipped, len(plan.gone)
+        run.partial, run.failed = plan.given_up["partial"], plan.given_up["failed"]
+        if plan.given_up:
+            self.reporter.note(f"{plan.given_up.total():,} failed before and are left; --retry-failed tries them again")
+        if not plan.read and not plan.gone:
             return
-        pending = (document for document in self._documents() if document.id in plan.pending)
-        # The model is not loaded until there is a document that it could read.
+        with database.writing(self.db) as connection:
+            self.tally = Tally(reader.settled_by_tool(connection))
+            remember(connection, recipe)
+            self._copy(connection, schema, plan.stored_twins)
+            sources.move_documents(connection, plan.moved)
+            writer.delete_documents(connection, schema, plan.mended + plan.gone)
+            writer.save_run(connection, run)
+        if schema and plan.extended:
+            self._extend(schema, plan)
+        self._extract(outcome, plan)
+        committer.flush()
+        with database.writing(self.db) as connection:
+            left = self._copy(connection, schema, plan.twins)
+        for document in self._among(left):
+            committer.add(
+                [
+                    (
+                        document,
+                        Extraction(
+                            None, [f"it has the content of {left[document.id]}, which failed"], interrupted=True
+                        ),
+                    )
+                ]
+            )
+        committer.flush()
+        with database.writing(self.db) as connection:
+            sources.save_sources(connection, ((name, self.collection.stamp(name), n) for name, n in plan.read.items()))
+
+    def _copy(self, connection: Any, schema: Schema | None, twins: list[Twin]) -> dict[str, str]:
+        """Returns those whose twin failed, each with that twin."""
+        copied = sources.copy_documents(connection, schema, twins, self.run.id) if schema else {}
+        for status in copied.values():
+            setattr(self.run, status, getattr(self.run, status) + 1)
+        return {name: twin for name, _, twin in twins if name not in copied}
+
+    def _model_path(self, schema: Schema) -> ModelPath:
+        return ModelPath(
+            self.runtime, self.pipeline, schema, with_tools(self.runtime, self.recall, self.tools, self.tally)
+        )
+
+    def _extend(self, schema: Schema, plan: Plan) -> None:
+        """The model is asked only for the fields that the schema has gained."""
+        model, rows = self._model_path(schema), dict[str, Row]()
+
+        def loaded(documents: Iterator[Document]) -> Iterator[Document]:
+            while some := list(islice(documents, LOADED_AT_ONCE)):
+                with database.reading(self.db) as connection:
+                    rows.update(stored_rows(connection, schema, [document.id for document in some]))
+                yield from some
+
+        def extend(document: Document) -> Extraction:
+            root = rows.pop(document.id)
+            root.passages = [Span(0, len(document.text))]
+            sheet = Sheet(document, self.pipeline.conventions)
+            return model.complete(Reading(sheet, root, set(plan.extended[document.id]), {"earlier run": set()}))
+
+        documents = loaded(self._among(plan.extended))
+        self.runtime.over("extend", "Adding columns", documents, len(plan.extended), extend, self.committer.add)
+
+    def _extract(self, outcome: Outcome, plan: Plan) -> None:
+        schema, pending = outcome.schema, self._among(plan.pending)
+        # Nothing is started until there is a document that could be read.
         failures: Results = []
         first = None
         for document in map(self.runtime.parsers.opened, pending):
             if schema and not document.error:
                 first = document
                 break
-            failures.append((document, Extraction(None, [document.error or NO_SCHEMA])))
-        self._commit(schema, failures, recipe)
-        if not first:
+            failures.append((document, Extraction(None, [document.error or NO_SCHEMA], interrupted=True)))
+        if failures:
+            self.committer.add(failures)
+        if not first or not schema:
             return
-
-        def extract(pipeline: Pipeline, document: Document, part: Schema) -> Extraction:
-            bench = self.runtime.bench(document, own_tools=self.tools, tally=self.tally)
-            extraction: Extraction = pipeline(document.text, part, self.recall, bench=bench).extraction
-            return extraction
-
-        assert schema
-        kept = Kept(self.settings, recipe, self.runtime.learned)
-        model = ModelPath(self.runtime, self.pipeline, schema, extract)
-        cascade = Cascade(self.runtime, schema.root, model, kept.load(), kept.save)
-        self.savings = cascade.savings
-        total = len(plan.pending) - len(failures)
-        cascade.run(chain([first], pending), total, lambda results: self._commit(schema, results, recipe))
-
-    def _commit(self, schema: Schema | None, results: Results, recipe: str) -> None:
-        self.run.usage = self.runtime.gateway.usage if self.runtime.gateway else self.run.usage
-        self.run.seconds = time.monotonic() - self.began
-        with database.writing(self.settings.db) as connection:
-            if results:
-                writer.save_documents(connection, schema, results, recipe, self.run.id)
-            for _, extraction in results:
-                setattr(self.run, extraction.status, getattr(self.run, extraction.status) + 1)
-            writer.save_run(connection, self.run)
-        self.recall.learn_patterns((fix for _, found in results for fix in found.fixes), self.settings.db.name)
+        documents, total = chain([first], pending), len(plan.pending) - len(failures)
+        if self.settings.cluster:
+            cluster.extract(documents, total, schema, self.job.tools, self.runtime, self.committer, outcome.savings)
+            return
+        kept = Kept(self.settings, self.committer.recipe, self.runtime.learned)
+        cascade = Cascade(self.runtime, schema.root, self._model_path(schema), kept.load(), kept.save)
+        outcome.savings = cascade.savings
+        cascade.run(documents, total, self.committer.add)

@@ -5,12 +5,14 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from contextvars import ContextVar
 from typing import Any
 
 from tabwright.flows.server import TemporaryServer, temporary_server
 
 Spread = Callable[[Iterable[Any], Callable[[Any], Any], Callable[[Any], None], int], None]
 """Takes batches, the work on one, what to do with its outcome, and how many to work on at once. Keeps their order."""
+_body: ContextVar[Callable[[], None]] = ContextVar("body")
 
 
 def start_server() -> TemporaryServer | None:
@@ -23,9 +25,9 @@ def start_server() -> TemporaryServer | None:
 
 
 def fan_out(
-    name: str, body: Callable[[Spread], None], abort: Callable[[], None], workers: int, server: TemporaryServer | None
+    name: str, body: Callable[[Spread], None], abort: Callable[[], None], workers: Any, server: TemporaryServer | None
 ) -> None:
-    """Neither documents nor keys pass through Prefect's parameters."""
+    """`workers` is a number of threads, or a task runner. Prefect stores neither documents nor keys."""
     from prefect import flow, task
     from prefect.cache_policies import NO_CACHE
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_KEY, PREFECT_API_URL, temporary_settings
@@ -46,9 +48,8 @@ def fan_out(
         while running:
             commit(running.popleft().result()())
 
-    runner: Any = ThreadPoolTaskRunner(max_workers=workers)
+    runner: Any = ThreadPoolTaskRunner(max_workers=workers) if isinstance(workers, int) else workers
 
-    @flow(name=f"tabwright-{name}", task_runner=runner, persist_result=False)
     def run_all() -> None:
         try:
             body(spread)
@@ -60,4 +61,10 @@ def fan_out(
         if server:
             own: dict[Any, str] = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
             stack.enter_context(temporary_settings(own, restore_defaults={PREFECT_API_KEY}))
-        run_all()
+        stack.callback(_body.reset, _body.set(run_all))
+        flow(_run_body, name=f"tabwright-{name}", task_runner=runner, persist_result=False)()
+
+
+def _run_body() -> None:
+    """A cluster's workers are sent the flow, so it must not hold on to the run."""
+    _body.get()()

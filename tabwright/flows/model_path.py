@@ -1,6 +1,6 @@
 """The dear end of the cascade: the model for what is still open, and a stronger one for what that leaves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import compress
 
@@ -13,11 +13,23 @@ from tabwright.core.threads import in_parallel
 from tabwright.flows.runtime import Runtime, contained
 from tabwright.learned.reading import Reading
 from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of, name_of, narrowed
+from tabwright.memory.recall import Recall
 from tabwright.modules.extract import NARROW_PASSAGE
 from tabwright.modules.pipeline import Pipeline
+from tabwright.tools.bench import Tally
+from tabwright.tools.own import Tool
 
 ESCALATED = "escalation"
 Extract = Callable[[Pipeline, Document, Schema], Extraction]
+
+
+def with_tools(runtime: Runtime, recall: Recall, tools: Sequence[Tool], tally: Tally) -> Extract:
+    def extract(pipeline: Pipeline, document: Document, schema: Schema) -> Extraction:
+        bench = runtime.bench(document, own_tools=tools, tally=tally)
+        extraction: Extraction = pipeline(document.text, schema, recall, bench=bench).extraction
+        return extraction
+
+    return extract
 
 
 class ModelPath:
@@ -44,10 +56,10 @@ class ModelPath:
             passage = sheet.source.show(lines)[:NARROW_PASSAGE]
             return bool(self._pipeline.validate.prefers(columns[field], value, rival, passage))
 
-        for table, column in compress(disputed, in_parallel(is_confirmed, disputed)):
-            if table:
-                kept = [row for row in answer.children if row.table.name != table]
-                answer.children = kept + [row for row in read.children if row.table.name == table]
+        for listed, column in compress(disputed, in_parallel(is_confirmed, disputed)):
+            if listed:
+                kept = [row for row in answer.children if row.table.name != listed]
+                answer.children = kept + [row for row in read.children if row.table.name == listed]
             else:
                 answer.add(read.cells[column])
 

@@ -1,13 +1,11 @@
-"""Which documents a run has to work on, and under which ids."""
+"""Take a sample of a collection, and cut it into batches."""
 
 import random
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from tabwright.core.document import Document
 from tabwright.readers.parsers import Parsers
-from tabwright.store.writer import Stored, stall_mark
 
 SAMPLE_SIZE = 12
 BATCH_DOCUMENTS = 16
@@ -16,50 +14,6 @@ UNREAD = 1000
 """What a file that is not yet read counts for."""
 
 Item = TypeVar("Item")
-
-
-@dataclass
-class Plan:
-    ids: set[str] = field(default_factory=set)
-    sources: set[str] = field(default_factory=set)
-    pending: set[str] = field(default_factory=set)
-
-
-def identified(documents: Iterable[Document], stored: dict[str, Stored]) -> Iterator[Document]:
-    """Two documents never share an id: the later one's is qualified by its file."""
-    taken: set[str] = set()
-    for document in documents:
-        name, copy = document.id, 1
-        while name in taken or _is_anothers(stored.get(name), document):
-            name = f"{document.source}#{document.id}" + (f"#{copy}" if copy > 1 else "")
-            copy += 1
-        taken.add(name)
-        yield replace(document, id=name)
-
-
-def without_stalling(document: Document, stored: dict[str, Stored], cause: str) -> Document:
-    """A file that ran past this deadline before fails at once."""
-    earlier = stored.get(document.id)
-    if not earlier or not document.file:
-        return document
-    stalled = replace(document, error=cause, stalled=True)
-    return stalled if earlier.recipe == stall_mark(stalled) else document
-
-
-def _is_anothers(earlier: Stored | None, document: Document) -> bool:
-    # The same id and text in another file is the same document, moved.
-    return earlier is not None and earlier.source != document.source and earlier.digest != document.digest
-
-
-def make_plan(documents: Iterable[Document], stored: dict[str, Stored], recipe: str) -> Plan:
-    plan = Plan()
-    for document in documents:
-        plan.ids.add(document.id)
-        plan.sources.add(document.source)
-        earlier = stored.get(document.id)
-        if not earlier or (earlier.digest, earlier.recipe) != (document.digest, recipe):
-            plan.pending.add(document.id)
-    return plan
 
 
 def sample(documents: Iterable[Document], parsers: Parsers) -> list[str]:

@@ -5,14 +5,16 @@ import json
 import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import dspy
 
 from tabwright.core.conventions import conventions_of
 from tabwright.core.document import Document
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import CALL_FAILED, CapReachedError, TabwrightError, UsageError
 from tabwright.core.extraction import Extraction
 from tabwright.core.layout import Box, Page
 from tabwright.core.schema import Schema
@@ -24,6 +26,8 @@ from tabwright.flows.server import TemporaryServer
 from tabwright.learned.extractors import Learned, read_learned
 from tabwright.llm.gateway import Gateway, open_gateway
 from tabwright.llm.hosted import is_hosted
+from tabwright.llm.journal import Journal, owner
+from tabwright.llm.prices import token_prices
 from tabwright.llm.vision import Vision, vision_settings
 from tabwright.llm.weights import check_name, identity
 from tabwright.modules.pipeline import Pipeline
@@ -75,7 +79,10 @@ class Runtime:
         self.stronger = (
             Runtime(second.model_copy(update={"strategy": "auto"}), reporter) if settings.escalate_to else None
         )
+        if settings.max_cost and not token_prices(settings, self.hosted):
+            raise UsageError(f"--max-cost needs the price of {settings.model}: set prompt_price and reply_price.")
         self.gateway: Gateway | None = None
+        self.journal: Journal | None = None
         self._opening = threading.Lock()
         self._server: TemporaryServer | None = None
 
@@ -83,14 +90,14 @@ class Runtime:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self._close()
+        self.close()
 
-    def _close(self) -> None:
+    def close(self) -> None:
         for part in (self.gateway, self.parsers, self._vision):
             if part:
                 part.close()
         if self.stronger:
-            self.stronger._close()
+            self.stronger.close()
 
     def bench(self, document: Document, vision: bool = True, **more: Any) -> Bench:
         def see(page: Page, box: Box, question: str) -> str:
@@ -114,6 +121,9 @@ class Runtime:
     def model(self, with_server: bool = True) -> Gateway:
         with self._opening:
             self.gateway = self.gateway or open_gateway(self.settings, self.reporter.note)
+            self.gateway.journal = self.journal
+            if self.stronger:
+                self.stronger.journal = self.journal
         if with_server and not self._server:
             self._server = start_server()
         return self.gateway
@@ -154,9 +164,9 @@ class Runtime:
 
         self.flow(flow_name, lambda spread: self.with_model(spread, documents, lambda own: own, one, commit_opened))
 
-    def flow(self, name: str, body: Callable[[Spread], None]) -> None:
+    def flow(self, name: str, body: Callable[[Spread], None], runner: Any = None) -> None:
         self._server = self._server or start_server()
-        fan_out(name, body, self._close, self._in_flight, self._server)
+        fan_out(name, body, self.close, runner or self._in_flight, self._server)
 
     def with_model(
         self,
@@ -166,20 +176,29 @@ class Runtime:
         work: Callable[[Item], Outcome],
         commit: Callable[[list[tuple[Item, Outcome]]], None],
     ) -> None:
-        gateway = self.model()
+        gateway, caps = self.model(), list[CapReachedError]()
+        # A few more than keep the model busy, so that documents get finished and not only begun.
+        turns = threading.Semaphore(3 * self.settings.concurrency) if self.hosted else nullcontext()
 
-        def one(item: Item) -> tuple[Item, Outcome]:
-            gateway.check_open()
-            return item, work(item)
+        def one(item: Item) -> list[tuple[Item, Outcome]]:
+            with turns:
+                gateway.check_open()
+                owner.set(document_of(item).id)
+                try:
+                    return [(item, work(item))]
+                except CapReachedError as cap:  # The others of its batch are still stored.
+                    caps.append(cap)
+                    return []
+
+        def work_on(batch: list[Item]) -> list[tuple[Item, Outcome]]:
+            return [done for own in in_parallel(one, batch, len(batch)) for done in own]
 
         with gateway.in_use():
             # Some wait their turn, so that a slow batch at the head leaves no worker idle.
-            spread(
-                batches(items, document_of),
-                lambda batch: in_parallel(one, batch, len(batch)),
-                commit,
-                2 * self._in_flight,
-            )
+            allowed = takewhile(lambda _: not caps, batches(items, document_of))
+            spread(allowed, work_on, lambda done: commit(done) if done else None, 2 * self._in_flight)
+        if caps:
+            raise caps[-1]
 
     @property
     def _in_flight(self) -> int:
@@ -192,6 +211,7 @@ def contained(document: Document, extract: Callable[[Document], Extraction]) -> 
     try:
         extraction = extract(document)
         extraction.problems += document.layout.problems if document.layout else ()
+        extraction.interrupted = any(CALL_FAILED in problem for problem in extraction.problems)
         return extraction
     except TabwrightError:
         raise

@@ -1,11 +1,26 @@
-"""A limit on model calls, which several models can share."""
+"""Limits on what a run may spend."""
 
 import threading
 
-from tabwright.core.errors import BudgetSpentError
+from tabwright.core.errors import BudgetSpentError, CapReachedError
+from tabwright.core.settings import Settings
+from tabwright.core.usage import Usage
+
+
+def over_cap(usage: Usage, settings: Settings) -> CapReachedError | None:
+    tokens, advice = usage.prompt_tokens + usage.reply_tokens, "the same command goes on from here"
+    if settings.max_tokens and tokens >= settings.max_tokens:
+        return CapReachedError(f"The run has reached --max-tokens, with {tokens:,}; {advice}.")
+    if settings.max_cost and usage.cost is None:
+        return CapReachedError("A call had no known price, so --max-cost cannot be kept; set prompt_price.")
+    if settings.max_cost and usage.cost is not None and usage.cost >= settings.max_cost:
+        return CapReachedError(f"The run has reached --max-cost, with ${usage.cost:.4f}; {advice}.")
+    return None
 
 
 class Budget:
+    """A limit on model calls, which several models can share."""
+
     def __init__(self, limit: int) -> None:
         self.limit, self.spent = limit, 0
         self._lock = threading.Lock()

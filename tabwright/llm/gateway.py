@@ -4,7 +4,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import Protocol
 
@@ -12,17 +12,18 @@ import dspy
 from dspy import lm15
 from dspy.utils import exceptions as dspy_errors
 
-from tabwright.core.errors import CutOffError, DocumentError, TabwrightError, TooLongError
+from tabwright.core.errors import CALL_FAILED, CutOffError, DocumentError, TabwrightError, TooLongError
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
 from tabwright.llm.adapter import CompactAdapter
-from tabwright.llm.budget import Budget
+from tabwright.llm.budget import Budget, over_cap
 from tabwright.llm.embedded import EmbeddedEngine
 from tabwright.llm.hosted import HostedEngine, is_hosted
+from tabwright.llm.journal import Journal
+from tabwright.llm.prices import token_prices
 from tabwright.llm.replies import SavedReplies
 from tabwright.llm.weights import Notify, identity, prepared
 
-RETRIES = 3
 _ENDS_THE_RUN = (
     dspy_errors.LMAuthError,
     dspy_errors.LMBillingError,
@@ -53,7 +54,17 @@ class Gateway:
         self._failure: TabwrightError | None = None
         self._meter: ContextVar[Usage | None] = ContextVar("meter", default=None)
         self.budget: Budget | None = None
-        self.lm = dspy.LM("tabwright", engine=self, cache=False, num_retries=RETRIES)
+        self.journal: Journal | None = None
+        self._name = f"{settings.model} {settings.base_url}"
+        self._prices = (
+            token_prices(settings, hosted=True)
+            if settings.prompt_price is not None or settings.reply_price is not None
+            else None
+        )
+        # Under a cap, a call waits its turn before it is allowed, or all that wait would be.
+        capped = settings.max_cost or settings.max_tokens
+        self._turns = threading.Semaphore(settings.concurrency) if capped else nullcontext()
+        self.lm = dspy.LM("tabwright", engine=self, cache=False, num_retries=0)
         self.adapter = CompactAdapter(bare=self.embedded, explain=self._explained)
 
     def __deepcopy__(self, memo: object) -> "Gateway":
@@ -84,6 +95,18 @@ class Gateway:
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         self.check_open()
+        response = self.journal.replay(self._name, request) if self.journal else None
+        if not response:
+            with self._turns:
+                response = self._paid_for(request)
+        if response.finish_reason == "length":
+            # DSPy would repair the JSON and take half a reply for a whole one.
+            raise CutOffError("the model's reply was cut off")
+        return response
+
+    def _paid_for(self, request: lm15.Request) -> lm15.Response:
+        if cap := over_cap(self.usage, self._settings):
+            raise cap
         if self.budget:
             self.budget.take()
         try:
@@ -94,10 +117,11 @@ class Gateway:
         repeated = self.embedded and not response.usage.input_tokens
         if repeated and self.budget:
             self.budget.give_back()
-        self.count(Usage(int(not repeated), response.usage.input_tokens or 0, response.usage.output_tokens or 0, cost))
-        if response.finish_reason == "length":
-            # DSPy would repair the JSON and take half a reply for a whole one.
-            raise CutOffError("the model's reply was cut off")
+        if self.journal:
+            self.journal.record(self._name, request, response)
+        prompt, reply = response.usage.input_tokens or 0, response.usage.output_tokens or 0
+        cost = prompt * self._prices[0] + reply * self._prices[1] if self._prices else cost
+        self.count(Usage(int(not repeated), prompt, reply, cost))
         return response
 
     def count(self, spent: Usage) -> None:
@@ -118,7 +142,7 @@ class Gateway:
         self._engine.close()
 
     def _explained(self, error: Exception) -> Exception:
-        """Our own error for one that outlasted DSPy's retries."""
+        """Our own error for one that outlasted the retries."""
         if isinstance(error.__cause__, TabwrightError | DocumentError):
             return error.__cause__
         message = self._without_keys(" ".join(str(getattr(error, "message", error)).split()))[:400]
@@ -129,7 +153,7 @@ class Gateway:
         if isinstance(error, _ENDS_THE_RUN) or never_reached or getattr(error, "status", None) == 404:
             self._failure = TabwrightError(f"Model {self._settings.model} cannot be used: {message}")
             return self._failure
-        return DocumentError(f"the model call failed: {message}")
+        return DocumentError(f"{CALL_FAILED}: {message}")
 
     def _without_keys(self, message: str) -> str:
         keys = [value for name, value in os.environ.items() if name.endswith("API_KEY") and len(value) > 7]
@@ -145,6 +169,6 @@ def open_gateway(settings: Settings, notify: Notify) -> Gateway:
         saved = SavedReplies(settings.cache, identity(settings.model)) if settings.reuse_replies else None
         return Gateway(EmbeddedEngine(prepared(settings.model, settings.cache, notify), saved), settings)
     try:
-        return Gateway(HostedEngine(settings), settings)
+        return Gateway(HostedEngine(settings, notify), settings)
     except (dspy_errors.LMError, ImportError, ValueError) as error:
         raise TabwrightError(f"Model {settings.model} cannot be used: {error}") from error

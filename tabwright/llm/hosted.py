@@ -3,6 +3,7 @@
 import os
 import re
 import threading
+from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import suppress
 from contextvars import copy_context
@@ -16,7 +17,7 @@ from dspy.utils.exceptions import LMInvalidRequestError, LMUnsupportedFeatureErr
 
 from tabwright.core.errors import TabwrightError
 from tabwright.core.settings import Settings
-from tabwright.llm.quota import Quota
+from tabwright.llm.traffic import Traffic
 
 TIMEOUT_SECONDS = 300
 # DSPy reaches the last few through LiteLLM, and says so if that is not installed.
@@ -42,7 +43,7 @@ class _PricedLM(dspy.LM):
 
 
 class HostedEngine:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         model, connection = settings.model, dict[str, Any](timeout=TIMEOUT_SECONDS)
         key = settings.api_key.get_secret_value() if settings.api_key else None
         if settings.base_url:
@@ -52,8 +53,8 @@ class HostedEngine:
                 connection["model_type"] = "chat"
                 key = key or os.environ.get("OPENAI_API_KEY") or "unused"
         self._lm = _PricedLM(model, cache=False, num_retries=0, api_key=key, **connection)
-        self._slots = threading.Semaphore(settings.concurrency)
-        self._quota = Quota()
+        probe = lm15.Request(model, (lm15.Message.user("Reply with OK."),))
+        self._traffic = Traffic(settings.concurrency, lambda: self._in_best_form(probe), notify)
         self._closed: Future[Any] = Future()
         self._takes_schema = True
         self._takes_temperature = bool(settings.base_url) or not self._lm.supports_reasoning
@@ -64,14 +65,12 @@ class HostedEngine:
 
         def send() -> None:
             try:
-                reply.set_result(self._quota.call(lambda: self._in_best_form(request)))
+                reply.set_result(self._traffic.call(lambda: self._in_best_form(request)))
             except Exception as error:
                 reply.set_exception(error)
 
-        with self._slots:
-            if not self._closed.done():
-                threading.Thread(target=copy_context().run, args=(send,), daemon=True).start()
-                wait([reply, self._closed], return_when=FIRST_COMPLETED)
+        threading.Thread(target=copy_context().run, args=(send,), daemon=True).start()
+        wait([reply, self._closed], return_when=FIRST_COMPLETED)
         if not reply.done():
             raise TabwrightError("The run was stopped.")
         response, cost = reply.result()
@@ -80,6 +79,7 @@ class HostedEngine:
     def close(self) -> None:
         with suppress(InvalidStateError):
             self._closed.set_result(None)
+            self._traffic.close()
             self._lm.close()
 
     def _in_best_form(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:

@@ -1,58 +1,34 @@
-"""From the paths that a user names to documents, each readable or with the cause why not."""
+"""From a file to its documents, each readable or with the cause why not."""
 
-import glob
 import hashlib
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 from tabwright.core.document import Document
-from tabwright.core.errors import DocumentError, UsageError
-from tabwright.core.settings import SETTINGS_FILE, Settings
+from tabwright.core.errors import DocumentError
+from tabwright.core.settings import Settings
 from tabwright.readers import limits
 from tabwright.readers.decoding import cleaned, decoded
 from tabwright.readers.html import visible_text
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
 from tabwright.readers.tabular import ROW_READERS, TextRow
 
-_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", SETTINGS_FILE.name)
 
-
-def find_files(sources: Sequence[str | Path], own_files: Sequence[Path] = ()) -> list[Path]:
-    """`own_files` are the run's database and schema, which may lie among the documents."""
-    found: dict[Path, None] = {}
-    for source in sources:
-        path = Path(source).expanduser()
-        matches = [path] if os.path.lexists(path) else _matching(str(path))
-        if not matches or not str(source):
-            raise UsageError(f"No file or folder matches {str(source)!r}.")
-        for match in matches:
-            found |= dict.fromkeys(_located(file) for file in (_walk(match) if match.is_dir() else [match]))
-    own = {Path(f"{_located(file)}{ending}") for file in own_files for ending in ("", ".wal", ".lock")}
-    files = [file for file in found if file not in own]
-    if not files:
-        raise UsageError(f"There are no documents in {', '.join(map(str, sources)) or 'an empty list of sources'}.")
-    return files
-
-
-def read_documents(files: Sequence[Path], settings: Settings) -> Iterator[Document]:
-    home = _located(settings.db).parent
-    for path in files:
-        # Relative to the database, so that the name stays the same wherever the command is run from.
-        source = cleaned((path.relative_to(home) if path.is_relative_to(home) else path).as_posix())
-        rows = ROW_READERS.get(path.suffix.lower())
-        if not rows or not os.path.isfile(path) or _needs_parser(path):
-            yield read_file(path, source)
-            continue
-        try:
-            row = None
-            for row in rows(path, settings.text_column, settings.id_column):
-                yield _row_document(source, row)
-            if row is None:
-                raise DocumentError("it has no rows")
-        except (DocumentError, OSError) as error:
-            yield _unreadable(source, error)
+def documents_in(path: Path, source: str, settings: Settings) -> Iterator[Document]:
+    rows = ROW_READERS.get(path.suffix.lower())
+    if not rows or not os.path.isfile(path) or _needs_parser(path):
+        yield read_file(path, source)
+        return
+    try:
+        row = None
+        for row in rows(path, settings.text_column, settings.id_column):
+            yield _row_document(source, row)
+        if row is None:
+            raise DocumentError("it has no rows")
+    except (DocumentError, OSError) as error:
+        yield _unreadable(source, error)
 
 
 def read_file(path: Path, source: str) -> Document:
@@ -83,34 +59,6 @@ def _needs_parser(path: Path) -> bool:
 def _unreadable(source: str, error: Exception) -> Document:
     cause = f"it cannot be read ({error.strerror or error})" if isinstance(error, OSError) else str(error)
     return Document(source, source, "", cause)
-
-
-def _located(path: Path) -> Path:
-    return path.absolute().parent.resolve() / path.name
-
-
-def _matching(pattern: str) -> list[Path]:
-    return sorted(path for path in map(Path, glob.glob(pattern, recursive=True)) if not _is_clutter(path))
-
-
-def _is_clutter(path: Path) -> bool:
-    name = path.name.lower()
-    return name.startswith((".", "~$")) or name in _CLUTTER or ".duckdb" in name
-
-
-def _walk(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    try:
-        entries = sorted(folder.iterdir())
-    except OSError:
-        yield folder  # Reported as unreadable, like a file.
-        return
-    for entry in entries:
-        if _is_clutter(entry):
-            continue
-        if not entry.is_dir():
-            yield entry
-        elif entry.resolve() not in (*above, folder.resolve()):
-            yield from _walk(entry, (*above, folder.resolve()))
 
 
 def _file_text(path: Path) -> str:

@@ -1,8 +1,9 @@
 """The DuckDB file: opening it, its format, and the schema that it holds."""
 
 import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema, Table
 
 FORMAT_VERSION = 1
+WRITER_PATIENCE_SECONDS = 3600
+"""A person may keep the file open in another program for a while."""
 SQL_TYPES: dict[Kind, str] = {
     "text": "VARCHAR",
     "integer": "BIGINT",
@@ -56,15 +59,32 @@ def reading(path: Path) -> Iterator[Connection]:
 @contextmanager
 def writing(path: Path) -> Iterator[Connection]:
     """One transaction. The connection is short, since DuckDB locks out every reader while it is open."""
-    with connected(path, read_only=False) as connection:
+    if not os.path.lexists(path):
+        _create(path)
+    with connected(path, read_only=False, patience=WRITER_PATIENCE_SECONDS) as connection:
         connection.begin()
         if not _has_own_tables(connection, path):
-            connection.execute(_OWN_TABLES)
-            set_meta(connection, "format_version", FORMAT_VERSION)
+            _add_own_tables(connection)
         # A file of this format may lack the column.
         connection.execute("ALTER TABLE _cells ADD COLUMN IF NOT EXISTS tool VARCHAR")
         yield connection
         connection.commit()
+
+
+def _create(path: Path) -> None:
+    """Aside, so that a run that is killed leaves no half of a database."""
+    partial = path.with_name(f".{path.name}.partial")
+    for leftover in (partial, Path(f"{partial}.wal")):
+        leftover.unlink(missing_ok=True)
+    with connected(partial, read_only=False) as connection:
+        _add_own_tables(connection)
+        connection.execute("CHECKPOINT")
+    partial.replace(path)
+
+
+def _add_own_tables(connection: Connection) -> None:
+    connection.execute(_OWN_TABLES)
+    set_meta(connection, "format_version", FORMAT_VERSION)
 
 
 @contextmanager
@@ -75,11 +95,18 @@ def only_run(path: Path) -> Iterator[None]:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(f"{path}.lock").acquire(timeout=1)
     except Timeout:
-        raise TabwrightError(f"Another run is writing to {path}; wait for it, or set --db.") from None
+        raise TabwrightError(f"Another run{_holder(path)} is writing to {path}; wait for it, or set --db.") from None
     except OSError as error:
         raise UsageError(f"The database {path} cannot be written: {error.strerror}.") from None
     with lock:
         yield
+
+
+def _holder(path: Path) -> str:
+    with suppress(TabwrightError), reading(path) as connection:
+        if holder := get_meta(connection, "holder"):
+            return f" ({holder})"
+    return ""
 
 
 def run_is_alive(path: Path) -> bool:
@@ -105,14 +132,19 @@ def stored_schema(connection: Connection) -> Schema | None:
     return Schema(TypeAdapter(Table).validate_python(layout), get_meta(connection, "schema")) if layout else None
 
 
+def check_schema(connection: Connection, schema: Schema, path: Path) -> None:
+    old = stored_schema(connection)
+    if old and (lost := _lost(old, schema)) and connection.execute("SELECT 1 FROM _cells LIMIT 1").fetchall():
+        advice = "keep it as it is and add a column of another name, or set --db to a new file"
+        raise UsageError(f"{path} holds {lost}, which this schema drops or retypes; {advice}.")
+
+
 def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: Path) -> None:
     """Create or extend the user's tables. A schema that would lose stored values is refused."""
+    check_schema(connection, schema, path)
     old = stored_schema(connection)
-    if old and not connection.execute("SELECT 1 FROM _cells LIMIT 1").fetchall():
-        for table in old.tables if _lost(old, schema) else ():
-            connection.execute(f"DROP TABLE IF EXISTS {quoted(table.stored_name)}")
-    elif old and (lost := _lost(old, schema)):
-        raise UsageError(f"{path} holds {lost}, which this schema drops or retypes; set --db to a new file.")
+    for table in old.tables if old and _lost(old, schema) else ():
+        connection.execute(f"DROP TABLE IF EXISTS {quoted(table.stored_name)}")
     ours = {table.stored_name.lower() for table in old.tables} if old else set()
     for table in schema.tables:
         if table.stored_name.lower() in table_names(connection) - ours:

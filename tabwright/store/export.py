@@ -8,6 +8,7 @@ from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import orjson
@@ -16,6 +17,7 @@ import pyarrow.parquet
 
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.json_schema import unique_name
+from tabwright.core.remote import upload, without_credentials
 from tabwright.store.database import reading, stored_schema
 from tabwright.store.reader import EVIDENCE_TABLES, evidence_batches, records, table_batches
 
@@ -51,6 +53,17 @@ def export_database(db: Path, form: str, out: Path, evidence: bool) -> list[Path
             else:
                 _write_jsonl(records(connection, schema), path)
         return [target]
+
+
+def export_to_url(db: Path, form: str, url: str, evidence: bool) -> list[str]:
+    """The URL is a file if it has the format's ending, and otherwise a folder."""
+    is_file = url.lower().endswith(f".{form}")
+    with TemporaryDirectory(prefix="tabwright-") as folder:
+        files = export_database(db, form, Path(folder, f"only.{form}" if is_file else ""), evidence)
+        targets = [url if is_file else f"{url.rstrip('/')}/{file.name}" for file in files]
+        for file, target in zip(files, targets, strict=True):
+            upload(file, target)
+    return list(map(without_credentials, targets))
 
 
 @contextmanager

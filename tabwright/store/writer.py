@@ -1,11 +1,15 @@
 """Write documents, their rows and their evidence, and the run's counts."""
 
 import json
+import os
+import socket
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from itertools import chain
+from sys import intern
 from typing import Any, NamedTuple
 
 import pyarrow
@@ -15,6 +19,7 @@ from tabwright.core.duck import Connection, quoted
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
+from tabwright.store.database import set_meta
 
 Records = list[dict[str, Any]]
 
@@ -23,7 +28,9 @@ class Stored(NamedTuple):
     source: str
     digest: str
     recipe: str | None
-    """The schema, prompts, model and settings by which it was finished; or the deadline that it ran past."""
+    """The schema, prompts, model and settings by which it was finished; or a mark of how it failed."""
+    status: str
+    unread: bool
 
 
 @dataclass
@@ -41,8 +48,14 @@ class Run:
 
 
 def stored_documents(connection: Connection) -> dict[str, Stored]:
-    rows = connection.execute("SELECT id, source, digest, recipe FROM _documents").fetchall()
-    return {row[0]: Stored(*row[1:]) for row in rows}
+    query = """SELECT id, source, digest, recipe, status, CASE WHEN status = 'failed' THEN text = '' ELSE false END
+               FROM _documents"""
+    connection.execute(query)
+    rows = chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
+    return {
+        name: Stored(intern(source), digest, recipe and intern(recipe), intern(status), unread)
+        for name, source, digest, recipe, status, unread in rows
+    }
 
 
 def begin_run(connection: Connection, settings: dict[str, Any]) -> Run:
@@ -52,33 +65,51 @@ def begin_run(connection: Connection, settings: dict[str, Any]) -> Run:
     connection.execute(
         "INSERT INTO _runs (id, started, settings) VALUES (?, ?, ?)", [number, started, json.dumps(settings)]
     )
+    set_meta(
+        connection, "holder", f"process {os.getpid()} on {socket.gethostname()}, since {started:%Y-%m-%d %H:%M} UTC"
+    )
     run = Run(number)
     save_run(connection, run)
     return run
 
 
-def save_run(connection: Connection, run: Run) -> None:
-    values = {name: value for name, value in (asdict(run) | asdict(run.usage)).items() if name not in ("id", "usage")}
+def save_run(connection: Connection, run: Run, counts: dict[str, int] | None = None) -> None:
+    values = asdict(run) | asdict(run.usage) | (counts or {})
+    values = {name: value for name, value in values.items() if name not in ("id", "usage")}
     assignments = ", ".join(f"{quoted(name)} = ?" for name in values)
     connection.execute(f"UPDATE _runs SET {assignments} WHERE id = ?", [*values.values(), run.id])
 
 
-def forget_unreadable(connection: Connection, sources: Sequence[str], seen: set[str]) -> None:
-    """Drop the failures of lines and files that have since been mended, and so go by other ids."""
-    query = (
-        "SELECT id FROM _documents WHERE status = 'failed' AND text = '' AND source IN (SELECT unnest(?::VARCHAR[]))"
-    )
-    gone = [name for (name,) in connection.execute(query, [list(sources)]).fetchall() if name not in seen]
-    _delete(connection, "_documents", "id", gone)
+def owner_columns(schema: Schema | None) -> dict[str, str]:
+    """Each table that holds a part of a document, and its column for the document's id."""
+    own = {table.stored_name: "_document" for table in (schema.tables if schema else ())}
+    return {"_documents": "id", "_cells": "document"} | own
+
+
+def delete_documents(connection: Connection, schema: Schema | None, ids: list[str]) -> None:
+    if ids:
+        connection.register("_outgoing", pyarrow.table({"id": ids}))
+        for table, column in owner_columns(schema).items():
+            connection.execute(f"DELETE FROM {quoted(table)} WHERE {column} IN (FROM _outgoing)")
 
 
 def save_documents(
-    connection: Connection, schema: Schema | None, results: Sequence[tuple[Document, Extraction]], recipe: str, run: int
+    connection: Connection,
+    schema: Schema | None,
+    results: Sequence[tuple[Document, Extraction]],
+    recipe: str,
+    run: int,
+    stored: Container[str],
 ) -> None:
     """Each document replaces its earlier self, unless it failed: then what was stored stays."""
     records: dict[str, Records] = defaultdict(list)
     for document, extraction in results:
-        if extraction.status == "failed" and _note_failure(connection, document, extraction, run):
+        mark = _mark(document, extraction, recipe)
+        if (
+            extraction.status == "failed"
+            and document.id in stored
+            and _note_failure(connection, document, extraction, mark, run)
+        ):
             continue
         records["_documents"].append(
             {
@@ -88,29 +119,40 @@ def save_documents(
                 "error": extraction.error,
                 "text": document.text,
                 "digest": document.digest,
-                "recipe": recipe if extraction.status == "done" else stall_mark(document),
+                "recipe": mark,
                 "run": run,
             }
         )
         if extraction.root and extraction.status != "failed":
             _flatten(document, extraction.root, None, records, defaultdict(int))
 
-    ids = [record["id"] for record in records["_documents"]]
-    owners = {"_documents": "id", "_cells": "document"}
-    owners |= {table.stored_name: "_document" for table in (schema.tables if schema else ())}
-    for table, column in owners.items():
-        _delete(connection, table, column, ids)
-        _insert(connection, table, records[table])
+    # Deleting scans whole tables, so a run over new documents must not do it.
+    delete_documents(connection, schema, [record["id"] for record in records["_documents"] if record["id"] in stored])
+    for table in owner_columns(schema):
+        insert(connection, table, records[table])
 
 
-def _note_failure(connection: Connection, document: Document, extraction: Extraction, run: int) -> bool:
+def _note_failure(
+    connection: Connection, document: Document, extraction: Extraction, mark: str | None, run: int
+) -> bool:
     """Whether an earlier run left cells for the document."""
     query = """UPDATE _documents SET status = 'failed', error = $error, recipe = $mark, run = $run
                WHERE id = $id AND EXISTS (SELECT 1 FROM _cells WHERE document = $id)"""
     error = f"{extraction.error}; its rows from an earlier run are kept"
-    values = {"error": error, "mark": stall_mark(document), "run": run, "id": document.id}
+    values = {"error": error, "mark": mark, "run": run, "id": document.id}
     [(changed,)] = connection.execute(query, values).fetchall()
     return bool(changed)
+
+
+def _mark(document: Document, extraction: Extraction, recipe: str) -> str | None:
+    """A failure that would cost model calls again, and end the same, is remembered."""
+    if extraction.status == "done":
+        return recipe
+    return stall_mark(document) if document.error or extraction.interrupted else tried_mark(document, recipe)
+
+
+def tried_mark(document: Document, recipe: str) -> str:
+    return f"tried {document.digest} {recipe}"
 
 
 def stall_mark(document: Document) -> str | None:
@@ -162,12 +204,7 @@ def _as_text(value: Any) -> str | None:
     return json.dumps(value) if isinstance(value, bool) else None if value is None else str(value)
 
 
-def _delete(connection: Connection, table: str, column: str, ids: list[str]) -> None:
-    if ids:
-        connection.execute(f"DELETE FROM {quoted(table)} WHERE {column} IN (SELECT unnest(?::VARCHAR[]))", [ids])
-
-
-def _insert(connection: Connection, table: str, records: Records) -> None:
+def insert(connection: Connection, table: str, records: Records) -> None:
     """As text, which DuckDB casts to each column's type: one path for every type, and as fast as Arrow."""
     if not records:
         return

@@ -1,0 +1,81 @@
+"""Files behind a URL that fsspec knows, such as s3://bucket/folder."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tabwright.core.errors import TabwrightError, UsageError
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://")
+_VERSION_KEYS = ("ETag", "etag", "md5Hash", "LastModified", "last_modified", "updated", "mtime", "created")
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and bool(_URL.match(source))
+
+
+def without_credentials(text: str) -> str:
+    """Neither `user:password@` nor a query, which may be a signature."""
+    return re.sub(r"(?<=://)[^/\s]+@", "", re.sub(r"(https?://[^\s?]*)\?\S*", r"\1", text))
+
+
+@contextmanager
+def file_system(url: str) -> Iterator[tuple[Any, str]]:
+    """With the path within it."""
+    import fsspec
+
+    shown = without_credentials(url)
+    try:
+        yield fsspec.url_to_fs(url, use_listings_cache=False)
+    except TabwrightError:
+        raise
+    except ImportError as error:
+        advice = "pip install '.[s3]' in Tabwright's folder" if url.startswith("s3") else str(error)
+        raise UsageError(f"{shown} needs another package: {advice}.") from None
+    except Exception as error:  # Each store's client has errors of its own.
+        cause = without_credentials(str(error)) or type(error).__name__
+        raise TabwrightError(f"{shown} cannot be used: {cause}.") from None
+
+
+def remote_files(url: str) -> list[tuple[str, str | None]]:
+    """Each file's URL, and a stamp that changes when the file does."""
+    with file_system(url) as (system, path):
+        is_pattern = "*" in path or "[" in path
+        found = system.glob(path, detail=True) if is_pattern else system.find(path, detail=True)
+        scheme, authority = re.match(r"([^:]+://)([^/]*)", url).groups()  # type: ignore[union-attr]
+        # Some systems' paths hold the bucket or the whole URL, and some only what follows the host.
+        prefix = (
+            ""
+            if is_url(path)
+            else scheme
+            if not authority or path.lstrip("/").startswith(authority)
+            else scheme + authority
+        )
+        files = []
+        for name, details in sorted(found.items()):
+            version = next((details[key] for key in _VERSION_KEYS if details.get(key)), None)
+            if details["type"] == "file" and not name.endswith("/"):
+                own = name.lstrip("/") if authority and prefix == scheme else name
+                files.append((prefix + own, f"{details.get('size')} {version}" if version else None))
+    if not files:
+        raise UsageError(f"No file or folder matches {without_credentials(url)!r}.")
+    return files
+
+
+def download(url: str, file: Path) -> None:
+    with file_system(url) as (system, path):
+        system.get_file(path, str(file))
+
+
+def upload(file: Path, url: str) -> None:
+    with file_system(url) as (system, path):
+        if "file" in system.protocol or "sftp" in system.protocol:
+            system.makedirs(path.rpartition("/")[0], exist_ok=True)
+        system.put_file(str(file), path)
+
+
+def exists(url: str) -> bool:
+    with file_system(url) as (system, path):
+        return bool(system.exists(path))

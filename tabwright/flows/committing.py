@@ -1,0 +1,57 @@
+"""The one writer of a run. Documents, their rows and the run's counts go into the database together."""
+
+import time
+from collections.abc import Container
+
+from tabwright.core.document import Document
+from tabwright.core.extraction import Extraction
+from tabwright.core.schema import Schema
+from tabwright.core.usage import Usage
+from tabwright.flows.runtime import Runtime
+from tabwright.memory.recall import Recall
+from tabwright.store import database, writer
+
+Results = list[tuple[Document, Extraction]]
+PAUSE_PER_COMMIT = 10
+"""As a multiple of the last commit's time: readers get the database in between."""
+MOST_WAITING = 1000
+
+
+class Committer:
+    def __init__(self, run: writer.Run, runtime: Runtime, recall: Recall, began: float) -> None:
+        self.run, self._runtime, self._recall, self._began = run, runtime, recall, began
+        self.schema: Schema | None = None
+        self.recipe = ""
+        self.stored: Container[str] = ()
+        self.elsewhere = Usage()
+        """What a cluster's workers have spent."""
+        self._waiting: Results = []
+        self._next = 0.0
+
+    def add(self, results: Results) -> None:
+        self._waiting += results
+        if time.monotonic() >= self._next or len(self._waiting) >= MOST_WAITING:
+            self.flush()
+
+    def flush(self) -> None:
+        """What a commit that fails has taken is left to the next run."""
+        began, db, run = time.monotonic(), self._runtime.settings.db, self.run
+        results, self._waiting = self._waiting, []
+        run.seconds, run.usage = began - self._began, self.spent
+        statuses = [extraction.status for _, extraction in results]
+        counts = {str(status): getattr(run, status) + statuses.count(status) for status in set(statuses)}
+        with database.writing(db) as connection:
+            writer.save_documents(connection, self.schema, results, self.recipe, run.id, self.stored)
+            writer.save_run(connection, run, counts)
+        vars(run).update(counts)
+        self._next = began + PAUSE_PER_COMMIT * (time.monotonic() - began)
+        if self._runtime.journal:
+            self._runtime.journal.forget([document.id for document, found in results if not found.interrupted])
+        self._recall.learn_patterns((fix for _, found in results for fix in found.fixes), db.name)
+
+    @property
+    def spent(self) -> Usage:
+        usage = Usage()
+        for part in (self.elsewhere, *([self._runtime.gateway.usage] if self._runtime.gateway else [])):
+            usage.add(part)
+        return usage

@@ -1,0 +1,89 @@
+"""The files of one run, under the names that the database knows them by."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tabwright.core import remote
+from tabwright.core.document import Document
+from tabwright.core.errors import TabwrightError
+from tabwright.core.settings import Settings
+from tabwright.core.threads import in_parallel
+from tabwright.readers.listing import list_files, located, source_name
+from tabwright.readers.sources import documents_in
+
+DOWNLOADS_AT_ONCE = 16
+
+
+class Collection:
+    def __init__(self, sources: Sequence[str | Path], own_files: Sequence[Path], settings: Settings) -> None:
+        self._sources, self._settings, self._home = sources, settings, os.path.dirname(located(settings.db))
+        self._stamps = list_files(sources, own_files)
+        self.locations = {source_name(location, self._home): location for location in self._stamps}
+        self._downloads: TemporaryDirectory[str] | None = None
+        self._copies: dict[str, Path | TabwrightError] = {}
+
+    def stamp(self, name: str) -> str | None:
+        """Also of the settings by which the file becomes documents."""
+        own = self._stamps[self.locations[name]]
+        return own and f"{own} {self._settings.text_column} {self._settings.id_column}"
+
+    def documents(self, names: Sequence[str]) -> Iterator[Document]:
+        """Read anew at each pass, so that the collection is never in memory."""
+        for start in range(0, len(names), DOWNLOADS_AT_ONCE):
+            some = names[start : start + DOWNLOADS_AT_ONCE]
+            self._fetch([name for name in some if remote.is_url(self.locations[name]) and name not in self._copies])
+            for name in some:
+                file = self._copies.get(name) or Path(self.locations[name])
+                yield from (
+                    documents_in(file, name, self._settings)
+                    if isinstance(file, Path)
+                    else [Document(name, name, "", str(file))]
+                )
+
+    def is_gone(self, name: str) -> bool:
+        """Only within the folders that the run was given: another's disk may just not be mounted."""
+        if name in self.locations:
+            return False
+        location = name if remote.is_url(name) else os.path.join(self._home, name)
+        if not location.startswith(self._folders):
+            return False
+        return not (remote.exists(location) if remote.is_url(location) else os.path.lexists(location))
+
+    def close(self) -> None:
+        if self._downloads:
+            self._downloads.cleanup()
+
+    @cached_property
+    def _folders(self) -> tuple[str, ...]:
+        folders = set()
+        for source in self._sources:
+            if remote.is_url(source):
+                url = remote.without_credentials(str(source))
+                folders.add(re.sub(r"[^/]*[*[].*", "", url).rstrip("/") + "/")
+            else:
+                path = os.path.expanduser(source)
+                fixed = path if os.path.lexists(path) else re.sub(r"[^/]*[*?[].*", "", path)
+                folders.add(
+                    os.path.join(os.path.realpath(os.path.dirname(fixed) if os.path.isfile(fixed) else fixed), "")
+                )
+        return tuple(folders)
+
+    def _fetch(self, names: list[str]) -> None:
+        def fetched(numbered: tuple[int, str]) -> Path | TabwrightError:
+            assert self._downloads
+            # A remote name is not to be trusted as a path; only its ending matters.
+            file = Path(self._downloads.name, str(numbered[0]) + re.sub(r"[^\w.]", "", Path(numbered[1]).suffix)[:12])
+            try:
+                remote.download(self.locations[numbered[1]], file)
+            except TabwrightError as error:
+                return error
+            return file
+
+        if names:
+            self._downloads = self._downloads or TemporaryDirectory(prefix="tabwright-")
+            copies = in_parallel(fetched, enumerate(names, len(self._copies)), DOWNLOADS_AT_ONCE)
+            self._copies.update(zip(names, copies, strict=True))

@@ -1,0 +1,95 @@
+"""From the paths, globs and URLs that a user names to files, each with a stamp that changes when it does."""
+
+import glob
+import os
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tabwright.core.errors import UsageError
+from tabwright.core.remote import is_url, remote_files, without_credentials
+from tabwright.core.settings import SETTINGS_FILE
+from tabwright.readers.decoding import cleaned
+
+_CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", SETTINGS_FILE.name)
+_BESIDE_A_DATABASE = ("", ".wal", ".lock", ".replies", ".replies-wal", ".replies-shm")
+SETTLED_NANOSECONDS = 2_000_000_000
+"""A file that is younger may change again within one tick of the file system's clock."""
+
+Stamps = dict[str, str | None]
+"""By absolute path or URL."""
+
+
+def list_files(sources: Sequence[str | Path], own_files: Sequence[Path] = ()) -> Stamps:
+    """`own_files` are the run's database and schema, which may lie among the documents."""
+    found: Stamps = {}
+    settled = time.time_ns() - SETTLED_NANOSECONDS
+    for source in sources:
+        if is_url(source):
+            found |= {url: stamp for url, stamp in remote_files(str(source)) if not _is_clutter(url.rpartition("/")[2])}
+            continue
+        path = os.path.expanduser(source)
+        matches = [path] if os.path.lexists(path) else _matching(path)
+        if not matches or not str(source):
+            raise UsageError(f"No file or folder matches {str(source)!r}.")
+        for match in matches:
+            for file in _walk(os.path.realpath(match)) if os.path.isdir(match) else [located(match)]:
+                found[file] = _stamp(file, settled)
+    for own in (f"{located(file)}{ending}" for file in own_files for ending in _BESIDE_A_DATABASE):
+        found.pop(own, None)
+    if not found:
+        named = ", ".join(without_credentials(str(source)) for source in sources)
+        raise UsageError(f"There are no documents in {named or 'an empty list of sources'}.")
+    return found
+
+
+def find_files(sources: Sequence[str | Path]) -> list[Path]:
+    return list(map(Path, list_files(sources)))
+
+
+def located(path: str | Path) -> str:
+    folder, name = os.path.split(Path(path).absolute())
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def source_name(location: str, home: str) -> str:
+    """Relative to the database's folder, `home`, so that the name stays the same wherever the command is run from."""
+    if "://" in location:
+        return without_credentials(location)
+    name = location.removeprefix(home.rstrip(os.sep) + os.sep).replace(os.sep, "/")
+    return name if name.isascii() and name.isprintable() else cleaned(name)
+
+
+def _stamp(path: str, settled: int) -> str | None:
+    try:
+        state = os.stat(path)
+    except OSError:
+        return None
+    # A copy that keeps its date still changes the time of the inode.
+    return f"{state.st_size} {state.st_mtime_ns} {state.st_ctime_ns}" if state.st_ctime_ns < settled else None
+
+
+def _matching(pattern: str) -> list[str]:
+    paths = sorted(map(Path, glob.glob(pattern, recursive=True)))
+    return [str(path) for path in paths if not _is_clutter(path.name)]
+
+
+def _is_clutter(name: str) -> bool:
+    name = name.lower()
+    return name.startswith((".", "~$")) or name in _CLUTTER or ".duckdb" in name
+
+
+def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError:
+        yield folder  # Reported as unreadable, like a file.
+        return
+    for entry in entries:
+        if _is_clutter(entry.name):
+            continue
+        if not (os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()):
+            yield entry.path
+        elif (real := os.path.realpath(entry.path)) not in (*above, folder):
+            yield from _walk(real, (*above, folder))
