@@ -19,7 +19,7 @@ from tabwright.datasets.examples import Dataset, Example
 TABWRIGHT = [sys.executable, "-m", "tabwright"]
 
 
-def measured(command: Sequence[Any], beside: Sequence[int] = ()) -> dict[str, Any]:
+def measured(command: Sequence[Any], beside: Sequence[int] = (), good: Sequence[int] = (0, 3)) -> dict[str, Any]:
     """Its seconds, the JSON that it prints, and the peak of the resident memory of it, `beside` and their children."""
     began, peak = time.monotonic(), 0
     with tempfile.TemporaryFile() as printed, psutil.Popen(list(map(str, command)), stdout=printed) as process:
@@ -32,7 +32,7 @@ def measured(command: Sequence[Any], beside: Sequence[int] = ()) -> dict[str, An
                 process.wait(0.25)
         printed.seek(0)
         last = printed.read().splitlines()[-1:]
-    if process.returncode not in (0, 3):
+    if process.returncode not in good:
         raise SystemExit(f"{command} ended with status {process.returncode}")
     result = json.loads(last[0]) if last and last[0].startswith(b"{") else {}
     return result | {"wall": time.monotonic() - began, "peak_gb": peak / 1e9}
