@@ -98,15 +98,25 @@ def extract(
     return _result(chosen.db, run_extraction(job, chosen, Reporter()))
 
 
-def export(db: str | Path | None = None, *, format: str, out: str | Path, evidence: bool = False) -> list[Any]:
-    """Write the tables as parquet, csv, xlsx or jsonl, and return the paths written, or the URLs if `out` is one."""
+def export(
+    db: str | Path | None = None,
+    *,
+    format: str,
+    out: str | Path,
+    evidence: bool = False,
+    min_confidence: float | None = None,
+) -> list[Any]:
+    """Write the tables as parquet, csv, xlsx or jsonl, or the reviewed documents as a dataset.
+
+    Returns the paths written, or the URLs if `out` is one. Cells below `min_confidence` are left empty.
+    """
     from tabwright.core.remote import is_url
     from tabwright.core.settings import load_settings
     from tabwright.store.export import export_database, export_to_url
 
     if is_url(out):
-        return export_to_url(load_settings(db=db).db, format.lower(), str(out), evidence)
-    return export_database(load_settings(db=db).db, format.lower(), Path(out).expanduser(), evidence)
+        return export_to_url(load_settings(db=db).db, format.lower(), str(out), evidence, min_confidence)
+    return export_database(load_settings(db=db).db, format.lower(), Path(out).expanduser(), evidence, min_confidence)
 
 
 def status(db: str | Path | None = None) -> dict[str, Any]:
@@ -153,6 +163,7 @@ def eval(dataset: str | Path, **options: Any) -> dict[str, Any]:
 
     stages = options.pop("without", ())
     options |= {"without": (stages,) if isinstance(stages, str) else tuple(stages), "dataset": Path(dataset)}
+    options |= {"calibrate": Path(options["calibrate"])} if options.get("calibrate") else {}
     own, settings = _divided(Trial, options | {"out": Path(options.get("out", "evals"))})
     return run_evaluation(Trial(**own), settings, Reporter())
 

@@ -33,7 +33,8 @@ def ground(source: Source, draft: Draft, cited: Cited | None = None, parent: Seq
         if is_anchor and not parent:
             anchors = [cell.span for other in order[position + 1 :][:1] for cell in options[other] if cell.span]
         cell = _best(source, row, options[name], anchors, cited, before=is_anchor and not parent)
-        cell = replace(cell, producer="rule") if draft.claims[name].by_rule else cell
+        claim = draft.claims[name]
+        cell = replace(cell, producer="rule" if claim.by_rule else "model", sureness=claim.sureness)
         row.add(constrained(table.column(name), cell))
         cited.add((table.name, name, cell.span))
         if is_anchor and cell.span:
@@ -49,7 +50,8 @@ def ground_claim(source: Source, row: Row, name: str, claim: Claim, passages: Se
     column = row.table.column(name)
     cells = candidates(source, column, claim, passages)
     anchors = [] if row.table.single else list(row.spans.values())
-    return constrained(column, _best(source, row, cells, anchors, set())) if cells else None
+    cell = _best(source, row, cells, anchors, set()) if cells else None
+    return cell and constrained(column, replace(cell, sureness=claim.sureness))
 
 
 def as_stated(source: Source, draft: Draft) -> Row:

@@ -35,6 +35,9 @@ def command(
     name: Annotated[Text, Option(help="A name for the run.")] = None,
     compare: Annotated[Text, Option(metavar="RUN", help="An earlier run to compare with, example by example.")] = None,
     out: Annotated[Path, Option(metavar="DIR", help="Where runs and reports are kept.")] = Path("evals"),
+    calibrate: Annotated[
+        Path | None, Option(metavar="DIR", help="Fit confidence to these labels, and save it in this program.")
+    ] = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     strategy: options.Strategy = None,
@@ -58,8 +61,9 @@ def command(
     from tabwright.flows.scoring import run_evaluation
 
     stages = tuple(stage.strip() for given in without or () for stage in given.split(","))
+    bertscore = bertscore or bool(encoder)
     trial = Trial(
-        dataset, split, limit, stages, is_open, ask, baseline, bertscore or bool(encoder), judge, name, compare, out
+        dataset, split, limit, stages, is_open, ask, baseline, bertscore, judge, name, compare, out, calibrate
     )
     with TerminalReporter() as reporter:
         run = run_evaluation(trial, settings, reporter)
@@ -84,6 +88,10 @@ def _print_run(run: dict[str, Any]) -> None:
         f"Fields: {', '.join(fields)}",
         f"Cells without evidence: {run['without_evidence']:.1%}",
     ]
+    if (trust := run["confidence"]) and trust["wrong"]:
+        state, error = "calibrated" if trust["calibrated"] else "uncalibrated", trust["calibration_error"]
+        caught = f"the least certain 20% of cells hold {trust['wrong_in_least_certain']:.0%} of the wrong ones"
+        lines.append(f"Confidence, {state}: {caught}; calibration error {error:.3f}")
     if judge := run["judge"]:
         lines.append(
             f"Judge: {judge['mean']:.2f} of 10 ({output.interval(judge)}), {judge['examples']} by {judge['model']}"

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 import typer
 
-from tabwright.cli import ask, evaluate, export, extract, learn, memory, optimize, status
+from tabwright.cli import ask, evaluate, export, extract, learn, memory, optimize, review, status
 from tabwright.cli.output import errors, print_json, say
 from tabwright.core.errors import TabwrightError, UsageError
 
@@ -27,6 +27,7 @@ app.command("ask")(ask.command)
 app.command("eval")(evaluate.command)
 app.command("optimize")(optimize.command)
 app.command("learn")(learn.command)
+app.command("review")(review.command)
 app.add_typer(memory.app, name="memory")
 
 

@@ -10,8 +10,8 @@ from rich.table import Table
 from rich.text import Text
 
 from tabwright.cli.output import counted, inert, results
+from tabwright.core.records import as_text
 from tabwright.store import database, reader
-from tabwright.store.export import plain_decimal
 
 ROWS = 5
 
@@ -54,5 +54,5 @@ def _fitting(columns: list[tuple[str, list[Any]]]) -> list[tuple[str, list[Any]]
 def _shown(value: Any) -> Text:
     if value is None:
         return inert("NULL", "dim")
-    text = plain_decimal(value) if isinstance(value, Decimal) else str(value)
+    text = str(as_text(value)) if isinstance(value, Decimal) else str(value)
     return inert(text if len(text) <= 60 else f"{text[:59]}…")

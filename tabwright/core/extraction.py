@@ -11,6 +11,7 @@ from tabwright.core.schema import Table
 from tabwright.core.span import Span
 
 Support = Literal["quoted", "derived", "visual", "unsupported"]
+Signals = dict[str, float]
 Status = Literal["done", "partial", "failed"]
 
 
@@ -23,6 +24,8 @@ class Claim:
     value: str | None = None
     """Its own reading of them, where it was asked for one."""
     by_rule: bool = False
+    sureness: float = field(default=1, compare=False)
+    """The probability of its tokens; 1 for a model that reports none."""
 
 
 @dataclass
@@ -55,13 +58,17 @@ class Cell:
     span: Span | None = None
     support: Support = "quoted"
     method: str = "exact"
-    producer: Literal["model", "rule", "tagger"] = "model"
+    producer: Literal["model", "rule", "tagger", "person"] = "model"
     fault: Fault | None = None
     reason: str | None = None
     tool: str | None = None
     """The tool that settled it, if the model did not simply read it."""
-    sureness: float = 1
+    sureness: float = field(default=1, compare=False)
     """Its maker's own estimate that it is right."""
+    signals: Signals = field(default_factory=dict, compare=False)
+    """What speaks for and against it. They are complete once it is `rated`."""
+    rated: bool = False
+    critique: str | None = None
 
     def withheld(self, fault: Fault, reason: str) -> "Cell":
         return replace(self, support="unsupported", fault=fault, reason=reason)

@@ -12,7 +12,18 @@ from tabwright.core.template import is_template, schema_of_template
 MAX_DEPTH = 12
 MAX_COLUMNS = 2000
 LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
-_OWN_TABLES = ("_documents", "_cells", "_runs", "_meta", "_sources", "_incoming", "_outgoing", "_twins", "_pairs")
+_OWN_TABLES = (
+    "_documents",
+    "_cells",
+    "_runs",
+    "_meta",
+    "_sources",
+    "_corrections",
+    "_incoming",
+    "_outgoing",
+    "_twins",
+    "_pairs",
+)
 _OWN_COLUMNS = ("_document", "_row", "_parent_row")
 _TYPES: dict[str, Kind] = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
 _MONEY = re.compile(

@@ -49,6 +49,16 @@ def plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, date) else value
 
 
+def as_text(value: Any) -> str | None:
+    """As it is stored and shown: 1250.500000 is 1250.50."""
+    if isinstance(value, Decimal):
+        whole, _, decimals = f"{value:f}".partition(".")
+        return f"{whole}.{decimals.rstrip('0'):0<2}"
+    if isinstance(value, bool):
+        return written(value)
+    return value.isoformat() if isinstance(value, date) else None if value is None else str(value)
+
+
 def written(value: Any) -> str:
     if isinstance(value, float):
         return f"{Decimal(str(value)).normalize():f}"

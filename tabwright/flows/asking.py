@@ -4,10 +4,10 @@ import logging
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import dspy
 
@@ -78,12 +78,26 @@ class Asker:
 
 
 def answer_one(question: str, sources: Sequence[str | Path], settings: Settings, reporter: Reporter) -> Answer:
+    with Runtime(settings, reporter) as runtime:
+        return _answered(question, sources, runtime, nullcontext())
+
+
+@contextmanager
+def answering(settings: Settings, reading: AbstractContextManager[Any]) -> Iterator[Callable[[str], Answer]]:
+    """One question after another over the database, with the model kept. `reading` is held while that is open."""
+    with Runtime(settings, Reporter()) as runtime:
+        yield lambda question: _answered(question, (), runtime, reading)
+
+
+def _answered(
+    question: str, sources: Sequence[str | Path], runtime: Runtime, reading: AbstractContextManager[Any]
+) -> Answer:
     if not question.strip():
         raise UsageError("The question is empty.")
-    with Runtime(settings, reporter) as runtime:
-        skipped: list[str] = []
-        catalog = open_catalog(sources or [settings.db], settings, skipped.append)
-        outcome = Asker(runtime).outcome(Question(1, question), catalog)
+    skipped: list[str] = []
+    with reading:
+        catalog = open_catalog(sources or [runtime.settings.db], runtime.settings, skipped.append)
+    outcome = Asker(runtime).outcome(Question(1, question), catalog)
     if outcome.failed:
         raise TabwrightError(f"The question could not be answered: {outcome.answer.reason}.")
     return replace(outcome.answer, notes=[*outcome.answer.notes, *skipped])

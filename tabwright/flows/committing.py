@@ -10,6 +10,7 @@ from tabwright.core.usage import Usage
 from tabwright.flows.runtime import Runtime
 from tabwright.memory.recall import Recall
 from tabwright.store import database, writer
+from tabwright.store.replay import replay
 
 Results = list[tuple[Document, Extraction]]
 PAUSE_PER_COMMIT = 10
@@ -41,7 +42,9 @@ class Committer:
         statuses = [extraction.status for _, extraction in results]
         counts = {str(status): getattr(run, status) + statuses.count(status) for status in set(statuses)}
         with database.writing(db) as connection:
-            writer.save_documents(connection, self.schema, results, self.recipe, run.id, self.stored)
+            written = writer.save_documents(connection, self.schema, results, self.recipe, run.id, self.stored)
+            if self.schema:
+                replay(connection, self.schema, written)
             writer.save_run(connection, run, counts)
         vars(run).update(counts)
         self._next = began + PAUSE_PER_COMMIT * (time.monotonic() - began)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.checks.request import schema_from_request
+from tabwright.confidence.signals import attach_signals
 from tabwright.core.document import Document
 from tabwright.core.errors import UsageError
 from tabwright.core.extraction import Extraction
@@ -17,6 +18,7 @@ from tabwright.core.records import record_of
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
 from tabwright.datasets.examples import Dataset
+from tabwright.datasets.reliability import rated_cells
 from tabwright.flows.model_path import ModelPath
 from tabwright.flows.plan import sample
 from tabwright.flows.runtime import Runtime, contained
@@ -46,6 +48,7 @@ class Trial:
     name: str | None = None
     compare: str | None = None
     out: Path = Path("evals")
+    calibrate: Path | None = None
 
     def __post_init__(self) -> None:
         if unknown := [stage for stage in self.without if stage not in STAGES]:
@@ -139,11 +142,12 @@ class Predictor:
                 [reading] = self.runtime.learned.read([sheet], self.schema.root)
                 extraction = ModelPath(self.runtime, self._pipeline, self.schema, self._extracted).complete(reading)
             else:
-                extraction = contained(document, plainly)
+                extraction = attach_signals(document, contained(document, plainly))
         root = extraction.root if extraction.status != "failed" else None
         cells = [cell for row in root.walk() for cell in row.cells.values()] if root else []
         record, unfounded = record_of(root) if root else None, sum(cell.span is None for cell in cells)
-        return Prediction(extraction.status, extraction.error, record, own_schema, len(cells), unfounded, usage)
+        counts, rated = (len(cells), unfounded), rated_cells(root) if root else []
+        return Prediction(extraction.status, extraction.error, record, own_schema, *counts, usage, rated=rated)
 
 
 def resumed(

@@ -34,6 +34,8 @@ from tabwright.modules.schema import InferSchema
 from tabwright.readers.collection import Collection
 from tabwright.readers.schema_file import schema_from
 from tabwright.store import database, reader, sources, writer
+from tabwright.store.confidence import adopt_calibration
+from tabwright.store.replay import replay
 from tabwright.store.rows import stored_rows
 from tabwright.tools.bench import Tally
 from tabwright.tools.own import Tool, fingerprint, load_tools
@@ -118,6 +120,7 @@ class _Extraction:
         with database.writing(self.db) as connection:
             if schema := self._kept(connection, schema):
                 database.adopt_schema(connection, schema, self.job.ask, self.db)
+            adopt_calibration(connection, self.runtime.calibration)
             self.run = writer.begin_run(connection, self.settings.without_secrets() | {"ask": self.job.ask})
         self.committer = Committer(self.run, self.runtime, self.recall, self.began)
         try:
@@ -194,16 +197,8 @@ class _Extraction:
         with database.writing(self.db) as connection:
             left = self._copy(connection, schema, plan.twins)
         for document in self._among(left):
-            committer.add(
-                [
-                    (
-                        document,
-                        Extraction(
-                            None, [f"it has the content of {left[document.id]}, which failed"], interrupted=True
-                        ),
-                    )
-                ]
-            )
+            cause = f"it has the content of {left[document.id]}, which failed"
+            committer.add([(document, Extraction(None, [cause], interrupted=True))])
         committer.flush()
         with database.writing(self.db) as connection:
             sources.save_sources(connection, ((name, self.collection.stamp(name), n) for name, n in plan.read.items()))
@@ -211,6 +206,8 @@ class _Extraction:
     def _copy(self, connection: Any, schema: Schema | None, twins: list[Twin]) -> dict[str, str]:
         """Returns those whose twin failed, each with that twin."""
         copied = sources.copy_documents(connection, schema, twins, self.run.id) if schema else {}
+        if schema:
+            replay(connection, schema, copied)
         for status in copied.values():
             setattr(self.run, status, getattr(self.run, status) + 1)
         return {name: twin for name, _, twin in twins if name not in copied}

@@ -1,7 +1,8 @@
 """What a run learned is kept in its database, so that the next run with the same recipe starts from it."""
 
+from tabwright.core.files import write_files
 from tabwright.core.settings import Settings
-from tabwright.learned.extractors import Learned, write_files
+from tabwright.learned.extractors import Learned
 from tabwright.store import database
 
 KEY = "learned"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import compress
 
 from tabwright.checks.focus import likeliest_lines
+from tabwright.confidence.signals import attach_signals
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.records import written
@@ -39,7 +40,11 @@ class ModelPath:
         self._runtime, self._pipeline, self._schema, self._extract = runtime, pipeline, schema, extract
 
     def complete(self, reading: Reading) -> Extraction:
-        return contained(reading.sheet.document, lambda _: self._escalated(reading, self._answered(reading)))
+        def rated(document: Document) -> Extraction:
+            source = reading.sheet.source if reading.open else None
+            return attach_signals(document, self._escalated(reading, self._answered(reading)), source)
+
+        return contained(reading.sheet.document, rated)
 
     def second_look(self, sheet: Sheet, answer: Row, read: Row) -> None:
         """Where a rule and the model differ, the model chooses between the two values, with their lines before it."""
@@ -66,13 +71,15 @@ class ModelPath:
     def _answered(self, reading: Reading) -> Extraction:
         sheet, root = reading.sheet, self._schema.root
         if not reading.open:
+            if len(reading.guesses) > 1:
+                reading.compare(reading.guesses)
             return Extraction(reading.root)
         fields = set(reading.open)
         if self._runtime.narrow and (sheet.document.layout or likeliest_lines(sheet.source, root, NARROW_PASSAGE)):
             # A form's fields are found by their labels, and told apart by one another.
             fields |= {("", column.name) for column in root.columns}
         answer = self._extract(self._pipeline, sheet.document, self._part(fields))
-        return reading.completed(answer) if reading.makers else answer
+        return reading.completed(answer) if reading.makers else reading.compared(answer)
 
     def _escalated(self, reading: Reading, first: Extraction) -> Extraction:
         stronger = self._runtime.stronger

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import dspy
 
+from tabwright.confidence.calibration import read_calibration
 from tabwright.core.conventions import conventions_of
 from tabwright.core.document import Document
 from tabwright.core.errors import CALL_FAILED, CapReachedError, TabwrightError, UsageError
@@ -74,6 +75,7 @@ class Runtime:
             self.strategy = self._program.strategy
         self.narrow = self.strategy == "narrow"
         self.learned = (read_learned(settings.program) if settings.program else None) or Learned()
+        self.calibration = read_calibration(settings.program)
         self.learned.target_precision = settings.target_precision or self.learned.target_precision
         second = settings.for_model(settings.escalate_to, settings.escalate_base_url)
         self.stronger = (

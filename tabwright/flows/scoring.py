@@ -3,27 +3,34 @@
 import hashlib
 import json
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
+from tabwright.confidence.calibration import FEWEST_CELLS, Calibration, Marked
+from tabwright.core.errors import UsageError
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import Settings
 from tabwright.datasets import metrics
 from tabwright.datasets.bertscore import BertScore
-from tabwright.datasets.cells import laid_out, single_row_tables
+from tabwright.datasets.cells import Tables, laid_out, single_row_tables
 from tabwright.datasets.examples import Dataset, Example
 from tabwright.datasets.questions import holds_questions
+from tabwright.datasets.reliability import marked_cells, reliability
 from tabwright.datasets.report import write_report
 from tabwright.datasets.summary import Scored, estimate, paired, scored, summarized
 from tabwright.flows.evaluation import Predictor, Trial, key_of, spending
 from tabwright.flows.question_scoring import evaluate_questions
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.modules.judge import Judge
+from tabwright.modules.program import FILE, Program
 from tabwright.store.database import only_run
 from tabwright.store.evaluations import Evaluations, Prediction
 
 
 def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
     if holds_questions(trial.dataset):
+        if trial.calibrate:
+            raise UsageError(f"--calibrate takes labelled documents, and {trial.dataset} holds questions.")
         return evaluate_questions(trial, settings, reporter)
     dataset = Dataset(trial.dataset, settings.locale)
     split = dataset.split(trial.split)
@@ -48,7 +55,12 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
 
         single = single_row_tables(dataset.schema, (example.record for example in split.examples))
         encoder = settings.encoder if trial.bertscore else None
-        scores = _scores(dataset, single, predictor, examples, predictions, encoder)
+        pairs = _pairs(dataset, single, predictor, examples, predictions)
+        scores = _scores(pairs, encoder)
+        rated = (predictions[example.document.id].rated for example in examples)
+        marked = [cell for pair, own in zip(pairs, rated, strict=True) for cell in marked_cells(*pair, own)]
+        if trial.calibrate:
+            _calibrate(marked, trial.calibrate.expanduser(), reporter)
         figures = summarized(scores)
         f1s = {key_of(example.document): score.f1 for example, score in zip(examples, scores, strict=True)}
         given = [mark for mark in marks.values() if mark is not None]
@@ -61,6 +73,7 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
             "examples": len(examples),
             "f1": figures["cells"]["exact"]["f1"]["mean"],
             **figures,
+            "confidence": reliability(marked, runtime.calibration),
             "judge": estimate(given) | {"model": judge.settings.model, "examples": len(given)} if given else None,
             "comparison": {"run": trial.compare, **(paired(f1s, rival) or {"examples": 0})} if rival else None,
             **spending(list(predictions.values())),
@@ -86,19 +99,31 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
     return summary
 
 
-def _scores(
+def _calibrate(marked: list[Marked], folder: Path, reporter: Reporter) -> None:
+    if len(marked) < FEWEST_CELLS:
+        raise UsageError(f"--calibrate needs {FEWEST_CELLS} extracted cells, and this run has {len(marked)}.")
+    if not (folder / FILE).exists():
+        Program(predictors={}).save(folder)
+    Calibration().refitted(marked).save(folder)
+    reporter.note(f"Confidence is calibrated on {len(marked):,} cells; use it with --program {folder}")
+
+
+def _pairs(
     dataset: Dataset,
     single: list[str],
     predictor: Predictor,
     examples: list[Example],
     predictions: dict[str, Prediction],
-    encoder: str | None,
-) -> list[Scored]:
+) -> list[tuple[Tables, Tables]]:
     pairs = []
     for example in examples:
         prediction = predictions[example.document.id]
         schema = parse_schema(prediction.schema) if prediction.schema else predictor.schema or dataset.schema
         pairs.append(laid_out(dataset.schema, example.record, schema, prediction.record, single))
+    return pairs
+
+
+def _scores(pairs: list[tuple[Tables, Tables]], encoder: str | None) -> list[Scored]:
     similarities: dict[str, metrics.Similarity] = {"exact": metrics.exact, "chrf": metrics.chrf}
     if encoder:
         similarities["bertscore"] = bertscore = BertScore(encoder)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import UsageError
+from tabwright.core.files import write_files
 from tabwright.core.schema import Table
 from tabwright.learned.known import KnownValues
 from tabwright.learned.reading import Reading
@@ -96,17 +97,6 @@ class Learned(BaseModel):
         write_files(own | {folder / FILE: f"{text}\n".encode()})
         for earlier in {*folder.glob(f"tagger-{'[0-9a-f]' * 16}.*")} - own.keys():
             earlier.unlink()
-
-
-def write_files(files: dict[Path, bytes]) -> None:
-    for path, content in files.items():
-        partial = path.with_name(f".{path.name}.partial")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content)
-            partial.replace(path)
-        except OSError as error:
-            raise TabwrightError(f"{path} cannot be written: {error.strerror}.") from error
 
 
 def read_learned(program: Path) -> Learned | None:

@@ -1,13 +1,15 @@
 """One document on its way down the cascade: the cells that are settled, and the fields that are still open."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
 from tabwright.checks.cross import broken_rules
 from tabwright.checks.rows import check_rows
+from tabwright.confidence.signals import doubt
 from tabwright.core.extraction import Cell, Extraction, Row
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of
+from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of, name_of, same
 from tabwright.learned.trust import HeldOut, Trust
 
 
@@ -18,6 +20,8 @@ class Reading:
     open: set[Field]
     makers: dict[str, set[Field]] = field(default_factory=dict)
     """The fields that each learned extractor settled."""
+    guesses: list[Row] = field(default_factory=list)
+    """All that each of them read, trusted or not."""
 
     @classmethod
     def blank(cls, sheet: Sheet, root: Table) -> "Reading":
@@ -26,6 +30,10 @@ class Reading:
     def take(self, maker: str, read: Row, trust: Trust, target: float) -> None:
         """Of what an extractor read, the open fields for which it is trusted."""
         before = set(self.open)
+        for row in read.walk():
+            records = trust.get(name_of(row.table), {})
+            row.cells = {name: _with_record(cell, records.get(name)) for name, cell in row.cells.items()}
+        self.guesses.append(read)
         for column in read.table.columns:
             cell, held = read.cells.get(column.name), trust.get("", {}).get(column.name)
             if ("", column.name) in self.open and _settles(held, cell, target):
@@ -56,9 +64,28 @@ class Reading:
             for row, other in ((row, other) for row in own for other in theirs if columns and ROWS not in columns):
                 if len(own) == len(theirs) == 1 or _key(row) == _key(other):
                     _fill(row, other, columns)
+        self.compare([*self.guesses, answer.root])
         for finding in broken_rules(self.root):
             finding.row.withhold(finding.target, finding.fault, finding.cause)
         return replace(answer, root=self.root)
+
+    def compared(self, answer: Extraction) -> Extraction:
+        """A model's answer for the whole document."""
+        if answer.root and self.guesses:
+            replace(self, root=answer.root).compare(self.guesses)
+        return answer
+
+    def compare(self, readings: list[Row]) -> None:
+        """Notes where another extractor read the same field of the same row."""
+        others = defaultdict(list)
+        for row in (row for reading in readings for row in reading.walk()):
+            for cell in row.cells.values() if row.table.single or row.table.key else ():
+                others[row.table.name, *_key(row), cell.column].append(cell)
+        for row in self.root.walk():
+            for name, cell in row.cells.items():
+                rivals = (other for other in others[row.table.name, *_key(row), name] if other is not cell)
+                verdicts = {f"extractors {'agree' if same(other, cell.value) else 'differ'}": 1.0 for other in rivals}
+                row.cells[name] = replace(cell, signals=cell.signals | verdicts) if verdicts else cell
 
     def _take_rows(self, table: Table, rows: list[Row], trust: dict[str, HeldOut], target: float) -> None:
         found = trust.get(ROWS, HeldOut())
@@ -77,6 +104,11 @@ class Reading:
             row.cells.pop(name, None)
         self.root.children += rows
         self.open = {own for own in self.open if own[0] != table.name} | {(table.name, name) for _, name in doubts}
+
+
+def _with_record(cell: Cell, held: HeldOut | None) -> Cell:
+    right, wrong = held.counts if held else (0, 0)
+    return replace(cell, signals={"wrong on held-out records": doubt((right + 1) / (right + wrong + 2))})
 
 
 def _settles(held: HeldOut | None, cell: Cell | None, target: float) -> bool:

@@ -57,6 +57,7 @@ class EmbeddedEngine:
             raise TooLongError(reply["overflow"])
         if "error" in reply:
             raise DocumentError(f"the embedded model refused the request: {reply['error']}")
+        tokens = reply.get("tokens") or [(reply["text"], reply["logprob"])]  # A saved reply may have only the sum.
         usage = lm15.Usage(input_tokens=reply["prompt_tokens"], output_tokens=reply["reply_tokens"])
         response = lm15.Response(
             id=None,
@@ -64,7 +65,7 @@ class EmbeddedEngine:
             message=lm15.Message.assistant(reply["text"] or " "),
             finish_reason="length" if reply["cut_off"] else "stop",
             usage=usage if fresh else lm15.Usage(input_tokens=0, output_tokens=0),
-            logprobs=(lm15.TokenLogprob(token=reply["text"], logprob=min(reply["logprob"], 0.0)),),
+            logprobs=tuple(lm15.TokenLogprob(token=token, logprob=min(logprob, 0.0)) for token, logprob in tokens),
         )
         return response, 0.0
 

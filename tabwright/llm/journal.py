@@ -35,19 +35,19 @@ class Journal:
             row = connection.execute("SELECT reply FROM replies WHERE request = ?", [key]).fetchone()
         if not row:
             return None
-        text, finish, logprob = json.loads(row[0])
+        text, finish, tokens = json.loads(row[0])
         return lm15.Response(
             id=None,
             model=request.model,
             message=lm15.Message.assistant(text or " "),
             finish_reason=finish,
             usage=lm15.Usage(input_tokens=0, output_tokens=0),
-            logprobs=(lm15.TokenLogprob(token=text, logprob=logprob),),
+            logprobs=tuple(lm15.TokenLogprob(token=token, logprob=logprob) for token, logprob in tokens) or None,
         )
 
     def record(self, model: str, request: lm15.Request, response: lm15.Response) -> None:
-        logprob = sum(token.logprob for token in response.logprobs or ())
-        reply = json.dumps([response.message.text or "", response.finish_reason, logprob])
+        tokens = [(token.token, token.logprob) for token in response.logprobs or ()]
+        reply = json.dumps([response.message.text or "", response.finish_reason, tokens])
         with self._open() as connection:
             connection.execute("REPLACE INTO replies VALUES (?, ?, ?)", [_key(model, request), owner.get(), reply])
 

@@ -50,6 +50,7 @@ class Batcher:
         self.tokenizer = self.pipeline.get_tokenizer()
         self.markers = _markers(self.tokenizer.get_vocab())
         self.replies = replies
+        self.spellings: dict[int, str] = {}
         self.waiting: list[Job] = []
         self.running: list[Job] = []
         self.cached: deque[list[int]] = deque(maxlen=MAX_RUNNING)
@@ -115,9 +116,15 @@ class Batcher:
             text=self.tokenizer.decode(output.generated_ids),
             cut_off=output.finish_reason == genai.GenerationFinishReason.LENGTH,
             logprob=sum(output.generated_log_probs),
+            tokens=list(zip(map(self._spelled, output.generated_ids), output.generated_log_probs, strict=False)),
             prompt_tokens=len(job.tokens),
             reply_tokens=len(output.generated_ids),
         )
+
+    def _spelled(self, token: int) -> str:
+        if token not in self.spellings:
+            self.spellings[token] = self.tokenizer.decode([token])
+        return self.spellings[token]
 
     def _defused(self, text: str) -> str:
         """A document that spells a chat marker must not be able to end its turn."""

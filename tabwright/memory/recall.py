@@ -80,6 +80,14 @@ class Recall:
     def learn_patterns(self, patterns: Iterable[Pattern], source: str) -> None:
         self._safely(self.bank.add, [entries.pattern_entry(pattern, self._model, source) for pattern in patterns])
 
+    def learn_review(
+        self, schema: Schema, examples: Iterable[tuple[str, Any]], patterns: Iterable[Pattern], source: str
+    ) -> None:
+        """In place of what the same source taught before, which a person may have undone."""
+        self._safely(self.bank.forget, None, None, source)
+        self._safely(self.bank.add, [entries.example_entry(schema, *example, source) for example in examples])
+        self.learn_patterns(patterns, source)
+
     def learn_template(self, schema: Schema, request: str, samples: Sequence[str], source: str) -> None:
         self._safely(self.bank.add, [entries.template_entry(schema, request, " ".join(samples), source)])
 

@@ -21,7 +21,7 @@ from tabwright.modules.entities import Entity, find_entities
 from tabwright.modules.figures import ReadFigures
 from tabwright.modules.lessons import Lesson
 from tabwright.modules.naming import Naming
-from tabwright.modules.predictors import predictor, with_second_try
+from tabwright.modules.predictors import predictor, sureness, weigh_claims, with_second_try
 
 NARROW_PASSAGE = 1200
 WHOLE_PASSAGE = 12_000
@@ -126,7 +126,8 @@ class Extract(dspy.Module):
             demos=demos,
             config={"shape": shapes.cell_shape(column, self.narrow), "max_tokens": 160},
         )
-        return shapes.read_claim(reply.words)
+        claim = shapes.read_claim(reply.words)
+        return claim and replace(claim, sureness=sureness(reply))
 
     def entities(self, source: Source, kinds: dict[str, str], problems: list[str]) -> list[Entity]:
         """`kinds` maps each kind of thing to a description of its name."""
@@ -161,7 +162,9 @@ class Extract(dspy.Module):
         config = {"shape": shapes.row_shape(root, narrow=False), "max_tokens": 2048}
         fields, demos = shapes.describe(root, narrow=False), hints.demos(self.read_record, Lesson.record_demo)
         reply = self.read_record(field_list=fields, text=source.show(passage), demos=demos, config=config)
-        return [shapes.read_row(root, reply.record, passage)]
+        drafts = [shapes.read_row(root, reply.record, passage)]
+        weigh_claims(reply, drafts)
+        return drafts
 
     def _table(self, source: Source, root: Table, table: Table, passage: list[Span]) -> list[Draft]:
         rows = self._rows(source, table, passage)
@@ -179,11 +182,14 @@ class Extract(dspy.Module):
             shape["properties"][table.key[0]] = shapes.one_of([name])
         bounds = {"minItems": 1, "maxItems": 1} if name or table.single else {}
         config = {"shape": shapes.list_of(shape, **bounds), "max_tokens": 40 * len(table.columns) + len(text)}
-        reply = self.read_rows(field_list=fields, text=text, config=config).rows
+        prediction = self.read_rows(field_list=fields, text=text, config=config)
+        reply = prediction.rows
         if table.plain_list and isinstance(reply, list):
             values = (row.get(table.name) if isinstance(row, dict) else row for row in reply)
             reply = [part for value in values for part in (listed_names(value) if isinstance(value, str) else [value])]
-        return shapes.read_rows(table, reply, passage)
+        drafts = shapes.read_rows(table, reply, passage)
+        weigh_claims(prediction, drafts)
+        return drafts
 
     def _by_name(self, source: Source, root: Table, tables: list[Table], problems: list[str]) -> list[Draft]:
         by_name = {table.name: table for table in tables}

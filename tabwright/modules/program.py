@@ -7,7 +7,8 @@ from typing import Any, Literal
 import dspy
 from pydantic import BaseModel, ValidationError
 
-from tabwright.core.errors import DocumentError, TabwrightError, UsageError
+from tabwright.core.errors import DocumentError, UsageError
+from tabwright.core.files import write_files
 from tabwright.readers.decoding import open_text
 
 FORMAT_VERSION = 1
@@ -43,13 +44,8 @@ class Program(BaseModel):
             known[name].demos = [dspy.Example(**demo) for demo in prompt.demos]
 
     def save(self, folder: Path) -> None:
-        partial = folder / f".{FILE}.partial"
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            partial.write_text(json.dumps(self.model_dump(), indent=2, ensure_ascii=False) + "\n", "utf-8", "replace")
-            partial.replace(folder / FILE)
-        except OSError as error:
-            raise TabwrightError(f"{folder / FILE} cannot be written: {error.strerror}.") from error
+        text = json.dumps(self.model_dump(), indent=2, ensure_ascii=False)
+        write_files({folder / FILE: f"{text}\n".encode(errors="replace")})
 
 
 def prompts_of(module: dspy.Module) -> dict[str, Prompt]:

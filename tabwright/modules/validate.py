@@ -115,7 +115,7 @@ class Validate(dspy.Module):
             return unread.withheld(Fault.WRONG_TYPE, str(error))
         if option is None:
             return unread.withheld(Fault.WRONG_VALUE, "these words do not give one of the column's options")
-        return constrained(column, replace(cell, value=option))
+        return constrained(column, replace(cell, value=option, sureness=cell.sureness * sureness))
 
     def _chosen(self, column: Column, options: list[Any], passage: str, recalled: bool = False) -> tuple[Any, float]:
         config = shapes.choice([*map(shapes.option_text, options), "none"])

@@ -48,6 +48,12 @@ def read_file(path: Path, source: str) -> Document:
         return _unreadable(source, error)
 
 
+def original_file(db: Path, source: str, digest: str) -> Path | None:
+    """The PDF, scan or Office file of a stored document, if it is still the very one that was read."""
+    document = read_file(db.resolve().parent / source, source)
+    return document.file if document.digest == digest else None
+
+
 def _needs_parser(path: Path) -> bool:
     try:
         with path.open("rb") as file:

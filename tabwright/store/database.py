@@ -36,12 +36,24 @@ CREATE TABLE _documents (
 CREATE TABLE _cells (
     document VARCHAR, table_name VARCHAR, row_index INTEGER, column_name VARCHAR, value VARCHAR, raw VARCHAR,
     span_start INTEGER, span_end INTEGER, page INTEGER, box DOUBLE[], support VARCHAR, producer VARCHAR,
-    confidence DOUBLE, method VARCHAR, fault VARCHAR, reason VARCHAR, tool VARCHAR
+    confidence DOUBLE, method VARCHAR, fault VARCHAR, reason VARCHAR
 );
 CREATE TABLE _runs (
     id INTEGER PRIMARY KEY, started TIMESTAMP, state VARCHAR, error VARCHAR, settings VARCHAR,
     total BIGINT, done BIGINT, partial BIGINT, failed BIGINT, skipped BIGINT,
     model_calls BIGINT, prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE
+);
+"""
+# What a file of this format may lack. The last statement's table shows that it has all.
+_ADDITIONS = """
+ALTER TABLE _cells ADD COLUMN IF NOT EXISTS tool VARCHAR;
+ALTER TABLE _cells ADD COLUMN IF NOT EXISTS calibrated BOOLEAN;
+ALTER TABLE _cells ADD COLUMN IF NOT EXISTS signals VARCHAR;
+ALTER TABLE _cells ADD COLUMN IF NOT EXISTS critique VARCHAR;
+CREATE TABLE _corrections (
+    id INTEGER, step INTEGER, made TIMESTAMP, undone TIMESTAMP, action VARCHAR, document VARCHAR, digest VARCHAR,
+    table_name VARCHAR, row_index INTEGER, parent_row INTEGER, column_name VARCHAR, old_value VARCHAR, value VARCHAR,
+    flagged BOOLEAN, signals VARCHAR, row_values VARCHAR, twins INTEGER, replaced VARCHAR
 );
 """
 
@@ -65,8 +77,8 @@ def writing(path: Path) -> Iterator[Connection]:
         connection.begin()
         if not _has_own_tables(connection, path):
             _add_own_tables(connection)
-        # A file of this format may lack the column.
-        connection.execute("ALTER TABLE _cells ADD COLUMN IF NOT EXISTS tool VARCHAR")
+        if "_corrections" not in table_names(connection):
+            connection.execute(_ADDITIONS)
         yield connection
         connection.commit()
 
@@ -83,7 +95,7 @@ def _create(path: Path) -> None:
 
 
 def _add_own_tables(connection: Connection) -> None:
-    connection.execute(_OWN_TABLES)
+    connection.execute(_OWN_TABLES + _ADDITIONS)
     set_meta(connection, "format_version", FORMAT_VERSION)
 
 
@@ -134,7 +146,8 @@ def stored_schema(connection: Connection) -> Schema | None:
 
 def check_schema(connection: Connection, schema: Schema, path: Path) -> None:
     old = stored_schema(connection)
-    if old and (lost := _lost(old, schema)) and connection.execute("SELECT 1 FROM _cells LIMIT 1").fetchall():
+    stored = (name for name in ("_cells", "_corrections") if name in table_names(connection))
+    if old and (lost := _lost(old, schema)) and any(connection.sql(f"FROM {n} LIMIT 1").fetchall() for n in stored):
         advice = "keep it as it is and add a column of another name, or set --db to a new file"
         raise UsageError(f"{path} holds {lost}, which this schema drops or retypes; {advice}.")
 

@@ -39,6 +39,8 @@ class Prediction:
     seconds: float = 0
     reused: bool = False
     """Some replies of its run came from the cache, so `seconds` is too low."""
+    rated: list[Any] = field(default_factory=list)
+    """Each cell's table, column, value and signals."""
 
 
 class Evaluations:

@@ -17,11 +17,13 @@ import pyarrow.parquet
 
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.json_schema import unique_name
+from tabwright.core.records import as_text
 from tabwright.core.remote import upload, without_credentials
+from tabwright.store.confidence import hide_doubtful
 from tabwright.store.database import reading, stored_schema
 from tabwright.store.reader import EVIDENCE_TABLES, evidence_batches, records, table_batches
 
-FORMATS = ("parquet", "csv", "xlsx", "jsonl")
+FORMATS = ("parquet", "csv", "xlsx", "jsonl", "dataset")
 SHEET_ROWS = 1_048_575
 CELL_CHARACTERS = 32_767
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
@@ -30,17 +32,26 @@ _PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]+")
 Tables = dict[str, Callable[[], pyarrow.RecordBatchReader]]
 
 
-def export_database(db: Path, form: str, out: Path, evidence: bool) -> list[Path]:
+def export_database(db: Path, form: str, out: Path, evidence: bool, least: float | None = None) -> list[Path]:
+    """`least` is the confidence below which a cell is left empty."""
+    if least is not None and not 0 <= least <= 1:
+        raise UsageError("--min-confidence takes a number from 0 to 1.")
     if form not in FORMATS:
         raise UsageError(f"Unknown format {form!r}: use {', '.join(FORMATS)}.")
     if out.resolve() == db.resolve():
         raise UsageError(f"--out would overwrite the database {db}.")
-    if evidence and form == "jsonl":
+    if evidence and form in ("jsonl", "dataset"):
         raise UsageError("--evidence needs the format parquet, csv or xlsx.")
     with reading(db) as connection:
         schema = stored_schema(connection)
         if schema is None:
             raise UsageError(f"{db} has no tables yet; run tabwright extract first.")
+        if form == "dataset":
+            from tabwright.store.dataset import write_dataset
+
+            return write_dataset(connection, schema, db, out)
+        if least:
+            hide_doubtful(connection, schema, least)
         tables: Tables = {table.name: partial(table_batches, connection, schema, table) for table in schema.tables}
         for name in EVIDENCE_TABLES if evidence else ():
             tables[unique_name(name, {taken.lower() for taken in tables})] = partial(evidence_batches, connection, name)
@@ -55,11 +66,13 @@ def export_database(db: Path, form: str, out: Path, evidence: bool) -> list[Path
         return [target]
 
 
-def export_to_url(db: Path, form: str, url: str, evidence: bool) -> list[str]:
+def export_to_url(db: Path, form: str, url: str, evidence: bool, least: float | None) -> list[str]:
     """The URL is a file if it has the format's ending, and otherwise a folder."""
+    if form == "dataset":
+        raise UsageError("A dataset is exported to a local folder.")
     is_file = url.lower().endswith(f".{form}")
     with TemporaryDirectory(prefix="tabwright-") as folder:
-        files = export_database(db, form, Path(folder, f"only.{form}" if is_file else ""), evidence)
+        files = export_database(db, form, Path(folder, f"only.{form}" if is_file else ""), evidence, least)
         targets = [url if is_file else f"{url.rstrip('/')}/{file.name}" for file in files]
         for file, target in zip(files, targets, strict=True):
             upload(file, target)
@@ -118,18 +131,13 @@ def _write_csv(batches: pyarrow.RecordBatchReader, path: Path) -> None:
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, str) and _FORMULA.match(value) and not _PLAIN_NUMBER.fullmatch(value):
         return f"'{value}"  # A spreadsheet would run it as a formula.
-    return plain_decimal(value) if isinstance(value, Decimal) else value
-
-
-def plain_decimal(value: Decimal) -> str:
-    """1250.500000 as 1250.50."""
-    return re.sub(r"(\.\d\d\d*?)0+$", r"\1", f"{value:f}")
+    return as_text(value) if isinstance(value, Decimal) else value
 
 
 def _write_jsonl(lines: Iterator[dict[str, Any]], path: Path) -> None:
     with path.open("wb") as file:
         for line in lines:
-            file.write(orjson.dumps(line, default=lambda value: orjson.Fragment(plain_decimal(value))) + b"\n")
+            file.write(orjson.dumps(line, default=lambda value: orjson.Fragment(str(as_text(value)))) + b"\n")
 
 
 def _write_workbook(tables: Tables, path: Path) -> None:

@@ -1,5 +1,6 @@
 """Stored documents as the rows and cells that they were written from."""
 
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -48,4 +49,7 @@ def _cell(table: Table, stored: dict[str, Any], values: dict[str, Any]) -> Cell:
         Fault(stored["fault"]) if stored["fault"] else None,
         stored["reason"],
         stored.get("tool"),
+        signals=json.loads(stored.get("signals") or "{}"),
+        rated=bool(stored.get("signals")) or stored["producer"] == "person",
+        critique=stored.get("critique"),
     )

@@ -21,7 +21,7 @@ def tables_of_database(path: Path, folder: Path, conventions: Conventions) -> li
     with reading(path) if is_ours else connected(path, read_only=True) as connection:
         schema, notes = (stored_schema(connection), _gaps(connection)) if is_ours else (None, ())
         listed = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'main' ORDER BY table_oid"
-        own = ("_meta", "_cells", "_documents", "_runs", "_sources") if is_ours else ()
+        own = ("_meta", "_cells", "_documents", "_runs", "_sources", "_corrections") if is_ours else ()
         names = [name for (name,) in connection.execute(listed).fetchall() if name not in own]
         for at, name in enumerate(names):
             connection.execute(f"COPY {quoted(name)} TO {literal(folder / f'{at}.parquet')}")

@@ -6,19 +6,23 @@ import socket
 from collections import defaultdict
 from collections.abc import Container, Sequence
 from dataclasses import asdict, dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, datetime
 from decimal import Decimal
 from itertools import chain
 from sys import intern
 from typing import Any, NamedTuple
 
+import orjson
 import pyarrow
 
+from tabwright.confidence.calibration import Calibration
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection, quoted
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
+from tabwright.core.records import as_text
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
+from tabwright.store.confidence import calibration_of
 from tabwright.store.database import set_meta
 
 Records = list[dict[str, Any]]
@@ -100,8 +104,8 @@ def save_documents(
     recipe: str,
     run: int,
     stored: Container[str],
-) -> None:
-    """Each document replaces its earlier self, unless it failed: then what was stored stays."""
+) -> list[str]:
+    """Each document replaces its earlier self, unless it failed: then what was stored stays. Returns those written."""
     records: dict[str, Records] = defaultdict(list)
     for document, extraction in results:
         mark = _mark(document, extraction, recipe)
@@ -128,8 +132,18 @@ def save_documents(
 
     # Deleting scans whole tables, so a run over new documents must not do it.
     delete_documents(connection, schema, [record["id"] for record in records["_documents"] if record["id"] in stored])
+    _rate(records["_cells"], calibration_of(connection))
     for table in owner_columns(schema):
         insert(connection, table, records[table])
+    return [record["id"] for record in records["_documents"]]
+
+
+def _rate(cells: Records, calibration: Calibration) -> None:
+    for cell in cells:
+        signals = None if cell["fault"] else cell["signals"] or None
+        cell["signals"] = signals and orjson.dumps(signals).decode()
+        cell["confidence"] = 1 if cell["producer"] == "person" else signals and calibration.confidence(signals)
+        cell["calibrated"] = cell["producer"] == "person" or bool(calibration.cells)
 
 
 def _note_failure(
@@ -181,7 +195,7 @@ def _evidence(document: Document, row: Row, index: int | None, cell: Cell) -> di
         "table_name": row.table.stored_name,
         "row_index": index,
         "column_name": row.table.column(cell.column).stored_name,
-        "value": _as_text(cell.value),
+        "value": f"{cell.value:f}" if isinstance(cell.value, Decimal) else as_text(cell.value),
         "raw": cell.span.of(document.text) if cell.span else None,
         "span_start": cell.span.start if cell.span else None,
         "span_end": cell.span.end if cell.span else None,
@@ -193,15 +207,9 @@ def _evidence(document: Document, row: Row, index: int | None, cell: Cell) -> di
         "fault": cell.fault.value if cell.fault else None,
         "reason": cell.reason,
         "tool": cell.tool,
+        "signals": cell.signals,
+        "critique": cell.critique,
     }
-
-
-def _as_text(value: Any) -> str | None:
-    if isinstance(value, date):
-        return value.isoformat()
-    if isinstance(value, Decimal):
-        return f"{value:f}"
-    return json.dumps(value) if isinstance(value, bool) else None if value is None else str(value)
 
 
 def insert(connection: Connection, table: str, records: Records) -> None:
@@ -209,7 +217,7 @@ def insert(connection: Connection, table: str, records: Records) -> None:
     if not records:
         return
     names = list(records[0])
-    arrays = [pyarrow.array([_as_text(record[name]) for record in records], pyarrow.string()) for name in names]
+    arrays = [pyarrow.array([as_text(record[name]) for record in records], pyarrow.string()) for name in names]
     connection.register("_incoming", pyarrow.table(arrays, names=[f"c{number}" for number in range(len(names))]))
     connection.execute(f"INSERT INTO {quoted(table)} ({', '.join(map(quoted, names))}) FROM _incoming")
     connection.unregister("_incoming")

@@ -1,0 +1,1 @@
+"""How likely each cell is to be right."""

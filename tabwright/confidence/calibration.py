@@ -1,0 +1,91 @@
+"""From a cell's signals to the chance that it is right: a logistic model, fitted to labels or to a person's review."""
+
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from tabwright.core.errors import UsageError
+from tabwright.core.extraction import Signals
+from tabwright.core.files import write_files
+
+FORMAT_VERSION = 1
+FILE = "calibration.json"
+FEWEST_CELLS = 30
+# Judgement, not measurement: these order the cells until there are labels. In log-odds.
+UNFITTED: dict[str, float] = {
+    "always": 3,
+    "model unsure": -1.2,
+    "tagger unsure": -2.5,
+    "rule unsure": -1.5,
+    "wrong on held-out records": -1.5,
+    "OCR unsure": -1.5,
+    "long in a scan": -0.7,
+    "match fuzzy": -1,
+    "match judged": -1,
+    "match negation": -0.5,
+    "match read": -1,
+    "no evidence": -3,
+    "shares its words": -0.7,
+    "rival value": -1.2,
+    "earlier value refused": -0.5,
+    "questioned": -0.5,
+    "extractors differ": -1.5,
+    "extractors agree": 1,
+    "rules hold": 1.5,
+    "named in the text": 0.7,
+}
+Marked = tuple[Signals, bool]
+"""A cell's signals, and whether it was right."""
+
+
+class Calibration(BaseModel):
+    format_version: int = FORMAT_VERSION
+    cells: int = 0
+    """How many it was fitted to."""
+    weights: dict[str, float] = UNFITTED
+
+    def confidence(self, signals: Signals) -> float:
+        odds = sum(self.weights.get(name, 0) * value for name, value in signals.items())
+        return min(round(0.5 + math.tanh(odds / 2) / 2, 4), 0.9999)  # 1 is kept for a person's word.
+
+    def refitted(self, marked: Sequence[Marked]) -> "Calibration":
+        """Each weight has a normal prior around its present value, so that a few cells move it only a little."""
+        if len(marked) < FEWEST_CELLS:
+            return self
+        import numpy as np
+        from scipy import optimize, special
+        from sklearn.feature_extraction import DictVectorizer
+
+        vectorizer = DictVectorizer()
+        cells = vectorizer.fit_transform([signals for signals, _ in marked])
+        right = np.array([is_right for _, is_right in marked], dtype=float)
+        prior = np.array([self.weights.get(name, 0.0) for name in vectorizer.feature_names_])
+
+        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            odds, moved = cells @ weights, weights - prior
+            misfit = np.sum(np.logaddexp(0, odds) - right * odds)
+            return misfit + moved @ moved / 2, cells.T @ (special.expit(odds) - right) + moved
+
+        found = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x.round(3).tolist()
+        weights = self.weights | dict(zip(vectorizer.feature_names_, found, strict=True))
+        return Calibration(cells=self.cells + len(marked), weights=weights)
+
+    def save(self, folder: Path) -> None:
+        write_files({folder / FILE: f"{self.model_dump_json(indent=1)}\n".encode()})
+
+
+def read_calibration(program: Path | None) -> Calibration:
+    path = program and (program.parent if program.is_file() else program) / FILE
+    if not path or not path.exists():
+        return Calibration()
+    try:
+        calibration = Calibration.model_validate(json.loads(path.read_bytes()))
+    except (OSError, ValueError) as error:
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+        raise UsageError(f"{path} cannot be used: {cause}.") from None
+    if (version := calibration.format_version) != FORMAT_VERSION:
+        raise UsageError(f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it.")
+    return calibration

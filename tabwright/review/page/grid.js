@@ -1,0 +1,90 @@
+// Draws the tabs, and one page of a table or list.
+import { byId, element, percent } from "./shared.js";
+
+export const PAGE = 50;
+const DOUBTFUL = 0.8;
+const NUMERIC = ["integer", "number", "money"];
+const LISTS = {
+  queue: ["Queue", "The least certain cells come first."],
+  withheld: ["Withheld", "Values that failed a check, and are not in the tables."],
+  failed: ["Failed", "Documents that could not be read, or only in part."],
+  flagged: ["Flagged", "Your decisions on documents that have changed since."],
+  history: ["History", "Every decision, the latest first."],
+  sources: ["Answer", "The cells that the answer rests on."],
+};
+
+export function viewsOf(overview, sources) {
+  const counts = { ...overview.lists, ...(sources ? { sources: sources.length } : {}) };
+  const lists = Object.entries(counts).map(([list, count]) => ({ key: list, list, count, name: LISTS[list][0] }));
+  return [...lists, ...overview.tables.map((table) => ({ ...table, key: `table ${table.id}`, table }))];
+}
+
+export function drawViews(views, current, open) {
+  const firstTable = views.find((view) => view.table);
+  const tab = (view) => element(
+    "button",
+    { onclick: () => open(view.key), ariaCurrent: view === current ? "page" : null, className: view === firstTable ? "first-table" : "" },
+    `${view.name} `,
+    element("span", { className: "quiet" }, view.count.toLocaleString("en")),
+  );
+  byId("views").replaceChildren(...views.map(tab));
+}
+
+export function drawGrid(view, { rows, total }, query, { select, sort }) {
+  const [head, body] = view.table ? tableParts(view.table, rows, query, select, sort) : listParts(rows, select);
+  const empty = rows.length ? null : element("caption", {}, query.search ? "No row matches." : "Nothing here.");
+  byId("grid").replaceChildren(...(empty ? [empty] : []), element("thead", {}, head), element("tbody", {}, ...body));
+  const first = query.page * PAGE;
+  byId("range").textContent = total ? `${first + 1}–${first + rows.length} of ${total.toLocaleString("en")}` : "";
+  byId("about").textContent = view.table ? "" : LISTS[view.list][1];
+  byId("search").hidden = byId("within").hidden = !view.table;
+  Object.assign(byId("only"), { hidden: !view.table || query.document == null, textContent: `✕ ${query.document}` });
+  const choices = [{ id: "", name: "All columns" }, ...(view.columns ?? []), { id: "_document", name: "Document" }];
+  byId("within").replaceChildren(...choices.map(({ id, name }) => new Option(name, id, false, id === query.within)));
+  document.querySelector("[data-do=previous]").disabled = !query.page;
+  document.querySelector("[data-do=next]").disabled = first + PAGE >= total;
+}
+
+export function drawSelection(view, at, column) {
+  for (const chosen of byId("grid").querySelectorAll("[aria-selected]")) chosen.ariaSelected = null;
+  const row = byId("grid").tBodies[0].rows[at];
+  if (!row) return;
+  const cell = row.cells[view.table ? column + 1 : 0];
+  (view.table ? cell : row).ariaSelected = "true";
+  cell.scrollIntoView({ block: "nearest", inline: "nearest" });
+}
+
+function tableParts(table, rows, query, select, sort) {
+  const align = (column) => (NUMERIC.includes(column.kind) ? "number" : "");
+  const heading = (column) => {
+    const [ariaSort, arrow] = query.sort !== column.id ? [null, ""] : query.descending ? ["descending", " ↓"] : ["ascending", " ↑"];
+    const button = element("button", { onclick: () => sort(column.id) }, column.name + arrow);
+    return element("th", { ariaSort, className: align(column) }, button);
+  };
+  const line = (row, at) => {
+    const cells = table.columns.map((column, index) => {
+      const confidence = row.confidences[index];
+      const state = confidence === 1 ? "reviewed" : confidence != null && confidence < DOUBTFUL ? "doubtful" : "";
+      const own = { className: `${align(column)} ${state}`, title: row.values[index] ?? "", onclick: () => select(at, index) };
+      return element("td", own, row.values[index]);
+    });
+    return element("tr", {}, element("td", { className: "quiet", title: row.document }, row.document), ...cells);
+  };
+  return [element("tr", {}, ...[{ id: "_document", name: "Document" }, ...table.columns].map(heading)), rows.map(line)];
+}
+
+function listParts(rows, select) {
+  const columns = [
+    ["Document", (row) => row.document, "quiet"],
+    ["Column", (row) => row.column ?? row.table, ""],
+    ["Value", (row) => row.value, ""],
+    ["Confidence", (row) => percent(row.confidence), "number"],
+    ["Note", (row) => row.note, "note"],
+  ].filter(([, text]) => rows.some(text));
+  const line = (row, at) => element(
+    "tr",
+    { onclick: () => select(at, 0) },
+    ...columns.map(([, text, className]) => element("td", { className, title: text(row) ?? "" }, text(row))),
+  );
+  return [element("tr", {}, ...columns.map(([name, , className]) => element("th", { className }, name))), rows.map(line)];
+}

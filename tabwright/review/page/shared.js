@@ -1,0 +1,34 @@
+// Requests and elements. Text only ever enters the page as text nodes.
+const token = new URLSearchParams(location.search).get("token");
+
+export const byId = (id) => document.getElementById(id);
+
+export function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children.filter((child) => child != null));
+  return made;
+}
+
+async function send(url, options = {}) {
+  const headers = { "X-Token": token, "Content-Type": "application/json" };
+  const response = await fetch(`/api/${url}`, { headers, ...options }).catch(() => {
+    throw new Error("The server does not answer. Is tabwright review still running?");
+  });
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw new Error(error ?? `The server refused this (${response.status}).`);
+}
+
+export function request(route, parameters = {}) {
+  return send(`${route}?${new URLSearchParams(Object.entries(parameters).filter(([, value]) => value != null))}`);
+}
+
+export const get = async (route, parameters) => (await request(route, parameters)).json();
+
+export const post = async (route, body = {}) => (await send(route, { method: "POST", body: JSON.stringify(body) })).json();
+
+export function say(text, isError = false) {
+  Object.assign(byId("message"), { textContent: text, className: isError ? "bad" : "" });
+}
+
+export const percent = (share) => (share == null ? "" : `${Math.floor(share * 100)}%`);

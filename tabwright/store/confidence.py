@@ -1,0 +1,70 @@
+"""The confidence of stored cells: the calibration behind it, and tables without their doubtful cells."""
+
+import json
+
+import pyarrow
+
+from tabwright.confidence.calibration import FEWEST_CELLS, Calibration, Marked
+from tabwright.core.duck import Connection, quoted
+from tabwright.core.schema import Schema
+from tabwright.store.database import get_meta, set_meta
+
+GIVEN, FITTED = "program_calibration", "calibration"
+DOUBTFUL = "support != 'unsupported' AND coalesce(confidence, 0) < ?"
+
+
+def calibration_of(connection: Connection, key: str = FITTED) -> Calibration:
+    return Calibration.model_validate(get_meta(connection, key) or {})
+
+
+def adopt_calibration(connection: Connection, given: Calibration) -> None:
+    """A program's becomes the starting point, which the reviewed cells then adjust."""
+    if given.cells and given != calibration_of(connection, GIVEN):
+        set_meta(connection, GIVEN, given.model_dump())
+        recalibrate(connection)
+
+
+def is_outgrown(connection: Connection) -> bool:
+    """Each new fit rewrites every cell's confidence, so it waits until the reviewed cells have doubled."""
+    fitted = calibration_of(connection).cells - calibration_of(connection, GIVEN).cells
+    return len(_reviewed(connection)) >= max(2 * fitted, FEWEST_CELLS)
+
+
+def recalibrate(connection: Connection) -> None:
+    calibration = calibration_of(connection, GIVEN).refitted(_reviewed(connection))
+    if calibration == calibration_of(connection):
+        return
+    set_meta(connection, FITTED, calibration.model_dump())
+    rated = "signals IS NOT NULL AND producer != 'person'"
+    kinds = [text for (text,) in connection.execute(f"SELECT DISTINCT signals FROM _cells WHERE {rated}").fetchall()]
+    chances = pyarrow.array([calibration.confidence(json.loads(text)) for text in kinds], pyarrow.float64())
+    connection.register("_chances", pyarrow.table({"kind": pyarrow.array(kinds, "string"), "chance": chances}))
+    query = f"UPDATE _cells SET confidence = chance, calibrated = ? FROM _chances WHERE signals = kind AND {rated}"
+    connection.execute(query, [bool(calibration.cells)])
+
+
+def hide_doubtful(connection: Connection, schema: Schema, least: float) -> None:
+    """For this connection alone: temporary tables hide the stored ones of their names."""
+    for table in schema.tables:
+        names, name = [column.stored_name for column in table.columns], quoted(table.stored_name)
+        kept = ", ".join(
+            f"CASE WHEN list_contains(doubts.names, ?) THEN NULL ELSE own.{column} END AS {column}"
+            for column in map(quoted, names)
+        )
+        connection.execute(
+            f"""CREATE TEMP TABLE {name} AS SELECT own.* REPLACE ({kept}) FROM {name} own
+                LEFT JOIN (SELECT document, row_index, list(column_name) AS names FROM _cells
+                           WHERE table_name = ? AND {DOUBTFUL} GROUP BY ALL) doubts
+                ON own._document = doubts.document AND own._row = doubts.row_index ORDER BY own.rowid""",
+            [*names, table.stored_name, least],
+        )
+    connection.execute(f"CREATE TEMP TABLE _cells AS FROM _cells WHERE NOT ({DOUBTFUL})", [least])
+
+
+def _reviewed(connection: Connection) -> list[Marked]:
+    """Each extracted value against the last word on its cell."""
+    query = """SELECT first(signals ORDER BY id),
+                      first(old_value ORDER BY id) IS NOT DISTINCT FROM last(value ORDER BY id)
+               FROM _corrections WHERE undone IS NULL AND column_name IS NOT NULL
+               GROUP BY document, table_name, row_index, column_name ORDER BY min(id)"""
+    return [(json.loads(signals), right) for signals, right in connection.execute(query).fetchall() if signals]

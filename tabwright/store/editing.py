@@ -1,0 +1,121 @@
+"""Change one stored document: its cells and rows, together with their evidence."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from tabwright.core.conventions import Conventions
+from tabwright.core.document import Document
+from tabwright.core.duck import Connection, as_dicts, quoted
+from tabwright.core.extraction import Fault
+from tabwright.core.records import as_text
+from tabwright.core.schema import Column, Schema, Table
+from tabwright.core.span import Span
+from tabwright.learned.samples import Sheet
+from tabwright.store.writer import Records, insert
+
+Values = dict[str, str | None]
+FLAGGED, CLEARED = "the document has changed since this was reviewed", "it was cleared in review"
+_OF_ROW = "document = ? AND table_name = ? AND row_index = ?"
+_STANDING = f"{_OF_ROW} AND column_name = ? AND (support != 'unsupported' OR producer = 'person')"
+
+
+class Editor:
+    def __init__(self, connection: Connection, schema: Schema, document: str) -> None:
+        self._connection, self.schema, self.document = connection, schema, document
+
+    def rows(self, table: Table) -> dict[int, Values]:
+        names = [column.stored_name for column in table.columns]
+        query = f"SELECT _row, {', '.join(map(quoted, names))} FROM {quoted(table.stored_name)} WHERE _document = ?"
+        found = self._connection.execute(f"{query} ORDER BY _row", [self.document]).fetchall()
+        return {index: dict(zip(names, map(as_text, values), strict=True)) for index, *values in found}
+
+    def cell(self, table: Table, row: int, column: Column) -> dict[str, Any] | None:
+        found = as_dicts(self._connection, f"FROM _cells WHERE {_STANDING}", self._place(table, row, column))
+        return found[0] if found else None
+
+    def set_cell(self, table: Table, row: int, column: Column, value: str | None, flagged: bool = False) -> Any:
+        """As a person's word. Returns what `restore_cell` needs."""
+        old, old_value = self.cell(table, row, column), self.rows(table)[row][column.stored_name]
+        typed = self._write(table, row, column, value)
+        is_same = as_text(typed) == old_value
+        evidence = {} if is_same or value is None else self._evidence(column, typed, old)
+        verdict = {"value": value, "support": evidence.get("support") or (old or {}).get("support"), "fault": None}
+        if value is None:
+            verdict = {"value": old_value, "support": "unsupported", "fault": Fault.WRONG_VALUE.value}
+        reason = FLAGGED if flagged else CLEARED if value is None else None
+        own = {"producer": "person", "confidence": float(not flagged), "calibrated": True, "signals": None}
+        self._replace(table, row, column, (old or {}) | evidence | verdict | own | {"reason": reason, "tool": None})
+        return {"value": old_value, "cell": old}
+
+    def restore_cell(self, table: Table, row: int, column: Column, before: Any) -> None:
+        self._write(table, row, column, before["value"])
+        self._replace(table, row, column, before["cell"])
+
+    def add_row(self, table: Table, parent_row: int | None) -> int:
+        row, parent = max(self.rows(table), default=-1) + 1, self.schema.parent(table)
+        if parent and parent.single and not self.rows(parent):
+            self.add_row(parent, None)
+        link = {"_parent_row": 0 if parent.single else parent_row} if parent else {}
+        insert(self._connection, table.stored_name, [{"_document": self.document, "_row": row} | link])
+        return row
+
+    def remove_row(self, table: Table, row: int) -> list[tuple[str, Records]]:
+        """With the rows below it. Returns what `restore_rows` needs."""
+        removed = []
+        for own, index in list(self._with_children(table, row)):
+            for name, condition, values in (
+                (own.stored_name, "_document = ? AND _row = ?", [self.document, index]),
+                ("_cells", _OF_ROW, [self.document, own.stored_name, index]),
+            ):
+                removed.append((name, as_dicts(self._connection, f"FROM {quoted(name)} WHERE {condition}", values)))
+                self._connection.execute(f"DELETE FROM {quoted(name)} WHERE {condition}", values)
+        return removed
+
+    def restore_rows(self, removed: list[tuple[str, Records]]) -> None:
+        for name, records in removed:
+            insert(self._connection, name, records)
+
+    def parent_row(self, table: Table, row: int) -> int | None:
+        query = f"FROM {quoted(table.stored_name)} WHERE _document = ? AND _row = ?"
+        return as_dicts(self._connection, query, [self.document, row])[0].get("_parent_row")
+
+    @cached_property
+    def stored(self) -> Document:
+        query = "SELECT source, text, digest FROM _documents WHERE id = ?"
+        [(source, text, digest)] = self._connection.execute(query, [self.document]).fetchall()
+        return Document(self.document, source, text, file_digest=digest)
+
+    def _with_children(self, table: Table, row: int) -> Iterator[tuple[Table, int]]:
+        yield table, row
+        for child in table.children:
+            query = f"SELECT _row FROM {quoted(child.stored_name)} WHERE _document = ? AND _parent_row = ?"
+            for (index,) in self._connection.execute(query, [self.document, row]).fetchall():
+                yield from self._with_children(child, index)
+
+    def _place(self, table: Table, row: int, column: Column) -> list[Any]:
+        return [self.document, table.stored_name, row, column.stored_name]
+
+    def _write(self, table: Table, row: int, column: Column, value: str | None) -> Any:
+        name, field, where = quoted(table.stored_name), quoted(column.stored_name), "_document = ? AND _row = ?"
+        self._connection.execute(f"UPDATE {name} SET {field} = ?::VARCHAR WHERE {where}", [value, self.document, row])
+        return self._connection.execute(f"SELECT {field} FROM {name} WHERE {where}", [self.document, row]).fetchall()[
+            0
+        ][0]
+
+    def _replace(self, table: Table, row: int, column: Column, cell: dict[str, Any] | None) -> None:
+        place = self._place(table, row, column)
+        self._connection.execute(f"DELETE FROM _cells WHERE {_STANDING}", place)
+        names = ("document", "table_name", "row_index", "column_name")
+        insert(self._connection, "_cells", [cell | dict(zip(names, place, strict=True))] if cell else [])
+
+    def _evidence(self, column: Column, value: Any, old: dict[str, Any] | None) -> dict[str, Any]:
+        """The nearest words that spell the value. Without any, it rests on the words that the person looked at."""
+        seen = Span(old["span_start"], old["span_end"]) if old and old["span_start"] is not None else None
+        places = Sheet(self.stored, Conventions()).places(column, value)
+        if not places:
+            return {"support": "derived", "method": "read" if seen else None}
+        span = min(places, key=lambda place: place.gap(seen) if seen else 0)
+        elsewhere = {} if seen and span.overlaps(seen) else {"page": None, "box": None}
+        cited = {"raw": span.of(self.stored.text), "span_start": span.start, "span_end": span.end}
+        return cited | elsewhere | {"support": "quoted", "method": "exact"}
