@@ -1,6 +1,6 @@
 """Print the table of Tabwright beside LangExtract and DocETL in docs/benchmarks.md. Finished rows are kept.
 
-python benchmarks/peers.py DATA --langextract PYTHON --docetl PYTHON [--work DIR] [--limit N]
+python benchmarks/peers.py DATA --langextract PYTHON --docetl PYTHON [--work DIR] [--limit N] [--skip ROW]
 
 Each PYTHON is that of an environment with the peer; its driver in benchmarks/drivers names the versions.
 """
@@ -75,6 +75,7 @@ def main() -> None:
     parser.add_argument("--docetl", type=Path, required=True)
     parser.add_argument("--work", type=Path, default=Path("evals/peers"))
     parser.add_argument("--limit", type=int, default=50)
+    parser.add_argument("--skip", action="append", default=[], help="a row to leave out, by its name")
     arguments = parser.parse_args()
     dataset = Dataset(arguments.data / "e2e")
     examples = dataset.split("test", arguments.limit).examples
@@ -87,7 +88,9 @@ def main() -> None:
         for server in IN_FLIGHT
         for name in ("DocETL", "LangExtract")
     } | {"Tabwright": partial(ours, dataset, texts)}
-    results = {name: once(arguments.work / f"{name}.json", run) for name, run in runs.items()}
+    results = {
+        name: once(arguments.work / f"{name}.json", run) for name, run in runs.items() if name not in arguments.skip
+    }
     print_head("Run", "Exact F1", "Copied columns", "Tokens each", "Seconds each", "Tabwright's speed", "Peak GB")
     for name, result in results.items():
         records = [result["records"][example.document.id] for example in examples]

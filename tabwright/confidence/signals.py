@@ -1,6 +1,7 @@
 """What speaks for and against each cell, as named numbers that a calibration weighs."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,6 +14,7 @@ from tabwright.core.extraction import Cell, Extraction, Fault, Row, Signals
 from tabwright.core.records import written
 
 CERTAIN = 0.999
+_LOOKALIKES = re.compile(r"[A-Za-z]{2}[01]\b|\b[015][A-Za-z]{3}|[A-Za-z][01][A-Za-z]|\d\d[OIl]\b|[a-z]I[a-z]")
 
 
 def attach_signals(document: Document, extraction: Extraction, source: Source | None = None) -> Extraction:
@@ -30,8 +32,9 @@ def attach_signals(document: Document, extraction: Extraction, source: Source | 
 
 
 def doubt(probability: float) -> float:
-    """0 for a certainty, 1 for an even chance. On a log scale, since 0.99 and 0.9 are far apart."""
-    return max(math.log((1 - min(probability, CERTAIN)) / (1 - CERTAIN)) / math.log(0.5 / (1 - CERTAIN)), 0)
+    """0 for a certainty, 1 for an even chance, 2 at most. In log-odds, since 0.99 and 0.9 are far apart."""
+    bounded = min(max(probability, 1 - CERTAIN), CERTAIN)
+    return 1 - math.log(bounded / (1 - bounded)) / math.log(CERTAIN / (1 - CERTAIN))
 
 
 def _signals(document: Document, row: Row, cell: Cell, source: Source | None) -> Iterator[tuple[str, float]]:
@@ -42,6 +45,7 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
     yield f"in {place} as {written(cell.value)}", bool(column.choices)
     yield f"match {cell.method}", cell.method in ("fuzzy", "judged", "negation", "read", "unit")
     yield f"{cell.producer} unsure", doubt(cell.sureness)
+    yield f"in {place} unsure", doubt(cell.sureness)
     refused = [other for other in row.withheld if other.column == cell.column]
     yield "rival value", any(other.fault == Fault.CONFLICT for other in refused)
     yield "earlier value refused", any(other.fault != Fault.CONFLICT for other in refused)
@@ -50,13 +54,24 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
         yield "no evidence", 1
         return
     yield "shares its words", any(name != cell.column and cell.span.overlaps(at) for name, at in row.spans.items())
-    lines = document.layout.lines_in(cell.span) if document.layout else []
-    if scores := [line.confidence for line in lines if line.confidence is not None]:
-        yield "OCR unsure", doubt(min(scores))
-        # Each character of a scan is one more that can be misread.
-        yield "long in a scan", math.log10(cell.span.length) if column.kind == "text" else 0
     if source:
         yield "named in the text", cues.affinity(source, cell.span, column)
+    words, lines = cell.span.of(document.text), document.layout.lines_in(cell.span) if document.layout else []
+    if column.kind == "text" and not column.judged:
+        # A column's values mostly look alike, which a calibration can learn.
+        yield f"in {place} from {_shape(words[0])}", 1
+        yield "ends in mid-phrase", words.endswith((",", ";", "-", "/", "("))
+    elif column.kind == "money":
+        yield "stated twice", document.text.count(words) > 1
+    if scores := [line.confidence for line in lines if line.confidence is not None]:
+        yield "OCR unsure", doubt(math.prod(scores))
+        if column.kind == "text":
+            yield "long in a scan", math.log10(len(words))  # Each character is one more that can be misread.
+            yield "letters like digits", bool(_LOOKALIKES.search(words))
+
+
+def _shape(character: str) -> str:
+    return "A" if character.isupper() else "a" if character.isalpha() else "0" if character.isdigit() else "."
 
 
 def _tidied(signals: Signals) -> Signals:

@@ -1,0 +1,159 @@
+"""Print the tables on confidence and review in docs/benchmarks.md. Finished rows are kept.
+
+python benchmarks/review.py DATA [--work DIR] [--runs RUN ...]
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import time
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import duckdb
+from measuring import TABWRIGHT, once, print_head, print_row, write_lines
+
+import tabwright
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.records import as_text, value_at
+from tabwright.core.settings import load_settings
+from tabwright.datasets.examples import Dataset
+from tabwright.review.desk import Decision, Desk, Place
+from tabwright.store import database
+
+SETS, DOCUMENTS, REVIEWED = ("sroie", "e2e"), 100, 20
+SIZES, LOADS = (1000, 1_000_000), 9
+
+
+def evaluated(data: Path, work: Path, dataset: str, run: str, **options: Any) -> dict[str, Any]:
+    own = {"limit": DOCUMENTS, "out": work / "evals", "reuse_replies": True, "home": work / "no-memory"} | options
+    return once(work / f"{dataset}-{run}.json", partial(tabwright.eval, data / dataset, **own))
+
+
+def confidence(data: Path, work: Path) -> None:
+    print_head("Set", "Confidence", "Cells", "Wrong", "In the least certain 20%", "Calibration error")
+    for name in SETS:
+        program = work / f"{name}-calibrated"
+        evaluated(data, work, name, "train", split="train", calibrate=program)
+        for run, options in (("uncalibrated", {}), ("calibrated", {"program": program})):
+            found = evaluated(data, work, name, run, **options)["confidence"]
+            shares = f"{found['wrong_in_least_certain']:.0%}", f"{found['calibration_error']:.3f}"
+            print_row(name, run, found["cells"], found["wrong"], *shares)
+
+
+def reviewed(dataset: Dataset, folder: Path) -> dict[str, Any]:
+    """Extracts the first train documents, and types in their labels wherever a cell differs."""
+    shutil.rmtree(folder, ignore_errors=True)
+    examples, [table] = dataset.split("train", REVIEWED).examples, dataset.schema.tables
+    texts = [{"id": e.document.id, "text": e.document.text} for e in examples if not e.document.file]
+    sources = [write_lines(folder / "texts.jsonl", texts)] if texts else [e.document.file for e in examples]
+    own = {"db": folder / "review.duckdb", "home": folder / "home"}
+    tabwright.extract(sources, schema=dataset.schema.source, reuse_replies=True, **own)
+    decisions = 0
+    with closing(Desk(load_settings(**own), print)) as desk:
+        for example in examples:
+            name = str(example.document.file.resolve()) if example.document.file else example.document.id
+            label = example.record if table.single else value_at(example.record, table.path)[0]
+            for column in table.columns:
+                place, right = Place(name, table.stored_name, 0, column.stored_name), value_at(label, column.path)
+                seen, typed = desk.details(place)["value"], as_text(right) or ""
+                if seen or typed:
+                    desk.decide(Decision(**vars(place), action="correct", value=typed, seen=seen))
+                    decisions += 1
+    tabwright.export(own["db"], format="dataset", out=folder / "dataset")
+    return {"decisions": decisions, **tabwright.learn(folder / "dataset", out=folder / "program")}
+
+
+def teaching(data: Path, work: Path) -> None:
+    print_head("Set", "Decisions", "Through", "Exact F1 before", "After", "Change")
+    for name in SETS:
+        folder = work / f"{name}-review"
+        before = evaluated(data, work, name, "uncalibrated")
+        review = once(work / f"{name}-review.json", partial(reviewed, Dataset(data / name), folder))
+        ways = {"memory": {"home": folder / "home"}} | (
+            {"learn": {"program": folder / "program"}} if review["extractors"] else {}
+        )
+        for way, options in ways.items():
+            after = evaluated(data, work, name, way, compare=before["run"], **options)
+            gain = (100 * after["comparison"]["difference"][part] for part in ("mean", "low", "high"))
+            scores = (f"{100 * run['f1']:.1f}" for run in (before, after))
+            print_row(name, review["decisions"], way, *scores, "{:+.1f} ({:.1f} to {:.1f})".format(*gain))
+
+
+def invented(db: Path, rows: int) -> None:
+    """One row and three cells for each document, under ids in no order."""
+    db.unlink(missing_ok=True)
+    schema = parse_schema({"type": "object", "properties": {name: {"type": "string"} for name in "abc"}})
+    with database.writing(db) as connection:
+        database.adopt_schema(connection, schema, None, db)
+    with duckdb.connect(db) as connection:
+        connection.execute(
+            f"""INSERT INTO _documents (id, source, status, text, digest)
+                SELECT md5(n::VARCHAR)[:12], 'notes', 'done', 'Parcel ' || n, '' FROM range({rows:d}) numbers(n);
+                INSERT INTO record SELECT text, text, text, id, 0 FROM _documents;
+                INSERT INTO _cells BY NAME
+                SELECT id AS document, 'record' AS table_name, 0 AS row_index, unnest(['a', 'b', 'c']) AS column_name,
+                       text AS value, 0 AS span_start, 6 AS span_end, 'quoted' AS support, 'rule' AS producer,
+                       hash(id) % 1000 / 1000 AS confidence FROM _documents"""
+        )
+
+
+def paging(work: Path) -> dict[str, Any]:
+    """From the key in Chromium until the page is drawn, with the source of its first cell."""
+    from playwright.sync_api import sync_playwright
+
+    times: dict[str, list[float]] = {}
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+
+        def timed(action: Any) -> float:
+            began = time.monotonic()
+            action()
+            page.wait_for_function("() => document.body.ariaBusy == 'false'")
+            return time.monotonic() - began
+
+        for rows in SIZES:
+            invented(work / "pages.duckdb", rows)
+            command = [*TABWRIGHT, "review", "--db", work / "pages.duckdb", "--json"]
+            with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+                try:
+                    url, press = json.loads(server.stdout.readline())["url"], page.keyboard.press
+                    for name, action in (
+                        ("Opening, at the queue", partial(page.goto, url)),
+                        ("Next page of the table", partial(press, "PageDown")),
+                        ("Sorting the table", partial(press, "s")),
+                    ):
+                        times.setdefault(name, []).append(median(timed(action) for _ in range(LOADS)))
+                        if name.startswith("Opening"):
+                            timed(partial(press, "["))
+                finally:
+                    server.terminate()
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    choices = ["confidence", "teaching", "paging"]
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--work", type=Path, default=Path("evals/review"))
+    parser.add_argument("--runs", nargs="+", choices=choices, default=choices)
+    arguments = parser.parse_args()
+    data, work = arguments.data, arguments.work.absolute()
+    work.mkdir(parents=True, exist_ok=True)
+
+    if "confidence" in arguments.runs:
+        confidence(data, work)
+    if "teaching" in arguments.runs:
+        teaching(data, work)
+    if "paging" in arguments.runs:
+        print_head("Milliseconds", *(f"{rows:,} rows" for rows in SIZES), "Ratio")
+        for name, (small, large) in once(work / "paging.json", partial(paging, work)).items():
+            print_row(name, f"{1000 * small:.0f}", f"{1000 * large:.0f}", f"{large / small:.1f}")
+
+
+if __name__ == "__main__":
+    main()
