@@ -190,7 +190,8 @@ def test_a_known_value_mends_letters_but_never_a_number(printed, found):
     assert not known.read(sheet(text), root).cells
 
 
-def test_a_small_model_reads_on_in_a_long_page_only_for_what_its_labelled_lines_lack():
+@pytest.mark.parametrize("designers", ["Ida Moe and Jon Berg", "Jon Berg, Ida Moe"])
+def test_a_small_model_reads_on_in_a_long_page_only_for_what_its_labelled_lines_lack(designers):
     menu = "".join(f"Aisle {first} {last}\n" for first in FIRST for last in LAST)
     top = "Oak shelf\nby Ida Moe and Jon Berg\nIn stock\nMaker: Moe & Co\n| Size: big Item 2: 117 Colour: red |"
     schema = record(title=TEXT, maker=TEXT, item_2=TEXT, weight=TEXT, designers={"type": "array", "items": TEXT})
@@ -198,7 +199,7 @@ def test_a_small_model_reads_on_in_a_long_page_only_for_what_its_labelled_lines_
 
     def rows(question):
         asked.append(question)
-        return [{"weight": "4 kg"} if asked[1:] else {"title": "Oak shelf", "designers": "Ida Moe and Jon Berg"}]
+        return [{"weight": "4 kg"} if asked[1:] else {"title": "Oak shelf", "designers": designers}]
 
     found = extracted(f"Oak shelf - Harbour Supplies\n{menu}{top}\n{menu}4 kg", schema, narrow=True, rows=rows)
     assert values(found.root) == {"title": "Oak shelf", "maker": "Moe & Co", "item_2": "117", "weight": "4 kg"}

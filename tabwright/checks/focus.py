@@ -29,8 +29,10 @@ def likeliest_lines(source: Source, table: Table, size: int) -> list[Span]:
     named, chosen = set(), set()
     for at, line in enumerate(lines):
         for label in _LABEL.finditer(text, line.start, line.end + 1):
-            last = cues.name_stems(label.group().split()[-1]) or cues.name_stems(label.group())
-            if fitting := {name for name in names if last and last <= name}:
+            whole = cues.name_stems(label.group())
+            last = cues.name_stems(label.group().split()[-1]) or whole
+            # `Date:` may be the delivery date, and `Buyer company:` the buyer.
+            if fitting := {name for name in names if name and last and (last <= name or name <= whole)}:
                 named |= fitting
                 chosen.update(lines[at : at + 1 + (label.end() + 1 == line.end)])
     if len(named) < max(2, len(table.columns) / 3):
@@ -71,13 +73,14 @@ def with_lists_as_fields(table: Table) -> Table:
     return replace(table, columns=(*table.columns, *fields), children=(), rules=())
 
 
-def listed(table: Table, cell: Cell) -> list[Draft]:
-    """The rows of a list that was read as one field."""
+def listed(table: Table, cell: Cell, lines: list[Span]) -> list[Draft]:
+    """The rows of a list that was read as one field. If the model joined it in its own way, each is sought alone."""
     parts = listed_names(cell.value)
     parts = (
         regex.split(r"[;,] ", cell.value) if len(parts) == 1 and (";" in cell.value or cell.value.islower()) else parts
     )
-    return [Draft(table, [cell.span], {table.columns[0].name: Claim(part)}) for part in parts if cell.span]
+    passages = [cell.span] if cell.span else lines
+    return [Draft(table, passages, {table.columns[0].name: Claim(part, sureness=cell.sureness)}) for part in parts]
 
 
 def _begins_alike(line: tuple[str, ...], title: tuple[str, ...]) -> bool:

@@ -1,5 +1,6 @@
 """The `tabwright` command: its verbs, and how their errors become exit codes."""
 
+import gc
 import logging
 import os
 import signal
@@ -32,6 +33,7 @@ app.add_typer(memory.app, name="memory")
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # By default, imports and large runs collect garbage far more often than it pays.
     verbose = "--verbose" in sys.argv
     logging.basicConfig(handlers=[logging.StreamHandler() if verbose else logging.NullHandler()])
     logging.captureWarnings(True)

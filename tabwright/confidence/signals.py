@@ -75,4 +75,4 @@ def _shape(character: str) -> str:
 
 
 def _tidied(signals: Signals) -> Signals:
-    return {name: round(float(value), 2) for name, value in signals.items() if round(value, 2)}
+    return {name: round(float(value), 2) for name, value in signals.items() if value}

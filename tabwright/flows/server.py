@@ -5,6 +5,7 @@ from the parent, which closes however the parent ends.
 """
 
 import atexit
+import gc
 import os
 import secrets
 import shutil
@@ -60,6 +61,20 @@ def temporary_server() -> TemporaryServer:
         return _server
 
 
+def _create_tables(file: str) -> None:
+    """From Prefect's models, as replaying its migrations would be two thirds of the server's start."""
+    from prefect.server.database.orm_models import Base
+    from sqlalchemy import NullPool, create_engine
+    from sqlalchemy.schema import CreateIndex, CreateTable
+
+    with create_engine(f"sqlite:///{file}", poolclass=NullPool).begin() as connection:
+        connection.exec_driver_sql("PRAGMA synchronous = OFF")
+        for table in Base.metadata.tables.values():
+            connection.execute(CreateTable(table))
+            for index in (index for index in table.indexes if index.unique):
+                connection.execute(CreateIndex(index, if_not_exists=True))
+
+
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     home = tempfile.mkdtemp(prefix="tabwright-prefect-")
@@ -70,10 +85,13 @@ def _serve() -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    os.environ.update(PREFECT_HOME=home, PREFECT_UI_ENABLED="0")
+    unneeded = ("PREFECT_UI_ENABLED", "PREFECT_API_DATABASE_MIGRATE_ON_START", "PREFECT_API_BLOCKS_REGISTER_ON_START")
+    os.environ.update(dict.fromkeys(unneeded, "0"), PREFECT_HOME=home)
+    gc.set_threshold(50_000)
     import uvicorn
     from prefect.server.api.server import create_app
 
+    _create_tables(f"{home}/prefect.db")
     listener = socket.create_server(("127.0.0.1", 0))
 
     class Server(uvicorn.Server):

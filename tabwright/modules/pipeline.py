@@ -92,10 +92,11 @@ class Pipeline(dspy.Module):
         asked = replace(fields, columns=tuple(column for column in fields.columns if column.name not in root.cells))
         first = self._as_text(source, asked, only=lines) if asked.columns and lines else Extraction()
         if first.root:
-            lists = {child: first.root.cells.pop(child.name, None) for child in table.children}
+            refused = {cell.column: cell for cell in reversed(first.root.withheld)}
+            lists = {child: first.root.cells.pop(child.name, refused.get(child.name)) for child in table.children}
             first.root.withheld = [cell for cell in first.root.withheld if cell.column not in {c.name for c in lists}]
             absorb(source, root, first.root)
-            rows = [row for child, cell in lists.items() if cell for row in focus.listed(child, cell)]
+            rows = [row for child, cell in lists.items() if cell for row in focus.listed(child, cell, lines)]
             self.validate(source, root, [Draft(table, [], children=rows)])
         listed = {row.table.name for row in root.children if not row.empty}
         rest = replace(
