@@ -239,5 +239,5 @@ def _result(db: Path, outcome: Outcome) -> Result:
         pending=outcome.pending,
         **{name: getattr(run, name) for name in ("done", "partial", "failed", "skipped", "seconds")},
         **asdict(run.usage),
-        **vars(savings) | {"cells": dict(savings.cells)},
+        **dict[str, Any](vars(savings), cells=dict(savings.cells)),
     )

@@ -62,7 +62,7 @@ def fan_out(
             own: dict[Any, str] = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
             stack.enter_context(temporary_settings(own, restore_defaults={PREFECT_API_KEY}))
         stack.callback(_body.reset, _body.set(run_all))
-        flow(_run_body, name=f"tabwright-{name}", task_runner=runner, persist_result=False)()
+        flow(name=f"tabwright-{name}", task_runner=runner, persist_result=False)(_run_body)()
 
 
 def _run_body() -> None:
