@@ -44,13 +44,13 @@ CREATE TABLE _runs (
     model_calls BIGINT, prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE
 );
 """
-# What a file of this format may lack. The last statement's table shows that it has all.
+# What a file of this format may lack.
 _ADDITIONS = """
 ALTER TABLE _cells ADD COLUMN IF NOT EXISTS tool VARCHAR;
 ALTER TABLE _cells ADD COLUMN IF NOT EXISTS calibrated BOOLEAN;
 ALTER TABLE _cells ADD COLUMN IF NOT EXISTS signals VARCHAR;
 ALTER TABLE _cells ADD COLUMN IF NOT EXISTS critique VARCHAR;
-CREATE TABLE _corrections (
+CREATE TABLE IF NOT EXISTS _corrections (
     id INTEGER, step INTEGER, made TIMESTAMP, undone TIMESTAMP, action VARCHAR, document VARCHAR, digest VARCHAR,
     table_name VARCHAR, row_index INTEGER, parent_row INTEGER, column_name VARCHAR, old_value VARCHAR, value VARCHAR,
     flagged BOOLEAN, signals VARCHAR, row_values VARCHAR, twins INTEGER, replaced VARCHAR
@@ -77,8 +77,7 @@ def writing(path: Path) -> Iterator[Connection]:
         connection.begin()
         if not _has_own_tables(connection, path):
             _add_own_tables(connection)
-        if "_corrections" not in table_names(connection):
-            connection.execute(_ADDITIONS)
+        connection.execute(_ADDITIONS)
         yield connection
         connection.commit()
 
