@@ -17,6 +17,8 @@ from tabwright.datasets.examples import Dataset, Example
 
 # Chosen on the train splits: noisy labels bound the precision that held-out records can show.
 TARGETS = {"swde_books": 0.95, "deepform": 0.95, "e2e": 0.8, "rotowire": 0.6, "sroie": 0.9}
+# The embedded model agrees with right rules too seldom for the default target.
+AGREEMENT = ("--target-precision", 0.5)
 MODEL_PATH_SAMPLE = 12
 BULK = 3000
 
@@ -27,7 +29,8 @@ def extracted(dataset: Dataset, examples: list[Example], db: Path, *flags: Any, 
         with duckdb.connect(db) as connection:
             connection.execute("UPDATE _documents SET recipe = NULL")
     else:
-        db.unlink(missing_ok=True)
+        for earlier in db.parent.glob(f"{db.name}*"):  # Its kept replies too, which would cost no tokens.
+            earlier.unlink()
     lines = ({"id": example.document.id, "text": example.document.text} for example in examples)
     source, schema = write_lines(db.with_suffix(".in.jsonl"), lines), dataset.folder / "schema.json"
     result = measured([*TABWRIGHT, "extract", source, "--schema", schema, "--db", db, "--no-memory", "--json", *flags])
@@ -48,7 +51,7 @@ def from_labels(data: Path, work: Path, names: list[str]) -> None:
     for name in names:
         learning = learned(data, work, name)
         flags = ["--program", work / name, "--out", work / "evals", "--without", "memory", "--reuse-replies", "--json"]
-        command = [*TABWRIGHT, "eval", data / name, *flags, *["--bertscore"] * (name == "rotowire")]
+        command = [*TABWRIGHT, "eval", data / name, *flags, *["--bertscore", "--limit", 50] * (name == "rotowire")]
         result = once(work / f"{name}-eval.json", partial(measured, command))
         scores = result["cells"]["exact"]
         print_row(
@@ -103,8 +106,8 @@ def without_labels(data: Path, work: Path) -> dict[str, dict[str, Any]]:
     pages, db = books.split("test").examples + books.split("train").examples, work / "unlabelled.duckdb"
     runs = {
         "Model path": partial(extracted, books, pages[:MODEL_PATH_SAMPLE], work / "model.duckdb", "--no-learn"),
-        "Learning from the run": partial(extracted, books, pages, db),
-        "Once learned": partial(extracted, books, pages, db, again=True),
+        "Learning from the run": partial(extracted, books, pages, db, *AGREEMENT),
+        "Once learned": partial(extracted, books, pages, db, *AGREEMENT, again=True),
     }
     return {name: once(work / f"{name}.json", run) for name, run in runs.items()}
 
@@ -132,7 +135,7 @@ def changed(data: Path, work: Path) -> dict[str, Any]:
         document = pages[at].document
         text = re.sub(r"\b(Vendor|Publisher): ", "Publishing house: ", document.text)
         pages[at] = Example(Document(document.id, document.source, text), pages[at].record)
-    flags = ["--program", work / "swde_books"]
+    flags = ["--program", work / "swde_books", *AGREEMENT]
     return once(work / "changed.json", partial(extracted, books, pages, work / "changed.duckdb", *flags))
 
 

@@ -25,12 +25,12 @@ from tabwright.datasets.examples import Dataset
 from tabwright.review.desk import Decision, Desk, Place
 from tabwright.store import database
 
-SETS, DOCUMENTS, REVIEWED = ("sroie", "e2e"), 100, 20
+SETS, TRAIN, TEST, REVIEWED = ("sroie", "e2e"), 100, 50, 20
 SIZES, LOADS = (1000, 1_000_000), 9
 
 
 def evaluated(data: Path, work: Path, dataset: str, run: str, **options: Any) -> dict[str, Any]:
-    own = {"limit": DOCUMENTS, "out": work / "evals", "reuse_replies": True, "home": work / "no-memory"} | options
+    own = {"limit": TEST, "out": work / "evals", "reuse_replies": True, "home": work / "no-memory"} | options
     return once(work / f"{dataset}-{run}.json", partial(tabwright.eval, data / dataset, **own))
 
 
@@ -38,7 +38,7 @@ def confidence(data: Path, work: Path) -> None:
     print_head("Set", "Confidence", "Cells", "Wrong", "In the least certain 20%", "Calibration error")
     for name in SETS:
         program = work / f"{name}-calibrated"
-        evaluated(data, work, name, "train", split="train", calibrate=program)
+        evaluated(data, work, name, "train", split="train", limit=TRAIN, calibrate=program)
         for run, options in (("uncalibrated", {}), ("calibrated", {"program": program})):
             found = evaluated(data, work, name, run, **options)["confidence"]
             shares = f"{found['wrong_in_least_certain']:.0%}", f"{found['calibration_error']:.3f}"
