@@ -8,7 +8,7 @@ from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.records import as_text
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.store.confidence import calibration_of
-from tabwright.store.editing import Editor
+from tabwright.store.editing import STANDS, UNREVIEWED, Editor
 
 PAGE = 50
 CONTEXT = 1500
@@ -20,8 +20,7 @@ _LATER = """FROM _corrections later WHERE later.id > own.id AND later.undone IS 
 LISTS = {
     "queue": (
         f"{_PLACE}, value, confidence, reason AS note",
-        "_cells WHERE row_index IS NOT NULL "
-        "AND CASE WHEN producer = 'person' THEN confidence < 1 ELSE support != 'unsupported' END",
+        f"_cells WHERE row_index IS NOT NULL AND {UNREVIEWED}",
         "confidence NULLS FIRST, rowid",
     ),
     "withheld": (
@@ -68,7 +67,6 @@ def overview(connection: Connection, schema: Schema) -> dict[str, Any]:
     return {
         "tables": list(map(described, schema.tables)),
         "lists": {name: _count(connection, rows) for name, (_, rows, _) in LISTS.items()},
-        "calibrated_on": calibration_of(connection).cells,
     }
 
 
@@ -98,8 +96,7 @@ def table_page(connection: Connection, table: Table, view: View) -> dict[str, An
     listed = [{"document": own[-1], "row": own[0], "values": list(map(as_text, own[1:-1]))} for own in found]
     documents = list({row["document"] for row in listed})
     query = f"""SELECT document, row_index, column_name, confidence FROM _cells
-                WHERE document IN ({", ".join("?" * len(documents)) or "NULL"}) AND table_name = ?
-                AND (support != 'unsupported' OR producer = 'person')"""
+                WHERE document IN ({", ".join("?" * len(documents)) or "NULL"}) AND table_name = ? AND {STANDS}"""
     rated = {tuple(own[:3]): own[3] for own in connection.execute(query, [*documents, table.stored_name]).fetchall()}
     for row in listed:
         row["confidences"] = [rated.get((row["document"], row["row"], name)) for name in names[:-1]]

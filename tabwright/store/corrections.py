@@ -8,7 +8,7 @@ from typing import Any, Literal
 from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.records import as_text
 from tabwright.core.schema import Column, Schema, Table
-from tabwright.store.editing import Editor, Values
+from tabwright.store.editing import UNREVIEWED, Editor, Values
 from tabwright.store.writer import insert
 
 Action = Literal["accept", "correct", "clear", "add_row", "remove_row"]
@@ -74,16 +74,15 @@ def standing(connection: Connection, condition: str, values: Any = None) -> list
 
 
 def update(connection: Connection, correction: Correction) -> None:
-    own, names = _encoded(correction), ("row_index", "parent_row", "replaced", "flagged", "digest")
+    own, names = _encoded(correction), ("row_index", "parent_row", "replaced", "flagged")
     query = f"UPDATE _corrections SET {', '.join(f'{name} = ?' for name in names)} WHERE id = ?"
     connection.execute(query, [*(own[name] for name in names), correction.id])
 
 
 def unreviewed(connection: Connection, editor: Editor) -> list[Correction]:
     """An acceptance for each value of the document that no person has vouched for."""
-    query = """SELECT table_name, row_index, column_name FROM _cells
-               WHERE document = ? AND row_index IS NOT NULL
-               AND CASE WHEN producer = 'person' THEN confidence < 1 ELSE support != 'unsupported' END"""
+    query = f"""SELECT table_name, row_index, column_name FROM _cells
+               WHERE document = ? AND row_index IS NOT NULL AND {UNREVIEWED}"""
     places = connection.execute(query, [editor.document]).fetchall()
     return [Correction("accept", editor.document, table, row, column_name=column) for table, row, column in places]
 

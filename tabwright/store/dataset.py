@@ -10,6 +10,7 @@ from tabwright.core.files import write_files
 from tabwright.core.records import record_of
 from tabwright.core.schema import Schema
 from tabwright.readers.sources import original_file
+from tabwright.store.editing import UNREVIEWED
 from tabwright.store.rows import stored_rows
 
 TEST_SHARE = 5
@@ -18,11 +19,11 @@ MARK = ".reviewed"
 
 def reviewed_documents(connection: Connection, schema: Schema, only: str | None = None) -> list[dict[str, Any]]:
     """Those of which a person has vouched for every value, each with its `record`."""
-    query = """SELECT id, source, text, digest FROM _documents
+    query = f"""SELECT id, source, text, digest FROM _documents
                WHERE id IN (SELECT document FROM _corrections
                             WHERE undone IS NULL AND ($only IS NULL OR document = $only))
-               AND id NOT IN (SELECT document FROM _cells WHERE ($only IS NULL OR document = $only) AND
-                              CASE WHEN producer = 'person' THEN confidence < 1 ELSE support != 'unsupported' END)
+               AND id NOT IN (SELECT document FROM _cells WHERE ($only IS NULL OR document = $only)
+                              AND {UNREVIEWED})
                ORDER BY digest, id"""
     documents = as_dicts(connection, query, {"only": only}) if "_corrections" in table_names(connection) else []
     roots = stored_rows(connection, schema, [document["id"] for document in documents]) if documents else {}

@@ -16,8 +16,11 @@ from tabwright.store.writer import Records, insert
 
 Values = dict[str, str | None]
 FLAGGED, CLEARED = "the document has changed since this was reviewed", "it was cleared in review"
+# Conditions on `_cells`: the word that counts for its cell, and one that a person has yet to vouch for.
+STANDS = "(support != 'unsupported' OR producer = 'person')"
+UNREVIEWED = "CASE WHEN producer = 'person' THEN confidence < 1 ELSE support != 'unsupported' END"
 _OF_ROW = "document = ? AND table_name = ? AND row_index = ?"
-_STANDING = f"{_OF_ROW} AND column_name = ? AND (support != 'unsupported' OR producer = 'person')"
+_STANDING = f"{_OF_ROW} AND column_name = ? AND {STANDS}"
 
 
 class Editor:
@@ -99,9 +102,8 @@ class Editor:
     def _write(self, table: Table, row: int, column: Column, value: str | None) -> Any:
         name, field, where = quoted(table.stored_name), quoted(column.stored_name), "_document = ? AND _row = ?"
         self._connection.execute(f"UPDATE {name} SET {field} = ?::VARCHAR WHERE {where}", [value, self.document, row])
-        return self._connection.execute(f"SELECT {field} FROM {name} WHERE {where}", [self.document, row]).fetchall()[
-            0
-        ][0]
+        written = self._connection.execute(f"SELECT {field} FROM {name} WHERE {where}", [self.document, row])
+        return written.fetchall()[0][0]
 
     def _replace(self, table: Table, row: int, column: Column, cell: dict[str, Any] | None) -> None:
         place = self._place(table, row, column)
