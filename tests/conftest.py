@@ -9,6 +9,7 @@ from support import ChatServer
 from tabwright.checks.words import stems
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
+settings.register_profile("long", derandomize=True, max_examples=3000, deadline=None, database=None)
 settings.load_profile("quick")
 
 

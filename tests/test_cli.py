@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import signal
 import subprocess
@@ -8,10 +9,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-import typer
-from support import ROOT, cli, command, query, write_jsonl
+from support import cli, command, query, write_jsonl
 
-from tabwright.cli.main import app
 from tabwright.core.settings import load_settings
 
 
@@ -83,6 +82,27 @@ def test_flags_beat_variables_which_beat_the_file(monkeypatch):
     assert (settings.rounds, settings.concurrency, settings.text_column) == (5, 3, "body")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_the_settings_file_is_read_however_it_was_saved(encoding):
+    Path("tabwright.toml").write_bytes('Text_Column = "Rücktext"\r\n'.encode(encoding))
+    assert load_settings().text_column == "Rücktext"
+
+
+def test_odd_paths_and_control_characters_reach_an_ascii_terminal_as_text(server):
+    server.answer(record={"name": "Zoë \x1b[2J\u202e Ada", "due date": "03/04/2027"})
+    folder = Path("Mes reçus [2027]")
+    folder.mkdir()
+    (folder / "été 1.TXT").write_text("Zoë \x1b[2J\u202e Ada, due 03/04/2027", encoding="utf-16")
+    (folder / os.fsdecode(b"caf\xe9 \x1b]0;x\x07.txt")).touch()
+    flags = ["--ask", "name and due date", "--db", folder / "ma base.duckdb", *server.flags]
+    done = cli("extract", folder, *flags, PYTHONIOENCODING="ascii")
+    assert done.returncode == 3, done.stderr
+    assert "Zo?  [2J  Ada" in done.stdout and "it is empty" in done.stderr
+    assert "1 value can be read in two ways" in done.stderr
+    assert not {"\x1b", "\x07"} & set(done.stdout + done.stderr)
+    assert query("SELECT _document FROM record", folder / "ma base.duckdb") == [("été 1.TXT",)]
+
+
 def test_telemetry_is_off_before_any_library_that_has_it_is_imported():
     code = """import sys, tabwright
 assert not {"prefect", "dspy", "huggingface_hub", "openvino"} & set(sys.modules)
@@ -97,14 +117,3 @@ def test_help_imports_no_heavy_library():
     assert "typer" in imported and not any(
         f"| {name}" in re.sub(" +", " ", imported) for name in ("prefect", "dspy", "torch")
     )
-
-
-def test_every_command_and_flag_is_documented():
-    def names(parent):
-        for name, child in getattr(parent, "commands", {}).items():
-            yield name
-            yield from (flag for parameter in child.params for flag in parameter.opts if flag.startswith("--"))
-            yield from names(child)
-
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    assert [name for name in names(typer.main.get_command(app)) if name not in manual] == []

@@ -55,6 +55,34 @@ def test_values_written_as_text_in_jsonl_are_typed():
     assert labels() == ([("a", "An order", EXPECTED)], [])
 
 
+@pytest.mark.parametrize("name", ["test.csv", "test.jsonl"])
+@pytest.mark.parametrize(
+    ("other", "locale", "expected"),
+    [
+        (("28/03/2027", "0,5"), None, ("2027-04-03", 1.234)),
+        (("03/28/2027", "0.5"), None, ("2027-03-04", 1234)),
+        (("2027-03-28", "5"), "en_GB", ("2027-04-03", 1234)),
+        (("2027-03-28", "0.5"), None, "'03/04/2027' in 'due' could be 2027-03-04 or 2027-04-03; set --locale"),
+        (("28/03/2027", "5"), None, "'1,234' in 'price' could be 1.234 or 1234; set --locale"),
+    ],
+)
+def test_an_ambiguous_label_is_settled_by_the_others_or_the_locale_or_is_reported(name, other, locale, expected):
+    lines = [("03/04/2027", "1,234"), other]
+    if name == "test.csv":
+        Path("set", name).write_text("text;due;price\n" + "".join(f"x{due};{due};{price}\n" for due, price in lines))
+    else:
+        write_jsonl(f"set/{name}", ({"Text": "x", "Record": {"due": d, "lines": [{"price": p}]}} for d, p in lines))
+    found, problems = labels(locale)
+    first = found[0][2]
+    assert (problems[0].split(": ", 1)[1] if problems else (first["due"], first["lines"][0]["price"])) == expected
+
+
+def test_a_quote_that_is_never_closed_swallows_no_labels_in_silence():
+    Path("set/test.csv").write_text('text,price\n"One,1\nTwo,2\n')
+    with pytest.raises(UsageError, match="line 2 opens a quote"):
+        labels()
+
+
 @pytest.mark.parametrize("cell", ["cheap", "#DIV/0!"])
 def test_a_malformed_cell_names_its_line(cell):
     Path("set/test.csv").write_text(f'text,price\n"One\nTwo",1\nThree,{cell}\n')

@@ -42,6 +42,25 @@ def test_every_export_keeps_the_users_names_and_runs_no_formula(awkward, tmp_pat
     assert cells[2].data_type == "s"
 
 
+@pytest.mark.parametrize(
+    "title", ["/etc/x", "..", "-rf", "CON", "com1", "a\nb\0", "𝒜" * 100, "it's [a]: b?", "History"]
+)
+def test_a_tables_name_makes_a_plain_file_and_sheet_name(server, tmp_path, title):
+    texts = ["=1+1", "+A1", "-A1", "@SUM(A1)", "{=A1}", "http://a.example"]
+    server.answer(record={"value": texts})
+    write_jsonl("in.jsonl", [{"id": "=B2", "text": " and ".join(texts)}])
+    schema = record(cell=TEXT, value={"type": "array", "items": TEXT}) | {"title": title}
+    tabwright.extract("in.jsonl", schema=schema, rounds=0, **server.settings)
+    first, listed = tabwright.export(format="csv", out="out")
+    assert first.resolve().parent == tmp_path / "out"
+    assert first.name.isprintable() and first.name[0] not in ".-" and first.stem.lower() not in ("con", "com1")
+    cells = [cell for line in csv.reader(listed.read_text().splitlines()) for cell in line]
+    assert "'=1+1" in cells and [cell for cell in cells if cell[0] in "=+-@"] == []
+    book = openpyxl.load_workbook(tabwright.export(format="xlsx", out="out.xlsx", evidence=True)[0])
+    assert [cell.value for cell in book["value"]["A"][1:]] == texts
+    assert not any(cell.data_type == "f" or cell.hyperlink for sheet in book for row in sheet for cell in row)
+
+
 def test_a_nested_record_is_typed_and_comes_back_whole(server):
     reply = {
         "seller.name": "Acme",

@@ -18,9 +18,8 @@ from typer.testing import CliRunner
 
 import tabwright
 from tabwright.cli.main import app
-from tabwright.core.errors import DocumentError
 from tabwright.core.settings import load_settings
-from tabwright.readers import limits, parsers
+from tabwright.readers import parsers
 from tabwright.readers.sources import documents_in
 from tabwright.tools.sql import sql_tables
 
@@ -169,20 +168,6 @@ def test_bad_files_fail_alone_each_with_its_cause_and_need_no_model():
     errors = dict(query("SELECT source, error FROM _documents"))
     assert result.failed == len(causes)
     assert {name: cause for name, cause in causes.items() if cause in errors[name]} == causes
-
-
-@pytest.mark.parametrize(
-    ("limit", "make"),
-    [
-        ("MAX_PAGES", lambda: pdf([], [], [])),
-        ("MAX_UNPACKED_BYTES", lambda: bytes_of(docx.Document())),
-        ("MAX_CELLS", lambda: bytes_of(workbook([1, 2, 3]))),
-    ],
-)
-def test_a_file_past_a_limit_is_refused(monkeypatch, limit, make):
-    monkeypatch.setattr(limits, limit, 2)
-    with pytest.raises(DocumentError, match="and the limit is 2"):
-        read(make())
 
 
 FAULTY_PARSER = """

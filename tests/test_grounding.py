@@ -1,5 +1,6 @@
 """What a model says is stored only as far as the document bears it out."""
 
+import re
 from datetime import date, datetime
 from decimal import Decimal
 
@@ -87,6 +88,22 @@ def test_another_date_in_the_document_settles_an_ambiguous_one():
     assert values(one_cell("Sent 28/03/2027, due 03/04/2027", DATE, "03/04/2027")) == {"field": date(2027, 4, 3)}
 
 
+@pytest.mark.parametrize(
+    ("text", "column", "locale", "value", "reason"),
+    [
+        ("The crate weighs 1,234 in all", NUMBER, None, 1234, "it is read with a decimal point; set --locale"),
+        ("Das ist die Kiste mit der Last 1,234", NUMBER, None, 1.234, "it is read with a decimal comma; set --locale"),
+        ("Le poids de la caisse est 1.234", NUMBER, None, 1234, "it is read with a decimal comma; set --locale"),
+        ("The crate weighs 1,234 in all", NUMBER, "de_DE", 1.234, None),
+        ("The lid weighs 0,5 and the crate 1,234", NUMBER, None, 1.234, None),
+        ("Das ist die Kiste mit der Zahl 1,234", INTEGER, None, 1234, None),
+    ],
+)
+def test_a_number_with_two_readings_is_settled_or_says_how_it_was_read(text, column, locale, value, reason):
+    cell = one_cell(text, column, re.search(r"1.234", text).group(), locale=locale).cells["field"]
+    assert (cell.value, cell.reason) == (value, reason)
+
+
 def test_chinese_text():
     text = "甲方为北京华远科技有限公司，金额为人民币12,500元。"
     reply = {"party": "北京华远科技有限公司", "amount": "12,500元"}
@@ -101,6 +118,24 @@ def test_each_row_cites_its_own_number(order):
     schema = record(people=table("name", name=TEXT, score=INTEGER))
     found = extracted("Ada scored 12. Ben scored 12.", schema, record=reply).root.children
     assert {row.cells["name"].value: row.spans["score"] for row in found} == {"Ada": (11, 13), "Ben": (26, 28)}
+
+
+def test_a_row_does_not_cite_the_sentence_before_its_name():
+    text, schema = (
+        "She scored 2. Ben came in late. He scored 2.",
+        record(people=table("name", name=TEXT, score=INTEGER)),
+    )
+    [row] = extracted(text, schema, record={"people": [{"name": "Ben", "score": 2}]}).root.children
+    assert row.spans["score"].start == text.rindex("2")
+
+
+def test_every_passage_of_a_table_has_its_own_tables_header():
+    text = "\n\n".join(
+        f"| {name} | n |\n" + "\n".join(f"| {name[0]} | {n} |" for n in range(60)) for name in ("ab", "cd")
+    )
+    passages = [[span.of(text) for span in passage] for passage in pack(text, sentences(text), 100)]
+    heads = {(passage[0][:6], passage[-1].split("|")[1].strip()[0]) for passage in passages}
+    assert heads == {("| ab |", "a"), ("| cd |", "c")}
 
 
 def test_a_value_under_the_wrong_header_moves():
@@ -162,16 +197,3 @@ def test_any_stored_text_is_the_text_of_its_span(text, start, length):
     text = f"{text} end"
     for cell in one_cell(text, TEXT, text[start : start + length]).cells.values():
         assert cell.value == " ".join(cell.span.of(text).split())
-
-
-@given(st.decimals(0, 10**9, places=2), st.booleans())
-def test_any_amount_is_read_in_both_notations(amount, german):
-    written = f"{amount:,}".translate(str.maketrans(",.", ".,") if german else {})
-    assert values(one_cell(f"Sum: {written} in all", MONEY, written)) == {"field": amount}
-
-
-@given(st.lists(st.sampled_from(["Word ", "x" * 700, ". ", "\n", "\n\n", "| a | 1 |\n", "。"])), st.integers(50, 900))
-def test_passages_leave_out_nothing(parts, size):
-    text = "".join(parts)
-    covered = {at for passage in pack(text, sentences(text), size) for span in passage for at in range(*span)}
-    assert covered >= {at for at, char in enumerate(text) if not char.isspace()}

@@ -9,6 +9,8 @@ import pytest
 from support import INTEGER, ROOT, SCORES, TEXT, cli, query, reading, record, write_dataset, write_jsonl
 
 import tabwright
+from tabwright.core.settings import DEFAULT_EMBEDDER
+from tabwright.llm.embedder import embed
 from tabwright.memory import index
 
 TABLES = [{"name": "game", "key": ["name"], "columns": [{"name": name, "type": "text"} for name in ("name", "venue")]}]
@@ -150,3 +152,12 @@ for text in ["Glass Blowing is a class for beginners at the Forge on 3 May. It c
     print([found["title"] for found in recall.templates("Extract the key information", [text])])"""
     done = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.splitlines() == ["['workshop']", "[]"], done.stderr
+
+
+@pytest.mark.real_model
+def test_the_default_embeddings_are_those_of_sentence_transformers():
+    from sentence_transformers import SentenceTransformer
+
+    texts = ["A place costs £45, and all materials are included. " * 40, "", "Größe", *map(str, range(40))]
+    theirs = SentenceTransformer(DEFAULT_EMBEDDER, device="cpu").encode(texts, normalize_embeddings=True)
+    assert np.abs(embed(DEFAULT_EMBEDDER, texts) - theirs).max() < 1e-4

@@ -122,7 +122,7 @@ def test_the_command_prints_only_its_result(optimize, server):
         (lambda text: text[:50], "cannot be read"),
         (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "format 2"),
         (lambda text: text.replace('"output": "rows"', '"output": "sql"'), "fits none"),
-        (lambda text: text.replace('"narrow"', '"wide"'), "no program"),
+        (lambda text: text.replace('"narrow"', '"wide"'), "is damaged: strategy"),
     ],
 )
 def test_a_program_that_does_not_fit_is_refused(optimize, server, change, cause):

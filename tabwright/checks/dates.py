@@ -1,6 +1,7 @@
 """Find the dates that a text states, and read each as its writer meant it."""
 
 import threading
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -58,6 +59,9 @@ def as_utc(moment: datetime) -> datetime:
 
 @lru_cache(maxsize=4096)
 def _parsed(written: str, order: str) -> datetime | None:
+    with suppress(ValueError):  # The commonest form, and a hundred times as quick.
+        if regex.fullmatch(r"\d{4}-\d\d-\d\d", written):
+            return datetime.fromisoformat(written)
     # dateparser would swap day and month to save an impossible date such as 2025/13/01.
     if (parts := regex.match(r"\d{4}[-/.](\d+)", written)) and int(parts.group(1)) > 12:
         return None

@@ -78,12 +78,15 @@ def _best(source: Source, row: Row, cells: list[Cell], anchors: list[Span], cite
         in_row = any(cell.span and cell.span.overlaps(other) for other in row.spans.values())
         return in_row or (row.table.name, cell.column, cell.span) in cited
 
-    def cost(cell: Cell) -> tuple[bool, bool, bool, float, int]:
+    def cost(cell: Cell) -> tuple[bool, bool, bool, float, bool, int]:
         assert cell.span
         sentence = source.sentence(cell.span)
         apart = bool(anchors) and not any(sentence.overlaps(anchor) for anchor in anchors)
         affinity = 0 if before else cues.affinity(source, cell.span, column)
-        return bool(cell.fault), apart, taken(cell), -affinity, 0 if before and not apart else distance(cell.span)
+        # A sentence before the row is first named is about the row before it, however near.
+        is_early = apart and not before and cell.span.end <= min(anchors).start
+        away = 0 if before and not apart else distance(cell.span)
+        return bool(cell.fault), apart, taken(cell), -affinity, is_early, away
 
     if anchors and not before:
         cells = sorted(cells, key=lambda cell: distance(cell.span) if cell.span else 0)[:SHORTLIST]

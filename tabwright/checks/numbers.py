@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cache
+from functools import cache, cached_property, lru_cache
 from typing import Any
 
 import regex
@@ -46,7 +46,17 @@ class Number:
         plain = _plain(self.digits, decimal_comma)
         return None if plain is None else plain * self.factor
 
+    @cached_property
+    def spellings(self) -> set[Decimal]:
+        """The sizes by which it may be quoted: `2.5 million` also as 2.5."""
+        return self.sizes if abs(self.factor) == 1 else self.sizes | Number(self.span, self.digits).sizes
+
     @property
+    def is_ambiguous(self) -> bool:
+        """As 1,234 is."""
+        return len(self.sizes) > 1
+
+    @cached_property
     def sizes(self) -> set[Decimal]:
         """Its value under either convention, without the sign."""
         return {abs(value) for comma in (False, True) if (value := self.value(comma)) is not None}
@@ -97,6 +107,7 @@ def _units() -> Any:
     return pint.UnitRegistry()
 
 
+@lru_cache(maxsize=4096)
 def _plain(digits: str, decimal_comma: bool) -> Decimal | None:
     digits, grouped = regex.subn(r"[\s'’](?=\d{3}(?!\d))", "", digits)
     marks = [char for char in digits if not char.isdigit()]

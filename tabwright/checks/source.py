@@ -1,7 +1,7 @@
 """A document's text, indexed so that a quote can be found in it."""
 
 from bisect import bisect_left, bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -10,12 +10,17 @@ from rapidfuzz import fuzz
 from tabwright.checks.dates import find_dates, is_american, puts_day_first
 from tabwright.checks.numbers import Number, find_numbers, uses_decimal_comma
 from tabwright.checks.passages import sentences, touching
-from tabwright.checks.words import Word, words
+from tabwright.checks.words import FUNCTION_WORDS, Word, keys, words
 from tabwright.core.conventions import Conventions
 from tabwright.core.span import Span
 
 FUZZY_MIN_CHARACTERS = 14
 FUZZY_MIN_SCORE = 88
+# Small words of German, French, Spanish, Italian, Dutch and Portuguese.
+_CONTINENTAL = keys(
+    "der die das und ist mit von für ein eine den dem le la les et est des du pour une el los las y es del por con "
+    "il di che della de het een van voor met os em uma para com"
+)
 
 
 class Source:
@@ -41,6 +46,14 @@ class Source:
     def decimal_comma(self) -> bool | None:
         given = self._given.decimal_comma
         return uses_decimal_comma(self.numbers) if given is None else given
+
+    @cached_property
+    def is_continental(self) -> bool:
+        """Whether it is in a language whose writers mostly use a decimal comma."""
+        counts = Counter(word.key for word in self.words if word.span.of(self.text).islower())
+        return sum(counts[key] for key in _CONTINENTAL) > max(
+            sum(counts[key] for key in FUNCTION_WORDS - {"a", "in"}), 1
+        )
 
     @cached_property
     def day_first(self) -> bool | None:
@@ -79,11 +92,16 @@ class Source:
             trail = ""  # The end of a sentence, not of "Inc."
         target = [word.key for word in wanted]
         found = []
+        # By its rarest word, so that a quote costs the same in a document of any length.
+        offset = min(range(len(target)), key=lambda at: len(self._places.get(target[at], ())))
+        places = self._places.get(target[offset], [])
         for passage in passages:
-            present = self.words_in(passage)
-            for at, word in enumerate(present):
-                if word.key == target[0] and [w.key for w in present[at : at + len(target)]] == target:
-                    start, end = word.span.start, present[at + len(target) - 1].span.end
+            inside = self.word_range(passage)
+            first, stop = (bisect_left(places, at + offset) for at in (inside.start, inside.stop - len(target) + 1))
+            for at in places[first:stop]:
+                run = self.words[at - offset : at - offset + len(target)]
+                if [word.key for word in run] == target:
+                    start, end = run[0].span.start, run[-1].span.end
                     start -= len(lead) if self.text.endswith(lead, 0, start) else 0
                     found.append(Span(start, end + (len(trail) if self.text.startswith(trail, end) else 0)))
         return found
@@ -105,6 +123,13 @@ class Source:
             if fuzz.ratio(needle, " ".join(found)) >= FUZZY_MIN_SCORE and _numerals(found) == _numerals(wanted):
                 return Span(chosen[0].span.start, chosen[-1].span.end)
         return None
+
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places = defaultdict(list)
+        for at, word in enumerate(self.words):
+            places[word.key].append(at)
+        return dict(places)
 
     def _find_symbols(self, quote: str, passages: Sequence[Span]) -> list[Span]:
         found = []
@@ -136,5 +161,5 @@ def _covering(window: list[Word], start: int, end: int) -> Iterator[Word]:
         at += len(word.key) + 1
 
 
-def _numerals(keys: list[str]) -> list[str]:
-    return [key for key in keys if key[:1].isdigit()]
+def _numerals(found: list[str]) -> list[str]:
+    return [key for key in found if key[:1].isdigit()]

@@ -10,10 +10,12 @@ from tabwright.checks.constraints import matches
 from tabwright.checks.dates import as_utc, find_dates, read_date
 from tabwright.checks.judged import judged_cell
 from tabwright.checks.numbers import Number, find_numbers, in_unit
+from tabwright.checks.passages import touching
 from tabwright.checks.source import Source
 from tabwright.checks.words import stem
+from tabwright.core.conventions import SET_LOCALE
 from tabwright.core.extraction import Cell, Claim, Fault
-from tabwright.core.schema import NUMERIC, Column
+from tabwright.core.schema import MONEY_DIGITS, NUMERIC, Column
 from tabwright.core.span import Span
 
 _NOTHING = re.compile(
@@ -96,7 +98,7 @@ def _numbers(source: Source, column: Column, claim: Claim, passages: Sequence[Sp
     sizes = claimed[0].sizes
     cells = []
     for number in source.numbers_in(passages):
-        same = not sizes.isdisjoint(number.sizes | Number(number.span, number.digits).sizes)
+        same = not sizes.isdisjoint(number.spellings)
         if same or column.unit:
             cell = _number_cell(source, column, number)
             if cell and (same or abs(Decimal(str(cell.value))) in sizes):
@@ -105,22 +107,26 @@ def _numbers(source: Source, column: Column, claim: Claim, passages: Sequence[Sp
 
 
 def _number_cell(source: Source, column: Column, number: Number) -> Cell | None:
-    decimal_comma = source.decimal_comma
+    decimal_comma, is_guess = source.decimal_comma, False
     if column.kind == "integer" and "." in number.digits and number.factor.adjusted() == 0:
         decimal_comma = True  # 1.234 is only an integer if the point groups thousands.
     elif decimal_comma is None:
-        decimal_comma = "." in number.digits and bool(
-            re.match(r"\s?(€|EUR)", source.text[number.span.end : number.span.end + 4])
-        )
+        is_guess = number.is_ambiguous and (column.kind != "integer" or abs(number.factor) != 1)
+        in_euros = "." in number.digits and re.match(r"\s?(€|EUR)", source.text[number.span.end : number.span.end + 4])
+        decimal_comma = is_guess and bool(in_euros or source.is_continental)
     value, span, method = number.value(decimal_comma), number.span, "number"
     if value is None:
         return None
     if column.unit and (converted := in_unit(value, source.text, span, column.unit)):
         (value, span), method = converted, "unit"
     cell = Cell(column.name, value, span, "derived" if method == "unit" else "quoted", method)
+    if is_guess:
+        cell = replace(cell, reason=f"it is read with a decimal {'comma' if decimal_comma else 'point'}{SET_LOCALE}")
     if column.kind == "integer":
-        whole = value == value.to_integral_value()
-        return replace(cell, value=int(value)) if whole else cell.withheld(Fault.WRONG_TYPE, "it is no whole number")
+        if value != value.to_integral_value():
+            return cell.withheld(Fault.WRONG_TYPE, "it is no whole number")
+        # A longer one is refused by its constraints, and Python cannot print an int of thousands of digits.
+        return replace(cell, value=int(value)) if value.adjusted() < MONEY_DIGITS else cell
     return cell if column.kind == "money" else replace(cell, value=float(value))
 
 
@@ -132,8 +138,8 @@ def _dates(source: Source, column: Column, claim: Claim, passages: Sequence[Span
     if not days:
         return _wrong_type(source, column, stated, passages, "it is not one whole date")
     quoted = source.find(written, passages)
-    known = [span for span in source.dates if any(passage.overlaps(span) for passage in passages)]
-    places = [next((span for span in known if span.contains(place)), place) for place in quoted]
+    known = sorted({span for passage in passages for span in touching(source.dates, passage)})
+    places = [next((span for span in touching(known, place) if span.contains(place)), place) for place in quoted]
     # A model often writes the date in a form of its own.
     places = places or [span for span in known if days & {m.date() for m in read_date(span.of(source.text), None)}]
     return [_date_cell(source, column, span) for span in places]
@@ -145,5 +151,5 @@ def _date_cell(source: Source, column: Column, span: Span) -> Cell:
     if len(readings) == 1:
         value = readings[0].date() if column.kind == "date" else as_utc(readings[0])
         return Cell(column.name, value, span, method="date")
-    reason = "day and month could be either way round; set --locale" if readings else "it is not one whole date"
+    reason = f"day and month could be either way round{SET_LOCALE}" if readings else "it is not one whole date"
     return Cell(column.name, raw, span).withheld(Fault.WRONG_TYPE, reason)

@@ -76,6 +76,7 @@ def command(
     status = api.status(settings.db)
     if result.failed or result.partial:
         output.print_failures(output.errors, status["failures"], output.SHOWN_FAILURES)
+    output.print_ambiguous(output.errors, status["ambiguous"])
     if as_json:
         output.print_json(summary)
     else:

@@ -1,11 +1,13 @@
 """The `tabwright` command: its verbs, and how their errors become exit codes."""
 
 import gc
+import io
 import logging
 import os
 import signal
 import sys
-from typing import NoReturn
+from importlib.metadata import version
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -32,7 +34,22 @@ app.command("review")(review.command)
 app.add_typer(memory.app, name="memory")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(version("tabwright"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None: ...
+
+
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # Not every terminal or pipe takes every character.
     gc.set_threshold(50_000)  # By default, imports and large runs collect garbage far more often than it pays.
     verbose = "--verbose" in sys.argv
     logging.basicConfig(handlers=[logging.StreamHandler() if verbose else logging.NullHandler()])

@@ -39,6 +39,12 @@ def print_failures(console: Console, failures: Sequence[dict[str, Any]], most: i
         say(console, "There are more: see tabwright status.")
 
 
+def print_ambiguous(console: Console, count: int) -> None:
+    if count:
+        treatment = "A date such as 03/04/2027 stays NULL, and a number such as 1,234 follows its text's language"
+        say(console, f"{counted(count, 'value')} can be read in two ways. {treatment}; set --locale.", style="yellow")
+
+
 def spending(run: dict[str, Any]) -> str:
     cost = f", ${run['cost']:.4f}" if run["cost"] else ""
     tokens = f"{run['prompt_tokens']:,} prompt and {run['reply_tokens']:,} reply tokens"

@@ -18,6 +18,7 @@ def command(db: Db = None, as_json: Json = False, verbose: Verbose = False) -> N
         lines += [f"It stopped because: {run['error']}"] if run["error"] else []
     for line in lines:
         output.say(output.results, line)
+    output.print_ambiguous(output.results, status["ambiguous"])
     output.print_failures(output.results, status["failures"], len(status["failures"]))
     unlisted = status["documents"]["partial"] + status["documents"]["failed"] - len(status["failures"])
     if unlisted:

@@ -1,15 +1,14 @@
 """From a cell's signals to the chance that it is right: a logistic model, fitted to labels or to a person's review."""
 
-import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from tabwright.core.errors import UsageError
 from tabwright.core.extraction import Signals
 from tabwright.core.files import write_files
+from tabwright.core.saved import in_program, read_saved
 
 FORMAT_VERSION = 1
 FILE = "calibration.json"
@@ -59,13 +58,15 @@ class Calibration(BaseModel):
         if len(marked) < FEWEST_CELLS:
             return self
         import numpy as np
-        from scipy import optimize, special
-        from sklearn.feature_extraction import DictVectorizer
+        from scipy import optimize, sparse, special
 
-        vectorizer = DictVectorizer()
-        cells = vectorizer.fit_transform([signals for signals, _ in marked])
+        names = sorted({name for signals, _ in marked for name in signals})
+        place = {name: at for at, name in enumerate(names)}
+        entries = [(value, row, place[name]) for row, (own, _) in enumerate(marked) for name, value in own.items()]
+        values, rows, columns = np.array(entries).reshape(-1, 3).T
+        cells = sparse.csr_array((values, (rows.astype(int), columns.astype(int))), (len(marked), len(names)))
         right = np.array([is_right for _, is_right in marked], dtype=float)
-        prior = np.array([self.weights.get(name, 0.0) for name in vectorizer.feature_names_])
+        prior = np.array([self.weights.get(name, 0.0) for name in names])
 
         def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
             odds, moved = cells @ weights, weights - prior
@@ -73,7 +74,7 @@ class Calibration(BaseModel):
             return misfit + moved @ moved / 2, cells.T @ (special.expit(odds) - right) + moved
 
         found = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x.round(3).tolist()
-        weights = self.weights | dict(zip(vectorizer.feature_names_, found, strict=True))
+        weights = self.weights | dict(zip(names, found, strict=True))
         return Calibration(cells=self.cells + len(marked), weights=weights)
 
     def save(self, folder: Path) -> None:
@@ -81,14 +82,5 @@ class Calibration(BaseModel):
 
 
 def read_calibration(program: Path | None) -> Calibration:
-    path = program and (program.parent if program.is_file() else program) / FILE
-    if not path or not path.exists():
-        return Calibration()
-    try:
-        calibration = Calibration.model_validate(json.loads(path.read_bytes()))
-    except (OSError, ValueError) as error:
-        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-        raise UsageError(f"{path} cannot be used: {cause}.") from None
-    if (version := calibration.format_version) != FORMAT_VERSION:
-        raise UsageError(f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it.")
-    return calibration
+    path = program and in_program(program, FILE)
+    return read_saved(path, Calibration, FORMAT_VERSION) if path and path.exists() else Calibration()

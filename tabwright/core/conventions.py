@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from tabwright.core.errors import UsageError
 
+SET_LOCALE = "; set --locale"
+"""Ends the reason of every cell that had two readings."""
+
 
 @dataclass(frozen=True)
 class Conventions:

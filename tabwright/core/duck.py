@@ -10,6 +10,7 @@ from typing import Any
 import duckdb
 
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.saved import check_format
 
 BUSY_SECONDS = 60
 SCRATCH_MEMORY = "400MB"
@@ -68,8 +69,7 @@ def transaction(path: Path, kind: str, version: int, tables: str) -> Iterator[Co
         found = connection.execute("FROM _format").fetchall() if "_format" in table_names(connection) else []
         if not found or found[0][0] != kind:
             raise UsageError(f"{path} is not a Tabwright {kind} file.")
-        if found[0][1] != version:
-            raise UsageError(f"{path} has format {found[0][1]}, and this Tabwright reads format {version}; upgrade it.")
+        check_format(path, found[0][1], version)
         yield connection
         connection.commit()
 

@@ -1,5 +1,6 @@
 """Read a JSON Schema into tables and columns."""
 
+import json
 import re
 from dataclasses import replace
 from typing import Any
@@ -12,18 +13,9 @@ from tabwright.core.template import is_template, schema_of_template
 MAX_DEPTH = 12
 MAX_COLUMNS = 2000
 LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
-_OWN_TABLES = (
-    "_documents",
-    "_cells",
-    "_runs",
-    "_meta",
-    "_sources",
-    "_corrections",
-    "_incoming",
-    "_outgoing",
-    "_twins",
-    "_pairs",
-)
+OWN_TABLES = ("_documents", "_cells", "_runs", "_meta", "_sources", "_corrections")
+# The store gives these names to rows on their way in or out, which would hide a user's table.
+_PASSING_TABLES = ("_incoming", "_outgoing", "_twins", "_pairs", "_read", "_moved", "_chances")
 _OWN_COLUMNS = ("_document", "_row", "_parent_row")
 _TYPES: dict[str, Kind] = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
 _MONEY = re.compile(
@@ -46,6 +38,12 @@ def names_money(name: str) -> bool:
 
 def parse_schema(source: Any, origin: str = "The schema") -> Schema:
     source = schema_of_template(source) if is_template(source) else source
+    try:
+        json.dumps(source, ensure_ascii=False, default=str).encode()
+    except UnicodeError:
+        raise UsageError(f"{origin} is not usable: it has half of a character's surrogate pair.") from None
+    except (ValueError, TypeError, RecursionError):
+        raise UsageError(f"{origin} is not usable: it is no JSON of at most {MAX_DEPTH} levels.") from None
     try:
         return Schema(_Parser(source).root(), source)
     except ValueError as error:
@@ -70,13 +68,13 @@ def _distinct(name: str, others: list[str]) -> str:
 class _Parser:
     def __init__(self, source: Any) -> None:
         self.source = source
-        self.stored_tables = set(_OWN_TABLES)
+        self.stored_tables = {*OWN_TABLES, *_PASSING_TABLES}
         self.table_names: list[str] = []
         self.column_count = 0
 
     def root(self) -> Table:
         node = self._resolved(self.source, "the top level")
-        title = str(node.get("title") or "").strip()
+        title = "".join(filter(str.isprintable, " ".join(str(node.get("title") or "").split())))
         if node["type"] == "array":
             return Table("", "", (), (), (self._list(title or "rows", (), node, 0),), single=True)
         if node["type"] != "object":
@@ -240,7 +238,7 @@ def _single_type(node: Node, where: str) -> str:
         if "properties" in node or "items" in node:
             return "object" if "properties" in node else "array"
         declared = [_type_of(option) for option in node.get("enum", ()) if option is not None] or "string"
-    types = {str(name) for name in (declared if isinstance(declared, list) else [declared])} - {"null"}
+    types = {str(name).lower() for name in (declared if isinstance(declared, list) else [declared])} - {"null"}
     if types == {"integer", "number"}:
         return "number"
     if len(types) != 1:

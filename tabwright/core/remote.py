@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from tabwright.core import extras
 from tabwright.core.errors import TabwrightError, UsageError
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://")
@@ -32,8 +33,9 @@ def file_system(url: str) -> Iterator[tuple[Any, str]]:
     except TabwrightError:
         raise
     except ImportError as error:
-        advice = "pip install '.[s3]' in Tabwright's folder" if url.startswith("s3") else str(error)
-        raise UsageError(f"{shown} needs another package: {advice}.") from None
+        if url.startswith("s3"):
+            extras.require("s3", shown)
+        raise UsageError(f"{shown} needs another package: {error}.") from None
     except Exception as error:  # Each store's client has errors of its own.
         cause = without_credentials(str(error)) or type(error).__name__
         raise TabwrightError(f"{shown} cannot be used: {cause}.") from None

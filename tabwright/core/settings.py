@@ -10,9 +10,11 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from tabwright.core.conventions import conventions_of
-from tabwright.core.errors import UsageError
+from tabwright.core.decoding import read_text
+from tabwright.core.errors import DocumentError, UsageError
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 SETTINGS_FILE = Path("tabwright.toml")
 
 
@@ -52,7 +54,7 @@ class Settings(BaseSettings):
     escalate_base_url: str | None = None
     memory: bool = True
     top_k: int = Field(3, ge=0, le=50)
-    embedder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    embedder: str = DEFAULT_EMBEDDER
     encoder: str = "FacebookAI/roberta-base"
     judge_model: str | None = None
     judge_base_url: str | None = None
@@ -96,10 +98,10 @@ class Settings(BaseSettings):
 
 def load_settings(**given: Any) -> Settings:
     try:
-        saved = tomllib.loads(SETTINGS_FILE.read_text(encoding="utf-8-sig")) if SETTINGS_FILE.is_file() else {}
-    except (OSError, ValueError) as error:
+        saved = tomllib.loads(read_text(SETTINGS_FILE)) if SETTINGS_FILE.is_file() else {}
+    except (OSError, ValueError, DocumentError) as error:
         raise UsageError(f"{SETTINGS_FILE} cannot be read: {error}.") from None
-    values = {name.replace("-", "_"): value for name, value in saved.items()} | EnvSettingsSource(Settings)()
+    values = {name.lower().replace("-", "_"): value for name, value in saved.items()} | EnvSettingsSource(Settings)()
     try:
         settings = Settings(**values | {name: value for name, value in given.items() if value is not None})
     except ValidationError as error:

@@ -1,10 +1,11 @@
 """BERTScore F1 (Zhang et al., ICLR 2020) of short texts, each of which is encoded once."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
-from tabwright.core.errors import TabwrightError
+from tabwright.llm.pretrained import pretrained
 
 # The layer that its authors chose for each encoder, and the F1 of unrelated English sentences there.
 TUNED = {"roberta-large": (17, 0.83122575), "roberta-base": (10, 0.814463)}
@@ -18,15 +19,9 @@ class BertScore:
         import transformers
 
         layer, self._baseline = TUNED.get(encoder.rpartition("/")[2], (None, 0.0))
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(encoder)
-            self._model = transformers.AutoModel.from_pretrained(
-                encoder, **({"num_hidden_layers": layer} if layer else {})
-            )
-        except (OSError, ValueError) as error:
-            raise TabwrightError(f"The encoder {encoder} cannot be loaded: {str(error).splitlines()[0]}") from error
+        depth = {"num_hidden_layers": layer} if layer else {}
+        self._model = pretrained("encoder", encoder, partial(transformers.AutoModel.from_pretrained, **depth))
+        self._tokenizer = pretrained("encoder", encoder, transformers.AutoTokenizer.from_pretrained)
         self._vectors: dict[str, np.ndarray] = {}
 
     def encode(self, texts: Iterable[str]) -> None:

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.checks.words import keys
-from tabwright.core.conventions import conventions_of
+from tabwright.core.conventions import Conventions, conventions_of
+from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.schema import Schema
-from tabwright.datasets.labels import Labelled, check_record
+from tabwright.datasets.labels import Labelled, cells_in, check_record, settled_by
 from tabwright.datasets.sheets import sheet_labels
-from tabwright.readers.decoding import cleaned
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema
 from tabwright.readers.sources import read_file
-from tabwright.readers.tabular import json_objects
+from tabwright.readers.tabular import json_objects, lowered
 
 SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 
@@ -67,11 +67,14 @@ class Dataset:
         problems = []
         try:
             is_jsonl = path.suffix.lower() == ".jsonl"
-            for label in _jsonl_labels(path) if is_jsonl else sheet_labels(path, self.schema, self._conventions):
+            labels = list(_jsonl_labels(path) if is_jsonl else sheet_labels(path, self.schema, self._conventions))
+            cells = (cell for label in labels for cell in cells_in(self.schema.root, label.record))
+            conventions = settled_by(cells, self._conventions)
+            for label in labels:
                 if len(examples) == limit:
                     break
                 try:
-                    example = self._example(path, label)
+                    example = self._example(path, label, conventions)
                     if examples.setdefault(example.document.id, example) is not example:
                         raise ValueError(f"the id {example.document.id!r} is used twice")
                 except ValueError as error:
@@ -99,10 +102,10 @@ class Dataset:
         unread = [f"{e.document.source}: {e.document.error}" for e in opened if e.document.error]
         return Split([e for e in opened if not e.document.error], split.problems + unread)
 
-    def _example(self, path: Path, label: Labelled) -> Example:
+    def _example(self, path: Path, label: Labelled, conventions: Conventions) -> Example:
         if label.error:
             raise ValueError(label.error)
-        check_record(self.schema.root, label.record, self._conventions)
+        check_record(self.schema.root, label.record, conventions)
         name = cleaned(str(label.id)) if label.id not in (None, "") else f"{path.name}#{label.line}"
         if isinstance(label.text, str) and label.text.strip():
             return Example(Document(name, path.name, cleaned(label.text)), label.record)
@@ -115,8 +118,9 @@ class Dataset:
 
 
 def _jsonl_labels(path: Path) -> Iterator[Labelled]:
-    for number, row in json_objects(path):
-        if row is None or row.get("record") is None:
+    for number, found in json_objects(path):
+        row = {} if isinstance(found, str) else lowered(found)
+        if row.get("record") is None:
             yield Labelled(number, error='it is not a JSON object with a "record"')
         else:
             yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"])

@@ -1,14 +1,13 @@
 """One label as a file gives it, and whether it fits the schema."""
 
 import math
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from datetime import date, datetime
 from typing import Any
 
 from tabwright.checks.cues import as_yes_no
-from tabwright.checks.dates import read_date
-from tabwright.checks.numbers import find_numbers
+from tabwright.checks.dates import puts_day_first, read_date
+from tabwright.checks.numbers import find_numbers, uses_decimal_comma
 from tabwright.core.conventions import Conventions
 from tabwright.core.records import Path, plain, value_at
 from tabwright.core.schema import NUMERIC, Column, Table
@@ -24,6 +23,28 @@ class Labelled:
     error: str | None = None
 
 
+class AmbiguousError(ValueError):
+    """A number or date that only a locale can settle."""
+
+
+def settled_by(cells: Iterable[tuple[Column, Any]], given: Conventions) -> Conventions:
+    """Where no locale is given, the labels that have only one reading decide for the others."""
+    texts = [(column.kind, cell.strip()) for column, cell in cells if isinstance(cell, str)]
+    numbers = [number for kind, text in texts if kind in NUMERIC for number in find_numbers(text)]
+    dates = [text for kind, text in texts if kind in ("date", "datetime")]
+    return Conventions(
+        uses_decimal_comma(numbers) if given.decimal_comma is None else given.decimal_comma,
+        puts_day_first(dates) if given.day_first is None else given.day_first,
+    )
+
+
+def cells_in(table: Table, record: Any) -> Iterator[tuple[Column, Any]]:
+    yield from ((column, value_at(record, column.path)) for column in table.columns)
+    for child in table.children:
+        rows = value_at(record, child.path)
+        yield from (cell for row in (rows if isinstance(rows, list) else ()) for cell in cells_in(child, row))
+
+
 def check_record(table: Table, record: Any, conventions: Conventions) -> None:
     """Raises ValueError for a label of the wrong form. Numbers and dates written as text are typed in place."""
     paths = [*(column.path for column in table.columns), *(child.path for child in table.children)]
@@ -35,8 +56,12 @@ def check_record(table: Table, record: Any, conventions: Conventions) -> None:
         if isinstance(value, str) and value != value.encode(errors="replace").decode():
             raise ValueError(f"{column.name!r} has a broken character")
         if isinstance(value, str) and column.path:
-            with suppress(ValueError):
+            try:
                 value_at(record, column.path[:-1])[column.path[-1]] = plain(typed_label(column, value, conventions))
+            except AmbiguousError:
+                raise
+            except ValueError:
+                continue  # It stays as it is written, and counts as a value that nothing matches.
     for child in table.children:
         rows = value_at(record, child.path)
         if not isinstance(rows, list | None):
@@ -45,26 +70,32 @@ def check_record(table: Table, record: Any, conventions: Conventions) -> None:
             check_record(child, row, conventions)
 
 
-def typed_label(column: Column, cell: Any, conventions: Conventions) -> Any:
-    if isinstance(cell, datetime) and column.kind != "datetime":
-        return cell.date()
-    if column.kind == "text" or isinstance(cell, date):
-        return cell if isinstance(cell, date) else str(cell)
-    if not isinstance(cell, str):
-        return bool(cell) if column.kind == "boolean" else cell
+def typed_label(column: Column, cell: str, conventions: Conventions) -> Any:
+    if column.kind == "text":
+        return cell
     readings: list[Any]
     if column.kind in NUMERIC:
-        numbers = [] if cell.startswith("#") else find_numbers(cell)  # A spreadsheet's error, such as #DIV/0!
-        whole = [n for n in numbers if all(n.span.contains(other.span) for other in numbers)]
-        readings = [number.value(bool(conventions.decimal_comma)) for number in whole]
+        readings = _numbers(column, cell, conventions.decimal_comma)
     elif column.kind == "boolean":
         readings = [{"1": True, "0": False}.get(cell, as_yes_no(cell))]
     else:
         readings = [at.date() if column.kind == "date" else at for at in read_date(cell, conventions.day_first)]
-    if len(readings) != 1 or readings[0] is None:
-        advice = "; set --locale" if len(readings) > 1 else ""
-        raise ValueError(f"{cell!r} is not one {column.kind} value, as {column.name!r} needs{advice}")
+    if len(readings) > 1:
+        raise AmbiguousError(f"{cell!r} in {column.name!r} could be {' or '.join(map(str, readings))}; set --locale")
+    if not readings or readings[0] is None:
+        raise ValueError(f"{cell!r} is not one {column.kind} value, as {column.name!r} needs")
     return readings[0]
+
+
+def _numbers(column: Column, cell: str, decimal_comma: bool | None) -> list[Any]:
+    numbers = [] if cell.startswith("#") else find_numbers(cell)  # A spreadsheet's error, such as #DIV/0!
+    whole = [number for number in numbers if all(number.span.contains(other.span) for other in numbers)]
+    if len(whole) != 1:
+        return []
+    if decimal_comma is not None or not whole[0].is_ambiguous:
+        return [whole[0].value(bool(decimal_comma))]
+    readings = sorted(whole[0].value(comma) or 0 for comma in (False, True))
+    return [max(readings, key=abs)] if column.kind == "integer" else readings
 
 
 def _check_names(value: Any, here: Path, paths: list[Path]) -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.answer import ANSWER_TYPES, type_of
+from tabwright.core.decoding import cleaned, read_text
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.datasets.examples import split_file
 from tabwright.readers.data import grids
-from tabwright.readers.decoding import cleaned, open_text
-from tabwright.readers.tabular import json_objects
+from tabwright.readers.tabular import json_objects, lowered
 
 Fields = Iterator[tuple[int, dict[str, Any] | None]]
 
@@ -70,8 +70,8 @@ def _question(path: Path, number: int, row: dict[str, Any] | None, labelled: boo
 def _fields(path: Path) -> Fields:
     suffix = path.suffix.lower()
     if suffix == ".txt":
-        with open_text(path) as file:
-            yield from ((number, {"question": line.strip()}) for number, line in enumerate(file, 1) if line.strip())
+        lines = enumerate(read_text(path).split("\n"), 1)
+        yield from ((number, {"question": line.strip()}) for number, line in lines if line.strip())
     elif suffix in (".csv", ".tsv"):
         yield from _below_header(grids.csv_rows(path, grids.delimiter_of(path)))
     elif suffix == ".xlsx":
@@ -79,7 +79,7 @@ def _fields(path: Path) -> Fields:
             yield from _below_header(rows)
     else:
         for number, row in json_objects(path):
-            yield number, row and {key.strip().lower(): value for key, value in row.items()}
+            yield number, None if isinstance(row, str) else lowered(row)
 
 
 def _below_header(rows: Iterator[list[str]]) -> Fields:

@@ -1,45 +1,45 @@
 """Labels kept in a spreadsheet: one line for each row of a table, beside its document's id, text or file."""
 
-import csv
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from tabwright.core.conventions import Conventions
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Row
 from tabwright.core.records import record_of
 from tabwright.core.schema import Column, Schema, Table
-from tabwright.datasets.labels import Labelled, typed_label
-from tabwright.readers.decoding import open_text
+from tabwright.datasets.labels import Labelled, settled_by, typed_label
+from tabwright.readers.delimited import from_header
+from tabwright.readers.workbook import sheet_texts
 
 _DOCUMENT_COLUMNS = ("id", "text", "file")
-Sheet = list[tuple[int, list[Any]]]
+Sheet = list[tuple[int, list[str]]]
 Place = tuple[Table, Column]
+
+
+class Line(NamedTuple):
+    sheet: str
+    number: int
+    document: dict[str, str]
+    cells: dict[Place, str]
+    error: str | None
 
 
 def sheet_labels(path: Path, schema: Schema, conventions: Conventions) -> Iterator[Labelled]:
     documents: dict[str, tuple[Labelled, Row]] = {}
-    for title, sheet in (_workbook(path) if path.suffix.lower() == ".xlsx" else {"": _csv(path)}).items():
-        start = next((at for at, (_, cells) in enumerate(sheet) if _is_header(cells)), None)
-        if start is None:
-            continue
-        header = sheet[start][1]
-        roles = _roles([str(name).strip() for name in header], schema, title)
-        for line, cells in sheet[start + 1 :]:
-            given = {role: cell for role, cell in zip(roles, cells, strict=False) if role and cell != ""}
-            if not given or cells == header:
-                continue
-            name = str(given.get("id", given.get("file") or given.get("text") or f"{title}#{line}"))
-            label, root = documents.setdefault(name, (Labelled(line, given.get("id")), Row(schema.root)))
-            label.text, label.file = label.text or str(given.get("text", "")), label.file or given.get("file")
-            try:
-                if any(cell != "" for cell in cells[len(header) :]):
-                    raise ValueError("it has more cells than the header; quote its text")
-                _add_line(root, {role: cell for role, cell in given.items() if isinstance(role, tuple)}, conventions)
-            except ValueError as error:
-                label.line, label.error = line, f"{error} (sheet {title})" if title else str(error)
+    lines = [line for title, sheet in _sheets(path).items() for line in _lines(title, sheet, schema)]
+    conventions = settled_by(((place[1], cell) for line in lines for place, cell in line.cells.items()), conventions)
+    for title, number, own, cells, error in lines:
+        name = own.get("id") or own.get("file") or own.get("text") or f"{title}#{number}"
+        label, root = documents.setdefault(name, (Labelled(number, own.get("id")), Row(schema.root)))
+        label.text, label.file = label.text or own.get("text"), label.file or own.get("file")
+        try:
+            if error:
+                raise ValueError(error)
+            _add_line(root, cells, conventions)
+        except ValueError as cause:
+            label.line, label.error = number, f"{cause} (sheet {title})" if title else str(cause)
     if not documents:
         raise DocumentError("it has no rows below a header with a column text or file")
     for label, root in documents.values():
@@ -47,8 +47,24 @@ def sheet_labels(path: Path, schema: Schema, conventions: Conventions) -> Iterat
         yield label
 
 
-def _is_header(cells: list[Any]) -> bool:
-    return len(cells) > 1 and any(str(cell).lower() in _DOCUMENT_COLUMNS for cell in cells)
+def _lines(title: str, sheet: Sheet, schema: Schema) -> Iterator[Line]:
+    start = next((at for at, (_, cells) in enumerate(sheet) if _is_header(cells)), None)
+    if start is None:
+        return
+    header = sheet[start][1]
+    roles = _roles(header, schema, title)
+    for number, cells in sheet[start + 1 :]:
+        given = {role: cell for role, cell in zip(roles, cells, strict=False) if role and cell}
+        if given and cells != header:
+            own = {role: cell for role, cell in given.items() if isinstance(role, str)}
+            error = "it has more cells than the header; quote its text" if any(cells[len(header) :]) else None
+            yield Line(
+                title, number, own, {role: cell for role, cell in given.items() if isinstance(role, tuple)}, error
+            )
+
+
+def _is_header(cells: list[str]) -> bool:
+    return len(cells) > 1 and any(cell.strip().lower() in _DOCUMENT_COLUMNS for cell in cells)
 
 
 def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | None]:
@@ -71,41 +87,23 @@ def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | 
     raise DocumentError("its header names no column of the schema")
 
 
-def _add_line(root: Row, cells: dict[Place, Any], conventions: Conventions) -> None:
+def _add_line(root: Row, cells: dict[Place, str], conventions: Conventions) -> None:
     rows = {root.table: root}
     for (table, column), cell in cells.items():
         rows.setdefault(table, Row(table)).add(Cell(column.name, typed_label(column, cell, conventions)))
     root.children += [row for row in rows.values() if row is not root]
 
 
-def _csv(path: Path) -> Sheet:
-    csv.field_size_limit(2**31 - 1)
-    with open_text(path) as file:
-        lines = file.readlines()
-    for mark in ",;\t|":
-        if any(
-            _is_header([cell.strip() for cell in next(csv.reader([line], delimiter=mark), [])]) for line in lines[:20]
-        ):
-            reader, sheet, line = csv.reader(lines, delimiter=mark, skipinitialspace=True), [], 1
-            for cells in reader:
-                sheet.append((line, [cell.strip().strip("\x1a") for cell in cells]))
-                line = reader.line_num + 1
-            return sheet
-    return []
+def _sheets(path: Path) -> dict[str, Sheet]:
+    def tidy(cells: list[str]) -> list[str]:
+        return [cell.strip().strip("\x1a\0") for cell in cells]
 
+    def refuse(problem: str) -> None:
+        raise DocumentError(problem)
 
-def _workbook(path: Path) -> dict[str, Sheet]:
-    import openpyxl
-
-    def tidy(cell: Any) -> Any:
-        return "" if cell is None else cell.strip() if isinstance(cell, str) else cell
-
-    try:
-        with path.open("rb") as file:
-            book = openpyxl.load_workbook(file, data_only=True)
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
-        raise DocumentError(f"it is not a readable XLSX file ({error})") from None
-    return {
-        sheet.title: [(line, [tidy(cell) for cell in cells]) for line, cells in enumerate(sheet.values, 1)]
-        for sheet in book.worksheets
-    }
+    if path.suffix.lower() == ".xlsx":
+        return {title: list(enumerate(map(tidy, rows), 1)) for title, rows in sheet_texts(path, refuse)}
+    records = list(from_header(path, _is_header))
+    if records and records[-1].unclosed:
+        refuse(f"line {records[-1].line} opens a quote that is never closed")
+    return {"": [(record.line, tidy(record.cells)) for record in records]}

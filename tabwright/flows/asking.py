@@ -14,6 +14,7 @@ import dspy
 from tabwright.core.answer import Answer
 from tabwright.core.catalog import Catalog
 from tabwright.core.conventions import conventions_of
+from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.settings import Settings
@@ -26,7 +27,6 @@ from tabwright.memory.recall import Recall
 from tabwright.modules.attempts import Desk
 from tabwright.modules.choosing import ChooseAnswer
 from tabwright.modules.coding import CodeAnswer
-from tabwright.readers.decoding import cleaned
 from tabwright.sandbox.running import check_pandas
 
 logger = logging.getLogger("tabwright")

@@ -17,12 +17,12 @@ from pydantic import TypeAdapter
 from tabwright.checks.words import stems
 from tabwright.core.catalog import Catalog, DataTable, Link, Profile
 from tabwright.core.conventions import conventions_of
+from tabwright.core.decoding import cleaned
 from tabwright.core.duck import is_duckdb, quoted, scratch
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.json_schema import spaced, unique_name
 from tabwright.core.settings import Settings
 from tabwright.readers.data.files import tables_of_file
-from tabwright.readers.decoding import cleaned
 from tabwright.readers.listing import find_files
 from tabwright.store.snapshot import tables_of_database
 

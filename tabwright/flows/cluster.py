@@ -10,7 +10,6 @@ from typing import Any
 from uuid import uuid4
 
 from tabwright.core.document import Document
-from tabwright.core.errors import UsageError
 from tabwright.core.extraction import Extraction
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings, load_settings
@@ -80,10 +79,8 @@ def extract(
 
 
 def _runner(settings: Settings) -> Any:
-    try:
-        from prefect_dask.task_runners import DaskTaskRunner
-    except ImportError:
-        raise UsageError("--cluster needs Dask: pip install '.[cluster]' in Tabwright's folder.") from None
+    from prefect_dask.task_runners import DaskTaskRunner
+
     if settings.cluster != LOCAL:
         return DaskTaskRunner(address=settings.cluster)
     own = {

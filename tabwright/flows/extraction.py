@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.checks.request import schema_from_request
+from tabwright.core import extras
 from tabwright.core.document import Document
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.extraction import Extraction, Row
@@ -68,6 +69,8 @@ def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> Outcome:
         raise UsageError("Say what to extract with either --ask or --schema.")
     if job.save_schema and (job.save_schema.is_dir() or not job.save_schema.parent.is_dir()):
         raise UsageError(f"--save-schema needs a file in a folder that exists, not {job.save_schema}.")
+    if settings.cluster:
+        extras.require("cluster", "--cluster")
     schema = _given_schema(job)
     own_files = [Path(path) for path in (settings.db, job.schema, job.save_schema) if isinstance(path, str | Path)]
     with closing(Collection(job.sources, own_files, settings)) as collection, Runtime(settings, reporter) as runtime:
@@ -121,7 +124,8 @@ class _Extraction:
             if schema := self._kept(connection, schema):
                 database.adopt_schema(connection, schema, self.job.ask, self.db)
             adopt_calibration(connection, self.runtime.calibration)
-            self.run = writer.begin_run(connection, self.settings.without_secrets() | {"ask": self.job.ask})
+            used = {"ask": self.job.ask, "strategy": self.runtime.strategy}
+            self.run = writer.begin_run(connection, self.settings.without_secrets() | used)
         self.committer = Committer(self.run, self.runtime, self.recall, self.began)
         try:
             outcome = Outcome(self.run, schema or self._inferred_schema(self.job.ask or ""))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tabwright.checks.words import keys
 from tabwright.core.answer import Answer, Solved
 from tabwright.core.catalog import Catalog
+from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
 from tabwright.core.errors import UsageError
 from tabwright.core.settings import Settings
@@ -18,7 +19,6 @@ from tabwright.flows.asking import desk_for, strict_catalog
 from tabwright.questions.as_pandas import as_pandas
 from tabwright.questions.as_sql import as_sql
 from tabwright.questions.readings import readings_of
-from tabwright.readers.decoding import cleaned
 
 SEARCHED_READINGS = 5
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.conventions import conventions_of
-from tabwright.core.errors import UsageError
+from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.settings import Settings
 from tabwright.datasets.examples import Dataset
 from tabwright.datasets.questions import holds_questions
 from tabwright.flows.runtime import Reporter
-from tabwright.learned.extractors import DEFAULT_PRECISION, Learned
+from tabwright.learned.extractors import DEFAULT_PRECISION, Learned, trained_tagger
 from tabwright.learned.known import learn_known_values
 from tabwright.learned.rules.layouts import grouped, learn_layout, marks_of
 from tabwright.learned.samples import Sample, Sheet
@@ -51,9 +51,12 @@ def run_learning(folder: Path, out: Path, settings: Settings, reporter: Reporter
         learned.layouts.append(layout)
     left = sum(bool(reading.open) for reading in learned.read(list(by_sheet), root))
     if len(samples) >= FEWEST_FOR_TAGGER and left >= LEFT_FOR_TAGGER * len(samples):
-        from tabwright.learned.tagger.training import train_tagger
-
-        learned.tagger = train_tagger(root, samples, settings.embedder, reporter.note)
+        try:
+            learned.tagger = trained_tagger(root, samples, settings.embedder, reporter.note)
+        except TabwrightError as error:
+            if not learned.layouts:
+                raise
+            reporter.note(f"Going on with the rules alone. {error}")
     program.save(out)
     learned.save(out)
     return {

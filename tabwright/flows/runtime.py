@@ -24,7 +24,7 @@ from tabwright.core.threads import in_parallel
 from tabwright.flows.fan_out import Spread, fan_out, start_server
 from tabwright.flows.plan import batches
 from tabwright.flows.server import TemporaryServer
-from tabwright.learned.extractors import Learned, read_learned
+from tabwright.learned.extractors import read_learned
 from tabwright.llm.gateway import Gateway, open_gateway
 from tabwright.llm.hosted import is_hosted
 from tabwright.llm.journal import Journal, owner
@@ -74,7 +74,7 @@ class Runtime:
                 raise UsageError(f"The program {settings.program} is for --strategy {self._program.strategy}.")
             self.strategy = self._program.strategy
         self.narrow = self.strategy == "narrow"
-        self.learned = (read_learned(settings.program) if settings.program else None) or Learned()
+        self.learned = read_learned(settings.program)
         self.calibration = read_calibration(settings.program)
         self.learned.target_precision = settings.target_precision or self.learned.target_precision
         second = settings.for_model(settings.escalate_to, settings.escalate_base_url)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.confidence.calibration import FEWEST_CELLS, Calibration, Marked
+from tabwright.core import extras
 from tabwright.core.errors import UsageError
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import Settings
@@ -32,6 +33,8 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
         if trial.calibrate:
             raise UsageError(f"--calibrate takes labelled documents, and {trial.dataset} holds questions.")
         return evaluate_questions(trial, settings, reporter)
+    if trial.bertscore:
+        extras.require("torch", "--bertscore")
     dataset = Dataset(trial.dataset, settings.locale)
     split = dataset.split(trial.split)
     examples = split.examples[: trial.limit]

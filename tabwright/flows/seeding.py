@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from tabwright.core.decoding import cleaned
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.extraction import Pattern
 from tabwright.core.settings import Settings
@@ -15,7 +16,6 @@ from tabwright.flows.labelled_questions import LabelledQuestions
 from tabwright.flows.plan import SAMPLE_SIZE, sample
 from tabwright.memory.bank import Bank
 from tabwright.memory.entries import Entry, example_entry, pattern_entry, question_entry, template_entry
-from tabwright.readers.decoding import cleaned
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema
 from tabwright.readers.tabular import json_objects

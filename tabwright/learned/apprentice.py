@@ -3,8 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from tabwright.core.errors import TabwrightError
 from tabwright.core.schema import Table
-from tabwright.learned.extractors import TAGGER, Learned
+from tabwright.learned.extractors import TAGGER, Learned, trained_tagger
 from tabwright.learned.rules.layouts import FITS, Layout, grouped, layout_of, learn_layout, marks_of
 from tabwright.learned.samples import Sample, Sheet
 
@@ -85,9 +86,13 @@ class Apprentice:
         count = len(self._prose)
         if not self._may_train or _reached(TAGGER_SAMPLES, count) <= self._trained_on or left < TAGGER_SAMPLES[0] * 2:
             return None
-        from tabwright.learned.tagger.training import train_tagger
-
-        self._trained_on, self.learned.tagger = count, train_tagger(self._root, self._prose, self._encoder, self._note)
+        try:
+            self.learned.tagger = trained_tagger(self._root, self._prose, self._encoder, self._note)
+        except TabwrightError as error:
+            self._may_train = False
+            self._note(f"The model goes on reading every text. {error}")
+            return None
+        self._trained_on = count
         return TAGGER if self.learned.tagger else None
 
     def forget(self, name: str) -> None:

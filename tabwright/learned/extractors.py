@@ -3,18 +3,20 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
+from tabwright.core import extras
 from tabwright.core.errors import UsageError
 from tabwright.core.files import write_files
+from tabwright.core.saved import in_program, read_saved
 from tabwright.core.schema import Table
 from tabwright.learned.known import KnownValues
 from tabwright.learned.reading import Reading
 from tabwright.learned.rules.layouts import Layout, layout_of
-from tabwright.learned.samples import ROWS, Field, Sheet, fields_of
+from tabwright.learned.samples import ROWS, Field, Sample, Sheet, fields_of
 from tabwright.learned.tagger.tagging import Tagger
 from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust
 
@@ -99,23 +101,21 @@ class Learned(BaseModel):
             earlier.unlink()
 
 
-def read_learned(program: Path) -> Learned | None:
-    folder = program.parent if program.is_file() else program
-    path = folder / FILE
-    if not path.exists():
-        return None
+def trained_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: Callable[[str], None]) -> Tagger | None:
+    extras.require("torch", "Training a tagger")
+    from tabwright.learned.tagger.training import train_tagger
+
+    return train_tagger(root, samples, encoder, note)
+
+
+def read_learned(program: Path | None) -> Learned:
+    path = program and in_program(program, FILE)
+    if not path or not path.exists():
+        return Learned()
+    learned = read_saved(path, Learned, FORMAT_VERSION)
     try:
-        saved = json.loads(path.read_bytes())
-        if isinstance(saved, dict) and (version := saved.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise UsageError(
-                f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it."
-            )
-        learned = Learned.model_validate(saved)
         if learned.tagger:
-            learned.tagger.load(folder)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UsageError(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+            learned.tagger.load(path.parent)
     except (OSError, ValueError) as error:
         raise UsageError(f"{path} cannot be used: {error}.") from None
     return learned

@@ -13,6 +13,7 @@ from dspy import lm15
 from dspy.utils import exceptions as dspy_errors
 
 from tabwright.core.errors import CALL_FAILED, CutOffError, DocumentError, TabwrightError, TooLongError
+from tabwright.core.remote import without_credentials
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
 from tabwright.llm.adapter import CompactAdapter
@@ -161,7 +162,7 @@ class Gateway:
             keys.append(self._settings.api_key.get_secret_value())
         for key in keys:
             message = message.replace(key, "***")
-        return re.sub(r"(?<=://)[^/\s]+@", "", message)
+        return without_credentials(message)
 
 
 def open_gateway(settings: Settings, notify: Notify) -> Gateway:

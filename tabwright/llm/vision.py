@@ -3,12 +3,11 @@
 import base64
 import io
 import threading
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 from dspy import lm15
 
+from tabwright.core import extras
 from tabwright.core.errors import DocumentError, TabwrightError
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
@@ -64,17 +63,14 @@ class Vision:
             self._model.close()
 
     def _loaded(self) -> Any:
+        extras.require("torch", f"The vision model {self._settings.model}")
         import transformers
 
-        name = self._settings.model
-        name = str(Path(name).expanduser()) if name.startswith("~") else name
-
-        def load(**options: Any) -> tuple[Any, Any]:
+        def load(name: str, **options: Any) -> tuple[Any, Any]:
             processor = transformers.AutoProcessor.from_pretrained(name, **options)
             return processor, transformers.AutoModelForImageTextToText.from_pretrained(name, dtype="float32", **options)
 
-        fetching = partial(self._notify, f"Fetching the vision model {name} from Hugging Face")
-        return pretrained(f"Model {name}", load, fetching)
+        return pretrained("vision model", self._settings.model, load)
 
     def _generated(self, png: bytes, question: str) -> tuple[str, Usage]:
         from PIL import Image, ImageOps

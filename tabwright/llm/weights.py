@@ -11,7 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import UsageError
+from tabwright.llm.downloads import downloaded
 
 WORKER = [sys.executable, "-P", "-m", "tabwright.llm.worker"]
 _READY = "openvino_model.xml"
@@ -45,7 +46,7 @@ def prepared(model: str, cache: Path, notify: Notify) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{target}.lock"):
         if not target.exists():
-            _convert(path if path.exists() else _download(model, notify), target, notify)
+            _convert(path if path.exists() else _download(model), target, notify)
     return target
 
 
@@ -53,29 +54,18 @@ def _is_missing_file(model: str) -> bool:
     return model.count("/") == 1 and model.endswith(".gguf")
 
 
-def _download(model: str, notify: Notify) -> Path:
-    import huggingface_hub as hub
-
+def _download(model: str) -> Path:
     from tabwright.llm.quantize import check_config
 
     publisher, name, *file = model.split("/", 2)
     repository = f"{publisher}/{name}"
-    try:
-        if file:
-            notify(f"Fetching {model} from Hugging Face")
-            return Path(hub.hf_hub_download(repository, file[0]))
-        config = Path(hub.hf_hub_download(repository, "config.json"))
-        check_config(json.loads(config.read_text(encoding="utf-8")), model)
-        notify(f"Fetching {model} from Hugging Face")
-        patterns = ["config.json", "tokenizer*.json", "chat_template.jinja", "model*.safetensors"]
-        return Path(hub.snapshot_download(repository, allow_patterns=patterns))
-    except UsageError:
-        raise
-    except (hub.errors.RepositoryNotFoundError, hub.errors.RemoteEntryNotFoundError):
-        raise UsageError(f"Model {model} is not on Hugging Face, or needs a login there.") from None
-    except Exception as error:
-        cause = str(error).strip().splitlines()[0] if str(error).strip() else type(error).__name__
-        raise TabwrightError(f"Model {model} could not be downloaded: {cause}") from error
+    first = downloaded(repository, file or ["config.json"]) / (file or ["config.json"])[0]
+    if not first.is_file():
+        raise UsageError(f"Model {repository} has no {first.name} on Hugging Face.")
+    if file:
+        return first
+    check_config(json.loads(first.read_text(encoding="utf-8")), model)
+    return downloaded(repository, ["config.json", "tokenizer*.json", "chat_template.jinja", "model*.safetensors"])
 
 
 def _convert(source: Path, target: Path, notify: Notify) -> None:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import dspy
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from tabwright.core.errors import DocumentError, UsageError
+from tabwright.core.errors import UsageError
 from tabwright.core.files import write_files
-from tabwright.readers.decoding import open_text
+from tabwright.core.saved import read_saved
 
 FORMAT_VERSION = 1
 FILE = "program.json"
@@ -61,17 +61,4 @@ def prompts_of(module: dspy.Module) -> dict[str, Prompt]:
 
 
 def read_program(folder: Path) -> Program:
-    path = folder if folder.is_file() else folder / FILE
-    try:
-        with open_text(path) as file:
-            saved = json.load(file)
-        if isinstance(saved, dict) and (version := saved.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
-            raise UsageError(
-                f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it."
-            )
-        return Program.model_validate(saved)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise UsageError(f"{path} is no program: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-    except (OSError, ValueError, DocumentError) as error:
-        raise UsageError(f"The program {path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+    return read_saved(folder if folder.is_file() else folder / FILE, Program, FORMAT_VERSION)

@@ -1,12 +1,14 @@
 """Join what is asked for with the conditions into whole queries, and rank them by the words that they explain."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from tabwright.core.answer import AnswerType
 from tabwright.core.catalog import Catalog
 from tabwright.core.conventions import Conventions
+from tabwright.core.errors import TabwrightError
 from tabwright.questions.claims import Claims, Draft, Where, narrowed
 from tabwright.questions.conditions import Conditions
 from tabwright.questions.forms import Forms
@@ -51,7 +53,8 @@ def readings_of(question: str, catalog: Catalog, conventions: Conventions, embed
         return []
     found = _Reader(Linker(wording, catalog, None)).readings()
     if embed and (not found or found[0].unused or found[0].ignored):
-        return _Reader(Linker(wording, catalog, embed)).readings()
+        with suppress(TabwrightError):  # Offline, with no embedding model, the spelling is all there is.
+            return _Reader(Linker(wording, catalog, embed)).readings()
     return found
 
 

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from PIL.Image import Image
 
+from tabwright.core import limits
+from tabwright.core.decoding import decoded
 from tabwright.core.errors import DocumentError
 from tabwright.core.layout import Layout, Page
-from tabwright.readers import limits
-from tabwright.readers.decoding import decoded
 from tabwright.readers.html import visible_text
 from tabwright.readers.images import image_picture, read_images
 from tabwright.readers.kinds import HEAD_BYTES, kind_of

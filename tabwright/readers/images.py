@@ -5,7 +5,7 @@ import io
 import numpy as np
 from PIL import Image, ImageOps
 
-from tabwright.readers import limits
+from tabwright.core import limits
 from tabwright.readers.reading import Reading
 
 LONGEST_SIDE = 6000

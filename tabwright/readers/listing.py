@@ -6,10 +6,10 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from tabwright.core.decoding import cleaned
 from tabwright.core.errors import UsageError
 from tabwright.core.remote import is_url, remote_files, without_credentials
 from tabwright.core.settings import SETTINGS_FILE
-from tabwright.readers.decoding import cleaned
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", SETTINGS_FILE.name)
 _BESIDE_A_DATABASE = ("", ".wal", ".lock", ".replies", ".replies-wal", ".replies-shm")

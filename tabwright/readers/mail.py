@@ -5,7 +5,7 @@ import email.policy
 from collections.abc import Iterator
 from email.message import MIMEPart
 
-from tabwright.readers.decoding import cleaned, decoded
+from tabwright.core.decoding import cleaned, decoded
 from tabwright.readers.html import html_text
 
 HEADERS = ("From", "To", "Cc", "Date", "Subject")

@@ -4,8 +4,8 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+from tabwright.core import limits
 from tabwright.core.layout import Box, Page
-from tabwright.readers import limits
 from tabwright.readers.images import image_picture
 from tabwright.readers.layout.flow import Entry, Flow
 from tabwright.readers.layout.parts import Block, Run, Slot, Table, Word, compacted, rows_of

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pypdfium2 as pdfium
 from PIL.Image import Image
 
+from tabwright.core import limits
 from tabwright.core.errors import DocumentError
-from tabwright.readers import limits
 from tabwright.readers.layout.order import page_blocks
 from tabwright.readers.pdf_layer import Layer, read_layer
 from tabwright.readers.reading import Reading

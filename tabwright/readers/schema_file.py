@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
+from tabwright.core.decoding import read_text
 from tabwright.core.errors import DocumentError, UsageError
-from tabwright.core.json_schema import parse_schema
+from tabwright.core.json_schema import MAX_DEPTH, parse_schema
 from tabwright.core.schema import Schema
-from tabwright.readers.decoding import cleaned, open_text
 
 READY = Path(__file__).parent.parent / "schemas"
 
@@ -19,7 +19,7 @@ def schema_from(given: Any) -> Schema:
     if not isinstance(given, str | Path):
         return parse_schema(given)
     ready = {file.stem: file for file in sorted(READY.glob("*.json"))}
-    path, name = Path(given), str(given).lower().replace("-", "_")
+    path, name = Path(given).expanduser(), str(given).lower().replace("-", "_")
     if name in ready and not path.is_file():
         return read_schema(ready[name])
     if not path.suffix and not path.exists():
@@ -29,12 +29,13 @@ def schema_from(given: Any) -> Schema:
 
 def read_schema(path: Path) -> Schema:
     try:
-        with open_text(path) as file:
-            source = json.loads(cleaned(file.read()))
+        source = json.loads(read_text(path))
     except OSError as error:
         raise UsageError(f"Schema {path} cannot be read: {error.strerror}.") from None
     except json.JSONDecodeError as error:
         raise UsageError(f"Schema {path} is not JSON: {error.msg} at line {error.lineno}.") from None
-    except (DocumentError, RecursionError) as error:
-        raise UsageError(f"Schema {path} is not JSON: {error}.") from None
+    except RecursionError:
+        raise UsageError(f"Schema {path} is nested more than {MAX_DEPTH} levels deep.") from None
+    except (DocumentError, ValueError) as error:
+        raise UsageError(f"Schema {path} cannot be read: {error}.") from None
     return parse_schema(source, f"Schema {path}")

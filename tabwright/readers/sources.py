@@ -6,11 +6,11 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from tabwright.core import limits
+from tabwright.core.decoding import cleaned, decoded
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError
 from tabwright.core.settings import Settings
-from tabwright.readers import limits
-from tabwright.readers.decoding import cleaned, decoded
 from tabwright.readers.html import visible_text
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
 from tabwright.readers.tabular import ROW_READERS, TextRow
@@ -79,5 +79,7 @@ def _row_document(source: str, row: TextRow) -> Document:
     name = ("" if given is None else cleaned(str(given)).strip()) or f"{source}#{row.number}"
     if row.error or isinstance(row.text, dict | list):
         return Document(name, source, "", cleaned(row.error or f"the text of row {row.number} is not a string"))
+    if isinstance(row.text, str) and len(row.text) > limits.MAX_TEXT_BYTES:
+        return Document(name, source, "", f"row {row.number} has more than {limits.MAX_TEXT_BYTES:,} characters")
     text = "" if row.text is None else cleaned(str(row.text))
     return Document(name, source, text, None if text.strip() else f"the text of row {row.number} is empty")

@@ -1,17 +1,16 @@
 """Files in which each row is a document: JSONL, CSV and Parquet."""
 
-import csv
 import json
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tabwright.core import limits
+from tabwright.core.decoding import lines_of, open_text
 from tabwright.core.errors import DocumentError
-from tabwright.readers.decoding import open_text
-
-HEADER_WITHIN_LINES = 20
-_DELIMITERS = ",;\t|"
+from tabwright.readers import delimited
 
 
 class TextRow(NamedTuple):
@@ -24,8 +23,12 @@ class TextRow(NamedTuple):
 
 def _named(names: Iterable[str], wanted: str) -> str | None:
     names = list(names)
-    alike = (name for name in names if name.strip().casefold() == wanted.strip().casefold())
+    alike = (name for name in names if _plain(name) == _plain(wanted))
     return wanted if wanted in names else next(alike, None)
+
+
+def _plain(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().casefold()
 
 
 def _no_column(wanted: str, names: Iterable[str]) -> str:
@@ -33,22 +36,28 @@ def _no_column(wanted: str, names: Iterable[str]) -> str:
     return f"it has no column {wanted!r}, only {present}; set --text-column"
 
 
-def json_objects(path: Path) -> Iterator[tuple[int, dict[str, Any] | None]]:
-    """Each line's number and its object, or None if it holds none. Blank lines are passed over."""
+def json_objects(path: Path) -> Iterator[tuple[int, dict[str, Any] | str]]:
+    """Each line's number and its object, or why it holds none. Blank lines are passed over."""
     with open_text(path) as file:
-        for number, line in enumerate(file, 1):
-            if line := line.strip().strip("\ufeff\x1a"):
+        for number, line in enumerate(lines_of(file), 1):
+            if line is None:
+                yield number, f"has more than {limits.MAX_TEXT_BYTES:,} characters"
+            elif line := line.strip().strip("\ufeff\x1a\0"):
                 try:
                     row = json.loads(line, strict=False)
                 except (ValueError, RecursionError):
                     row = None
-                yield number, row if isinstance(row, dict) else None
+                yield number, row if isinstance(row, dict) else "is not a JSON object"
+
+
+def lowered(row: dict[str, Any]) -> dict[str, Any]:
+    return {_plain(key): value for key, value in row.items()}
 
 
 def jsonl_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
     for number, row in json_objects(path):
-        if row is None:
-            yield TextRow(number, error=f"line {number} is not a JSON object")
+        if isinstance(row, str):
+            yield TextRow(number, error=f"line {number} {row}")
             continue
         text_key, id_key = _named(row, text_column), _named(row, id_column)
         error = None if text_key else _no_column(text_column, row)
@@ -56,54 +65,25 @@ def jsonl_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow
 
 
 def csv_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
-    csv.field_size_limit(2**31 - 1)
-    with open_text(path) as file:
-        skip, delimiter, header = _header(list(islice(file, HEADER_WITHIN_LINES)), text_column)
-        text_at = header.index(_named(header, text_column) or "")
-        id_at = header.index(name) if (name := _named(header, id_column)) else None
-        file.seek(0)
-        lines = _Lines(islice(file, skip + 1, None))
-        number = 0
-        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
-            if not any(cell.strip(" \x1a") for cell in row) or row == header:
-                continue
-            number += 1
-            if len(header) == 1:
-                row = [delimiter.join(row)] if len(row) == 1 else [lines.last.rstrip("\n")]
-            row_id = row[id_at] if id_at is not None and id_at < len(row) else None
-            if lines.ended:
-                yield TextRow(number, row_id, error=f"row {number} opens a quote that is never closed")
-            elif any(cell.strip() for cell in row[len(header) :]):
-                yield TextRow(number, row_id, error=f"row {number} has more cells than the header; quote its text")
-            else:
-                yield TextRow(number, row_id, row[text_at] if text_at < len(row) else None)
-
-
-class _Lines:
-    """Tells when the CSV reader ran into the end of the file in the middle of a row."""
-
-    def __init__(self, lines: Iterator[str]) -> None:
-        self._lines = lines
-        self.last = ""
-        self.ended = False
-
-    def __iter__(self) -> Iterator[str]:
-        for self.last in self._lines:  # noqa: B020
-            yield self.last
-        self.ended = True
-
-
-def _header(lines: list[str], text_column: str) -> tuple[int, str, list[str]]:
-    """The first line that names the text column. A title may stand above it."""
-    first: list[str] = []
-    for number, line in enumerate(lines):
-        splits = [(next(csv.reader([line], delimiter=mark, skipinitialspace=True), []), mark) for mark in _DELIMITERS]
-        splits.sort(key=lambda split: -len(split[0]))
-        first = first or splits[0][0]
-        for cells, mark in splits:
-            if _named(cells, text_column):
-                return number, mark, cells
-    raise DocumentError(_no_column(text_column, first) if first else "it is empty")
+    records = delimited.from_header(path, lambda cells: _named(cells, text_column) is not None)
+    if (first := next(records, None)) is None:
+        line = next((line for line in delimited.lines_in(path) if line.strip()), None)
+        raise DocumentError(_no_column(text_column, delimited.splits_of(line)[0][0]) if line else "it is empty")
+    header = first.cells
+    text_at, id_at = (
+        None if (name := _named(header, wanted)) is None else header.index(name) for wanted in (text_column, id_column)
+    )
+    filled = (own for own in records if any(cell.strip(" \t\x1a\0") for cell in own.cells) and own.cells != header)
+    for number, (_, cells, last_line, unclosed) in enumerate(filled, 1):
+        if len(header) == 1 < len(cells):  # A list of texts, in which nobody quotes a comma.
+            cells = [last_line.rstrip("\n")]
+        row_id, text = (cells[at] if at is not None and at < len(cells) else None for at in (id_at, text_at))
+        if unclosed:
+            yield TextRow(number, row_id, error=f"row {number} opens a quote that is never closed")
+        elif any(cell.strip() for cell in cells[len(header) :]):
+            yield TextRow(number, row_id, error=f"row {number} has more cells than the header; quote its text")
+        else:
+            yield TextRow(number, row_id, text)
 
 
 def parquet_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:

@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
+from tabwright.core import limits
 from tabwright.core.child import incoming, reply_stream
 from tabwright.core.layout import Box, Layout, Page
-from tabwright.readers import limits
 from tabwright.readers.formats import picture_of, read_bytes
 from tabwright.readers.reading import Reading, cause_of
 

@@ -19,7 +19,7 @@ from tabwright.memory.recall import Recall
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import original_file
 from tabwright.review import browsing
-from tabwright.review.teaching import lesson_of
+from tabwright.review.teaching import settled_for
 from tabwright.review.typing_in import checked_value
 from tabwright.store import confidence, corrections, database
 from tabwright.store.corrections import Action, Correction
@@ -161,12 +161,12 @@ class Desk:
         try:
             with self._open() as (connection, schema):
                 self._untaught.discard(document)
-                lesson = lesson_of(connection, schema, document, self._readers_settings)
+                settled = settled_for(connection, schema, document, self._readers_settings)
                 is_outgrown = confidence.is_outgrown(connection)
             if is_outgrown:
                 with self._open(write=True) as (connection, _):
                     confidence.recalibrate(connection)
-            lesson.teach(self._recall)
+            settled.teach(self._recall)
         except Exception as error:  # The correction itself is stored.
             self._notify(f"Nothing could be learned from {document}: {error}")
 

@@ -19,7 +19,7 @@ from tabwright.store.editing import Editor
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Settled:
     source: str
     schema: Schema
     examples: list[tuple[str, Any]]
@@ -29,11 +29,11 @@ class Lesson:
         recall.learn_review(self.schema, self.examples, self.patterns, self.source)
 
 
-def lesson_of(connection: Connection, schema: Schema, document: str, settings: Settings) -> Lesson:
+def settled_for(connection: Connection, schema: Schema, document: str, settings: Settings) -> Settled:
     narrow = settings.strategy == "narrow" or (settings.strategy == "auto" and not is_hosted(settings))
     examples = [(own["text"], own["record"]) for own in reviewed_documents(connection, schema, document)]
     patterns = list(_patterns(connection, Editor(connection, schema, document), narrow))
-    return Lesson(f"{settings.db.name}: {document}", schema, examples, patterns)
+    return Settled(f"{settings.db.name}: {document}", schema, examples, patterns)
 
 
 def _patterns(connection: Connection, editor: Editor, narrow: bool) -> Iterator[Pattern]:

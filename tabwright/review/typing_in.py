@@ -1,18 +1,19 @@
 """Check what a person types against the column's type, options and limits."""
 
 import re
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 from tabwright.checks.constraints import constrained
 from tabwright.checks.judged import option_named
 from tabwright.core.conventions import Conventions
+from tabwright.core.decoding import cleaned
 from tabwright.core.errors import UsageError
 from tabwright.core.extraction import Cell
 from tabwright.core.records import as_text
 from tabwright.core.schema import NUMERIC, Column
 from tabwright.datasets.labels import typed_label
-from tabwright.readers.decoding import cleaned
 
 _BARE_NUMBER = re.compile(r"[-+−]?[$€£¥]?\s?\d[\d\s.,'’]*[$€£¥]?")
 
@@ -35,7 +36,8 @@ def _value(column: Column, text: str, conventions: Conventions) -> Any:
         return option
     if column.kind in NUMERIC and not _BARE_NUMBER.fullmatch(text):
         raise ValueError(f"{text!r} is not a number, as {column.name!r} needs")
-    value = typed_label(column, text, conventions)
+    # The page writes numbers with a point, and shows at once what was made of the typing.
+    value = typed_label(column, text, replace(conventions, decimal_comma=bool(conventions.decimal_comma)))
     if column.kind == "integer" and value != int(value):
         raise ValueError(f"{text!r} is not a whole number, as {column.name!r} needs")
     return {"integer": int, "number": float, "money": Decimal}.get(column.kind, lambda same: same)(value)

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 
 from tabwright.core.duck import Connection, connected, quoted, table_names
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.saved import check_format
 from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema, Table
 
 FORMAT_VERSION = 1
@@ -50,6 +51,7 @@ ALTER TABLE _cells ADD COLUMN IF NOT EXISTS tool VARCHAR;
 ALTER TABLE _cells ADD COLUMN IF NOT EXISTS calibrated BOOLEAN;
 ALTER TABLE _cells ADD COLUMN IF NOT EXISTS signals VARCHAR;
 ALTER TABLE _cells ADD COLUMN IF NOT EXISTS critique VARCHAR;
+CREATE TABLE IF NOT EXISTS _sources (source VARCHAR, stamp VARCHAR, documents BIGINT);
 CREATE TABLE IF NOT EXISTS _corrections (
     id INTEGER, step INTEGER, made TIMESTAMP, undone TIMESTAMP, action VARCHAR, document VARCHAR, digest VARCHAR,
     table_name VARCHAR, row_index INTEGER, parent_row INTEGER, column_name VARCHAR, old_value VARCHAR, value VARCHAR,
@@ -192,7 +194,5 @@ def _lost(old: Schema, new: Schema) -> str | None:
 def _has_own_tables(connection: Connection, path: Path) -> bool:
     if "_meta" not in table_names(connection):
         return False
-    version = get_meta(connection, "format_version")
-    if version != FORMAT_VERSION:
-        raise UsageError(f"{path} has format {version}, and this Tabwright reads format {FORMAT_VERSION}; upgrade it.")
+    check_format(path, get_meta(connection, "format_version"), FORMAT_VERSION)
     return True

@@ -26,6 +26,7 @@ from tabwright.store.reader import EVIDENCE_TABLES, evidence_batches, records, t
 FORMATS = ("parquet", "csv", "xlsx", "jsonl", "dataset")
 SHEET_ROWS = 1_048_575
 CELL_CHARACTERS = 32_767
+_DEVICES = ("con", "nul", "prn", "aux", *(f"{port}{number}" for port in ("com", "lpt") for number in range(10)))
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]+")
 
@@ -101,13 +102,17 @@ def _write_files(tables: Tables, form: str, out: Path) -> list[Path]:
             raise UsageError(f"There are {len(tables)} tables and a {form} file holds one; give --out a folder.")
         targets = [out]
     else:
-        taken = {"con", "nul", "prn", "aux"}
-        safe = (re.sub(r'[\\/:*?"<>|]|^\.', "_", name)[:60] for name in tables)
-        targets = [out / f"{unique_name(name, taken)}.{form}" for name in safe]
+        taken = set(_DEVICES)
+        targets = [out / f"{unique_name(_file_stem(name), taken)}.{form}" for name in tables]
     for target, read in zip(targets, tables.values(), strict=True):
         with _replacing(target) as path:
             (_write_csv if form == "csv" else _write_parquet)(read(), path)
     return targets
+
+
+def _file_stem(name: str) -> str:
+    """File systems count a name's bytes, and a shell takes a leading dash for a flag."""
+    return re.sub(r'[\\/:*?"<>|]|^[.-]', "_", name)[:60].encode()[:200].decode(errors="ignore")
 
 
 def _rows(batches: pyarrow.RecordBatchReader) -> Iterator[tuple[Any, ...]]:

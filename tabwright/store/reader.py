@@ -9,6 +9,7 @@ from typing import Any
 
 import pyarrow
 
+from tabwright.core.conventions import SET_LOCALE
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.records import nested, value_at
@@ -129,12 +130,14 @@ def status_of(path: Path) -> dict[str, Any]:
         schema = stored_schema(connection)
         failures = f"SELECT id, source, status, error FROM _documents WHERE status != 'done' LIMIT {LISTED_FAILURES}"
         runs = as_dicts(connection, "FROM _runs ORDER BY id DESC LIMIT 1")
-        [(withheld,)] = connection.execute("SELECT count(*) FROM _cells WHERE support = 'unsupported'").fetchall()
+        doubts = "SELECT count(*) FILTER (support = 'unsupported'), count(*) FILTER (ends_with(reason, ?)) FROM _cells"
+        [(withheld, ambiguous)] = connection.execute(doubts, [SET_LOCALE]).fetchall()
         status = {
             "db": str(path),
             "documents": {name: counts.get(name, 0) for name in ("done", "partial", "failed")},
             "tables": row_counts(connection, schema),
             "withheld": withheld,
+            "ambiguous": ambiguous,
             "failures": as_dicts(connection, failures),
             "last_run": runs[0] if runs else None,
             "schema": schema.source if schema else None,

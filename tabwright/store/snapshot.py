@@ -7,6 +7,7 @@ from tabwright.core.catalog import DataTable, Link, parquet
 from tabwright.core.conventions import Conventions
 from tabwright.core.duck import Connection, as_dicts, connected, literal, quoted, scratch, table_names
 from tabwright.core.errors import DocumentError
+from tabwright.core.json_schema import OWN_TABLES
 from tabwright.core.schema import Schema, Table
 from tabwright.readers.data.profiling import profiles_of
 from tabwright.store.database import reading, stored_schema
@@ -21,7 +22,7 @@ def tables_of_database(path: Path, folder: Path, conventions: Conventions) -> li
     with reading(path) if is_ours else connected(path, read_only=True) as connection:
         schema, notes = (stored_schema(connection), _gaps(connection)) if is_ours else (None, ())
         listed = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'main' ORDER BY table_oid"
-        own = ("_meta", "_cells", "_documents", "_runs", "_sources", "_corrections") if is_ours else ()
+        own = OWN_TABLES if is_ours else ()
         names = [name for (name,) in connection.execute(listed).fetchall() if name not in own]
         for at, name in enumerate(names):
             connection.execute(f"COPY {quoted(name)} TO {literal(folder / f'{at}.parquet')}")

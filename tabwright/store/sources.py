@@ -9,8 +9,6 @@ from tabwright.core.duck import Connection, quoted, table_names
 from tabwright.core.schema import Schema
 from tabwright.store.writer import delete_documents, insert, owner_columns
 
-_TABLE = "CREATE TABLE IF NOT EXISTS _sources (source VARCHAR, stamp VARCHAR, documents BIGINT)"
-
 
 class Finished(NamedTuple):
     stamp: str
@@ -30,7 +28,6 @@ def finished_sources(connection: Connection, recipe: str) -> dict[str, Finished]
 
 def save_sources(connection: Connection, sources: Iterable[tuple[str, str | None, int]]) -> None:
     records = [{"source": source, "stamp": stamp, "documents": count} for source, stamp, count in sources]
-    connection.execute(_TABLE)
     connection.register("_read", pyarrow.table({"source": pyarrow.array([r["source"] for r in records], "string")}))
     connection.execute(
         "DELETE FROM _sources WHERE source IN (FROM _read) OR source NOT IN (SELECT source FROM _documents)"

@@ -3,7 +3,6 @@
 import logging
 import tempfile
 import warnings
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,7 @@ UNLIKELY = -5.0
 def load_tokenizer(encoder: str) -> Any:
     from transformers import AutoTokenizer
 
-    tokenizer = pretrained(f"The encoder {encoder}", partial(AutoTokenizer.from_pretrained, encoder)).backend_tokenizer
+    tokenizer = pretrained("encoder", encoder, AutoTokenizer.from_pretrained).backend_tokenizer
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return tokenizer
@@ -32,7 +31,7 @@ class Network(torch.nn.Module):
         from transformers import AutoModel
 
         super().__init__()
-        model = pretrained(f"The encoder {encoder}", partial(AutoModel.from_pretrained, encoder))
+        model = pretrained("encoder", encoder, AutoModel.from_pretrained)
         if model.config.model_type != "bert":
             raise UsageError(f"The tagger needs a BERT encoder such as MiniLM, which {encoder} is not; set `embedder`.")
         self.embeddings, self.layers = model.embeddings, model.encoder.layer[:MOST_LAYERS]

@@ -1,8 +1,6 @@
 """Find the table in a CSV file or a sheet as people save it, and write its cells as text to Parquet."""
 
-import csv
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise, zip_longest
@@ -11,14 +9,14 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 
+from tabwright.core import limits
 from tabwright.core.errors import DocumentError
-from tabwright.readers import limits
+from tabwright.readers import delimited
 from tabwright.readers.data.conversions import MISSING
-from tabwright.readers.decoding import open_text
-from tabwright.readers.workbook import rows_of, visible_sheets
+from tabwright.readers.workbook import sheet_texts
 
 SAMPLE_ROWS, BATCH_ROWS = 200, 50_000
-_DELIMITERS = ",;\t|"
+BLANK_COLUMNS_UP_TO = 100
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt(summe)?|totale|totaal|somme|razem):?")
 _FIGURE = re.compile(r"\W*\d[\d\W]*")
 # No-break spaces, and full-width digits and marks.
@@ -28,9 +26,8 @@ Note = Callable[[str], None]
 
 
 def delimiter_of(path: Path) -> str:
-    with open_text(path) as file:
-        lines = list(islice(file, SAMPLE_ROWS))
-    if lines and (declared := re.fullmatch(r'(?i)"?sep=(.)"?\s*', lines[0])):
+    lines = list(islice(delimited.lines_in(path), SAMPLE_ROWS))
+    if lines and (declared := re.fullmatch(r'(?i)"?sep=([^"\w])"?\s*', lines[0])):
         return declared.group(1)
 
     def regularity(mark: str) -> tuple[float, bool, int]:
@@ -41,45 +38,35 @@ def delimiter_of(path: Path) -> str:
         headed = any(_is_header(row) for row in [row for row in rows if len(row) == width][:1])
         return count * (1 if headed else 0.5) if count > sum(map(any, rows)) / 4 else 0, mark != ",", width
 
-    best = max(_DELIMITERS, key=regularity)
+    best = max(delimited.DELIMITERS, key=regularity)
     first = next((row for row in _split(lines, best) if len(row) > 1), [])
     return best if regularity(best)[0] and (_is_header(first) or best != "," or len(first) > 2) else ";"
 
 
 def csv_rows(path: Path, delimiter: str) -> Iterator[Row]:
-    with open_text(path) as file:
-        ended = False
-
-        def lines() -> Iterator[str]:
-            nonlocal ended
-            yield from (line for at, line in enumerate(file) if at or not line.lower().lstrip('"').startswith("sep="))
-            ended = True
-
-        for row in _split(lines(), delimiter):
-            if ended:
-                raise DocumentError(f"a quote is opened and never closed, at {row[-1][:30]!r}")
-            yield row
+    for record in delimited.records(delimited.lines_in(path), delimiter):
+        if record.unclosed:
+            raise DocumentError(f"a quote is opened and never closed, at {record.cells[-1][:30]!r}")
+        if record.line > 1 or not record.last_line.lower().lstrip('"').startswith("sep="):
+            yield _tidy_row(record.cells)
 
 
 def sheets(path: Path, note: Note) -> Iterator[tuple[str, Iterator[Row]]]:
-    limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
-    try:
-        found = visible_sheets(path.read_bytes(), note)
-    except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError, OSError, EOFError) as error:
-        raise DocumentError(f"it is not a readable XLSX file ({error})") from None
-    return ((sheet.title, _sheet_rows(sheet)) for _, sheet in found)
+    return ((title, map(_tidy_row, rows)) for title, rows in sheet_texts(path, note))
 
 
 def write_table(rows: Iterable[Row], file: Path, note: Note) -> list[str] | None:
     """The names of the columns, which the file calls by their positions. None if there is no table."""
     rows = iter(rows)
-    sample = list(islice(rows, SAMPLE_ROWS))
-    if not any(map(any, sample)):
+    above, first = next(((at, row) for at, row in enumerate(rows) if any(row)), (0, None))
+    if not first:
         return None
+    sample = [first, *islice(rows, SAMPLE_ROWS)]
     start, names = _header(sample)
     header, width = sample[start], len(names)
+    limits.check(width, limits.MAX_TABLE_COLUMNS, "columns")
     schema = pyarrow.schema([(str(at), pyarrow.string()) for at in range(width)])
-    body = _body(chain(sample[start + 1 :], rows), header, width, start + 2, note)
+    body = _body(chain(sample[start + 1 :], rows), header, width, above + start + 2, note)
     with pyarrow.parquet.ParquetWriter(file, schema) as writer:
         while batch := list(islice(body, BATCH_ROWS)):
             columns = [column[1:] for column in zip_longest([""] * width, *batch, fillvalue="")][:width]
@@ -88,30 +75,16 @@ def write_table(rows: Iterable[Row], file: Path, note: Note) -> list[str] | None
 
 
 def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    csv.field_size_limit(2**31 - 1)
-    for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True):
-        yield [_tidy(cell) for cell in row]
+    return (_tidy_row(record.cells) for record in delimited.records(lines, delimiter))
+
+
+def _tidy_row(cells: list[str]) -> Row:
+    return [_tidy(cell) for cell in cells]
 
 
 def _tidy(cell: str) -> str:
     cell = cell.strip(" \t\r\n\0\x1a")
     return cell if cell.isascii() else cell.translate(_LOOKALIKES).strip()
-
-
-def _sheet_rows(sheet: object) -> Iterator[Row]:
-    last, merged = 0, dict[int, tuple[int, str]]()
-    for entries, _ in rows_of(sheet):
-        number = entries[0].row
-        if number > last + 1:
-            yield []
-        last = number
-        cells = {column: text for column, (until, text) in merged.items() if number < until}
-        for entry in entries:
-            spread = entry.columns if len(entries) > 1 else 1
-            for column in range(entry.column, entry.column + spread):
-                cells[column] = _tidy(entry.text)
-                merged[column] = number + entry.rows, cells[column]
-        yield [cells.get(column, "") for column in range(1, max(cells) + 1)]
 
 
 def _filled(row: Row) -> int:
@@ -143,10 +116,12 @@ def _header(sample: list[Row]) -> tuple[int, list[str]]:
             start + 1,
             [f"{name} ({unit.strip('()[]')})" if unit.lower() not in MISSING else name for name, unit in pairs],
         )
-    # A last column may have values and no heading.
-    reach = (max(at for at, cell in enumerate(row) if cell) + 1 for row in sample[start:] if any(row))
-    width = max(len(names), *reach) if len(set(map(len, filter(any, sample[start + 1 :])))) == 1 else len(names)
-    return start, [*names, *[""] * (width - len(names))]
+    # A last column may have values and no heading, and a spreadsheet may write thousands that have neither.
+    reach = max(at + 1 for row in (names, *sample[start:]) for at, cell in enumerate(row) if cell)
+    is_regular = len(set(map(len, filter(any, sample[start + 1 :])))) == 1
+    width = max(len(names), reach) if is_regular else len(names)
+    width = min(width, max(reach, BLANK_COLUMNS_UP_TO))
+    return start, [*names, *[""] * (width - len(names))][:width]
 
 
 def _are_units(below: list[Row]) -> bool:

@@ -4,9 +4,9 @@ import zlib
 from itertools import groupby
 from statistics import median
 
+from tabwright.core.decoding import cleaned
 from tabwright.core.layout import Box, Grid, GridCell, Layout, Line, LineKind, Page
 from tabwright.core.span import Span
-from tabwright.readers.decoding import cleaned
 from tabwright.readers.layout.continued import MOST_MARGIN_ROWS, continued, in_margin
 from tabwright.readers.layout.parts import Block, Row, Run, Table
 

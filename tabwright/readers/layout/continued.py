@@ -8,6 +8,7 @@ from tabwright.readers.layout.unruled import table_of
 
 MARGIN = 0.12
 MOST_MARGIN_ROWS = 4
+ROWS_AT_FOOT = 50
 
 
 def in_margin(row: Row, page: Page) -> bool:
@@ -46,21 +47,26 @@ def _append(table: Table, more: Table) -> bool:
     places = [home[0] for home in homes if len(home) == 1]
     if len(set(places)) < len(homes) or len(places) < 0.6 * len(table.columns):
         return False
-    head, rows = _rows(table), _rows(more)
+    # Only its ends are looked at, as a table may have run on for thousands of pages.
+    head, foot, rows = (
+        _rows(table.slots[: 2 * len(more.slots)]),
+        table.slots[-ROWS_AT_FOOT * len(table.columns) :],
+        _rows(more.slots),
+    )
     repeated = len(list(takewhile(lambda pair: _texts(pair[0]) == _texts(pair[1]), zip(head, rows, strict=False))))
-    has_figures = any(is_figure(slot.text) for slot in head[-1])
+    has_figures = any(is_figure(slot.text) for slot in _rows(foot)[-1])
     if not repeated and has_figures and not any(char.isdigit() for slot in rows[0] for char in slot.text):
         return False  # Another header, so another table.
     if kept := [slot for row in rows[repeated:] for slot in row]:
-        shift = table.height - kept[0].row
+        shift = max(slot.row + slot.rows for slot in foot) - kept[0].row
         for slot in kept:
             slot.row, slot.column = slot.row + shift, places[slot.column]
         table.slots += kept
     return True
 
 
-def _rows(table: Table) -> list[list[Slot]]:
-    return [list(slots) for _, slots in groupby(table.slots, key=lambda slot: slot.row)]
+def _rows(slots: list[Slot]) -> list[list[Slot]]:
+    return [list(row) for _, row in groupby(slots, key=lambda slot: slot.row)]
 
 
 def _texts(row: list[Slot]) -> list[str]:

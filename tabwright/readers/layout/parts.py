@@ -77,10 +77,6 @@ class Table:
     def box(self) -> Box:
         return around([run.box for slot in self.slots for run in slot.runs])
 
-    @property
-    def height(self) -> int:
-        return max(slot.row + slot.rows for slot in self.slots)
-
 
 Block = Row | Table
 

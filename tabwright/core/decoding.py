@@ -3,9 +3,11 @@
 import codecs
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+from tabwright.core import limits
 from tabwright.core.errors import DocumentError
 
 _SAMPLE_BYTES = 1 << 20
@@ -32,6 +34,21 @@ def open_text(path: Path) -> TextIO:
     """Line ends of every system read as a line feed."""
     with path.open("rb") as file:
         return path.open(encoding=_encoding(file), errors="replace")
+
+
+def read_text(path: Path) -> str:
+    """For a file that is read whole, such as a schema."""
+    limits.check(path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes")
+    return decoded(path.read_bytes())
+
+
+def lines_of(file: TextIO) -> Iterator[str | None]:
+    """None in place of a line past the limit, which is never held whole."""
+    while line := file.readline(limits.MAX_TEXT_BYTES + 1):
+        is_too_long = len(line) > limits.MAX_TEXT_BYTES
+        while is_too_long and line and not line.endswith("\n"):
+            line = file.readline(_SAMPLE_BYTES)
+        yield None if is_too_long else line
 
 
 def decoded(data: bytes) -> str:
