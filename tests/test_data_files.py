@@ -101,6 +101,11 @@ def test_what_could_be_misread_is_said_and_the_locale_settles_it():
     assert read(content, locale="de_DE")[1][0] == (date(2026, 4, 3), 1.234, 1)
 
 
+def test_dates_saved_as_serial_numbers_are_pointed_out():
+    table, _ = read("order_date,pay\n46460,46460\n46461,46461\n")
+    assert ["a spreadsheet's dates" in (column.note or "") for column in table.columns] == [True, False]
+
+
 def test_a_file_is_profiled_once_until_it_changes(monkeypatch):
     reads, original = [], catalogs.tables_of_file
     monkeypatch.setattr(catalogs, "tables_of_file", lambda *given: reads.append(1) or original(*given))

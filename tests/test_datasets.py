@@ -28,6 +28,7 @@ def labels(locale=None):
     ("content", "locale"),
     [
         ('id,text,due,paid,item,price,note\na,An order,2027-03-14,yes,007,"1,250.50",x\na,,,,glue,\n', None),
+        ("id,text,due,paid,item,price\na,An order,2027-03-14,1,007,１２５０．５\na,,n/a,-,glue,NaN\n", None),
         ("\ufeffMy labels\r\nID;Text;Due;Paid;lines.item;Price\r\na;An order;14.03.2027;TRUE;007;1.250,50 €\r\n"
          "a;An order;;;glue;\r\n;;;;;\r\n", "de_DE"),
     ],

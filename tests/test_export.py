@@ -43,10 +43,10 @@ def test_every_export_keeps_the_users_names_and_runs_no_formula(awkward, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "title", ["/etc/x", "..", "-rf", "CON", "com1", "a\nb\0", "𝒜" * 100, "it's [a]: b?", "History"]
+    "title", ["/etc/x", "..", "-rf", "CON", "com1", "a\nb\0", "𝒜" * 100, "it's [a]: b?", "History"], ids=range(9)
 )
 def test_a_tables_name_makes_a_plain_file_and_sheet_name(server, tmp_path, title):
-    texts = ["=1+1", "+A1", "-A1", "@SUM(A1)", "{=A1}", "http://a.example"]
+    texts = ["=1+1", "+A1", "-A1", "@SUM(A1)", "{=A1}", "http://a.example", "<r><t>x</t></r>"]
     server.answer(record={"value": texts})
     write_jsonl("in.jsonl", [{"id": "=B2", "text": " and ".join(texts)}])
     schema = record(cell=TEXT, value={"type": "array", "items": TEXT}) | {"title": title}

@@ -1,4 +1,4 @@
-"""Each parser gives a result or its own plain error, whatever it is fed. `--hypothesis-profile long` searches further."""
+"""Each parser gives a result or its own plain error, whatever it is fed."""
 
 import json
 import tempfile

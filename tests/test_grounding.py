@@ -26,9 +26,11 @@ def one_cell(text, column, reply, **options):
     [
         ("Total 1,250.00", MONEY, "1250", Decimal("1250.00"), "1,250.00"),
         ("ID 00417", TEXT, "00417", "00417", "00417"),
+        ("First C#, then C++", TEXT, "C++", "C++", "C++"),
         ("ID 00417", TEXT | {"pattern": r"^\d+$"}, "ID 00417", "00417", "00417"),
         ("Summe 1.234,50 €", MONEY, "1.234,50 €", Decimal("1234.50"), "1.234,50"),
         ("Summe 1.234,50 €", MONEY, 1234.5, Decimal("1234.50"), "1.234,50"),
+        ("合計１，２５０．５円", MONEY, "1250.5", Decimal("1250.5"), "１，２５０．５"),
         ("Refund (300.00)", MONEY, "300.00", Decimal("-300.00"), "(300.00)"),
         ("It fell to -4.5 overnight", NUMBER, "4.5", -4.5, "-4.5"),
         ("We sold five chairs", INTEGER, 5, 5, "five"),

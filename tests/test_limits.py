@@ -132,6 +132,6 @@ def test_a_schema_has_limits_on_depth_and_on_columns_that_references_multiply():
     Path("deep.json").write_text('{"a":' * 100_000)
     with pytest.raises(UsageError, match=r"deep\.json is nested more than 12 levels"):
         read_schema(Path("deep.json"))
-    parts = {str(at): record(**dict.fromkeys("abcdefghij", {"$ref": f"#/$defs/{at + 1}"})) for at in range(10)}
+    parts = {str(at): record(**{key: {"$ref": f"#/$defs/{at + 1}"} for key in "abcdefghij"}) for at in range(10)}
     with pytest.raises(UsageError, match="more than 2000 columns"):
         parse_schema({"$ref": "#/$defs/0", "$defs": parts | {"10": TEXT}})

@@ -12,6 +12,7 @@ from text_to_num import text2num
 from tabwright.core.span import Span
 
 _DIGITS = regex.compile(r"(?<!#DIV/)\d+(?:[.,'’]\d+|[\xa0\u202f\u2009]\d{3}(?!\d))*|(?<![\w.])\.\d+")
+_WIDE_MARK = regex.compile(r"(?<=[０-９])(?:．(?=[０-９])|，(?=[０-９]{3}(?![０-９])))")
 _SPACED = regex.compile(r"(?<![\d.,])\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?!\d)")
 _CURRENCY = r"(?:\p{Sc}|\b[A-Z]{3}\b)"
 _CURRENCY_AFTER = regex.compile(rf"\s?{_CURRENCY}(?!\s?\d)")
@@ -63,6 +64,7 @@ class Number:
 
 
 def find_numbers(text: str) -> list[Number]:
+    text = text if text.isascii() else _WIDE_MARK.sub(lambda mark: "." if mark.group() == "．" else ",", text)
     found: list[Number] = []
     certain: set[int] = set()
     for match in _SPACED.finditer(text):

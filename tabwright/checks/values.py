@@ -21,6 +21,7 @@ from tabwright.core.span import Span
 _NOTHING = re.compile(
     r"null|none|n/?a|nil|unknown|-*|not (stated|specified|mentioned|given|provided|available|applicable)"
 )
+_SIGNS = re.compile(r"^[-+#]|[-+#]+$")
 _NOT_FOUND = "the document does not say this"
 
 
@@ -50,7 +51,9 @@ def candidates(source: Source, column: Column, claim: Claim, passages: Sequence[
 
 def _places(source: Source, quote: str, passages: Sequence[Span]) -> list[tuple[Span, str]]:
     if exact := source.find(quote, passages):
-        return [(span, "exact") for span in exact]
+        # Words compare without their signs, but a quote of A+ does not mean the A- beside it.
+        signed = [span for span in exact if _SIGNS.findall(span.of(source.text)) == _SIGNS.findall(quote.strip())]
+        return [(span, "exact") for span in signed or exact]
     inexact = source.find_inexact(quote, passages)
     return [(inexact, "fuzzy")] if inexact else []
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from tabwright.readers.data.conversions import MISSING
 from tabwright.checks.cues import as_yes_no
 from tabwright.checks.dates import puts_day_first, read_date
 from tabwright.checks.numbers import find_numbers, uses_decimal_comma
@@ -73,6 +74,8 @@ def check_record(table: Table, record: Any, conventions: Conventions) -> None:
 def typed_label(column: Column, cell: str, conventions: Conventions) -> Any:
     if column.kind == "text":
         return cell
+    if cell.strip().lower() in MISSING:
+        return None
     readings: list[Any]
     if column.kind in NUMERIC:
         readings = _numbers(column, cell, conventions.decimal_comma)

@@ -90,7 +90,8 @@ def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | 
 def _add_line(root: Row, cells: dict[Place, str], conventions: Conventions) -> None:
     rows = {root.table: root}
     for (table, column), cell in cells.items():
-        rows.setdefault(table, Row(table)).add(Cell(column.name, typed_label(column, cell, conventions)))
+        if (value := typed_label(column, cell, conventions)) is not None:
+            rows.setdefault(table, Row(table)).add(Cell(column.name, value))
     root.children += [row for row in rows.values() if row is not root]
 
 

@@ -15,7 +15,7 @@ from tabwright.flows.runtime import Runtime, contained
 from tabwright.learned.reading import Reading
 from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of, name_of, narrowed
 from tabwright.memory.recall import Recall
-from tabwright.modules.extract import NARROW_PASSAGE
+from tabwright.modules.extract import NARROW_PASSAGE, wide_tables
 from tabwright.modules.pipeline import Pipeline
 from tabwright.tools.bench import Tally
 from tabwright.tools.own import Tool
@@ -78,6 +78,10 @@ class ModelPath:
         if self._runtime.narrow and (sheet.document.layout or likeliest_lines(sheet.source, root, NARROW_PASSAGE)):
             # A form's fields are found by their labels, and told apart by one another.
             fields |= {("", column.name) for column in root.columns}
+        for table in wide_tables(root) if self._runtime.narrow else ():
+            # Asked for a few of its columns, a small model would fill each, or write empty rows until it is cut off.
+            if any(name == table.name for name, _ in fields):
+                fields |= {(table.name, column.name) for column in table.columns}
         answer = self._extract(self._pipeline, sheet.document, self._part(fields))
         return reading.completed(answer) if reading.makers else reading.compared(answer)
 

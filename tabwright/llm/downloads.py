@@ -6,6 +6,8 @@ from pathlib import Path
 
 from tabwright.core.errors import TabwrightError, UsageError
 
+WORTH_ANNOUNCING = 1_000_000
+
 
 def announce(message: str) -> None:
     """On standard error, beside the download's own progress bar, so that a caller in Python sees it too."""
@@ -13,29 +15,31 @@ def announce(message: str) -> None:
 
 
 def downloaded(repository: str, patterns: Sequence[str]) -> Path:
-    import huggingface_hub as hub
+    from huggingface_hub import constants, snapshot_download
+    from huggingface_hub.errors import RepositoryNotFoundError
 
     try:
-        if size := missing_bytes(repository, patterns):
+        if (size := _missing_bytes(repository, patterns)) >= WORTH_ANNOUNCING:
             shown = f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
-            if size >= 1e6:
-                announce(f"Downloading {repository} ({shown}) from Hugging Face into {hub.constants.HF_HUB_CACHE}")
-        return Path(hub.snapshot_download(repository, allow_patterns=list(patterns)))
-    except hub.errors.RepositoryNotFoundError:
+            announce(f"Downloading {repository} ({shown}) from Hugging Face into {constants.HF_HUB_CACHE}")
+        return Path(snapshot_download(repository, allow_patterns=list(patterns)))
+    except RepositoryNotFoundError:
         raise UsageError(f"Model {repository} is not on Hugging Face, or needs a login there.") from None
     except Exception as error:  # The hub's client passes on the errors of its transport.
-        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".") or type(error).__name__
         advice = "Without a network, name a folder that holds the model."
         raise TabwrightError(f"Model {repository} could not be downloaded: {cause}. {advice}") from error
 
 
-def missing_bytes(repository: str, patterns: Sequence[str]) -> int:
+def _missing_bytes(repository: str, patterns: Sequence[str]) -> int:
     """0 where the hub cannot be asked: the files may be on the disk already."""
-    import huggingface_hub as hub
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.errors import DryRunError
+    from huggingface_hub.utils.tqdm import disable_progress_bars
 
     try:
-        with hub.utils.disable_progress_bars():
-            files = hub.snapshot_download(repository, allow_patterns=list(patterns), dry_run=True)
-    except hub.errors.DryRunError:
+        with disable_progress_bars():
+            files = snapshot_download(repository, allow_patterns=list(patterns), dry_run=True)
+    except DryRunError:
         return 0
     return sum(file.file_size or 0 for file in files if file.will_download)

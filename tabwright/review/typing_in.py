@@ -38,6 +38,8 @@ def _value(column: Column, text: str, conventions: Conventions) -> Any:
         raise ValueError(f"{text!r} is not a number, as {column.name!r} needs")
     # The page writes numbers with a point, and shows at once what was made of the typing.
     value = typed_label(column, text, replace(conventions, decimal_comma=bool(conventions.decimal_comma)))
+    if value is None:
+        raise ValueError(f"{text!r} is no value of {column.name!r}; Delete clears the cell")
     if column.kind == "integer" and value != int(value):
         raise ValueError(f"{text!r} is not a whole number, as {column.name!r} needs")
     return {"integer": int, "number": float, "money": Decimal}.get(column.kind, lambda same: same)(value)

@@ -115,6 +115,11 @@ def _file_stem(name: str) -> str:
     return re.sub(r'[\\/:*?"<>|]|^[.-]', "_", name)[:60].encode()[:200].decode(errors="ignore")
 
 
+def _sheet_name(name: str) -> str:
+    """Excel allows 31 UTF-16 units, of which a few are kept for a number."""
+    return re.sub(r"[\[\]:*?/\\']", "_", name).encode("utf-16-le")[:54].decode("utf-16-le", errors="ignore")
+
+
 def _rows(batches: pyarrow.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
     for batch in batches:
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
@@ -157,7 +162,7 @@ def _write_workbook(tables: Tables, path: Path) -> None:
         taken = {"history"}
 
         def new_sheet(name: str, header: list[str]) -> Any:
-            sheet = workbook.add_worksheet(unique_name(re.sub(r"[\[\]:*?/\\']", "_", name)[:27], taken))
+            sheet = workbook.add_worksheet(unique_name(_sheet_name(name), taken))
             sheet.freeze_panes(1, 0)
             sheet.set_column(0, len(header) - 1, 18)
             for column, title in enumerate(header):

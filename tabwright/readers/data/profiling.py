@@ -8,11 +8,12 @@ from pathlib import Path
 from tabwright.core.catalog import ColumnKind, Profile, parquet
 from tabwright.core.conventions import Conventions
 from tabwright.core.duck import Connection, literal, quoted
-from tabwright.core.json_schema import unique_name
+from tabwright.core.json_schema import spaced, unique_name
 from tabwright.readers.data.conversions import FAILED, MISSING, MOSTLY, Conversion, conventions_in, conversion
 
 SAMPLE_ROWS, SAMPLE_VALUES = 100_000, 1000
 KEPT_VALUES, LONGEST_VALUE = 300, 200
+SERIAL_DATES = "it is read as numbers, but looks like a spreadsheet's dates; format it as dates and save it again"
 EXACT_UP_TO_ROWS = 2_000_000
 
 
@@ -41,8 +42,15 @@ def profiles_of(
         profile = _profile(connection, table, rows, converted or read)
         if shown or profile.missing < rows:
             title = unique_name(shown or f"column_{at + 1}", taken)
-            profiles.append(replace(profile, name=title, from_text=bool(converted)))
+            note = profile.note or (SERIAL_DATES if _are_serial_dates(title, profile) else None)
+            profiles.append(replace(profile, name=title, from_text=bool(converted), note=note))
     return rows, tuple(profiles)
+
+
+def _are_serial_dates(name: str, profile: Profile) -> bool:
+    """Spreadsheets count days from 1900, and this is from 1954 to 2064."""
+    is_in_range = profile.kind == "number" and float(profile.low or 0) >= 20_000 and float(profile.high or 0) <= 60_000
+    return is_in_range and bool(re.search(r"\b(date|day|datum|fecha)\b", spaced(name)))
 
 
 def _native(column: str, stored: str) -> Conversion:
