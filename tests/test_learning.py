@@ -156,7 +156,7 @@ def test_the_command_says_what_is_trusted_and_who_made_the_cells(server):
         ('{"layouts": [{}]}', "is damaged: layouts.0.marks"),
         ('{"tagger": {"heads": {"slots": [], "named_by": {}}, "digest": "../x"}}', "is damaged: tagger.digest"),
         ('{"tagger": {"heads": {"slots": [], "named_by": {}}, "digest": "ab"}}', "tagger-ab.onnx"),
-        ("{", "cannot be used"),
+        ("{", "cannot be read"),
     ],
 )
 def test_a_bad_program_is_refused_with_its_cause(server, saved, cause):

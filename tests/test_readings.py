@@ -4,7 +4,7 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from tables import ORDERS, PLANTS
 
@@ -106,6 +106,7 @@ WORDS = sorted({word for question in ANSWERS for word in question.split()} | {"'
 
 @settings(max_examples=60)
 @given(st.sampled_from(list(ANSWERS)), st.lists(st.tuples(st.integers(0, 12), st.sampled_from(WORDS)), max_size=4))
+@example(question="How many plants are there?", insertions=[(0, "1e99")])
 def test_every_reading_binds_and_both_languages_agree(nursery, question, insertions):
     words = question.split()
     for at, word in insertions:

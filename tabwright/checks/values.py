@@ -21,7 +21,7 @@ from tabwright.core.span import Span
 _NOTHING = re.compile(
     r"null|none|n/?a|nil|unknown|-*|not (stated|specified|mentioned|given|provided|available|applicable)"
 )
-_SIGNS = re.compile(r"^[-+#]|[-+#]+$")
+_SIGNS = re.compile(r"^[-+#=@<{]+|[-+#>}]+$")
 _NOT_FOUND = "the document does not say this"
 
 

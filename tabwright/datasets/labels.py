@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from tabwright.readers.data.conversions import MISSING
 from tabwright.checks.cues import as_yes_no
 from tabwright.checks.dates import puts_day_first, read_date
 from tabwright.checks.numbers import find_numbers, uses_decimal_comma
 from tabwright.core.conventions import Conventions
 from tabwright.core.records import Path, plain, value_at
 from tabwright.core.schema import NUMERIC, Column, Table
+from tabwright.readers.data.conversions import MISSING
 
 
 @dataclass

@@ -186,7 +186,8 @@ class Wording:
             if regex.match(r"(st|nd|rd|th)\b", self.text[number.span.end :]):
                 ordinals.append(Piece(int(value), mask, 1.2))
             else:
-                numbers.append(Piece(int(value) if value == int(value) else float(value), mask, 1.2))
+                is_integer = abs(value) < 2**63 and value == int(value)  # Tables hold no longer ones.
+                numbers.append(Piece(int(value) if is_integer else float(value), mask, 1.2))
         return numbers, ordinals
 
     def _names(self) -> list[Piece[str]]:
