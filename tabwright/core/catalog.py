@@ -15,7 +15,6 @@ class Profile:
     kind: ColumnKind
     expression: str
     """The SQL that reads the typed value from the file."""
-    from_text: bool = False
     distinct: int = 0
     missing: int = 0
     low: float | str | None = None

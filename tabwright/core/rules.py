@@ -58,7 +58,7 @@ def parse_rule(text: str) -> Rule:
             return f"{name(node.value)}.{name(ast.Name(node.attr))}"
         if not isinstance(node, ast.Name):
             raise ValueError("it may hold only fields, numbers, + - * /, sum, min, max and count")
-        return {f"_{at}": own for at, own in enumerate(quoted)}.get(node.id, node.id)
+        return str({f"_{at}": own for at, own in enumerate(quoted)}.get(node.id, node.id))
 
     def built(node: ast.expr) -> Callable[[Mapping[str, Any]], Any]:
         match node:

@@ -97,7 +97,7 @@ def _numbers(column: Column, cell: str, decimal_comma: bool | None) -> list[Any]
         return []
     if decimal_comma is not None or not whole[0].is_ambiguous:
         return [whole[0].value(bool(decimal_comma))]
-    readings = sorted(whole[0].value(comma) or 0 for comma in (False, True))
+    readings: list[Any] = sorted(whole[0].value(comma) or 0 for comma in (False, True))
     return [max(readings, key=abs)] if column.kind == "integer" else readings
 
 

@@ -43,7 +43,7 @@ def profiles_of(
         if shown or profile.missing < rows:
             title = unique_name(shown or f"column_{at + 1}", taken)
             note = profile.note or (SERIAL_DATES if _are_serial_dates(title, profile) else None)
-            profiles.append(replace(profile, name=title, from_text=bool(converted), note=note))
+            profiles.append(replace(profile, name=title, note=note))
     return rows, tuple(profiles)
 
 
@@ -110,7 +110,7 @@ def _profile(connection: Connection, table: str, rows: int, read: Conversion) ->
     kind = _text_kind(values, distinct, filled) if read.kind == "text" else read.kind
     missing = max(rows - filled, 0) if kind != "list" else 0
     kept = tuple(value for value in values if len(value) <= LONGEST_VALUE)
-    return Profile("", kind, sql, False, distinct, missing, low, high, bool(whole), kept, note=read.note)
+    return Profile("", kind, sql, distinct, missing, low, high, bool(whole), kept, note=read.note)
 
 
 def _text_kind(values: list[str], distinct: int, filled: int) -> ColumnKind:
