@@ -208,6 +208,17 @@ def test_a_small_model_reads_on_in_a_long_page_only_for_what_its_labelled_lines_
     assert not any("- title" in question.prompt for question in asked[1:])
 
 
+def test_a_line_between_known_labels_is_read_first_though_its_own_label_is_strange():
+    menu = "".join(f"Aisle {first} {last}\n" for first in FIRST for last in LAST)
+    text = f"Oak shelf\n{menu}Colour: red\nWorkshop: Moe & Co\nWeight: 4 kg\n{menu}"
+
+    def rows(question):
+        return [{"maker": "Moe & Co" if "Moe & Co" in question.text else "Oak shelf"}]
+
+    found = extracted(text, record(colour=TEXT, maker=TEXT, weight=TEXT), narrow=True, rows=rows)
+    assert values(found.root) == {"colour": "red", "maker": "Moe & Co", "weight": "4 kg"}
+
+
 @pytest.mark.parametrize("stands_by_it", [False, True])
 def test_a_slip_of_the_model_counts_against_a_rule_only_if_it_stands_by_it(server, stands_by_it):
     def slipping(question):

@@ -15,6 +15,7 @@ from tabwright.core.span import Span
 
 LONGEST_LINE = 400
 UNDER_HEADING = 2
+AMONG_LABELS = 2
 _LINE = regex.compile(r"\S(?:[^\n]*\S)?")
 # To the end of its line or cell, or one word that the next label follows.
 _VALUE = regex.compile(r":[ \xa0]+([^\s:|]+(?= [^\s:|]+:\s)|[^:|]*[^\s:|](?=\s*(?:\||$)))")
@@ -26,7 +27,7 @@ def likeliest_lines(source: Source, table: Table, size: int) -> list[Span]:
     text = source.text
     lines = [span for match in _LINE.finditer(text) if (span := Span(*match.span())).length <= LONGEST_LINE]
     names = [cues.name_stems(name) for column in table.columns for name in (column.name, *column.synonyms)]
-    named, chosen = set(), set()
+    named, chosen, previous = set(), set(), None
     for at, line in enumerate(lines):
         for label in _LABEL.finditer(text, line.start, line.end + 1):
             whole = cues.name_stems(label.group())
@@ -34,7 +35,10 @@ def likeliest_lines(source: Source, table: Table, size: int) -> list[Span]:
             # `Date:` may be the delivery date, and `Buyer company:` the buyer.
             if fitting := {name for name in names if name and last and (last <= name or name <= whole)}:
                 named |= fitting
-                chosen.update(lines[at : at + 1 + (label.end() + 1 == line.end)])
+                # What stands between two known labels may be a field under another name.
+                start = previous if previous is not None and at - previous <= AMONG_LABELS + 1 else at
+                chosen.update(lines[start : at + 1 + (label.end() + 1 == line.end)])
+                previous = at
     if len(named) < max(2, len(table.columns) / 3):
         return []
     title = keys(lines[0].of(text))
