@@ -66,11 +66,12 @@ def test_the_deployments_run_on_a_worker_and_leave_artifacts(server, tmp_path):
 
     def api(path, body=None):
         url, headers = f"{variables['PREFECT_API_URL']}/{path}", {"Content-Type": "application/json"}
-        with urllib.request.urlopen(urllib.request.Request(url, json.dumps(body or {}).encode(), headers)) as reply:
+        # Prefect answers 503 while its SQLite file is locked, and expects clients to ask again.
+        request = urllib.request.Request(url, json.dumps(body or {}).encode(), headers)
+        with eventually(lambda: urllib.request.urlopen(request)) as reply:
             return json.load(reply)
 
     with running([*PREFECT, "server", "start", "--host", "127.0.0.1", "--port", port, "--no-ui"], variables):
-        eventually(lambda: api("flows/filter") == [])
         api("work_pools/", {"name": "tabwright", "type": "process"})
         with running(
             [*PREFECT, "worker", "start", "--pool", "tabwright"], variables | {"PREFECT_WORKER_QUERY_SECONDS": "1"}
@@ -79,7 +80,8 @@ def test_the_deployments_run_on_a_worker_and_leave_artifacts(server, tmp_path):
             deployments = api("deployments/filter")
             for deployment in deployments:
                 own = {"optimizer": "labels"} if deployment["name"] == "on-demand" else {}
-                api(f"deployments/{deployment['id']}/create_flow_run", {"parameters": own, "tags": ["now"]})
+                run = {"parameters": own, "tags": ["now"], "idempotency_key": "once"}
+                api(f"deployments/{deployment['id']}/create_flow_run", run)
 
             def ended():
                 runs = api(
