@@ -1,6 +1,7 @@
 """A first run, a run without a network, and a run without the extras."""
 
 import json
+import logging
 import shutil
 from importlib.metadata import version
 from pathlib import Path
@@ -48,6 +49,9 @@ def test_a_missing_extra_names_its_install_command_before_any_model_call(no_extr
 def test_a_long_run_goes_on_where_no_tagger_can_be_trained(no_extras, server, monkeypatch, caplog):
     monkeypatch.setattr("tabwright.learned.apprentice.TAGGER_SAMPLES", (5,))
     caplog.set_level("INFO", "tabwright")
+    # Prefect takes pytest's handler off the root logger when it first starts.
+    monkeypatch.setattr(logging.getLogger("tabwright"), "handlers", [caplog.handler])
+    monkeypatch.setattr(logging.getLogger("tabwright"), "propagate", False)
     server.answer(record=reading)
     source = collection("in.jsonl", {number: f"Ada scored {number}." for number in range(30)})
     assert tabwright.extract(source, schema=SCORES, learn=True, **server.settings).done == 30
