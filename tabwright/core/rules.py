@@ -50,6 +50,7 @@ def parse_rule(text: str) -> Rule:
     """Raises ValueError with the cause."""
     quoted = re.findall(r"`([^`]*)`", text)
     plain = re.sub(r"(?<![<>!=])=(?!=)", "==", re.sub(r"`([^`]*)`", lambda m: f"_{quoted.index(m.group(1))}", text))
+    stood_for: dict[str, str] = {f"_{at}": own for at, own in enumerate(quoted)}
     fields: list[str] = []
     columns: list[str] = []
 
@@ -58,7 +59,7 @@ def parse_rule(text: str) -> Rule:
             return f"{name(node.value)}.{name(ast.Name(node.attr))}"
         if not isinstance(node, ast.Name):
             raise ValueError("it may hold only fields, numbers, + - * /, sum, min, max and count")
-        return str({f"_{at}": own for at, own in enumerate(quoted)}.get(node.id, node.id))
+        return stood_for.get(node.id, node.id)
 
     def built(node: ast.expr) -> Callable[[Mapping[str, Any]], Any]:
         match node:

@@ -59,7 +59,8 @@ def _download(model: str) -> Path:
 
     publisher, name, *file = model.split("/", 2)
     repository = f"{publisher}/{name}"
-    first = downloaded(repository, file or ["config.json"]) / (file or ["config.json"])[0]
+    wanted = file[0] if file else "config.json"
+    first = downloaded(repository, [wanted]) / wanted
     if not first.is_file():
         raise UsageError(f"Model {repository} has no {first.name} on Hugging Face.")
     if file:
