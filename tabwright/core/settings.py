@@ -32,10 +32,12 @@ class Settings(BaseSettings):
     max_tokens: int | None = Field(None, gt=0)
     prompt_price: float | None = Field(None, ge=0)
     reply_price: float | None = Field(None, ge=0)
+    batch: bool = False
     prune: bool = False
     retry_failed: bool = False
     cluster: str | None = Field(None, pattern=r"^(local|(\w+://)?[\w.\[\]:-]+:\d+)$")
     locale: str | None = None
+    encoding: str | None = None
     text_column: str = "text"
     id_column: str = "id"
     password: SecretStr | None = None

@@ -14,9 +14,10 @@ from typing import Any
 from dspy import lm15
 
 from tabwright.core.errors import DocumentError, TabwrightError, TooLongError
+from tabwright.core.settings import Settings
 from tabwright.llm.grammar import grammar_for
 from tabwright.llm.replies import SavedReplies
-from tabwright.llm.weights import WORKER, last_line
+from tabwright.llm.weights import WORKER, Notify, identity, last_line, prepared
 
 REMEMBERED_REPLIES = 4096
 
@@ -120,3 +121,8 @@ class EmbeddedEngine:
             self._failure = TabwrightError(f"The embedded model stopped: {last_line(self._log.read())}")
             for future in self._pending.values():
                 future.set_exception(self._failure)
+
+
+def open_embedded(settings: Settings, notify: Notify) -> EmbeddedEngine:
+    saved = SavedReplies(settings.cache, identity(settings.model)) if settings.reuse_replies else None
+    return EmbeddedEngine(prepared(settings.model, settings.cache, notify), saved)

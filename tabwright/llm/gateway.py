@@ -18,12 +18,11 @@ from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
 from tabwright.llm.adapter import CompactAdapter
 from tabwright.llm.budget import Budget, over_cap
-from tabwright.llm.embedded import EmbeddedEngine
+from tabwright.llm.embedded import EmbeddedEngine, open_embedded
 from tabwright.llm.hosted import HostedEngine, is_hosted
 from tabwright.llm.journal import Journal
 from tabwright.llm.prices import token_prices
-from tabwright.llm.replies import SavedReplies
-from tabwright.llm.weights import Notify, identity, prepared
+from tabwright.llm.weights import Notify
 
 _ENDS_THE_RUN = (
     dspy_errors.LMAuthError,
@@ -167,8 +166,7 @@ class Gateway:
 
 def open_gateway(settings: Settings, notify: Notify) -> Gateway:
     if not is_hosted(settings):
-        saved = SavedReplies(settings.cache, identity(settings.model)) if settings.reuse_replies else None
-        return Gateway(EmbeddedEngine(prepared(settings.model, settings.cache, notify), saved), settings)
+        return Gateway(open_embedded(settings, notify), settings)
     try:
         return Gateway(HostedEngine(settings, notify), settings)
     except (dspy_errors.LMError, ImportError, ValueError) as error:
