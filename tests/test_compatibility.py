@@ -55,7 +55,7 @@ def test_the_public_functions_flags_settings_and_routes_stay():
     assert sorted(public_surface()) == (ROOT / "tests" / "public.txt").read_text().splitlines()
 
 
-@pytest.fixture(params=sorted(FORMATS.glob("*.zip")), ids=lambda file: f"format {file.stem}")
+@pytest.fixture(params=sorted(FORMATS.glob("*[0-9].zip")), ids=lambda file: f"format {file.stem}")
 def stored(request, monkeypatch):
     shutil.unpack_archive(request.param, ".")
     monkeypatch.setenv("TABWRIGHT_HOME", "home")

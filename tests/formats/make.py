@@ -1,6 +1,7 @@
 """Save what this version stores as tests/formats/NAME.zip. Run it once for each new format; never replace a file.
 
-PYTHONPATH=tests python tests/formats/make.py NAME
+PYTHONPATH=tests python tests/formats/make.py NAME          what a user sets up by hand
+PYTHONPATH=tests python tests/formats/make.py NAME-used     what runs, optimizers and reviews leave behind
 """
 
 import json
@@ -11,13 +12,29 @@ import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import patch
 
-from shops import ORDER, collection, knowing, labelled, order, slip
-from support import TEXT, ChatServer, record, write_jsonl
+from shops import ORDER, card, collection, knowing, labelled, order, slip
+from support import (
+    INTEGER,
+    SCORES,
+    TEXT,
+    ChatServer,
+    Raw,
+    ScriptedEngine,
+    answering,
+    reading,
+    record,
+    table,
+    write_jsonl,
+)
 
 import tabwright
 from tabwright.core.settings import load_settings
+from tabwright.llm.gateway import Gateway
 from tabwright.review.desk import Decision, Desk
+
+ADVICE = "The port is the last word."
 
 
 def tiny_encoder(folder, texts):
@@ -56,13 +73,92 @@ def store(server):
     print(tabwright.learn("../notes", out="tagger", embedder=tiny_encoder("../encoder", notes)))
 
 
+def optimized(server, model):
+    """`narrow`: a teacher's instructions, demonstrations from labels, and a synonym."""
+    columns = dict.fromkeys(["beds", *(f"figure_{letter}" for letter in "abcdefgh")], INTEGER)
+    ships = {f"Finch{chr(97 + number)}": 20 + number for number in range(16)}
+    lines = [
+        {
+            "text": f"{name} sailed with {beds} berths, bound for Oslo",
+            "record": {"port": "Oslo", "ships": [{"name": name, "beds": beds}]},
+        }
+        for name, beds in ships.items()
+    ]
+    write_jsonl("ships/train.jsonl", lines[2:])
+    write_jsonl("ships/test.jsonl", lines[:2])
+    Path("ships/schema.json").write_text(json.dumps(record(port=TEXT, ships=table("name", name=TEXT, **columns))))
+    server.answer(
+        names=lambda question: {"ships": question.text.split()[:1]},
+        rows=lambda question: [{"port": "Oslo" if ADVICE in question.system else None}],
+    )
+    teacher = ChatServer()
+    teacher.script = lambda question: Raw(json.dumps(dict.fromkeys(question.schema["properties"], ADVICE)))
+    taught = {"teacher": "openai/strong", "teacher_base_url": teacher.url}
+    print(tabwright.optimize("ships", out="narrow", optimizer="gepa", strategy="narrow", budget=300, **taught, **model))
+
+
+def reviewed(server, model):
+    """Every kind of decision, on files; then one file changes, and another changes and fails."""
+    Path("slips").mkdir()
+    for number in (1, 2, 3, 5):
+        Path(f"slips/{number}.txt").write_text(slip(number))
+    server.answer(record=lambda question: knowing(question) | {"seller": "Harbour Supplies"})
+    tabwright.extract("slips", schema=ORDER, db="reviewed.duckdb", **model)
+    first, second = order(1), order(2)
+    with closing(Desk(load_settings(db="reviewed.duckdb"), print)) as desk:
+        for decision in (
+            Decision("slips/1.txt", "record", 0, "seller", "correct", first["seller"], "Harbour Supplies"),
+            Decision("slips/1.txt", action="accept_document"),
+            Decision("slips/2.txt", "record", 0, "buyer", "clear", "", second["buyer"]),
+            Decision("slips/2.txt", "lines", 0, "item", "remove_row", "", second["lines"][0]["item"]),
+            Decision("slips/2.txt", "lines", action="add_row"),
+            Decision("slips/2.txt", "lines", 3, "item", "correct", "Gift wrap", None),
+            Decision("slips/3.txt", "record", 0, "seller", "correct", order(3)["seller"], "Harbour Supplies"),
+            Decision("slips/5.txt", "record", 0, "seller", "correct", "Nobody", "Harbour Supplies"),
+        ):
+            desk.decide(decision)
+        desk.undo()
+    Path("slips/3.txt").write_text(slip(4))
+    Path("slips/5.txt").write_text(slip(6))
+    server.answer(record=lambda question: Raw("no") if " R6" in question.text else knowing(question))
+    tabwright.extract("slips", schema=ORDER, db="reviewed.duckdb", **model)
+
+
+def used(server):
+    model = server.settings | {"cache": "../cache"}
+    optimized(server, model)
+    labelled("../orders", {number: (slip if number % 2 else card)(number) for number in range(10, 40)})
+    tabwright.learn("../orders", out="rules")
+    reviewed(server, model)
+
+    # An open request leaves a template in the memory, and a revision that worked leaves a pattern.
+    columns = [{"name": "name", "type": "text"}, {"name": "venue", "type": "text"}]
+    server.answer(tables=[{"name": "game", "key": ["name"], "columns": columns}], record={"game": [{"name": "Ada"}]})
+    games = write_jsonl("games.jsonl", [{"text": "Ada won the long chess game today."}])
+    tabwright.extract(games, ask="all about the game", db="asked.duckdb", **model)
+    server.answer(record={"score": 77}, words=lambda question: reading(question)["score"])
+    tabwright.extract(write_jsonl("one.jsonl", [{"text": "Eve scored 9."}]), schema=SCORES, db="fixed.duckdb", **model)
+
+    # Every setting is the default, the model too, and the ids are FILE#ROW.
+    scores = write_jsonl("scores.jsonl", [{"text": "Ada scored 1."}, {"text": "Ben scored 2."}])
+    engine = ScriptedEngine(answering(rows=lambda question: [reading(question)]))
+    with patch("tabwright.flows.runtime.open_gateway", lambda settings, note: Gateway(engine, settings)):
+        tabwright.extract(scores, schema=SCORES, db="defaults.duckdb")
+    with closing(Desk(load_settings(db="defaults.duckdb", memory=False), print)) as desk:
+        desk.decide(Decision("scores.jsonl#2", "record", 0, "name", "correct", "Benjamin", "Ben"))
+    server.answer(names=lambda question: {"ships": question.text.split()[:1]}, rows=[{"port": "Oslo"}])
+    tabwright.extract("ships/test.jsonl", schema="ships/schema.json", program="narrow", db="ships.duckdb", **model)
+
+
 if __name__ == "__main__":
     target = Path(__file__).absolute().with_name(sys.argv[1])
+    if Path(f"{target}.zip").exists():
+        sys.exit(f"{target}.zip exists already.")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "stored").mkdir()
         os.chdir(Path(folder, "stored"))
         os.environ["TABWRIGHT_HOME"] = "home"
-        store(ChatServer())
+        (used if target.name.endswith("-used") else store)(ChatServer())
         for lock in Path().rglob("*.lock"):
             lock.unlink()
         shutil.make_archive(str(target), "zip")
