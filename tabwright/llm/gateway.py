@@ -13,6 +13,7 @@ from dspy import lm15
 from dspy.utils import exceptions as dspy_errors
 
 from tabwright.core.errors import CALL_FAILED, CutOffError, DocumentError, TabwrightError, TooLongError
+from tabwright.core.profile import ModelProfile
 from tabwright.core.remote import without_credentials
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
@@ -70,9 +71,15 @@ class Gateway:
     def __deepcopy__(self, memo: object) -> "Gateway":
         return self  # Optimizers copy the LM, and all copies share one door.
 
+    @property
+    def profile(self) -> ModelProfile:
+        """What the model can do, as far as is known now."""
+        assumed = ModelProfile(spans=True, logprobs=True, context_tokens=4096) if self.embedded else ModelProfile()
+        return getattr(self._engine, "profile", assumed)
+
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        with dspy.context(lm=self.lm, adapter=self.adapter, disable_history=True, trace=None):
+        with dspy.context(lm=self.lm, adapter=self.adapter, profile=self.profile, disable_history=True, trace=None):
             yield
 
     @contextmanager
