@@ -9,7 +9,7 @@ from typing import Any
 from tabwright.core.errors import UsageError
 
 Tool = Callable[..., Any]
-BUILT_IN = ("search", "sql", "rebuild", "vision", "knowledge", "examples", "labels", "table", "submit")
+BUILT_IN = ("search", "sql", "rebuild", "vision", "knowledge", "examples", "labels", "table", "finish")
 
 
 def load_tools(given: Sequence[Tool | str]) -> list[Tool]:
