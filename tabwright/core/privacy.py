@@ -1,6 +1,7 @@
-"""Switch off the telemetry of every dependency. This must run before they are imported."""
+"""Keep a user's data to the user: no telemetry, and no stored words that other users can read."""
 
 import os
+from pathlib import Path
 
 TELEMETRY_OFF = {
     "DO_NOT_TRACK": "1",
@@ -14,4 +15,21 @@ TELEMETRY_OFF = {
 
 
 def switch_off_telemetry() -> None:
+    """This must run before the dependencies are imported."""
     os.environ.update(TELEMETRY_OFF)
+
+
+def private_folder(path: Path) -> Path:
+    """Create the folder if need be, and close it to other users."""
+    path.mkdir(parents=True, exist_ok=True, mode=0o700)
+    path.chmod(0o700)
+    return path
+
+
+def private_file(path: Path) -> Path:
+    """Create the file, empty, if need be, and close it to other users."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    if not path.exists():
+        path.touch(mode=0o600)
+    path.chmod(0o600)
+    return path
