@@ -1,6 +1,7 @@
 """Change one stored document: its cells and rows, together with their evidence."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -37,12 +38,14 @@ class Editor:
         found = as_dicts(self._connection, f"FROM _cells WHERE {_STANDING}", self._place(table, row, column))
         return found[0] if found else None
 
-    def set_cell(self, table: Table, row: int, column: Column, value: str | None, flagged: bool = False) -> Any:
-        """As a person's word. Returns what `restore_cell` needs."""
+    def set_cell(
+        self, table: Table, row: int, column: Column, value: str | None, flagged: bool = False, span: Span | None = None
+    ) -> Any:
+        """Store a person's value, with the span that they pointed at. Returns what `restore_cell` needs."""
         old, old_value = self.cell(table, row, column), self.rows(table)[row][column.stored_name]
         typed = self._write(table, row, column, value)
-        is_same = as_text(typed) == old_value
-        evidence = {} if is_same or value is None else self._evidence(column, typed, old)
+        keeps_evidence = value is None or (as_text(typed) == old_value and not span)
+        evidence = {} if keeps_evidence else self._evidence(column, typed, span)
         verdict = {"value": value, "support": evidence.get("support") or (old or {}).get("support"), "fault": None}
         if value is None:
             verdict = {"value": old_value, "support": "unsupported", "fault": Fault.WRONG_VALUE.value}
@@ -111,13 +114,16 @@ class Editor:
         names = ("document", "table_name", "row_index", "column_name")
         insert(self._connection, "_cells", [cell | dict(zip(names, place, strict=True))] if cell else [])
 
-    def _evidence(self, column: Column, value: Any, old: dict[str, Any] | None) -> dict[str, Any]:
-        """The nearest words that spell the value. Without any, it rests on the words that the person looked at."""
-        seen = Span(old["span_start"], old["span_end"]) if old and old["span_start"] is not None else None
-        places = Sheet(self.stored, Conventions()).places(column, value)
-        if not places:
-            return {"support": "derived", "method": "read" if seen else None}
-        span = min(places, key=lambda place: place.gap(seen) if seen else 0)
-        elsewhere = {} if seen and span.overlaps(seen) else {"page": None, "box": None}
-        cited = {"raw": span.of(self.stored.text), "span_start": span.start, "span_end": span.end}
-        return cited | elsewhere | {"support": "quoted", "method": "exact"}
+    def _evidence(self, column: Column, value: Any, span: Span | None) -> dict[str, Any]:
+        """Words that merely spell the value are no evidence: only those that the person pointed at are."""
+        if not span:
+            return dict.fromkeys(("raw", "span_start", "span_end", "page", "box", "method")) | {"support": "derived"}
+        raw = span.of(self.stored.text)
+        is_quote = bool(Sheet(replace(self.stored, text=raw), Conventions()).places(column, value))
+        # The layout is not stored, so the place on the page is known only from a cell that cites these words too.
+        query = """SELECT page, box FROM _cells WHERE document = ? AND span_start <= ? AND span_end >= ?
+                   AND page IS NOT NULL ORDER BY span_end - span_start LIMIT 1"""
+        places = as_dicts(self._connection, query, [self.document, span.start, span.end])
+        cited = {"raw": raw, "span_start": span.start, "span_end": span.end, "page": None, "box": None}
+        how = {"support": "quoted", "method": "exact"} if is_quote else {"support": "derived", "method": "read"}
+        return cited | (places[0] if places else {}) | how
