@@ -233,9 +233,8 @@ def test_every_word_is_written_once_and_every_span_slices_to_it(texts, level, up
     composer = Composer()
     composer.add_page(Page(1, WIDTH, HEIGHT), page_blocks(words, drawn))
     text, layout = composer.finish()
-    assert sorted(" ".join(line.span.of(text) for line in layout.lines).split()) == sorted(
-        " ".join(texts.values()).split()
-    )
+    written = {line.box: line.span.of(text) for line in layout.lines}  # A merged cell is in each of its rows.
+    assert sorted(" ".join(written.values()).split()) == sorted(" ".join(texts.values()).split())
     assert all(grid.matrix() for grid in layout.grids)
 
 

@@ -14,6 +14,7 @@ from PIL import Image
 from pydantic import TypeAdapter
 
 from tabwright.core.layout import Box, Page, around
+from tabwright.core.privacy import private_folder
 from tabwright.readers.ink import Ink
 from tabwright.readers.layout.parts import Lead, Rules, Word
 
@@ -32,7 +33,7 @@ def scanned(image: Image.Image, saved_in: Path | None = None) -> _Scan:
         return TypeAdapter(_Scan).validate_json(file.read_bytes())
     scan = _scanned(pixels)
     with suppress(OSError):
-        saved_in.mkdir(parents=True, exist_ok=True)
+        private_folder(saved_in)
         file.write_bytes(TypeAdapter(_Scan).dump_json(scan))
     return scan
 

@@ -114,7 +114,9 @@ def _words(handle: Any, codes: list[int], printed: list[int], frame: _Frame, tur
             last.text += f" {text}" if spaced[first - 1] else text
             last.box = around([last.box, box])
         else:
-            words.append(Word(text, box, lead, name.value.decode(errors="replace"), sideways=sideways))
+            words.append(
+                Word(text, box, lead, name.value.decode(errors="replace"), sideways=sideways, order=len(words))
+            )
     if sum(word.lead == "space" for word in words) < len(words) / 10:  # TeX, for one, writes no spaces.
         words = [replace(word, lead="unknown") if word.lead == "jump" else word for word in words]
     # Some programs make text bold by printing it twice.

@@ -1,5 +1,6 @@
 """Write blocks out as the canonical text, and note where each part of it came from."""
 
+import re
 import zlib
 from itertools import groupby
 from statistics import median
@@ -8,10 +9,13 @@ from tabwright.core.decoding import cleaned
 from tabwright.core.layout import Box, Grid, GridCell, Layout, Line, LineKind, Page
 from tabwright.core.span import Span
 from tabwright.readers.layout.continued import MOST_MARGIN_ROWS, continued, in_margin
-from tabwright.readers.layout.parts import Block, Row, Run, Table
+from tabwright.readers.layout.parts import Block, Row, Run, Slot, Table
 
 PARAGRAPH_GAP = 0.8
 TITLE_SIZE = 1.25
+LONGEST_REPEATED = 80
+"""A merged cell of up to so many characters is written in each row that it covers."""
+_HYPHENATED = re.compile(r"[^\W\d]\.?-$")
 
 
 class Composer:
@@ -78,19 +82,23 @@ class Composer:
         number, cells = len(self.layout.grids), []
         width = max(slot.column + slot.columns for slot in table.slots)
         self._put("\n" if self._length else "")
-        for _, slots in groupby(table.slots, key=lambda slot: slot.row):
+        merged: list[Slot] = []
+        for row, own in groupby(table.slots, key=lambda slot: slot.row):
             self._put("\n|" if self._length else "|")
+            places = {slot.column: slot for slot in (*merged, *own) if row < slot.row + slot.rows}
+            merged = [slot for slot in places.values() if slot.rows > 1 and len(slot.text) <= LONGEST_REPEATED]
             column = 0
-            for slot in slots:
+            for _, slot in sorted(places.items()):
                 self._put(" |" * (slot.column - column))
                 start = self._length + 1
-                for run in slot.runs:
-                    self._put(" ")
+                for at, run in enumerate(slot.runs):
+                    self._put("" if at and _HYPHENATED.search(self._parts[-1]) else " ")
                     self._write_run(run, "table", (number, slot.row, slot.column))
-                cells.append(GridCell(slot.row, slot.column, slot.rows, slot.columns, Span(start, self._length)))
+                if slot.row == row:
+                    cells.append(GridCell(row, slot.column, slot.rows, slot.columns, Span(start, self._length)))
                 self._put(" |")
                 column = slot.column + 1
-            self._put(" |" * (width - column))
+            self._put(" |" * min(width - column, 1))
         self.layout.grids.append(Grid(cells, table.ruled))
         self._above = None
 

@@ -12,8 +12,9 @@ ROWS_AT_FOOT = 50
 
 
 def in_margin(row: Row, page: Page) -> bool:
-    """A running head or foot."""
-    return not MARGIN < row[0].box.middle / page.upright_size[1] < 1 - MARGIN or row[0].words[0].sideways
+    """A running head or foot, or a watermark."""
+    first = row[0].words[0]
+    return not MARGIN < row[0].box.middle / page.upright_size[1] < 1 - MARGIN or first.sideways or first.overlay
 
 
 def continued(table: Table, blocks: list[Block], page: Page) -> list[Block] | None:

@@ -15,15 +15,17 @@ Item = Run | Table
 
 
 def page_blocks(words: list[Word], rules: Rules) -> list[Block]:
+    overlays: list[Block] = [[Run([word])] for word in words if word.overlay]
+    words = [word for word in words if not word.overlay]
     if not words:
-        return []
+        return overlays
     size = median(word.size for word in words)
     rules = joined_rules(rules, size / 3)
     tables, free = ruled_tables(words, rules, size / 3)
     runs = runs_of(free, [rule for rule in rules.upright if rule.end - rule.start > size])
     margins: list[Block] = [[run] for run in runs if run.words[0].sideways]
     items: list[Item] = [*tables, *(run for run in runs if not run.words[0].sideways)]
-    return [block for region in _regions(items, size) for block in _blocks(region)] + margins
+    return [block for region in _regions(items, size) for block in _blocks(region)] + margins + overlays
 
 
 def _blocks(items: list[Item]) -> list[Block]:

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import regex
 
 from tabwright.core.layout import Box, around
+from tabwright.readers.marks import superscript
 
 Lead = Literal["touch", "space", "jump", "unknown"]
 # The widest gap within a run, in heights of the text, by what the file says stands before the next word.
@@ -25,6 +26,10 @@ class Word:
     confidence: float | None = None
     sideways: bool = False
     in_field: bool = False
+    overlay: bool = False
+    """Whether it lies across the page, as a watermark does, and belongs to no line or cell."""
+    order: int | None = None
+    """Its place in the order in which the file draws its words."""
 
     @property
     def size(self) -> float:
@@ -113,8 +118,9 @@ def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
     for line in rows_of(Run([word]) for word in words if not word.sideways):
         first = line[0].words[0]
         walls = [rule.at for rule in upright if rule.start < first.box.middle < rule.end]
-        gathered = [[first]]
-        for before, word in pairwise(single.words[0] for single in line):
+        gathered, in_line = [[first]], [single.words[0] for single in line]
+        _mark_superscripts(in_line)
+        for before, word in pairwise(in_line):
             if _apart(before, word) or any(before.box.right - 1 < wall < word.box.left + 1 for wall in walls):
                 gathered.append([])
             elif word.lead == "touch" and word.box.left - before.box.right > 0.2 * word.size:
@@ -122,6 +128,27 @@ def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
             gathered[-1].append(word)
         runs += map(Run, gathered)
     return runs + [Run([word]) for word in words if word.sideways]
+
+
+def _mark_superscripts(line: list[Word]) -> None:
+    for at, (before, word) in enumerate(pairwise(line), 1):
+        if abs(word.box.bottom - before.box.bottom) < 1:
+            continue
+        if _is_raised(word, before):
+            left, right = "".join(other.text for other in line[max(at - 2, 0) : at]), line[at + 1 : at + 2]
+            word.text = superscript(word.text, left, right[0].text if right else "")
+            word.lead = "touch"
+        elif _is_raised(before, word):
+            before.text = superscript(before.text)
+
+
+def _is_raised(mark: Word, base: Word) -> bool:
+    if mark.order is None or base.order is None:  # Only a text layer has exact boxes.
+        return False
+    rise, gap = (base.box.bottom - mark.box.bottom) / base.size, -mark.box.shared_width(base.box) / base.size
+    if mark.size < 0.88 * base.size:
+        return rise > 0.2 and -0.3 < gap < 0.35
+    return rise > 0.22 and -0.1 < gap < 0.1
 
 
 def _apart(before: Word, word: Word) -> bool:

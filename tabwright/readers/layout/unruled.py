@@ -1,21 +1,65 @@
 """Tables that only the alignment of their text shows."""
 
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from dataclasses import replace
+from itertools import groupby, pairwise, takewhile
 
 from tabwright.readers.layout.parts import Block, Row, Run, Slot, Table, is_figure
+from tabwright.readers.layout.wrapped import gap_between, joined_lines
 
 Columns = list[tuple[float, float]]
 WIDEST_ROW_GAP = 2.2
 MOST_LONE_LINES = 2
+MOST_NOTE_LINES = 8
 
 
 def with_tables(rows: list[Row]) -> list[Block]:
     blocks: list[Block] = []
     for stretch in _stretches(rows):
-        table = table_of(stretch, columns_of(stretch)) if len(stretch) > 1 else None
-        blocks += [table] if table and _is_table(table) else stretch
+        if not _resumed(blocks, stretch):
+            blocks += _blocks(stretch) if len(stretch) > 1 else stretch
     return blocks
+
+
+def _resumed(blocks: list[Block], rows: list[Row]) -> bool:
+    """If the rows go on with a table that a few lines of notes broke off, adds the notes and the rows to it."""
+    recent = blocks[-MOST_NOTE_LINES - 1 :]
+    notes = [row for row in takewhile(lambda block: isinstance(block, list), recent[::-1]) if isinstance(row, list)]
+    table = recent[-len(notes) - 1] if len(notes) < len(recent) else None
+    short = list(takewhile(lambda row: len(row) < 4, rows))
+    if not isinstance(table, Table) or any(len(note) > 3 for note in notes) or len(short) == len(rows):
+        return False
+    replaced, notes, rows = len(notes), notes[::-1] + short, rows[len(short) :]
+    columns, cells = table.columns, _cells(rows[0], table.columns)
+    flush = sum(
+        min(abs(cell.runs[0].box.left - left), abs(cell.runs[-1].box.right - right)) < cell.runs[0].size
+        for cell in cells
+        for left, right in [columns[cell.column]]
+    )
+    numeric = {slot.column for slot in table.slots if is_figure(slot.text)}
+    figures = [cell.column in numeric for cell in cells if is_figure(cell.text)]
+    if flush < max(0.7 * len(columns), len(rows[0]) - 1) or sum(figures) < 2:
+        return False
+    cut = _summary_start([rows[0], *rows], columns) - 1
+    first = table.slots[-1].row + 1
+    table.slots += [Slot(first + at, 0, note, columns=len(columns)) for at, note in enumerate(notes)]
+    table.slots += [replace(slot, row=slot.row + first + len(notes)) for slot in table_of(rows[:cut], columns).slots]
+    blocks[len(blocks) - replaced :] = rows[cut:]
+    return True
+
+
+def _blocks(rows: list[Row]) -> list[Block]:
+    columns = columns_of(rows)
+    cut = _summary_start(rows, columns) if len(columns) > 3 else len(rows)
+    if cut < len(rows) and (above := _table(rows[:cut], columns_of(rows[:cut]))):
+        return [above, *rows[cut:]]
+    table = _table(rows, columns)
+    return [table] if table else [*rows]
+
+
+def _table(rows: list[Row], columns: Columns) -> Table | None:
+    table = _with_headings_over_columns(table_of(rows, columns))
+    return table if _is_table(table) else None
 
 
 def columns_of(rows: list[Row]) -> Columns:
@@ -34,34 +78,55 @@ def columns_of(rows: list[Row]) -> Columns:
 
 def table_of(rows: list[Row], columns: Columns) -> Table:
     slots: list[Slot] = []
-    last: dict[int, Slot] = {}
-    number, in_head = -1, True
-    for above, row in pairwise([[], *rows]):
-        cells = _cells(row, columns)
-        has_figures = any(is_figure(cell.text) for cell in cells if cell.column)
-        under = all(cell.column in last and last[cell.column].columns == cell.columns for cell in cells)
-        close = bool(above) and _gap(above, row) < 0.6
-        if in_head and len(last) == 1 < len(cells):
-            under = False
-        wraps = not has_figures and (cells[0].column > 0 or (len(cells) == 1 and _runs_on(cells[0])))
-        if under and close and wraps and not any(is_figure(last[cell.column].text) for cell in cells):
-            for cell in cells:
-                last[cell.column].runs += cell.runs
-            continue
-        number, in_head = number + 1, in_head and not has_figures
-        last = {cell.column: cell for cell in cells}
+    for number, cells in enumerate(joined_lines(rows, [_cells(row, columns) for row in rows])):
         for cell in cells:
             cell.row = number
         slots += cells
     return Table(slots, ruled=False, columns=columns)
 
 
-def _runs_on(cell: Slot) -> bool:
-    return cell.text[0].islower() or cell.text[0] == "("
+def _with_headings_over_columns(table: Table) -> Table:
+    """A heading that is aligned otherwise than the cells below it makes no column of its own."""
+    rows: list[set[int]] = [set() for _ in table.columns]
+    for slot in table.slots:
+        for column in range(slot.column, slot.column + (1 if slot.row else slot.columns)):
+            rows[column].add(slot.row)
+    columns, places, free = table.columns[:1], [0], True
+    for (left, right), pair in zip(table.columns[1:], pairwise(rows), strict=True):
+        if free and {0} in pair and not pair[0] & pair[1]:
+            columns[-1], free = (columns[-1][0], right), False
+        else:
+            columns, free = [*columns, (left, right)], True
+        places.append(len(columns) - 1)
+    for slot in table.slots:
+        slot.column, slot.columns = (
+            places[slot.column],
+            places[slot.column + slot.columns - 1] - places[slot.column] + 1,
+        )
+    return Table(table.slots, ruled=False, columns=columns)
+
+
+def _summary_start(rows: list[Row], columns: Columns) -> int:
+    """Where the labels with one value each begin that stand below a table, in columns that are not its own."""
+    lines = [_cells(row, columns) for row in rows]
+    start = end = len(lines)
+    while end and 2 * len(lines[end - 1]) <= len(columns) + 1 and sum(is_figure(c.text) for c in lines[end - 1]) < 2:
+        end -= 1
+    worded = {cell.column for line in lines[1:end] for cell in line if not any(map(str.isdigit, cell.text))}
+    for at in range(len(lines) - 1, max(end, 2) - 1, -1):
+        label, value = lines[at][0], lines[at][-1]
+        if label.column and label.column not in worded and not is_figure(label.text) and is_figure(value.text):
+            start = at
+    while end < start < len(lines) and len(lines[start - 1]) == 1 and lines[start - 1][0].text.endswith(":"):
+        start -= 1
+    return start
 
 
 def _covered(run: Run, columns: Columns) -> list[int]:
-    return [at for at, (left, right) in enumerate(columns) if min(right, run.box.right) > max(left, run.box.left)]
+    """A column that the run only grazes does not count."""
+    start, end = run.box.left, run.box.right
+    least = min(0.15 * run.size, (end - start) / 2)
+    return [at for at, (left, right) in enumerate(columns) if right - start > least and end - left > least]
 
 
 def _cells(row: Row, columns: Columns) -> list[Slot]:
@@ -92,10 +157,6 @@ def _cut(run: Run, columns: Columns) -> list[Run]:
     return [part for _, part in parts] if flush else [run]
 
 
-def _gap(above: Row, row: Row) -> float:
-    return (min(run.box.top for run in row) - max(run.box.bottom for run in above)) / max(row[0].size, 0.1)
-
-
 def _stretches(rows: list[Row]) -> Iterator[list[Row]]:
     """All rows, with those that may form one table kept together."""
     at = 0
@@ -103,13 +164,14 @@ def _stretches(rows: list[Row]) -> Iterator[list[Row]]:
         end, columns = at + 1, columns_of(rows[at : at + 1])
         for ahead in range(at + 1, len(rows) if len(rows[at]) > 1 else 0):
             row = rows[ahead]
-            if _gap(rows[ahead - 1], row) > WIDEST_ROW_GAP or ahead - end > MOST_LONE_LINES:
+            if gap_between(rows[ahead - 1], row) > WIDEST_ROW_GAP or ahead - end > MOST_LONE_LINES:
                 break
             parts = [part for run in row for part in _cut(run, columns)]
             clashes = sum(len(_covered(part, columns)) > 1 for part in parts)
             if 2 * clashes > len(parts) or (ahead - at > 2 and _narrower(parts, columns)):
                 break
-            if len(parts) > 1 or (parts[0].box.left > columns[0][1] and _gap(rows[ahead - 1], row) < 0.6):
+            hangs = parts[0].box.left > columns[0][1] or (parts[0].text[0].islower() and end == ahead > at + 1)
+            if len(parts) > 1 or (hangs and gap_between(rows[ahead - 1], row) < 0.6):
                 end = ahead + 1
                 columns = columns_of(rows[at:end]) if end - at < 30 else columns
         yield rows[at:end]
@@ -129,10 +191,12 @@ def _is_table(table: Table) -> bool:
     if sum(slot.text.endswith(":") or slot.text.startswith(":") for slot in table.slots) > 0.4 * len(by_row):
         return False
     figures = sum(any(is_figure(cell.text) for cell in cells[1:]) for cells in full)
-    if len(table.columns) == 2:
+    if len(table.columns) <= 2:
         return figures >= max(3, 0.7 * len(by_row))
     filled = len(table.slots) / (len(by_row) * len(table.columns))
     if len(full) == 2:
-        return figures == 1 and filled > 0.85
+        head, body = (sum(any(map(str.isdigit, cell.text)) for cell in cells) for cells in full)
+        return (figures == 1 or (not head and body > 2)) and filled > 0.75
     dense = any(sum(is_figure(cell.text) for cell in cells) > 3 for cells in full)
+    figures = max(figures, sum(sum(cell.text[0].isdigit() for cell in cells[1:]) > 1 for cells in full))
     return len(full) > 2 and filled > 0.4 and (2 * figures >= len(full) - 1 or dense or filled > 0.85)
