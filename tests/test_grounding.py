@@ -91,19 +91,18 @@ def test_another_date_in_the_document_settles_an_ambiguous_one():
 
 
 @pytest.mark.parametrize(
-    ("text", "column", "locale", "value", "reason"),
+    ("text", "column", "locale", "value"),
     [
-        ("The crate weighs 1,234 in all", NUMBER, None, 1234, "it is read with a decimal point; set --locale"),
-        ("Das ist die Kiste mit der Last 1,234", NUMBER, None, 1.234, "it is read with a decimal comma; set --locale"),
-        ("Le poids de la caisse est 1.234", NUMBER, None, 1234, "it is read with a decimal comma; set --locale"),
-        ("The crate weighs 1,234 in all", NUMBER, "de_DE", 1.234, None),
-        ("The lid weighs 0,5 and the crate 1,234", NUMBER, None, 1.234, None),
-        ("Das ist die Kiste mit der Zahl 1,234", INTEGER, None, 1234, None),
+        ("The crate weighs 1,234 in all", NUMBER, None, 1234),
+        ("Das ist die Kiste mit der Last 1,234", NUMBER, None, 1.234),
+        ("Le poids de la caisse est 1.234", NUMBER, None, 1234),
+        ("The crate weighs 1,234 in all", NUMBER, "de_DE", 1.234),
+        ("The lid weighs 0,5 and the crate 1,234", NUMBER, None, 1.234),
+        ("Das ist die Kiste mit der Zahl 1,234", INTEGER, None, 1234),
     ],
 )
-def test_a_number_with_two_readings_is_settled_or_says_how_it_was_read(text, column, locale, value, reason):
-    cell = one_cell(text, column, re.search(r"1.234", text).group(), locale=locale).cells["field"]
-    assert (cell.value, cell.reason) == (value, reason)
+def test_a_number_with_two_readings_is_settled(text, column, locale, value):
+    assert values(one_cell(text, column, re.search(r"1.234", text).group(), locale=locale)) == {"field": value}
 
 
 def test_chinese_text():

@@ -1,76 +1,216 @@
 """Find the dates that a text states, and read each as its writer meant it."""
 
-import threading
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
-from functools import lru_cache
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+from functools import cache
+from importlib import import_module
 
 import regex
 
+from tabwright.checks.locales import LANGUAGES, known_locales
+from tabwright.checks.number_words import HAN_NUMERAL, han_value
+from tabwright.checks.origin import Origin
+from tabwright.checks.times import Time, time_after, time_before
+from tabwright.checks.zones import zone_named
 from tabwright.core.span import Span
 
-_TIME = r"(?:(?:T|,? (?:at |um )?)\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp]\.?[Mm]\b)?(?:Z|[+-]\d\d:?\d\d| UTC)?)?"
-_DAY = r"\d{1,2}(?:st|nd|rd|th|er|\.)?"
-_DATE = regex.compile(
-    rf"(?<![\d.,/])(?:\d{{4}}[-/.]\d{{1,2}}[-/.]\d{{1,2}}|\d{{1,2}}[-/.]\d{{1,2}}[-/.](?:\d{{4}}|\d\d)"
-    rf"|{_DAY}[\s/-](?:of |de )?\p{{L}}{{3,12}}\.?,?(?:[\s/-](?:de )?\d{{4}}|[-/]\d\d)"
-    rf"|\b\p{{L}}{{3,12}}\.?\s{_DAY},?\s\d{{4}}|\d{{4}} ?年 ?\d{{1,2}} ?月 ?\d{{1,2}} ?日)"
-    # OCR often drops the space before the time.
-    rf"(?:(?!\d){_TIME}|(?<=\d{{4}})(?=\d\d:\d\d))"
-)
-_NUMERIC = regex.compile(r"(\d{1,2})([-/.])(\d{1,2})[-/.](\d{4}|\d\d)(?!\d)")
-_LANGUAGES = ["en", "de", "fr", "es", "it", "pt", "nl", "pl", "sv", "da", "ru", "tr", "zh", "ja"]
-_PARSER_LOCK = threading.Lock()  # dateparser keeps shared state.
+YEARS_AHEAD = 20
+"""A year of two digits is at most so far in the future, as in ICU."""
+_ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国": 1911}
+_BUDDHIST_YEARS = range(2400, 2700)
+_MONTH_NAMES = "january february march april may june july august september october november december"
+
+_DAY = r"(?P<day>\d{1,2})(?!\d)(?:st|nd|rd|th|ST|ND|RD|TH|er|ste|e|\.?[º°]|-го|\.)?"
+_MONTH = r"(?P<month>\p{Thai}[\p{Thai}.]{2,11}?(?=\s?(?:[พค]\.ศ\.|\d))|[\p{L}\p{M}]{3,14}+|\p{Devanagari}{2})[.॰׳]?"
+_GAP = r"(?:\s{0,2}[-/,،]?\s{0,2})"
+# OCR often drops the space before a time.
+_YEAR = r"(?P<year>\d{4})(?:(?!\d)|(?=\d\d:\d\d))"
+_SHORT_YEAR = r"(?P<year>\d\d)(?![\d:]|[.,]\d)"
+_HAN = rf"(?:\d{{1,4}}|{HAN_NUMERAL}{{1,4}}|元)"
+_MARK = r"\u200f?(?:(?P<mark>[-/.／．‐‑–])|(?P<mark>\.) | (?P<mark>[-/]) )"
+_FORMS = [
+    rf"(?<![\d/]|\d[.,])(?P<year>\d{{4}}){_MARK}(?P<month>\d\d?){_MARK}(?P<day>\d\d?)(?!\d)",
+    rf"(?<![\d/]|\d\.)(?P<first>\d\d?){_MARK}(?P<second>\d\d?){_MARK}(?:{_YEAR}|(?P<year>\d\d?)(?!\d|\.\d))",
+    rf"(?P<era>{'|'.join(_ERAS)})? ?(?<!\d)(?P<year>{_HAN}) ?[年년] ?"
+    rf"(?P<month>{_HAN}) ?[月월] ?(?P<day>{_HAN}) ?[日일号]",
+    rf"(?<!\d)(?P<day>\d\d?) (?i:tháng|thg) (?P<month>\d\d?),? (?:(?i:năm) )?{_YEAR}",
+    rf"(?<!\d[.,]?){_DAY}{_GAP}(?i:(?:day )?of |de |d[’'])?{_MONTH}"
+    rf"(?:{_GAP}(?i:del? |of |[พค]\.ศ\. ?)?{_YEAR}|(?:[-/]| ?['’]|(?<=\d\p{{L}}{{3}})|(?P<loose>,? )){_SHORT_YEAR})",
+    rf"(?<![\p{{L}}\p{{M}}]){_MONTH}{_GAP}(?:the )?{_DAY}"
+    rf"(?:{_GAP}{_YEAR}|(?:[-/]|,? ['’]|(?P<loose>, )){_SHORT_YEAR}| (?=\d\d:)[\d:]{{8}} (?:[A-Z]{{3,4}} )?{_YEAR})",
+    rf"(?<!\d)(?P<year>\d{{4}})(?:\. | m\. |[-/]|(?P<loose> )){_MONTH}{_GAP}(?P<day>\d\d?)(?![\d:])",
+    rf"(?<!\d)(?P<year>\d{{4}})\. gada {_DAY} {_MONTH}",
+    r"(?<![\d.,])(?P<loose>)(?P<year>(?:19|20)\d\d)(?P<month>[01]\d)(?P<day>[0-3]\d)(?!\d)",
+]
+_PATTERNS = [regex.compile(form) for form in _FORMS]
+
+
+@dataclass(frozen=True)
+class Date:
+    """A date as it is written."""
+
+    day_span: Span
+    fields: tuple[str, str, str]
+    """Year, month and day; where `is_ordered` is false, the three numbers as they stand."""
+    is_ordered: bool
+    mark: str = ""
+    """What parts the numbers."""
+    time: Time | None = None
+
+    @property
+    def span(self) -> Span:
+        """With its time and zone."""
+        clock = self.time.span if self.time else self.day_span
+        return Span(min(clock.start, self.day_span.start), max(clock.end, self.day_span.end))
+
+    def days(
+        self,
+        day_first: bool | None = None,
+        year_first: bool | None = None,
+        languages: Sequence[str] = (),
+        years_ahead: int = YEARS_AHEAD,
+    ) -> list[date]:
+        """Its readings. An order that gives no real date yields to one that does."""
+        if self.is_ordered:
+            year, month, day = self.fields
+            return _real([(year, str(number), day) for number in _months_meant(month, languages)], years_ahead)
+        first, second, last = self.fields
+        year_leads = _real([(first, second, last)] if len(first) == 2 and len(last) <= 2 else [], years_ahead)
+        if year_first and year_leads:
+            return year_leads
+        orders = [(last, second, first), (last, first, second)] if len(last) > 1 else []
+        if day_first is None and self.mark == ".":
+            day_first = True
+        preferred = orders if day_first is None else orders[:1] if day_first else orders[1:]
+        return _real(preferred, years_ahead) or _real(orders, years_ahead) or year_leads
+
+    def moment(self, day: date, origin: Origin) -> datetime | None:
+        """That day at its time. None if its zone is not understood."""
+        zone = self.time and self.time.zone
+        offset = zone and (zone.offset or zone_named(zone.name, origin))
+        if zone and not offset:
+            return None
+        return datetime.combine(day, self.time.clock if self.time else time(), offset or None)
+
+
+def dates_in(text: str, within: Span | None = None, loosely: bool = False) -> list[Date]:
+    """In order. `loosely` adds forms that are dates only where one is expected, such as 20260304 and 4 Mar 26."""
+    found: list[Date] = []
+    matches = [match for pattern in _PATTERNS for match in _matches(pattern, text, within, loosely)]
+    matches.sort(key=lambda match: match.start())
+    for match, following in zip(matches, [*matches[1:], None], strict=False):
+        end = found[-1].span.end if found else 0
+        # Of two that overlap, the one with the full year is meant.
+        yields = following and following.start() < match.end() and len(match["year"]) < len(following["year"])
+        if match.start() >= end and not yields:
+            found.append(_date(text, match, end, loosely))
+    return found
 
 
 def find_dates(text: str) -> list[Span]:
-    return [Span(*match.span()) for match in _DATE.finditer(text)]
+    return [one.span for one in dates_in(text)]
 
 
-def puts_day_first(dates: list[str]) -> bool | None:
+def puts_day_first(dates: Sequence[str]) -> bool | None:
     """What the dates that have only one reading say about the others."""
-    numeric = [(int(m.group(1)), int(m.group(3))) for date in dates if (m := _NUMERIC.match(date))]
-    votes = {first > 12 for first, second in numeric if (first > 12) != (second > 12)}
+    return shows_day_first([one for written in dates for one in dates_in(written[:80])])
+
+
+def shows_day_first(dates: Sequence[Date]) -> bool | None:
+    """None if none of them tells, or they differ."""
+    unordered = [one for one in dates if not one.is_ordered and len(one.fields[2]) > 1 and one.days()]
+    pairs = [(int(one.fields[0]), int(one.fields[1])) for one in unordered]
+    votes = {first > 12 for first, second in pairs if (first > 12) != (second > 12) and max(first, second) <= 31}
     return votes.pop() if len(votes) == 1 else None
 
 
-def is_american(text: str) -> bool:
-    """Dollars, and an address with a state and a ZIP code."""
-    return "$" in text and bool(regex.search(r"\p{L}, [A-Z]{2} +\d{5}(-\d{4})?\b", text))
-
-
 def read_date(written: str, day_first: bool | None) -> list[datetime]:
-    """Its readings: none if it is no whole date, and two if day and month could be either way round."""
-    numeric = _NUMERIC.match(written)
-    if not numeric:
-        orders = ["YMD" if written[:4].isdigit() else "DMY" if written[:1].isdigit() else "MDY"]
-    elif int(numeric.group(1)) > 12 or int(numeric.group(3)) > 12:
-        orders = ["DMY" if int(numeric.group(1)) > 12 else "MDY"]
-    elif day_first is not None:
-        orders = ["DMY" if day_first else "MDY"]
-    else:
-        orders = ["DMY"] if numeric.group(2) == "." else ["DMY", "MDY"]
-    return sorted({moment for order in orders if (moment := _parsed(written, order))}, key=str)
+    """Its readings: none if it is not one whole date, and two if day and month could be either way round."""
+    found = dates_in(written, loosely=True) if len(written) <= 120 else []
+    if len(found) != 1 or regex.search(r"\d", written[: found[0].span.start] + written[found[0].span.end :]):
+        return []
+    moments = (found[0].moment(day, Origin(written)) for day in found[0].days(day_first))
+    return [moment for moment in moments if moment]
 
 
 def as_utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    with suppress(OverflowError):  # At either end of the calendar.
+        return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return moment.replace(tzinfo=None)
 
 
-@lru_cache(maxsize=4096)
-def _parsed(written: str, order: str) -> datetime | None:
-    with suppress(ValueError):  # The commonest form, and a hundred times as quick.
-        if regex.fullmatch(r"\d{4}-\d\d-\d\d", written):
-            return datetime.fromisoformat(written)
-    # dateparser would swap day and month to save an impossible date such as 2025/13/01.
-    if (parts := regex.match(r"\d{4}[-/.](\d+)", written)) and int(parts.group(1)) > 12:
-        return None
-    import dateparser
+def _matches(pattern: regex.Pattern[str], text: str, within: Span | None, loosely: bool) -> Iterator[regex.Match[str]]:
+    start, end = within or (0, len(text))
+    for match in pattern.finditer(text, start, end, overlapped=True):
+        parts = match.groupdict()
+        month, marks = parts.get("month") or "1", match.captures("mark") if "mark" in parts else ()
+        if (loosely or parts.get("loose") is None) and len(set(marks)) < 2 and _months_meant(month, ()):
+            yield match
 
-    settings = {"DATE_ORDER": order, "STRICT_PARSING": True, "PARSERS": ["absolute-time"]}
-    with _PARSER_LOCK:
-        try:
-            moment: datetime | None = dateparser.parse(written, languages=_LANGUAGES, settings=settings)
-        except (ValueError, OverflowError):
-            return None
-    return moment
+
+def _date(text: str, match: regex.Match[str], earliest: int, loosely: bool) -> Date:
+    parts = match.groupdict()
+    span = Span(match.start() + match.group().startswith(" "), match.end())
+    inner = regex.compile(r" (?=\d\d:)").search(text, *span)  # Mar 3 21:40:00 2026
+    clock = time_after(text, inner.start() if inner else span.end, loosely)
+    clock = clock or time_before(text, span.start, earliest)
+    if "first" in parts:
+        return Date(span, (parts["first"], parts["second"], parts["year"]), False, parts["mark"], clock)
+    year, day = (part if part.isdecimal() else str(_whole(part)) for part in (parts["year"], parts["day"]))
+    year = str(int(year) + _ERAS[parts["era"]]) if parts.get("era") else year
+    return Date(span, (year, parts["month"], day), True, time=clock)
+
+
+def _whole(numerals: str) -> int:
+    return int(numerals) if numerals.isdecimal() else 1 if numerals == "元" else han_value(numerals)
+
+
+def _real(readings: Sequence[tuple[str, str, str]], years_ahead: int) -> list[date]:
+    found = set()
+    for written, month, day in readings:
+        year = int(written)
+        if len(written) == 2:
+            latest = date.today().year + years_ahead
+            year = latest - (latest - year) % 100
+        elif year in _BUDDHIST_YEARS:
+            year -= 543
+        with suppress(ValueError):
+            if len(written) in (2, 4):
+                found.add(date(year, int(month), int(day)))
+    return sorted(found)
+
+
+def _months_meant(written: str, languages: Sequence[str]) -> list[int]:
+    """`listopada` is November in Polish and October in Croatian."""
+    if written.isdecimal() or regex.fullmatch(f"{HAN_NUMERAL}+", written):
+        return [_whole(written)]
+    key = _key(written)
+    meanings = _months().get(key) or _months().get(key.removeprefix("ב"), {})  # Hebrew joins "in" to the month.
+    likely = next(([meanings[one]] for one in (*languages, "en") if one in meanings), None)
+    return likely or sorted(set(meanings.values()))
+
+
+def _key(name: str) -> str:
+    """Without case, full stops and Latin accents."""
+    return regex.sub(r"[.॰׳\u0300-\u036f]", "", unicodedata.normalize("NFD", name.casefold())).replace("ı", "i")
+
+
+@cache
+def _months() -> dict[str, dict[str, int]]:
+    """The number of each month's name, by language. dateparser adds informal names to those of CLDR."""
+    found: dict[str, dict[str, int]] = defaultdict(dict)
+    for language in LANGUAGES:
+        info = import_module(f"dateparser.data.date_translation_data.{language}").info
+        for number, month in enumerate(_MONTH_NAMES.split(), 1):
+            for name in info[month]:
+                found[_key(name)][language] = number
+    for locale in known_locales():
+        for context in ("format", "stand-alone"):
+            for width in ("abbreviated", "wide"):
+                for number, name in locale.months[context][width].items():
+                    found[_key(name)][locale.language] = number
+    return dict(found)

@@ -3,24 +3,25 @@
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
+import regex
 from rapidfuzz import fuzz
 
-from tabwright.checks.dates import find_dates, is_american, puts_day_first
-from tabwright.checks.numbers import Number, find_numbers, uses_decimal_comma
+from tabwright.checks.ambiguity import Hints, hinted_day_first, shown_decimal_comma
+from tabwright.checks.dates import Date, dates_in, shows_day_first
+from tabwright.checks.numbers import Number, find_numbers
+from tabwright.checks.origin import Origin
 from tabwright.checks.passages import sentences, touching
-from tabwright.checks.words import FUNCTION_WORDS, Word, keys, words
+from tabwright.checks.words import Word, words
 from tabwright.core.conventions import Conventions
 from tabwright.core.span import Span
 
 FUZZY_MIN_CHARACTERS = 14
 FUZZY_MIN_SCORE = 88
-# Small words of German, French, Spanish, Italian, Dutch and Portuguese.
-_CONTINENTAL = keys(
-    "der die das und ist mit von für ein eine den dem le la les et est des du pour une el los las y es del por con "
-    "il di che della de het een van voor met os em uma para com"
-)
+_LETTER = r"[[\p{L}\p{M}]--[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
+_INSIDE_WORD = regex.compile(rf"(?V1)(?<={_LETTER}){_LETTER}|(?<=\d)\d")
 
 
 class Source:
@@ -28,38 +29,51 @@ class Source:
         self.text = text
         self.words = words(text)
         self.sentences = sentences(text)
+        self.origin = Origin(text, conventions.locale)
+        self.collection = conventions.collection or Conventions()
         self._given = conventions
 
     @cached_property
     def numbers(self) -> list[Number]:
-        return find_numbers(self.text)
+        return find_numbers(self.text, self.origin)
 
-    @property
-    def conventions(self) -> Conventions:
-        return Conventions(self.decimal_comma, self.day_first)
+    @cached_property
+    def written_dates(self) -> list[Date]:
+        return dates_in(self.text)
 
     @cached_property
     def dates(self) -> list[Span]:
-        return find_dates(self.text)
+        return [written.span for written in self.written_dates]
+
+    @property
+    def conventions(self) -> Conventions:
+        return replace(self._given, decimal_comma=self.decimal_comma, day_first=self.day_first)
 
     @cached_property
     def decimal_comma(self) -> bool | None:
+        """By the locale, or else by the document's numbers."""
         given = self._given.decimal_comma
-        return uses_decimal_comma(self.numbers) if given is None else given
-
-    @cached_property
-    def is_continental(self) -> bool:
-        """Whether it is in a language whose writers mostly use a decimal comma."""
-        counts = Counter(word.key for word in self.words if word.span.of(self.text).islower())
-        return sum(counts[key] for key in _CONTINENTAL) > max(
-            sum(counts[key] for key in FUNCTION_WORDS - {"a", "in"}), 1
-        )
+        return shown_decimal_comma(self.numbers) if given is None else given
 
     @cached_property
     def day_first(self) -> bool | None:
+        """By the locale, or else by the document's dates."""
         given = self._given.day_first
-        shown = puts_day_first([span.of(self.text) for span in self.dates]) if given is None else given
-        return False if shown is None and is_american(self.text) else shown
+        return shows_day_first(self.written_dates) if given is None else given
+
+    @cached_property
+    def year_first(self) -> bool | None:
+        given = self._given.year_first
+        # Europe's year-first locales write the year in full.
+        return not self.text.isascii() and self.origin.languages[0] in ("ja", "ko", "zh") if given is None else given
+
+    @cached_property
+    def hints(self) -> Hints:
+        return Hints(self.text, self.numbers, self.origin)
+
+    @cached_property
+    def hinted_day_first(self) -> bool | None:
+        return hinted_day_first(self.origin)
 
     def show(self, passages: Sequence[Span]) -> str:
         return "\n".join(span.of(self.text) for span in passages)
@@ -82,11 +96,16 @@ class Source:
         return Span(units[0].start, units[-1].end)
 
     def find(self, quote: str, passages: Sequence[Span]) -> list[Span]:
-        """Every place that has the quote's words, whole and in order."""
+        """Every place that has the quote's words, whole and in order; or else its characters, between boundaries."""
         quote = quote.strip()
+        return self._find_words(quote, passages) or [
+            span for span in self.find_characters(quote, passages) if self._is_bounded(span)
+        ]
+
+    def _find_words(self, quote: str, passages: Sequence[Span]) -> list[Span]:
         wanted = words(quote)
         if not wanted:
-            return self._find_symbols(quote, passages)
+            return []
         lead, trail = quote[: wanted[0].span.start], quote[wanted[-1].span.end :]
         if trail == "." and (wanted[-1].span.length > 4 or wanted[-1].key[0].isdigit()):
             trail = ""  # The end of a sentence, not of "Inc."
@@ -131,7 +150,7 @@ class Source:
             places[word.key].append(at)
         return dict(places)
 
-    def _find_symbols(self, quote: str, passages: Sequence[Span]) -> list[Span]:
+    def find_characters(self, quote: str, passages: Sequence[Span]) -> list[Span]:
         found = []
         for passage in passages if quote else ():
             at = self.text.find(quote, *passage)
@@ -139,6 +158,14 @@ class Source:
                 found.append(Span(at, at + len(quote)))
                 at = self.text.find(quote, at + len(quote), passage.end)
         return found
+
+    def _is_bounded(self, span: Span) -> bool:
+        """Whether neither end lies within a word or number. `12,13,14` is no number, and may be cut at its commas."""
+        if any(_INSIDE_WORD.match(self.text, edge) for edge in span):
+            return False
+        cut = (word.span for word in self.words_in(span) if word.key[0].isdigit() and not span.contains(word.span))
+        runs_on = regex.search(r"\d[-/:]\d", span.of(self.text))  # The date of `17,2026-03-04,5`.
+        return bool(runs_on) or not any(Number(word, word.of(self.text)).sizes for word in cut)
 
 
 def _likeliest_window(present: list[Word], wanted: list[str]) -> list[Word]:

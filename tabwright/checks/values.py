@@ -3,25 +3,27 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from decimal import Decimal
+from itertools import pairwise
 
 from tabwright.checks import cues
 from tabwright.checks.constraints import matches
-from tabwright.checks.dates import as_utc, find_dates, read_date
+from tabwright.checks.date_cells import date_cells
 from tabwright.checks.judged import judged_cell
-from tabwright.checks.numbers import Number, find_numbers, in_unit
-from tabwright.checks.passages import touching
+from tabwright.checks.number_cells import number_cells
 from tabwright.checks.source import Source
 from tabwright.checks.words import stem
-from tabwright.core.conventions import SET_LOCALE
 from tabwright.core.extraction import Cell, Claim, Fault
-from tabwright.core.schema import MONEY_DIGITS, NUMERIC, Column
+from tabwright.core.schema import NUMERIC, Column
 from tabwright.core.span import Span
 
 _NOTHING = re.compile(
     r"null|none|n/?a|nil|unknown|-*|not (stated|specified|mentioned|given|provided|available|applicable)"
 )
 _SIGNS = re.compile(r"^[-+#=@<{]+|[-+#>}]+$")
+_TABLE_ROW = re.compile(r"^ *\|", re.MULTILINE)
+_IN_CELL = re.compile(r"(?:\\\||[^|\s])++(?:[^\S\n]++(?:\\\||[^|\s])++)*+")
+_FIGURE = re.compile(r"\W*(?:\d{1,3}|[\d.,' ]*\d[.,]\d+)\W*")
+MOST_CELLS = 4
 _NOT_FOUND = "the document does not say this"
 
 
@@ -32,9 +34,9 @@ def candidates(source: Source, column: Column, claim: Claim, passages: Sequence[
         places = _places(source, claim.quote, passages)
         cells = [judged_cell(source, column, claim, span) for span, _ in places]
     elif column.kind in NUMERIC:
-        cells = _numbers(source, column, claim, passages)
+        cells = number_cells(source, column, claim, passages)
     elif column.kind in ("date", "datetime"):
-        cells = _dates(source, column, claim, passages)
+        cells = date_cells(source, column, claim, passages)
     else:
         cells = _texts(source, column, stated, passages)
 
@@ -67,8 +69,30 @@ def _texts(source: Source, column: Column, stated: str, passages: Sequence[Span]
             inner = [Span(*m.span()) for m in re.compile(r"\S*\w").finditer(source.text, *span)]
             fitting = [part for part in inner if matches(column.pattern, part.of(source.text))]
             span = fitting[0] if len(fitting) == 1 else span
-        cells.append(Cell(column.name, " ".join(span.of(source.text).split()), span, method=method))
+        if cell := _without_markup(source, Cell(column.name, "", span, method=method)):
+            cells.append(cell)
     return cells
+
+
+def _without_markup(source: Source, cell: Cell) -> Cell | None:
+    """The cell with the words of its span. In a table, the bars between cells are not the document's words."""
+    assert cell.span
+    text, (start, end) = source.text, cell.span
+    if "|" not in text[start:end] or not _TABLE_ROW.search(text, text.rfind("\n", 0, start) + 1, end):
+        return replace(cell, value=" ".join(text[start:end].split()))
+    parts = [Span(*part.span()) for part in _IN_CELL.finditer(text, start, end) if part.group().strip("-:")]
+    if not parts:
+        return None
+    pieces = [" ".join(part.of(text).replace("\\|", "|").split()) for part in parts]
+    cell = replace(cell, value=" ".join(pieces), span=Span(parts[0].start, parts[-1].end))
+    breaks = ["\n" in text[left.end : right.start] for left, right in pairwise(parts)]
+    if all(breaks):  # One cell, or one that is wrapped over several rows.
+        return cell
+    # A name or an address may fill a few cells of a row. Figures beside it are other fields.
+    has_figures = any(_FIGURE.fullmatch(piece) for piece in pieces[1:])
+    if any(breaks) or len(parts) > MOST_CELLS or has_figures:
+        return cell.withheld(Fault.WRONG_VALUE, "it runs over several cells of a table")
+    return cell
 
 
 def _without_label(source: Source, column: Column, span: Span) -> Span:
@@ -84,75 +108,3 @@ def _without_label(source: Source, column: Column, span: Span) -> Span:
     if between.strip() == ":" or (between == " " and (label.islower() or present[count].key[0].isdigit())):
         return Span(present[count].span.start, span.end)
     return span
-
-
-def _wrong_type(source: Source, column: Column, stated: str, passages: Sequence[Span], reason: str) -> list[Cell]:
-    return [
-        Cell(column.name, stated, span).withheld(Fault.WRONG_TYPE, reason) for span in source.find(stated, passages)
-    ]
-
-
-def _numbers(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
-    stated = claim.value or claim.quote
-    found = find_numbers(stated)
-    claimed = [n for n in found if not any(other.span != n.span and other.span.contains(n.span) for other in found)]
-    if len(claimed) != 1:
-        return _wrong_type(source, column, stated, passages, "it is not one number")
-    sizes = claimed[0].sizes
-    cells = []
-    for number in source.numbers_in(passages):
-        same = not sizes.isdisjoint(number.spellings)
-        if same or column.unit:
-            cell = _number_cell(source, column, number)
-            if cell and (same or abs(Decimal(str(cell.value))) in sizes):
-                cells.append(cell)
-    return cells
-
-
-def _number_cell(source: Source, column: Column, number: Number) -> Cell | None:
-    decimal_comma, is_guess = source.decimal_comma, False
-    if column.kind == "integer" and "." in number.digits and number.factor.adjusted() == 0:
-        decimal_comma = True  # 1.234 is only an integer if the point groups thousands.
-    elif decimal_comma is None:
-        is_guess = number.is_ambiguous and (column.kind != "integer" or abs(number.factor) != 1)
-        in_euros = "." in number.digits and re.match(r"\s?(€|EUR)", source.text[number.span.end : number.span.end + 4])
-        decimal_comma = is_guess and bool(in_euros or source.is_continental)
-    value, span, method = number.value(decimal_comma), number.span, "number"
-    if value is None:
-        return None
-    if column.unit and (converted := in_unit(value, source.text, span, column.unit)):
-        (value, span), method = converted, "unit"
-    cell = Cell(column.name, value, span, "derived" if method == "unit" else "quoted", method)
-    if is_guess:
-        cell = replace(cell, reason=f"it is read with a decimal {'comma' if decimal_comma else 'point'}{SET_LOCALE}")
-    if column.kind == "integer":
-        if value != value.to_integral_value():
-            return cell.withheld(Fault.WRONG_TYPE, "it is no whole number")
-        # A longer one is refused by its constraints, and Python cannot print an int of thousands of digits.
-        return replace(cell, value=int(value)) if value.adjusted() < MONEY_DIGITS else cell
-    return cell if column.kind == "money" else replace(cell, value=float(value))
-
-
-def _dates(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
-    stated = claim.value or claim.quote
-    inner = [span.of(stated) for span in find_dates(stated)]
-    written = inner[0] if len(inner) == 1 else stated.strip()
-    days = {moment.date() for moment in read_date(written[:80], None)}
-    if not days:
-        return _wrong_type(source, column, stated, passages, "it is not one whole date")
-    quoted = source.find(written, passages)
-    known = sorted({span for passage in passages for span in touching(source.dates, passage)})
-    places = [next((span for span in touching(known, place) if span.contains(place)), place) for place in quoted]
-    # A model often writes the date in a form of its own.
-    places = places or [span for span in known if days & {m.date() for m in read_date(span.of(source.text), None)}]
-    return [_date_cell(source, column, span) for span in places]
-
-
-def _date_cell(source: Source, column: Column, span: Span) -> Cell:
-    raw = span.of(source.text)
-    readings = read_date(" ".join(raw.split()), source.day_first)
-    if len(readings) == 1:
-        value = readings[0].date() if column.kind == "date" else as_utc(readings[0])
-        return Cell(column.name, value, span, method="date")
-    reason = f"day and month could be either way round{SET_LOCALE}" if readings else "it is not one whole date"
-    return Cell(column.name, raw, span).withheld(Fault.WRONG_TYPE, reason)

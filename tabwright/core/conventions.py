@@ -1,6 +1,7 @@
 """How to read numbers and dates that can be read in two ways."""
 
 from dataclasses import dataclass
+from functools import cache
 
 from tabwright.core.errors import UsageError
 
@@ -10,10 +11,18 @@ SET_LOCALE = "; set --locale"
 
 @dataclass(frozen=True)
 class Conventions:
+    """Each is None where it is not known."""
+
     decimal_comma: bool | None = None
     day_first: bool | None = None
+    year_first: bool | None = None
+    """Whether 26/03/04 is in 2026."""
+    locale: str | None = None
+    collection: "Conventions | None" = None
+    """What the other documents of the run show. It settles what the locale and a document leave open."""
 
 
+@cache
 def conventions_of(locale: str | None) -> Conventions:
     if not locale:
         return Conventions()
@@ -24,4 +33,8 @@ def conventions_of(locale: str | None) -> Conventions:
     except (ValueError, babel.UnknownLocaleError):
         raise UsageError(f"Unknown locale {locale!r}: use a name such as en_US, en_GB or de_DE.") from None
     pattern = parsed.date_formats["short"].pattern
-    return Conventions(parsed.number_symbols["latn"]["decimal"] == ",", pattern.find("d") < pattern.find("M"))
+    year_first = pattern.find("y") < pattern.find("M")
+    if year_first:  # Sweden writes 2026-03-04, but 4/3.
+        pattern = parsed.datetime_skeletons["Md"].pattern
+    day_first = pattern.find("d") < pattern.find("M")
+    return Conventions(parsed.number_symbols["latn"]["decimal"] == ",", day_first, year_first, str(parsed))
