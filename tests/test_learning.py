@@ -15,7 +15,6 @@ from tabwright.core.json_schema import parse_schema
 from tabwright.core.layout import Layout, Page
 from tabwright.learned.known import KnownValues
 from tabwright.learned.samples import Sheet
-from tabwright.learned.trust import HeldOut
 
 
 def sheet(text, layout=None):
@@ -35,7 +34,7 @@ def wrong_records():
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     folder = tmp_path_factory.mktemp("learned")
-    texts = {number: (slip if number % 2 else card)(number) for number in range(1000, 1030)}
+    texts = {number: (slip if number % 2 else card)(number) for number in range(1000, 1072)}
     tabwright.learn(labelled(folder / "orders", texts), out=folder / "program")
     return folder / "program"
 
@@ -76,7 +75,7 @@ def test_a_large_run_learns_from_itself_and_the_next_starts_from_that(server):
     server.answer(record=knowing)
     first = extract(server, {number: slip(number) for number in range(80)})
     assert (wrong_records(), first.done, first.model_calls + first.without_model) == ([], 80, 80 + first.audited)
-    assert first.model_calls <= 16 and first.calls_saved == first.without_model
+    assert 40 <= first.model_calls <= 44 and first.calls_saved == first.without_model
     second = extract(server, {number: slip(number) for number in range(90)})
     assert (wrong_records(), second.skipped, second.without_model, second.model_calls) == ([], 80, 10, 0)
 
@@ -93,7 +92,7 @@ def test_a_field_that_no_rule_explains_stays_with_the_model(server):
         return own | {"buyer": own["buyer" if number_in(question) % 3 else "seller"], "seller": None}
 
     server.answer(record=either)
-    extract(server, {number: slip(number) for number in range(60)})
+    extract(server, {number: slip(number) for number in range(60)}, target_precision=0.8)
     makers = dict(query("SELECT column_name, list(DISTINCT producer ORDER BY producer) FROM _cells GROUP BY 1"))
     assert (makers["buyer"], makers["total"]) == (["model"], ["model", "rule"])
 
@@ -108,7 +107,9 @@ def test_a_field_that_no_rule_explains_stays_with_the_model(server):
 def test_a_changed_template_is_reported_and_learned_again(server, monkeypatch, changed, reported):
     monkeypatch.setattr("tabwright.flows.cascade.BLOCK_DOCUMENTS", 100)
     server.answer(record=knowing)
-    result = extract(server, {number: (slip if number < 100 else changed)(number) for number in range(200)})
+    result = extract(
+        server, {number: (slip if number < 100 else changed)(number) for number in range(200)}, target_precision=0.8
+    )
     assert (wrong_records(), result.done) == ([], 200)
     assert result.changes[0].startswith(reported) and result.model_calls < 60
 
@@ -116,7 +117,7 @@ def test_a_changed_template_is_reported_and_learned_again(server, monkeypatch, c
 def test_a_silent_change_is_traced_to_where_it_began(program, server):
     server.answer(record=knowing)
     texts = {number: slip(number) if number < 63 else slip(number, "Seller:", "Buyer:") for number in range(120)}
-    result = extract(server, texts, program=program)
+    result = extract(server, texts, program=program, target_precision=0.8)
     assert (wrong_records(), result.done) == ([], 120)
     assert "From 63 on" in result.changes[0] and "buyer, seller" in result.changes[0]
     assert result.model_calls < 50
@@ -142,8 +143,8 @@ def test_a_stronger_model_gets_what_the_first_could_not_settle(server):
 
 
 def test_the_command_says_what_is_trusted_and_who_made_the_cells(server):
-    learned = cli("learn", labelled("orders", {number: slip(number) for number in range(100, 112)}), "--out", "p")
-    assert "Layout 1: trusted: buyer 12/12" in learned.stdout, learned.stderr
+    learned = cli("learn", labelled("orders", {number: slip(number) for number in range(100, 132)}), "--out", "p")
+    assert "Layout 1: trusted: buyer 32/32" in learned.stdout, learned.stderr
     source = collection("in.jsonl", {1: slip(1)})
     done = cli("extract", source, "--schema", "orders/schema.json", "--program", "p", *server.flags)
     assert "Cells: 10 by rule\n1 document needed no model" in done.stdout, done.stderr
@@ -169,14 +170,6 @@ def test_a_bad_program_is_refused_with_its_cause(server, saved, cause):
 def test_too_few_labels_are_refused():
     with pytest.raises(tabwright.UsageError, match="2 usable train examples"):
         tabwright.learn(labelled("orders", {1: slip(1), 2: slip(2)}), out="p")
-
-
-@pytest.mark.parametrize(
-    ("values", "least"),
-    [([(1, 20, 1)], 0), ([(1, 5, 0)], None), ([(0.9, 19, 0), (0.7, 1, 1), (0.5, 2, 2)], 0.7), ([(1, 9, 1)], None)],
-)
-def test_values_are_trusted_down_to_where_they_meet_the_target(values, least):
-    assert HeldOut(values=values).least_sureness(0.95) == least
 
 
 @pytest.mark.parametrize(
@@ -229,7 +222,7 @@ def test_a_slip_of_the_model_counts_against_a_rule_only_if_it_stands_by_it(serve
         return next(option for option in offered if (option == "Harbour Supplies") is stands_by_it)
 
     server.answer(record=slipping, option=choice)
-    result = extract(server, {number: slip(number) for number in range(60)})
+    result = extract(server, {number: slip(number) for number in range(60)}, target_precision=0.8)
     assert (result.without_model == 0) is stands_by_it
 
 

@@ -18,7 +18,7 @@ from tabwright.learned.reading import Reading
 from tabwright.learned.rules.layouts import Layout, layout_of
 from tabwright.learned.samples import ROWS, Field, Sample, Sheet, fields_of
 from tabwright.learned.tagger.tagging import Tagger
-from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust
+from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust, without_blanks
 
 FORMAT_VERSION = 1
 FILE = "learned.json"
@@ -48,14 +48,17 @@ class Learned(BaseModel):
         readings, target = [Reading.blank(sheet, root) for sheet in sheets], self.target_precision
         for reading in readings:
             if self.known and reading.sheet.scanned:
-                reading.take(KNOWN, self.known.read(reading.sheet, root), self.known.trust, target)
+                reading.take(KNOWN, self.known.read(reading.sheet, root), without_blanks(self.known.trust), target)
             # The run's own rules fill in where those from labels fall short.
             for layouts in ([own for own in self.layouts if own.labelled is kind] for kind in (True, False)):
                 if reading.open and (layout := layout_of(reading.sheet, layouts)):
-                    reading.take(layout.name, layout.read(reading.sheet, root), layout.trust, target)
+                    row = layout.read(reading.sheet, root)
+                    reading.take(layout.name, row, layout.trust_for(reading.sheet, row), target)
         if self.tagger and (left := [reading for reading in readings if reading.open]):
+            # All prose is new to the tagger, so its blanks count only for fields that it has shown it can find.
+            trust = without_blanks(self.tagger.trust, keep=lambda held: held.least_sureness(target) is not None)
             for reading, row in zip(left, self.tagger.read([reading.sheet for reading in left], root), strict=True):
-                reading.take(TAGGER, row, self.tagger.trust, target)
+                reading.take(TAGGER, row, trust, target)
         return [reading.checked() for reading in readings]
 
     def lapses(self, readings: Sequence[Reading]) -> Iterator[tuple[str, Reading, set[Field]]]:

@@ -1,10 +1,12 @@
 """What held-out records show of an extractor, field by field."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from statistics import NormalDist
 from typing import Any
 
-from pydantic import BaseModel
+import pydantic
 
 from tabwright.core.extraction import Row
 from tabwright.core.records import rows_at
@@ -12,14 +14,25 @@ from tabwright.core.schema import Table
 from tabwright.learned.samples import ROWS, Field, flat_tables, key_of, name_of, same, values_of
 
 FEWEST_VALUES = 6
-FEWEST_BLANKS = 3
+CONFIDENCE = 0.9
+"""That an extractor's true precision is no lower than the bound by which it is trusted."""
 
 
-class HeldOut(BaseModel):
+def lower_bound(right: int, count: int, confidence: float = CONFIDENCE) -> float:
+    """The lower end of the one-sided Wilson score interval of a share."""
+    if count < FEWEST_VALUES:
+        return 0
+    z = NormalDist().inv_cdf(confidence)
+    return (right + z * z / 2 - z * math.sqrt(right * (count - right) / count + z * z / 4)) / (count + z * z)
+
+
+class HeldOut(pydantic.BaseModel):
     values: list[tuple[float, int, int]] = []
     """From the surest down: the extractor's sureness, and how many values were right and wrong at it."""
     blanks: tuple[int, int] = (0, 0)
     """How often it was right, and wrong, to give no value."""
+    confidence: float = pydantic.Field(default=0.5, gt=0, lt=1)
+    """Of the bound. Format 1 has none: its verdicts rest on the observed share, which is the bound at one half."""
 
     def least_sureness(self, target: float) -> float | None:
         """From which on its values meet the target together. None if they never do."""
@@ -27,12 +40,12 @@ class HeldOut(BaseModel):
         least = None
         for sureness, good, bad in self.values:
             right, count = right + good, count + good + bad
-            if count >= FEWEST_VALUES and right >= target * count:
+            if lower_bound(right, count, self.confidence) >= target:
                 least = sureness
         return 0 if self.values and least == self.values[-1][0] else least
 
     def trusts_blanks(self, target: float) -> bool:
-        return sum(self.blanks) >= FEWEST_BLANKS and self.blanks[0] >= target * sum(self.blanks)
+        return lower_bound(self.blanks[0], sum(self.blanks), self.confidence) >= target
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -41,6 +54,14 @@ class HeldOut(BaseModel):
 
 Trust = dict[str, dict[str, HeldOut]]
 """By table and column. Under `ROWS`, the values are the record's rows: found, and missed."""
+
+
+def without_blanks(trust: Trust, keep: Callable[[HeldOut], bool] = lambda held: False) -> Trust:
+    """The same trust in values, so that a field for which the extractor finds none stays open."""
+    return {
+        table: {name: held if keep(held) else held.model_copy(update={"blanks": (0, 0)}) for name, held in own.items()}
+        for table, own in trust.items()
+    }
 
 
 def held_out(root: Table, trials: Iterable[tuple[Row, Any]]) -> Trust:
@@ -75,6 +96,7 @@ def held_out(root: Table, trials: Iterable[tuple[Row, Any]]) -> Trust:
         trust[field[0]][field[1]] = HeldOut(
             values=[(level, values[field][level, True], values[field][level, False]) for level in levels],
             blanks=(blanks[field][True], blanks[field][False]),
+            confidence=CONFIDENCE,
         )
     return dict(trust)
 

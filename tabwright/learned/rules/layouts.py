@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 from pydantic import BaseModel
@@ -11,15 +12,16 @@ from tabwright.core.extraction import Row
 from tabwright.core.records import rows_at, value_at
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
+from tabwright.learned.rules.familiar import familiar_lines, unread_lines
 from tabwright.learned.rules.fields import Rule, first_cells
 from tabwright.learned.rules.induction import LENIENT, STRICT, Case, fixed_in, induce
 from tabwright.learned.rules.regions import Region, RegionLearner
 from tabwright.learned.samples import Sample, Sheet, flat_tables, key_of
-from tabwright.learned.trust import Trust, held_out
+from tabwright.learned.trust import Trust, held_out, without_blanks
 
 FEWEST_MARKS, MOST_MARKS = 3, 60
 MOST_GROUPS = 200
-MOST_SAMPLES = 100
+MOST_SAMPLES = 200
 FOLDS = 8
 USUAL, ALIKE, FITS = 0.8, 0.5, 0.7
 LONGEST_SEPARATOR = 8
@@ -38,6 +40,16 @@ class Layout(BaseModel, extra="forbid"):
     """For lists of plain values that stand in one line."""
     tables: dict[str, Region] = {}
     trust: Trust = {}
+    familiar: list[str] = []
+    """Digests of the lines that held nothing more to extract in the samples."""
+
+    def trust_for(self, sheet: Sheet, read: Row) -> Trust:
+        """A line that the samples lacked may state a field that they lacked, so no blank is trusted beside one."""
+        return self.trust if unread_lines(sheet.text, read).issubset(self.familiar) else self._trust_in_values
+
+    @cached_property
+    def _trust_in_values(self) -> Trust:
+        return without_blanks(self.trust)
 
     def fit(self, sheet: Sheet) -> float:
         return len(sheet.pieces.marks.intersection(self.marks)) / max(len(self.marks), 1)
@@ -100,7 +112,10 @@ def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> La
     for fold in range(min(FOLDS, len(samples))):
         layout = fitted([sample for at, sample in enumerate(samples) if at % FOLDS != fold])
         trials += [(layout.read(sample.sheet, root), sample.record) for sample in samples[fold::FOLDS]]
-    return fitted(samples).model_copy(update={"marks": marks, "trust": held_out(root, trials)})
+    layout = fitted(samples)
+    layout.marks, layout.trust = marks, held_out(root, trials)
+    layout.familiar = familiar_lines(root, ((sample, layout.read(sample.sheet, root)) for sample in samples))
+    return layout
 
 
 def guessed_layout(root: Table, samples: Sequence[Sample]) -> Layout:

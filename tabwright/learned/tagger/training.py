@@ -26,7 +26,7 @@ MOST_TOKENS = 600_000
 FEWEST_EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 3, 10, 600
 STEP_TOKENS = 400
 LONGEST_DOCUMENT = 3000
-HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.1, 15, 300
+HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.25, 40, 300
 ENCODER_RATE, HEAD_RATE = 2e-4, 2e-3
 
 Place = tuple[int, int]
@@ -34,7 +34,7 @@ Place = tuple[int, int]
 
 
 @dataclass
-class Lesson:
+class TrainingExample:
     tokens: Tokens
     once: list[tuple[list[int], int | None, list[Place]]] = field(default_factory=list)
     """Of each field that a document fills once: its slots, the right one, and its places, if any are known."""
@@ -45,44 +45,46 @@ class Lesson:
 
 def train_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: Callable[[str], None]) -> Tagger | None:
     shuffled = random.Random(0).sample(list(samples), len(samples))
-    count = min(max(int(HELD_OUT_SHARE * len(samples)), FEWEST_HELD_OUT), MOST_HELD_OUT)
+    count = min(max(int(HELD_OUT_SHARE * len(samples)), FEWEST_HELD_OUT), MOST_HELD_OUT, len(samples) // 2)
     heads, tokenizer = heads_for(root, shuffled), load_tokenizer(encoder)
-    lessons = [
-        lesson
-        for lesson in _lessons(root, heads, shuffled[count:], tokenizer)
-        if 0 < len(lesson.tokens.ids) <= LONGEST_DOCUMENT
+    examples = [
+        example
+        for example in _training_examples(root, heads, shuffled[count:], tokenizer)
+        if 0 < len(example.tokens.ids) <= LONGEST_DOCUMENT
     ]
-    if not heads.slots or not lessons:
+    if not heads.slots or not examples:
         return None
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         network = Network(encoder, heads)
-    _fit(network, heads, lessons, note)
+    _fit(network, heads, examples, note)
     tagger = Tagger(heads=heads).holding(network.quantized(), tokenizer.to_str())
     rows = tagger.read([sample.sheet for sample in shuffled[:count]], root)
     tagger.trust = held_out(root, zip(rows, (sample.record for sample in shuffled), strict=False))
     return tagger
 
 
-def _lessons(root: Table, heads: Heads, samples: Sequence[Sample], tokenizer: Any) -> list[Lesson]:
-    lessons = [Lesson(Tokens(sample.sheet.source, tokenizer)) for sample in samples]
+def _training_examples(root: Table, heads: Heads, samples: Sequence[Sample], tokenizer: Any) -> list[TrainingExample]:
+    examples = [TrainingExample(Tokens(sample.sheet.source, tokenizer)) for sample in samples]
     for table in [root, *flat_tables(root)]:
         if named_by := heads.named_by.get(name_of(table)):
-            for lesson, sample, found in zip(lessons, samples, aligned(table, named_by, samples), strict=True):
-                _teach_rows(lesson, heads, table, sample, found)
+            for example, sample, found in zip(examples, samples, aligned(table, named_by, samples), strict=True):
+                _teach_rows(example, heads, table, sample, found)
             continue
-        for lesson, sample in zip(lessons, samples, strict=True):
+        for example, sample in zip(examples, samples, strict=True):
             rows = [sample.record] if table.single else rows_at(sample.record, table)
             label = values_of(table, rows[0]) if rows else {}
             for column in table.columns:
                 if slots := heads.fields.get((name_of(table), column.name)):
-                    _teach_field(lesson, heads, slots, sample, column, label.get(column.name))
-    return lessons
+                    _teach_field(example, heads, slots, sample, column, label.get(column.name))
+    return examples
 
 
-def _teach_field(lesson: Lesson, heads: Heads, slots: list[int], sample: Sample, column: Column, value: Any) -> None:
+def _teach_field(
+    example: TrainingExample, heads: Heads, slots: list[int], sample: Sample, column: Column, value: Any
+) -> None:
     if value is None:
-        lesson.once.append((slots, None, []))
+        example.once.append((slots, None, []))
         return
     spans = sample.sheet.places(column, value)
     if column.choices and not spans and cues.yes_no(column):
@@ -90,26 +92,26 @@ def _teach_field(lesson: Lesson, heads: Heads, slots: list[int], sample: Sample,
     right = [slot for slot in slots if not column.choices or heads.slots[slot].option == value]
     # An option may be put in other words, which the network then finds by itself.
     if right and (spans or column.choices):
-        lesson.once.append((slots, right[0], [lesson.tokens.covering(span) for span in spans]))
+        example.once.append((slots, right[0], [example.tokens.covering(span) for span in spans]))
 
 
-def _teach_rows(lesson: Lesson, heads: Heads, table: Table, sample: Sample, found: Aligned) -> None:
-    tokens = lesson.tokens
+def _teach_rows(example: TrainingExample, heads: Heads, table: Table, sample: Sample, found: Aligned) -> None:
+    tokens = example.tokens
     for span, name in [*((span, heads.named_by[table.name]) for span, _ in found.names), *found.values]:
         column = table.column(name)
         cell = sample.sheet.cell(column, span) if column.choices else None
         for slot in heads.fields.get((table.name, name), ()):
             if not column.choices or (cell and heads.slots[slot].option == cell.value):
-                lesson.repeated.append((slot, tokens.covering(span)))
+                example.repeated.append((slot, tokens.covering(span)))
     owned = [(span, row) for (span, _), rows in found.values.items() for row in sorted(rows, key=str)]
     if owned and len(found.mentions) > 1:
         values, named = (np.array([tokens.covering(span)[0] for span, _ in side]) for side in (owned, found.mentions))
-        lesson.links.append((values, named, np.array([[row == own for _, own in found.mentions] for _, row in owned])))
+        example.links.append((values, named, np.array([[row == own for _, own in found.mentions] for _, row in owned])))
 
 
-def _fit(network: Network, heads: Heads, lessons: list[Lesson], note: Callable[[str], None]) -> None:
+def _fit(network: Network, heads: Heads, examples: list[TrainingExample], note: Callable[[str], None]) -> None:
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    steps = list(_steps(lessons))
+    steps = list(_steps(examples))
     network.to(device)
     groups = [
         {"params": list(network.layers.parameters()), "lr": ENCODER_RATE},
@@ -120,11 +122,13 @@ def _fit(network: Network, heads: Heads, lessons: list[Lesson], note: Callable[[
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda at: min((at + 1) / warm, 1 - at / len(steps)))
     for at, step in enumerate(steps):
         if at % (len(steps) // 5 + 1) == 0:
-            note(f"Training the tagger on {len(lessons):,} documents: step {at:,} of {len(steps):,}")
-        inputs = padded([lesson.tokens.framed(window) for lesson in step for window in lesson.tokens.windows])
+            note(f"Training the tagger on {len(examples):,} documents: step {at:,} of {len(steps):,}")
+        inputs = padded([example.tokens.framed(window) for example in step for window in example.tokens.windows])
         outputs = iter(network(**{name: torch.from_numpy(array).to(device) for name, array in inputs.items()}).cpu())
-        joined = (torch.cat([next(outputs)[1 : w.length + 1] for w in lesson.tokens.windows]) for lesson in step)
-        losses = [loss for lesson, output in zip(step, joined, strict=True) for loss in _losses(heads, lesson, output)]
+        joined = (torch.cat([next(outputs)[1 : w.length + 1] for w in example.tokens.windows]) for example in step)
+        losses = [
+            loss for example, output in zip(step, joined, strict=True) for loss in _losses(heads, example, output)
+        ]
         if losses:
             torch.stack(losses).sum().backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
@@ -133,24 +137,24 @@ def _fit(network: Network, heads: Heads, lessons: list[Lesson], note: Callable[[
         schedule.step()
 
 
-def _steps(lessons: list[Lesson]) -> Iterator[list[Lesson]]:
+def _steps(examples: list[TrainingExample]) -> Iterator[list[TrainingExample]]:
     """Documents of like length go together, so that little is padded."""
-    chance, size = random.Random(0), sum(len(lesson.tokens.ids) for lesson in lessons)
+    chance, size = random.Random(0), sum(len(example.tokens.ids) for example in examples)
     epochs = min(max(-(-FEWEST_STEPS * STEP_TOKENS // size), FEWEST_EPOCHS), MOST_EPOCHS)
     step_tokens, read = min(STEP_TOKENS, size // 20), 0
     for _ in range(epochs):
-        steps: list[list[Lesson]] = [[]]
-        for lesson in sorted(lessons, key=lambda lesson: len(lesson.tokens.ids) * chance.uniform(0.9, 1.1)):
-            if steps[-1] and sum(len(member.tokens.ids) for member in [*steps[-1], lesson]) > step_tokens:
+        steps: list[list[TrainingExample]] = [[]]
+        for example in sorted(examples, key=lambda example: len(example.tokens.ids) * chance.uniform(0.9, 1.1)):
+            if steps[-1] and sum(len(member.tokens.ids) for member in [*steps[-1], example]) > step_tokens:
                 steps.append([])
-            steps[-1].append(lesson)
+            steps[-1].append(example)
         for step in chance.sample(steps, len(steps)):
-            if (read := read + sum(len(lesson.tokens.ids) for lesson in step)) > MOST_TOKENS:
+            if (read := read + sum(len(example.tokens.ids) for example in step)) > MOST_TOKENS:
                 return
             yield step
 
 
-def _losses(heads: Heads, lesson: Lesson, output: Any) -> Iterator[Any]:
+def _losses(heads: Heads, example: TrainingExample, output: Any) -> Iterator[Any]:
     """Wherever several places are right, it is enough to find one. "None" always scores 0."""
     parts = output.split(heads.sizes, dim=1)
     starts, ends = parts[:2]
@@ -159,7 +163,7 @@ def _losses(heads: Heads, lesson: Lesson, output: Any) -> Iterator[Any]:
         scores = ends[first : first + LONGEST_VALUE, slot].log_softmax(0)
         return scores[min(last - first, len(scores) - 1)]
 
-    for slots, right, places in lesson.once:
+    for slots, right, places in example.once:
         total = torch.nn.functional.softplus(starts[:, slots].flatten().logsumexp(0))
         if right is None:
             yield total
@@ -171,9 +175,9 @@ def _losses(heads: Heads, lesson: Lesson, output: Any) -> Iterator[Any]:
             yield total - starts[:, right].logsumexp(0)
     if heads.repeated:
         yield torch.nn.functional.softplus(starts[:, heads.repeated].logsumexp(1)).sum()
-        for first, (slot, last) in {first: (slot, last) for slot, (first, last) in lesson.repeated}.items():
+        for first, (slot, last) in {first: (slot, last) for slot, (first, last) in example.repeated}.items():
             yield -starts[first, slot] - ending(slot, first, last)
-    for values, named, together in lesson.links:
-        scores, prior = link_scores(parts, lesson.tokens, values, named)
+    for values, named, together in example.links:
+        scores, prior = link_scores(parts, example.tokens, values, named)
         chances = (scores + torch.from_numpy(prior)).log_softmax(1)
         yield -chances.masked_fill(torch.from_numpy(~together), -1e4).logsumexp(1).sum()

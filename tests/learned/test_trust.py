@@ -1,0 +1,61 @@
+"""When a learned rule may settle a field without the model."""
+
+import pytest
+from shops import order
+from support import TEXT, record
+
+from tabwright.core.conventions import Conventions
+from tabwright.core.document import Document
+from tabwright.core.json_schema import parse_schema
+from tabwright.learned.extractors import Learned
+from tabwright.learned.rules.layouts import learn_layout, marks_of
+from tabwright.learned.samples import Sample, Sheet
+from tabwright.learned.trust import CONFIDENCE, HeldOut, lower_bound
+
+ROOT = parse_schema(record(buyer=TEXT, permit=TEXT)).root
+
+
+def note(number, last="Permit:"):
+    text = f"Harbour Supplies\nDelivery note\nNumber {number}\nBuyer: {order(number)['buyer']}\n{last}\nThank you"
+    return Sheet(Document("d", "d", text), Conventions())
+
+
+def learned(count, *more):
+    samples = [*(Sample(note(number), {"buyer": order(number)["buyer"]}) for number in range(count)), *more]
+    own = Learned(layouts=[learn_layout(ROOT, samples, marks_of([sample.sheet for sample in samples]))])
+    return Learned.model_validate_json(own.model_dump_json())
+
+
+def left_open(extractors, sheet):
+    return {column for _, column in extractors.read([sheet], ROOT)[0].open}
+
+
+@pytest.mark.parametrize(("count", "expected"), [(8, {"buyer", "permit"}), (31, {"buyer", "permit"}), (32, set())])
+def test_a_few_right_values_or_blanks_do_not_show_the_target(count, expected):
+    assert left_open(learned(count), note(500)) == expected
+
+
+@pytest.mark.parametrize("line", ["Permit: 4711", "Permit: XK", "Permit:\nShipped under licence 4711", "Permit: 許可"])
+def test_no_blank_is_trusted_beside_text_that_the_samples_lacked(line):
+    assert left_open(learned(40), note(500, line)) == {"permit"}
+
+
+def test_a_line_whose_value_the_rules_missed_is_not_familiar():
+    extractors = learned(80, Sample(note(90, "Permit: 12"), {"buyer": order(90)["buyer"], "permit": "12"}))
+    assert (left_open(extractors, note(500)), left_open(extractors, note(500, "Permit: 77"))) == (set(), {"permit"})
+
+
+@pytest.mark.parametrize(
+    ("values", "least"),
+    [([(1, 99, 1)], 0), ([(1, 20, 0)], None), ([(0.9, 70, 0), (0.7, 9, 1), (0.5, 2, 2)], 0.7), ([(1, 39, 1)], None)],
+)
+def test_values_are_trusted_down_to_where_their_bound_meets_the_target(values, least):
+    assert HeldOut(values=values, confidence=CONFIDENCE).least_sureness(0.95) == least
+
+
+@pytest.mark.parametrize(("right", "count"), [(32, 32), (65, 66), (5, 10), (0, 8)])
+def test_the_bound_is_wilsons(right, count):
+    from scipy.stats import binomtest
+
+    interval = binomtest(right, count, alternative="greater").proportion_ci(CONFIDENCE, method="wilson")
+    assert lower_bound(right, count) == pytest.approx(interval.low)
