@@ -188,7 +188,7 @@ def test_a_date_that_nearly_touches_the_description_is_its_own_cell():
 
 
 def test_a_page_that_fails_is_listed_and_the_others_are_read(monkeypatch):
-    from tabwright.readers import pdf as reader
+    from tabwright.readers.pdf import files as reader
 
     def failing(words, rules):
         if words[0].text == "Second":

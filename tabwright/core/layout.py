@@ -34,6 +34,16 @@ class Box(NamedTuple):
     def middle(self) -> float:
         return (self.top + self.bottom) / 2
 
+    def within(self, other: "Box | None") -> "Box":
+        """The part that is inside the other, if there is another."""
+        if other is None:
+            return self
+        return Box(*map(max, self[:2], other[:2]), *map(min, self[2:], other[2:]))
+
+    def holds(self, other: "Box") -> bool:
+        """Whether the other's midpoint is inside."""
+        return self.left < other.centre < self.right and self.top < other.middle < self.bottom
+
     def shared_width(self, other: "Box") -> float:
         return min(self.right, other.right) - max(self.left, other.left)
 

@@ -17,7 +17,7 @@ from tabwright.readers.kinds import HEAD_BYTES, kind_of
 from tabwright.readers.layout.flow import Flow
 from tabwright.readers.mail import parsed_mail
 from tabwright.readers.office import read_docx, read_pptx
-from tabwright.readers.pdf import pdf_picture, read_pdf
+from tabwright.readers.pdf.files import pdf_picture, read_pdf
 from tabwright.readers.reading import Reading
 from tabwright.readers.workbook import read_xlsx
 

@@ -2,9 +2,10 @@
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cache
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,55 +17,115 @@ from pydantic import TypeAdapter
 from tabwright.core.layout import Box, Page, around
 from tabwright.core.privacy import private_folder
 from tabwright.readers.ink import Ink
-from tabwright.readers.layout.parts import Lead, Rules, Word
+from tabwright.readers.layout.parts import Lead, Rules, Run, Word
+from tabwright.readers.lettering import FEWEST_LETTERS, printed_lines
+from tabwright.readers.marks import aside
 
 DETECTION_SIDE = 2000
 LEAST_CONFIDENCE = 0.5
 SAMPLED_LINES = 6
-_Scan = tuple[Page, list[Word], Rules]
+PAGE_SIDE = 900
+"""A picture with so many pixels each way may be a page that lies on its side."""
+MOST_LETTERS_WITHOUT_DETECTOR = 250
+Scan = tuple[Page, list[Word], Rules]
+_SCAN = TypeAdapter(Scan)
 
 
-def scanned(image: Image.Image, saved_in: Path | None = None) -> _Scan:
+def scanned(image: Image.Image, saved_in: Path | None = None) -> Scan:
     pixels = np.asarray(image.convert("RGB"))[:, :, ::-1]
+    return _saved(pixels, saved_in, lambda: _scanned(pixels))
+
+
+def scanned_if_printed(image: Image.Image, saved_in: Path | None = None) -> Scan | None:
+    """For the pictures in a document, most of which hold no text, or only a few level lines."""
+    return _picture_scan(image.size, image.convert("L").tobytes(), saved_in)
+
+
+@lru_cache(maxsize=8)  # A letterhead comes again on every page.
+def _picture_scan(size: tuple[int, int], levels: bytes, saved_in: Path | None) -> Scan | None:
+    grey = np.frombuffer(levels, np.uint8).reshape(size[::-1])
+    lines = printed_lines(grey)
+    either_way = lines if lines or min(size) < PAGE_SIDE else printed_lines(np.ascontiguousarray(np.rot90(grey)))
+    pixels = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    if sum(line.letters for line in either_way if line.letters >= FEWEST_LETTERS) > MOST_LETTERS_WITHOUT_DETECTOR:
+        return _saved(pixels, saved_in, lambda: _scanned(pixels))
+    if not lines:
+        return None
+    quads = [_padded(line.box) for line in lines]
+    page, words, rules = _saved(pixels, saved_in, lambda: _read(pixels, quads, Page(None, *size, scanned=True)))
+    sure = [word for word in words if (word.confidence or 0) > (0.6 if len(word.text) > 3 else 0.85)]
+    return page, sure, rules
+
+
+def _padded(box: Box) -> np.ndarray:
+    across, down = 0.6 * box.height, 0.25 * box.height
+    left, top, right, bottom = box.left - across, box.top - down, box.right + across, box.bottom + down
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float32)
+
+
+def _saved(pixels: np.ndarray, saved_in: Path | None, read: Callable[[], Scan]) -> Scan:
     if not saved_in:
-        return _scanned(pixels)
-    file = saved_in / f"{hashlib.sha256(repr(image.size).encode() + pixels.tobytes()).hexdigest()}.json"
+        return read()
+    file = saved_in / f"{hashlib.sha256(repr(pixels.shape).encode() + pixels.tobytes()).hexdigest()}.json"
     with suppress(OSError, ValueError):
-        return TypeAdapter(_Scan).validate_json(file.read_bytes())
-    scan = _scanned(pixels)
+        return _SCAN.validate_json(file.read_bytes())
+    scan = read()
     with suppress(OSError):
         private_folder(saved_in)
-        file.write_bytes(TypeAdapter(_Scan).dump_json(scan))
+        file.write_bytes(_SCAN.dump_json(scan))
     return scan
 
 
 @cache
-def _engine() -> tuple[Any, Any]:
+def _engine() -> Any:
+    """It loads each of its models when that is first needed."""
     from rapidocr import RapidOCR
 
     # By default every line is padded to 320 pixels, which a table of short figures pays for many times over.
-    engine = RapidOCR(params={"Global.log_level": "critical", "Rec.rec_img_shape": [3, 48, 96], "Rec.rec_batch_num": 1})
-    return engine._load_det_model(), engine._load_rec_model()
+    return RapidOCR(params={"Global.log_level": "critical", "Rec.rec_img_shape": [3, 48, 96], "Rec.rec_batch_num": 1})
 
 
-def _scanned(pixels: np.ndarray) -> _Scan:
+def _scanned(pixels: np.ndarray) -> Scan:
     height, width = pixels.shape[:2]
     quads = _detected(pixels)
     if quarters := _quarter_turns(pixels, quads):
         # Detected anew, so that a turned page gives just what the upright one does.
         pixels = np.rot90(pixels, quarters)
         quads = _detected(pixels)
-    pixels, skew = np.ascontiguousarray(pixels), _skew(quads)
-    size = pixels.shape[1::-1]
+    return _read(np.ascontiguousarray(pixels), quads, Page(None, width, height, 90 * quarters, scanned=True))
+
+
+def _read(pixels: np.ndarray, quads: list[np.ndarray], page: Page) -> Scan:
+    """The words within the quads of a page that is turned upright, but may still be skewed."""
+    skew, size = _skew(quads), pixels.shape[1::-1]
     straighten = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), skew, 1)
-    words = [word for quad in quads for word in _words(_crop(pixels, quad), cv2.transform(quad[None], straighten)[0])]
+    words: list[Word] = []
+    for quad in quads:
+        straight = cv2.transform(quad[None], straighten)[0]
+        line = list(_words(_crop(pixels, quad), straight))
+        if line and _is_slanted(straight):
+            box = Box(*straight.min(axis=0).tolist(), *straight.max(axis=0).tolist())
+            line = [Word(aside("stamp", Run(line).text), box, confidence=line[0].confidence, overlay=True)]
+        words += line
     grey = cv2.warpAffine(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), straighten, size, borderValue=255)
     rules = Rules([], [])
     if words:
         ink = Ink(grey, float(np.median([word.size for word in words])))
         rules = ink.rules
-        words += [word for box, crop in ink.strays([word.box for word in words]) if (word := _stray(box, crop))]
-    return Page(None, width, height, (90 * quarters + skew) % 360, scanned=True), words, rules
+        words += [
+            word
+            for box, crop in ink.strays([word.box for word in words if not word.overlay])
+            if (word := _stray(box, crop))
+        ]
+    return replace(page, angle=(page.angle + skew) % 360), words, rules
+
+
+def _is_slanted(quad: np.ndarray) -> bool:
+    return max(_sides(quad)) > 1.8 * min(_sides(quad)) and 15 < _angle(quad) % 90 < 75
+
+
+def _angle(quad: np.ndarray) -> float:
+    return math.degrees(math.atan2(*(quad[1] - quad[0])[::-1]))
 
 
 def _detected(pixels: np.ndarray) -> list[np.ndarray]:
@@ -110,7 +171,7 @@ def _boxes(pixels: np.ndarray) -> list[np.ndarray]:
     # The detector enlarges the short side to 736 pixels, which would make a thin strip huge.
     short = [max(min(736, max(small.shape[:2]) // 2) - side, 0) for side in small.shape[:2]]
     small = cv2.copyMakeBorder(small, 0, short[0], 0, short[1], cv2.BORDER_CONSTANT, value=(255, 255, 255))
-    boxes = _engine()[0](small).boxes
+    boxes = _engine()._load_det_model()(small).boxes
     return [] if boxes is None else [np.asarray(quad, np.float32) / scale for quad in boxes]
 
 
@@ -128,7 +189,7 @@ def _crop(pixels: np.ndarray, quad: np.ndarray) -> np.ndarray:
 def _recognised(crop: np.ndarray) -> tuple[str, float, Any]:
     from rapidocr.ch_ppocr_rec import TextRecInput
 
-    result = _engine()[1](TextRecInput(img=np.ascontiguousarray(crop), return_word_box=True))
+    result = _engine()._load_rec_model()(TextRecInput(img=np.ascontiguousarray(crop), return_word_box=True))
     return result.txts[0], float(result.scores[0]), result.word_results[0]
 
 
@@ -147,8 +208,13 @@ def _quarter_turns(pixels: np.ndarray, quads: list[np.ndarray]) -> int:
 
 def _skew(quads: list[np.ndarray]) -> float:
     """The detector levels short lines, so the longest count most."""
-    lines = [(math.degrees(math.atan2(*(q[1] - q[0])[::-1])), _sides(q)) for q in quads]
-    long = [(angle, width) for angle, (width, height) in lines if width > 5 * height]
+    lines = [(_angle(q), _sides(q)) for q in quads]
+    slanted = sum(abs(angle) >= 20 for angle, _ in lines)
+    long = [
+        (angle, width)
+        for angle, (width, height) in lines
+        if width > 5 * height and (abs(angle) < 20 or 2 * slanted > len(lines))
+    ]
     if not long:
         return 0.0
     angles, widths = np.array(long).T

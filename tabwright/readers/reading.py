@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING
 from tabwright.core.errors import DocumentError
 from tabwright.core.layout import Page
 from tabwright.readers.layout.compose import Composer
+from tabwright.readers.layout.flow import Flow
 from tabwright.readers.layout.order import page_blocks
 from tabwright.readers.layout.parts import Block
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from tabwright.readers.ocr import Scan
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,18 @@ class Reading:
 
         page, words, rules = scanned(image, self.saved_scans)
         self.add(replace(page, number=number), page_blocks(words, rules))
+
+    def add_text(self, text: str) -> None:
+        flow = Flow()
+        flow.add_text(text)
+        self.add(Page(None), flow.blocks)
+
+    def picture_text(self, image: "Image") -> "Scan | None":
+        """What OCR reads in a picture among other text, if it looks as if it held any."""
+        from tabwright.readers.ocr import scanned_if_printed
+
+        self.progressed()
+        return scanned_if_printed(image, self.saved_scans)
 
     @contextmanager
     def part(self, name: str) -> Iterator[None]:

@@ -105,8 +105,10 @@ class Composer:
     def _write_run(self, run: Run, kind: LineKind, cell: tuple[int, int, int] | None = None) -> None:
         start, stops = self._length, []
         for at, word in enumerate(run.words):
-            self._put(" " if at and word.lead != "touch" else "")
-            stops.append((self._length, round(word.box.left, 1), round(word.box.right, 1)))
+            if at and word.lead != "touch":
+                self._put(" ")
+            if len(run.words) > 1:
+                stops.append((self._length, round(word.box.left, 1), round(word.box.right, 1)))
             self._put(word.text if word.text.isprintable() else cleaned(word.text))
         scores = [word.confidence for word in run.words if word.confidence is not None]
         first = run.words[0]
@@ -119,7 +121,7 @@ class Composer:
                 round(sum(scores) / len(scores), 3) if scores else None,
                 zlib.crc32(f"{first.font} {first.size:.0f}".encode()) if first.font else 0,
                 cell,
-                tuple(stops) if len(stops) > 1 else (),
+                tuple(stops),
             )
         )
 

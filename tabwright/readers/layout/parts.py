@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -33,24 +34,24 @@ class Word:
 
     @property
     def size(self) -> float:
-        return self.box.width if self.sideways else self.box.height
+        left, top, right, bottom = self.box
+        return right - left if self.sideways else bottom - top
 
 
 class Run:
     """Words on one line with no wide gap between them."""
 
-    __slots__ = ("box", "page", "words")
+    __slots__ = ("box", "page", "size", "words")
 
     def __init__(self, words: list[Word]) -> None:
         self.words, self.page = words, 0
-        self.box = around([word.box for word in words])
-
-    @property
-    def size(self) -> float:
-        return self.words[0].size
+        self.box = around([word.box for word in words]) if len(words) > 1 else words[0].box
+        self.size = words[0].size
 
     @property
     def text(self) -> str:
+        if len(self.words) == 1:
+            return self.words[0].text
         return "".join(word.text if word.lead == "touch" else f" {word.text}" for word in self.words).lstrip()
 
 
@@ -109,6 +110,7 @@ def compacted(slots: list[Slot]) -> list[Slot]:
     return slots
 
 
+@lru_cache(maxsize=4096)
 def is_figure(text: str) -> bool:
     return bool(_FIGURE.fullmatch(text))
 
@@ -117,7 +119,8 @@ def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
     runs: list[Run] = []
     for line in rows_of(Run([word]) for word in words if not word.sideways):
         first = line[0].words[0]
-        walls = [rule.at for rule in upright if rule.start < first.box.middle < rule.end]
+        middle = first.box.middle
+        walls = [at for at, start, end in upright if start < middle < end]
         gathered, in_line = [[first]], [single.words[0] for single in line]
         _mark_superscripts(in_line)
         for before, word in pairwise(in_line):
@@ -156,7 +159,11 @@ def _apart(before: Word, word: Word) -> bool:
     if gap > WIDEST_GAP[word.lead] * size or before.in_field != word.in_field or gap < -size:
         return True
     # Two decimals side by side are two cells, however tight the columns are.
-    return word.lead != "touch" and all(is_figure(w.text) and not w.text.isdigit() for w in (before, word))
+    return word.lead != "touch" and _is_decimal(before.text) and _is_decimal(word.text)
+
+
+def _is_decimal(text: str) -> bool:
+    return not text[-1].isalpha() and not text.isdigit() and is_figure(text)
 
 
 def rows_of(runs: Iterable[Run]) -> list[Row]:

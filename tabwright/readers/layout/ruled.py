@@ -97,7 +97,7 @@ def _table(words: list[Word], net: Rules, slack: float) -> Table | None:
         return None
     owners = _merged_cells(net, xs, ys)
     inside: dict[tuple[int, int, int, int], list[Word]] = defaultdict(list)
-    for word in words:
+    for word in (word for word in words if word.box.bottom > ys[0] and word.box.top < ys[-1]):
         if owner := owners.get((bisect_right(ys, word.box.middle) - 1, bisect_right(xs, word.box.centre) - 1)):
             inside[owner].append(word)
     slots = [Slot(row, column, _read(found), *size) for (row, column, *size), found in sorted(inside.items())]
@@ -109,6 +109,8 @@ def _table(words: list[Word], net: Rules, slack: float) -> Table | None:
 
 
 def _read(words: list[Word]) -> list[Run]:
+    if len(words) == 1:
+        return [Run(words)]
     runs = runs_of(words)
     level = [run for row in rows_of(run for run in runs if not run.words[0].sideways) for run in row]
     return level + [run for run in runs if run.words[0].sideways]

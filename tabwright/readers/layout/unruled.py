@@ -124,9 +124,10 @@ def _summary_start(rows: list[Row], columns: Columns) -> int:
 
 def _covered(run: Run, columns: Columns) -> list[int]:
     """A column that the run only grazes does not count."""
-    start, end = run.box.left, run.box.right
+    start, _, end, _ = run.box
     least = min(0.15 * run.size, (end - start) / 2)
-    return [at for at, (left, right) in enumerate(columns) if right - start > least and end - left > least]
+    start, end = start + least, end - least
+    return [at for at, (left, right) in enumerate(columns) if right > start and left < end]
 
 
 def _cells(row: Row, columns: Columns) -> list[Slot]:
@@ -146,7 +147,11 @@ def _nearest(centre: float, columns: Columns) -> int:
 
 def _cut(run: Run, columns: Columns) -> list[Run]:
     """Cells that nearly touch come apart where each word keeps to one column, and starts or ends with it."""
-    if len(_covered(run, columns)) < 2 or any(len(_covered(Run([word]), columns)) > 1 for word in run.words):
+    if (
+        len(run.words) == 1
+        or len(_covered(run, columns)) < 2
+        or any(len(_covered(Run([word]), columns)) > 1 for word in run.words)
+    ):
         return [run]
     groups = groupby(run.words, key=lambda word: _nearest(word.box.centre, columns))
     parts = [(columns[at], Run(list(words))) for at, words in groups]
@@ -172,10 +177,16 @@ def _stretches(rows: list[Row]) -> Iterator[list[Row]]:
                 break
             hangs = parts[0].box.left > columns[0][1] or (parts[0].text[0].islower() and end == ahead > at + 1)
             if len(parts) > 1 or (hangs and gap_between(rows[ahead - 1], row) < 0.6):
+                settled = end == ahead and len(row) <= len(columns) and all(_fits(run, columns) for run in row)
                 end = ahead + 1
-                columns = columns_of(rows[at:end]) if end - at < 30 else columns
+                columns = columns_of(rows[at:end]) if end - at < 30 and not settled else columns
         yield rows[at:end]
         at = end
+
+
+def _fits(run: Run, columns: Columns) -> bool:
+    start, _, end, _ = run.box
+    return any(left - 0.5 <= start and end <= right + 0.5 for left, right in columns)
 
 
 def _narrower(row: Row, columns: Columns) -> bool:

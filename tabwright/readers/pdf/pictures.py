@@ -1,0 +1,75 @@
+"""The text in the pictures of a page that also has a text layer: a letterhead, a footer, a pasted table."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pypdfium2 as pdfium
+from PIL.Image import Image
+
+from tabwright.core.layout import Box, Page, around
+from tabwright.readers.layout.order import page_blocks
+from tabwright.readers.layout.parts import Block, Rule, Rules, Word
+from tabwright.readers.pdf.drawing import Area, switched_off
+from tabwright.readers.pdf.text import Drawn
+from tabwright.readers.reading import Reading
+
+NARROWEST, LOWEST = 115, 8
+"""In points. A smaller picture is an emblem or an icon."""
+SCALE, LONGEST_SIDE = 2.5, 3000
+
+
+def pictured_text(
+    pdf_page: pdfium.PdfPage, page: Page, pictures: list[Area], shown: list[Drawn], reading: Reading
+) -> Iterator[tuple[Box, list[Block]]]:
+    """The box and the text of each picture, in the coordinates of the page."""
+    sheet = Box(0, 0, *page.upright_size)
+    for whole, depth, _ in _joined(pictures):
+        box = whole.within(sheet)
+        if box.width < NARROWEST or box.height < LOWEST:
+            continue
+        over = [item for item in shown if box.holds(item.word.box)]
+        if any(style.invisible for _, style in over) or sum(style.depth < depth for _, style in over) > 20:
+            continue  # A scan whose text was recognised before.
+        with switched_off([style.handle for _, style in over]):
+            scan = reading.picture_text(_rendered(pdf_page, page, box))
+        if scan:
+            words, rules = _placed(*scan, box)
+            yield box, page_blocks([word for word in words if not any(w.box.holds(word.box) for w, _ in over)], rules)
+
+
+def _joined(pictures: list[Area]) -> list[Area]:
+    """Printer drivers cut a picture into strips, and a picture may be drawn on another."""
+    whole: list[Area] = []
+    for picture in pictures:
+        last = whole[-1].box if whole else None
+        if last and min(last.shared_width(picture.box), last.shared_height(picture.box)) > -0.5:
+            whole[-1] = whole[-1]._replace(box=around([last, picture.box]))
+        else:
+            whole.append(picture)
+    return whole
+
+
+def _rendered(pdf_page: pdfium.PdfPage, page: Page, box: Box) -> Image:
+    left, top, right, bottom = page.shown(box)
+    crop = left * page.width, (1 - bottom) * page.height, (1 - right) * page.width, top * page.height
+    scale = min(SCALE, LONGEST_SIDE / max(box.width, box.height))
+    image: Image = pdf_page.render(scale, crop=crop, draw_annots=False, may_draw_forms=False, grayscale=True).to_pil()
+    return image.rotate(page.angle, expand=True)
+
+
+def _placed(scan: Page, words: list[Word], rules: Rules, box: Box) -> tuple[list[Word], Rules]:
+    scale = box.width / scan.upright_size[0]
+    down = box.height / scan.upright_size[1]
+
+    def moved(own: Box) -> Box:
+        return Box(
+            box.left + own.left * scale,
+            box.top + own.top * down,
+            box.left + own.right * scale,
+            box.top + own.bottom * down,
+        )
+
+    return [replace(word, box=moved(word.box)) for word in words], Rules(
+        [Rule(box.top + at * down, box.left + start * scale, box.left + end * scale) for at, start, end in rules.level],
+        [Rule(box.left + at * scale, box.top + start * down, box.top + end * down) for at, start, end in rules.upright],
+    )

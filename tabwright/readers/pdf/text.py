@@ -1,0 +1,170 @@
+"""The words of a PDF page's text layer, each with the way in which it is drawn."""
+
+import ctypes
+import math
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+import pypdfium2 as pdfium
+import pypdfium2.raw as raw
+
+from tabwright.core.layout import Box, around
+from tabwright.readers.layout.parts import Lead, Rule, Word
+from tabwright.readers.marks import in_symbol_font
+from tabwright.readers.pdf.drawing import Colour, Drawing, Group, clip_of, fill_colour, is_optional
+from tabwright.readers.pdf.frame import Frame
+from tabwright.readers.pdf.struck import struck_characters
+
+GARBAGE_SHARE = 0.25
+LEAST_SLANT = 8
+_SPACES = frozenset((32, 13, 10, 9, 0xA0, 0x3000, *range(0x2000, 0x200C)))
+_LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+# pdfium writes U+0002 for a hyphen at the end of a line.
+_PLAIN = {**_LIGATURES, 2: "-", 0xFFFE: "-", 0xAD: "-"}
+
+
+@dataclass(slots=True, eq=False)
+class Style:
+    """How one text object is drawn."""
+
+    handle: Any
+    depth: int
+    font: str
+    angle: float
+    """Clockwise from the page's other text."""
+    colour: Colour
+    invisible: bool
+    clip: Box | None
+    optional: bool
+    is_slanted: bool = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.is_slanted = LEAST_SLANT < self.angle % 90 < 90 - LEAST_SLANT
+
+
+class Drawn(NamedTuple):
+    word: Word
+    style: Style
+
+
+class TextLayer:
+    def __init__(self, text_page: pdfium.PdfTextPage) -> None:
+        self._handle = handle = text_page.raw
+        self._codes = codes = list(map(raw.FPDFText_GetUnicode, repeat(handle), range(text_page.count_chars())))
+        self._printed = [at for at, code in enumerate(codes) if code not in _SPACES]
+        self._styles: dict[bytes, Style] = {}
+        sampled = self._printed[:: len(self._printed) // 200 + 1]
+        # Slanted type also has an angle, so only quarter turns count.
+        angles = [math.degrees(raw.FPDFText_GetCharAngle(handle, at)) for at in sampled]
+        quarters = [round(angle / 90) % 4 for angle in angles if not 25 < angle % 90 < 65]
+        self.frame = Frame(text_page.page, 90.0 * max(range(4), key=quarters.count))
+        unmapped = [at for at in sampled if raw.FPDFText_HasUnicodeMapError(handle, at) == 1 or _is_junk(codes[at])]
+        self.garbled = sum("dings" not in self._font(at).lower() for at in unmapped) > GARBAGE_SHARE * len(sampled)
+
+    def words(self, drawing: Drawing, strike_outs: list[Rule]) -> list[Drawn]:
+        """In the order in which they are drawn, without what is struck out."""
+        handle, printed, codes = self._handle, self._printed, self._codes
+        if not printed:
+            return []
+        rectangles = (raw.FS_RECTF * len(printed))()
+        for at, rectangle in zip(printed, rectangles, strict=True):
+            raw.FPDFText_GetLooseCharBox(handle, at, rectangle)
+        boxes = self.frame.boxes(np.nan_to_num(np.frombuffer(rectangles, np.float32).astype(float)))
+        struck = struck_characters(boxes, drawing.rules.level, strike_outs)
+        heights = np.maximum(boxes[1:, 3] - boxes[1:, 1], 0.1)
+        gaps, rises = (boxes[1:, 0] - boxes[:-1, 2]) / heights, np.abs(boxes[1:, 3] - boxes[:-1, 3]) / heights
+        spaced = np.diff(printed) > 1
+        breaks = spaced | (gaps > 0.06) | (gaps < -1.2) | (rises > 0.15) | (struck[1:] != struck[:-1])
+        is_struck, is_spaced, risen = struck.tolist(), spaced.tolist(), rises.tolist()
+        pieces = list(self._pieces([0, *(1 + np.flatnonzero(breaks)).tolist(), len(printed)], drawing))
+        starts = [first for first, _, _ in pieces]
+        extents = np.hstack([np.minimum.reduceat(boxes[:, :2], starts), np.maximum.reduceat(boxes[:, 2:], starts)])
+        found: list[Drawn] = []
+        for (first, stop, style), extent in zip(pieces, extents.tolist(), strict=True):
+            at, box, last = printed[first], Box(*extent), found[-1].word if found else None
+            text = _text(codes[at : printed[stop - 1] + 1], style.font)
+            if not text or box.height <= 0:
+                continue
+            if is_struck[first]:
+                if last and abs(box.left - last.box.right) < box.height < 2 * last.box.shared_height(box):
+                    last.box = last.box._replace(right=box.right)  # So that the line does not fall apart here.
+                continue
+            lead: Lead = "touch" if first and not is_spaced[first - 1] and risen[first - 1] < 0.8 else "jump"
+            if at and codes[at - 1] not in (10, 13) and lead == "jump" and not raw.FPDFText_IsGenerated(handle, at - 1):
+                lead = "space"
+            lead = "space" if first and is_struck[first - 1] else lead
+            sideways = round(style.angle / 90) % 2 == 1
+            if last and style.angle and _goes_on(found[-1], style, box, sideways):
+                is_space = is_spaced[first - 1] and (not style.is_slanted or codes[at - 1] == 32)
+                last.text += f" {text}" if is_space else text
+                last.box = around([last.box, box])
+            else:
+                found.append(Drawn(Word(text, box, lead, style.font, sideways=sideways, order=len(found)), style))
+        if sum(word.lead == "space" for word, _ in found) < len(found) / 10:  # TeX, for one, writes no spaces.
+            for word, _ in found:
+                word.lead = "unknown" if word.lead == "jump" else word.lead
+        return found
+
+    def _pieces(self, starts: list[int], drawing: Drawing) -> Iterator[tuple[int, int, Style]]:
+        """Letters that touch are cut apart where one may be shown and the next hidden."""
+        printed = self._printed
+        for first, stop in pairwise(starts):
+            style = self._style(printed[first], drawing)
+            end = self._style(printed[stop - 1], drawing) if stop - first > 1 else style
+            if end is style or (end.clip, end.colour, end.invisible) == (style.clip, style.colour, style.invisible):
+                yield first, stop, style
+                continue
+            for own, members in groupby(range(first, stop), key=lambda at: self._style(printed[at], drawing)):
+                places = list(members)
+                yield places[0], places[-1] + 1, own
+
+    def _style(self, at: int, drawing: Drawing) -> Style:
+        handle = raw.FPDFText_GetTextObject(self._handle, at)
+        if known := self._styles.get(address := bytes(handle)):
+            return known
+        _, depth, group = drawing.texts.get(address) or (None, 0, Group())
+        matrix, colour, mode = raw.FS_MATRIX(), fill_colour(handle), raw.FPDFTextObj_GetTextRenderMode(handle)
+        raw.FPDFText_GetMatrix(self._handle, at, matrix)
+        style = self._styles[address] = Style(
+            handle,
+            depth,
+            self._font(at),
+            -math.degrees(math.atan2(matrix.b, matrix.a)) - self.frame.turn,
+            colour,
+            mode == raw.FPDF_TEXTRENDERMODE_INVISIBLE or (not colour[3] and mode == raw.FPDF_TEXTRENDERMODE_FILL),
+            clip_of(handle, group, self.frame),
+            group.optional or is_optional(handle),
+        )
+        return style
+
+    def _font(self, at: int) -> str:
+        name = ctypes.create_string_buffer(128)
+        raw.FPDFText_GetFontInfo(self._handle, at, name, 128, None)
+        return name.value.decode(errors="replace")
+
+
+def _goes_on(last: Drawn, style: Style, box: Box, sideways: bool) -> bool:
+    """Text that is not level is kept as whole lines."""
+    before = last.word.box
+    if style.is_slanted:
+        near = min(before.shared_width(box), before.shared_height(box)) > -box.height / 2
+        return abs(last.style.angle - style.angle) < 1 and (near or style is last.style)
+    in_line = before.shared_width(box) > box.width / 2 and before.shared_height(box) > -box.width if sideways else False
+    return in_line and last.word.sideways and not last.style.is_slanted
+
+
+def _is_junk(code: int) -> bool:
+    return (code < 32 and code != 2) or 0x7F <= code < 0xA0 or 0xE000 <= code <= 0xF8FF or code == 0xFFFD
+
+
+def _text(codes: list[int], font: str) -> str:
+    text = "".join([chr(code) for code in codes if code <= 0x10FFFF])
+    text = in_symbol_font(text, font) if len(text) < 3 and "ingdings" in font else text
+    if text.isascii() and text.isprintable():
+        return text
+    text = text.translate(_PLAIN).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return "".join(char for char in text if char >= " ")

@@ -1,0 +1,53 @@
+"""Tick boxes that are drawn on the page, as a printed or flattened form has them."""
+
+from tabwright.readers.layout.parts import Word
+from tabwright.readers.marks import UNTICKED, tick_box
+from tabwright.readers.pdf.drawing import Shape
+
+MOST_SHAPES = 400
+SIDES = (5, 19)
+_TICKS = frozenset("Xx✓✔✗✘✕✖×√●■")
+
+
+def with_tick_boxes(words: list[Word], shapes: list[Shape]) -> list[Word]:
+    shapes = shapes if len(shapes) <= MOST_SHAPES else []  # So many are a chart, or letters drawn as shapes.
+    printed = [word for word in words if word.text == UNTICKED and not word.in_field]
+    outlines = [shape for shape in shapes if shape.is_outline and SIDES[0] < shape.box.width < SIDES[1]]
+    if not printed and not outlines:
+        return words
+    used: set[int] = set()
+    for word in printed:
+        ticks = [other for other in words if other.text in _TICKS and word.box.holds(other.box)]
+        word.text = tick_box(ticks or any(not s.is_outline and word.box.holds(s.box) for s in shapes))
+        used.update(map(id, ticks))
+    found: list[tuple[Shape, bool, list[Word]]] = []
+    for shape in sorted(outlines, key=lambda shape: -shape.box.width):
+        box = shape.box
+        line = [word for word in words if not word.overlay and word.box.shared_height(box) > box.height / 2]
+        inside = [word for word in line if word.box.shared_width(box) > min(box.width, word.box.width) / 3]
+        if any(other.box.holds(box) for other, _, _ in found) or _is_in_a_strip(shape, outlines):
+            continue
+        ticked = bool(inside) or any(_is_tick(other, shape) for other in shapes)
+        if len(line) > len(inside) and all(word.text in _TICKS for word in inside) and (ticked or not shape.is_solid):
+            found.append((shape, ticked, inside))
+    # Circles are mostly bullets, unless one of them is marked.
+    has_choice = any(shape.is_round and ticked for shape, ticked, _ in found)
+    boxes = []
+    for shape, ticked, inside in found:
+        if has_choice or not shape.is_round:
+            boxes.append(Word(tick_box(ticked), shape.box))
+            used.update(map(id, inside))
+    return [word for word in words if id(word) not in used] + boxes
+
+
+def _is_tick(mark: Shape, shape: Shape) -> bool:
+    share = mark.box.width / shape.box.width
+    if mark.is_outline:
+        return share < 0.85 and mark.is_solid and mark.depth != shape.depth and shape.box.holds(mark.box)
+    return share > 0.15 and not (shape.is_solid and mark.depth == shape.depth) and shape.box.holds(mark.box)
+
+
+def _is_in_a_strip(shape: Shape, outlines: list[Shape]) -> bool:
+    """Boxes that touch each other in a row take one letter each."""
+    box = shape.box
+    return any(-1.5 < box.shared_width(other.box) < 1.5 and abs(box.top - other.box.top) < 1 for other in outlines)

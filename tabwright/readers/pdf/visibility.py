@@ -1,0 +1,168 @@
+"""Which words of a text layer a reader sees, and which of those lie across the page as a watermark or a stamp."""
+
+from functools import lru_cache
+from itertools import groupby
+from statistics import median
+from typing import Any
+
+import numpy as np
+import pypdfium2 as pdfium
+
+from tabwright.core.layout import Box, Page, around
+from tabwright.readers.layout.parts import Word
+from tabwright.readers.marks import aside
+from tabwright.readers.pdf.drawing import Area, Colour, Drawing, switched_off
+from tabwright.readers.pdf.text import Drawn
+
+LEAST_CONTRAST = 12
+SMALLEST_TYPE = 1.6
+MOST_PAIRS = 5_000_000
+
+
+def shown_words(found: list[Drawn], drawing: Drawing, pdf_page: pdfium.PdfPage, page: Page) -> list[Drawn]:
+    width, height = page.upright_size
+    found = [
+        item for item in _unclipped(found) if 0 <= item.word.box.centre <= width and 0 <= item.word.box.middle <= height
+    ]
+    if not found:
+        return []
+    size = median(word.size for word, _ in found)
+    # The invisible text over a scan, or over letters that are drawn as shapes, says what the page shows.
+    is_transcript = 2 * sum(style.invisible for _, style in found) > len(found) and not drawing.is_blank
+    found = [
+        item
+        for item in found
+        if (not item.style.invisible or is_transcript or _is_on(item.word.box, drawing.pictures))
+        and item.word.size > min(SMALLEST_TYPE, size / 3)
+    ]
+    unseen: set[int] = set()
+    if suspects := _suspects(found, drawing):
+        # pdfium lists text that is printed twice in one place only once, so the unlisted objects go too.
+        others = {bytes(style.handle) for _, style in found} - {bytes(style.handle) for _, style in suspects}
+        handles = [handle for address, (handle, _, _) in drawing.texts.items() if address not in others]
+        unseen = _unseen(suspects, handles, pdf_page, page)
+    # Some programs make text bold by printing it twice.
+    once = {
+        (d.word.text, round(d.word.box.left / 2), round(d.word.box.top / 2)): d for d in found if id(d) not in unseen
+    }
+    return list(once.values())
+
+
+def with_overlays(found: list[Drawn], page: Page) -> list[Word]:
+    """The words, with each watermark and stamp taken out of the lines that it crosses."""
+    level = [word.size for word, style in found if not style.is_slanted and not _is_pale(style.colour)]
+    if not level:
+        return [word for word, _ in found]
+    size = median(level)
+    unusual = [
+        item for item in found if item.style.is_slanted or _is_pale(item.style.colour) or item.word.size > 3 * size
+    ]
+    if not unusual:
+        return [word for word, _ in found]
+    left_out = set(map(id, unusual))
+    body = np.array([item.word.box for item in found if id(item) not in left_out]).reshape(-1, 4)
+    overlays: dict[str, Word] = {}
+    taken: set[int] = set()
+    for _, members in groupby(
+        unusual, key=lambda d: (d.style.colour, d.style.depth if d.style.is_slanted else round(d.word.box.top))
+    ):
+        line = list(members)
+        if _is_overlay(line, body, size, page):
+            text = " ".join(word.text for word, _ in line)
+            kind = "watermark" if _is_pale(line[0].style.colour) else "stamp"
+            overlays.setdefault(text, Word(aside(kind, text), around([word.box for word, _ in line]), overlay=True))
+            taken.update(map(id, line))
+    return [item.word for item in found if id(item) not in taken] + list(overlays.values())
+
+
+def _is_overlay(line: list[Drawn], body: np.ndarray, size: float, page: Page) -> bool:
+    word, style = line[0]
+    pale, crosses = _is_pale(style.colour), any(_crosses(item.word.box, body) for item in line)
+    if style.is_slanted:  # The slanted headings of a table or a chart are small, dark and clear of other text.
+        return pale or crosses or (word.box.width + word.box.height) / (len(word.text) + 2) > 1.1 * size
+    return crosses or (pale and word.size > 2.2 * size and 0.2 < word.box.middle / page.upright_size[1] < 0.85)
+
+
+def _crosses(box: Box, others: np.ndarray) -> bool:
+    across = np.minimum(others[:, 2], box.right) - np.maximum(others[:, 0], box.left)
+    down = np.minimum(others[:, 3], box.bottom - 0.2 * box.height) - np.maximum(
+        others[:, 1], box.top + 0.2 * box.height
+    )
+    heights = others[:, 3] - others[:, 1]
+    return bool(((across > 0.4 * heights) & (down > 0.5 * heights)).any())
+
+
+@lru_cache(maxsize=64)
+def _is_pale(colour: Colour) -> bool:
+    red, green, blue, alpha = colour
+    darkness = (255 - 0.3 * red - 0.59 * green - 0.11 * blue) * alpha / 255
+    return 0 < alpha < 160 or 6 < darkness < 105
+
+
+def _unclipped(found: list[Drawn]) -> list[Drawn]:
+    """Text that is cut off at the edge of its cell stays whole, in that cell. Text with no part shown is left out."""
+    kept: list[Drawn] = []
+    for style, members in groupby(found, key=lambda item: item.style):
+        clip = style.clip
+        if clip is None:
+            kept += members
+            continue
+        line = [item for item in members if item.word.box.shared_height(clip) > 0.25 * min(item.word.size, clip.height)]
+        shown = [at for at, (word, _) in enumerate(line) if word.box.shared_width(clip) > min(2, word.box.width / 2)]
+        if not shown or clip.height <= 0:
+            continue
+        first, last = line[shown[0]].word, line[shown[-1]].word
+        if shown[0]:
+            first.text = _joined(line[: shown[0] + 1])
+        last.text = _joined(line[shown[-1] :])
+        first.box = first.box._replace(left=max(first.box.left, clip.left))
+        last.box = last.box._replace(right=min(last.box.right, clip.right))
+        kept += line[shown[0] : shown[-1] + 1]
+    return kept
+
+
+def _joined(line: list[Drawn]) -> str:
+    return "".join(word.text if word.lead == "touch" else f" {word.text}" for word, _ in line).lstrip()
+
+
+def _is_on(box: Box, areas: list[Area]) -> bool:
+    return any(area.box.shared_width(box) > 0 and area.box.shared_height(box) > 0 for area in areas)
+
+
+def _suspects(found: list[Drawn], drawing: Drawing) -> list[Drawn]:
+    """The words that may have the colour of their ground, be painted over, or be in a layer that is off."""
+    found = [item for item in found if not item.style.invisible]
+    areas = sorted([*drawing.areas, *drawing.pictures], key=lambda area: area.depth)
+    areas = [Area(Box(-1e6, -1e6, 1e6, 1e6), -1, (255, 255, 255, 255)), *areas[-MOST_PAIRS // max(len(found), 1) :]]
+    if not found:
+        return []
+    words = np.array([(word.box.centre, word.box.middle, style.depth, *style.colour[:3]) for word, style in found])
+    grounds = np.array([(*area.box, area.depth, *(area.colour or (-99, -99, -99, 0))) for area in areas])
+    x, y = words[:, :1], words[:, 1:2]
+    inside = (grounds[:, 0] < x) & (x < grounds[:, 2]) & (grounds[:, 1] < y) & (y < grounds[:, 3])
+    top = grounds[len(areas) - 1 - inside[:, ::-1].argmax(axis=1)]
+    covered = (top[:, 4] > words[:, 2]) & (top[:, 8] == 255)
+    alike = np.abs(top[:, 5:8] - words[:, 3:]).max(axis=1) < LEAST_CONTRAST
+    return [item for item, doubt in zip(found, (covered | alike).tolist(), strict=True) if doubt or item.style.optional]
+
+
+def _unseen(suspects: list[Drawn], handles: list[Any], pdf_page: pdfium.PdfPage, page: Page) -> set[int]:
+    """The ids of the words in whose place the page looks the same without the text objects."""
+
+    def rendered() -> np.ndarray:
+        return np.array(pdf_page.render(scale=min(1, 1500 / max(page.width, page.height))).to_numpy(), np.int16)
+
+    with_them = rendered()
+    with switched_off(handles):
+        change = np.abs(with_them - rendered()).max(axis=2)
+    height, width = change.shape
+    unseen = set()
+    for item in suspects:
+        box = item.word.box
+        left, top, right, bottom = page.shown(
+            box._replace(top=box.top + box.height / 5, bottom=box.bottom - box.height / 8)
+        )
+        part = change[int(top * height) : int(bottom * height) + 1, int(left * width) : int(right * width) + 1]
+        if part.max(initial=0) < LEAST_CONTRAST:
+            unseen.add(id(item))
+    return unseen
