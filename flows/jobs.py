@@ -23,10 +23,14 @@ def extraction(
     max_cost: float | None = None,
     max_tokens: int | None = None,
     export_to: str | None = None,
+    redo: list[str] | None = None,
+    confirm_prune: int = 0,
 ) -> None:
-    caps = {"max_cost": max_cost, "max_tokens": max_tokens}
+    """Fails, and exports nothing, if most documents failed or every field came back empty."""
+    options: dict[str, Any] = {"program": program, "prune": prune, "confirm_prune": confirm_prune, "redo": redo or ()}
+    options |= {"max_cost": max_cost, "max_tokens": max_tokens}
     try:
-        result = asdict(tabwright.extract(sources, schema=schema_file, db=db, program=program, prune=prune, **caps))
+        result = asdict(tabwright.extract(sources, schema=schema_file, db=db, **options))
     except tabwright.UsageError:
         raise
     except tabwright.TabwrightError as error:
@@ -36,8 +40,16 @@ def extraction(
         spent = run if run.get("error") == str(error) else {}
         report("extraction", spent | {"error": str(error)}, ["error", "done", "failed"], status.get("failures", []))
         raise
-    shown = ["done", "partial", "failed", "skipped", "pruned", "without_model", "changes"]
+    shown = ["run", "problem", "done", "partial", "failed", "skipped", "pruned", "without_model", "changes"]
     report("extraction", result, shown, tabwright.status(db)["failures"])
+    rates = [
+        {"table": table, "column": column, **own}
+        for table, columns in result["fill_rates"].items()
+        for column, own in columns.items()
+    ]
+    create_table_artifact(rates, key="extraction-fill-rates")
+    if result["problem"]:
+        raise tabwright.TabwrightError(f"Run {result['run']} went wrong: {result['problem']}.")
     if export_to:
         tabwright.export(db, format="parquet", out=export_to)
 

@@ -44,6 +44,12 @@ class Result:
     audited: int = 0
     calls_saved: int = 0
     changes: list[str] = field(default_factory=list)
+    run: int = 0
+    problem: str | None = None
+    """What went wrong with the run as a whole: most documents failed, or every field came back empty."""
+    pruned_documents: list[str] = field(default_factory=list, repr=False)
+    fill_rates: dict[str, dict[str, dict[str, float | None]]] = field(default_factory=dict, repr=False)
+    """By table and column: the share of rows with a value in this `run`, and in `earlier` ones."""
 
     def to_arrow(self, table: str | None = None) -> pyarrow.Table:
         """A user table, `_cells` or `_documents`. The name may be left out if there is one user table."""
@@ -77,6 +83,8 @@ def extract(
     db: str | Path | None = None,
     tools: Sequence[Callable[..., Any] | str] = (),
     dry_run: bool = False,
+    redo: str | Path | Sequence[str | Path] = (),
+    confirm_prune: int = 0,
     **settings: Any,
 ) -> Result:
     """Extract tables from files, folders or globs into a DuckDB file.
@@ -85,16 +93,16 @@ def extract(
     ready schema, or a Pydantic model). `tools` are typed functions for the agent. Any setting may be passed by
     name, such as `model`, `locale` or `password`. A document that fails raises nothing: it is counted in the
     result, and `status` gives its cause. With `dry_run` nothing is done, and the calls, tokens, cost and seconds
-    are estimates for the `pending` documents.
+    are estimates for the `pending` documents. `redo` extracts stored documents again: "outdated" for those made by an
+    older version, "run:3" for a run's, or ids, files and folders.
     """
     from tabwright.core.settings import load_settings
     from tabwright.flows.extraction import Job, run_extraction
     from tabwright.flows.runtime import Reporter
 
     chosen = load_settings(db=db, **settings)
-    job = Job(
-        [sources] if isinstance(sources, str | Path) else list(sources), ask, schema, tools=tools, dry_run=dry_run
-    )
+    redone = list(map(str, _listed(redo)))
+    job = Job(_listed(sources), ask, schema, tools=tools, dry_run=dry_run, redo=redone, confirm_prune=confirm_prune)
     return _result(chosen.db, run_extraction(job, chosen, Reporter()))
 
 
@@ -105,18 +113,21 @@ def export(
     out: str | Path,
     evidence: bool = False,
     min_confidence: float | None = None,
+    overwrite: bool = False,
 ) -> list[Any]:
     """Write the tables as parquet, csv, xlsx or jsonl, or the reviewed documents as a dataset.
 
-    Returns the paths written, or the URLs if `out` is one. Cells below `min_confidence` are left empty.
+    Returns the paths written, or the URLs if `out` is one. Cells below `min_confidence` are left empty. Without
+    `overwrite`, only an earlier export is replaced.
     """
     from tabwright.core.remote import is_url
     from tabwright.core.settings import load_settings
     from tabwright.store.export import export_database, export_to_url
 
+    file, form = load_settings(db=db).db, format.lower()
     if is_url(out):
-        return export_to_url(load_settings(db=db).db, format.lower(), str(out), evidence, min_confidence)
-    return export_database(load_settings(db=db).db, format.lower(), Path(out).expanduser(), evidence, min_confidence)
+        return export_to_url(file, form, str(out), evidence, min_confidence, overwrite)
+    return export_database(file, form, Path(out).expanduser(), evidence, min_confidence, overwrite)
 
 
 def status(db: str | Path | None = None) -> dict[str, Any]:
@@ -145,7 +156,7 @@ def ask(question: str | list[str], sources: Sources = (), **settings: Any) -> An
     from tabwright.flows.asking import answer_many, answer_one
     from tabwright.flows.runtime import Reporter
 
-    paths, chosen = [sources] if isinstance(sources, str | Path) else list(sources), load_settings(**settings)
+    paths, chosen = _listed(sources), load_settings(**settings)
     if isinstance(question, str):
         return answer_one(question, paths, chosen, Reporter())
     questions = [Question(at, text) for at, text in enumerate(question)]
@@ -173,17 +184,17 @@ def optimize(dataset: str | Path, *, out: str | Path, **options: Any) -> dict[st
     from tabwright.flows.optimization import Study, run_optimization
     from tabwright.flows.runtime import Reporter
 
-    own, settings = _divided(Study, options | {"dataset": Path(dataset), "out": Path(out)})
+    own, settings = _divided(Study, options | {"dataset": Path(dataset), "out": Path(out).expanduser()})
     return run_optimization(Study(**own), settings, Reporter())
 
 
-def learn(dataset: str | Path, *, out: str | Path, **settings: Any) -> dict[str, Any]:
+def learn(dataset: str | Path, *, out: str | Path, overwrite: bool = False, **settings: Any) -> dict[str, Any]:
     """Save extractors that need no model as a program in `out`, and return what `tabwright learn --json` prints."""
     from tabwright.core.settings import load_settings
     from tabwright.flows.learning import run_learning
     from tabwright.flows.runtime import Reporter
 
-    return run_learning(Path(dataset), Path(out).expanduser(), load_settings(**settings), Reporter())
+    return run_learning(Path(dataset), Path(out).expanduser(), load_settings(**settings), Reporter(), overwrite)
 
 
 def memory_add(sources: str | Path | Sequence[str | Path], **settings: Any) -> dict[str, Any]:
@@ -192,7 +203,7 @@ def memory_add(sources: str | Path | Sequence[str | Path], **settings: Any) -> d
     from tabwright.flows.runtime import Reporter
     from tabwright.flows.seeding import seed_memory
 
-    paths = [Path(sources)] if isinstance(sources, str | Path) else list(map(Path, sources))
+    paths = list(map(Path, _listed(sources)))
     return seed_memory(paths, load_settings(**settings), Reporter().note)
 
 
@@ -221,6 +232,10 @@ def memory_forget(
     return Bank(load_settings(**settings)).forget([ids] if isinstance(ids, str) else list(ids) or None, kind, source)
 
 
+def _listed(given: Sources) -> list[str | Path]:
+    return [given] if isinstance(given, str | Path) else list(given)
+
+
 def _divided(job: Any, options: dict[str, Any]) -> tuple[dict[str, Any], Settings]:
     """The options that are fields of the job, and the others as settings."""
     from tabwright.core.settings import load_settings
@@ -235,7 +250,11 @@ def _result(db: Path, outcome: Outcome) -> Result:
         db=db.absolute(),
         tables=[table.name for table in schema.tables] if schema else [],
         schema=schema.source if schema else None,
-        pruned=outcome.pruned,
+        run=run.id,
+        problem=run.error,
+        pruned=len(outcome.pruned),
+        pruned_documents=outcome.pruned,
+        fill_rates=outcome.fill_rates,
         pending=outcome.pending,
         **{name: getattr(run, name) for name in ("done", "partial", "failed", "skipped", "seconds")},
         **asdict(run.usage),

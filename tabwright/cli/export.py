@@ -6,7 +6,7 @@ from typer import Option
 
 from tabwright import api
 from tabwright.cli import output
-from tabwright.cli.options import Db, Json, Verbose
+from tabwright.cli.options import Db, Json, Overwrite, Verbose
 
 
 def command(
@@ -19,13 +19,16 @@ def command(
     db: Db = None,
     evidence: Annotated[bool, Option("--evidence", help="Add the tables _cells and _documents.")] = False,
     min_confidence: Annotated[float | None, Option(help="Leave less certain cells empty; from 0 to 1.")] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
     verbose: Verbose = False,
 ) -> None:
     """Write the tables as Parquet, CSV, XLSX or JSONL."""
-    files = api.export(db, format=form, out=out, evidence=evidence, min_confidence=min_confidence)
+    files = api.export(db, format=form, out=out, evidence=evidence, min_confidence=min_confidence, overwrite=overwrite)
+    stale = api.status(db)["stale"]
+    output.print_warnings(output.errors, {"stale": stale})
     if as_json:
-        output.print_json({"files": files})
+        output.print_json({"files": files, "stale": stale})
         return
     for file in files:
         output.say(output.results, f"Wrote {file}")

@@ -21,11 +21,21 @@ def command(
     save_schema: Annotated[
         Path | None, Option(metavar="FILE", help="Write the schema here, to edit and reuse.")
     ] = None,
+    overwrite: options.Overwrite = False,
     prune: Annotated[bool | None, Option("--prune", help="Remove the documents that are gone.")] = None,
+    confirm_prune: Annotated[
+        int, Option(metavar="N", show_default=False, help="Prune up to N documents, even most of a source.")
+    ] = 0,
+    redo: Annotated[
+        list[str] | None, Option(metavar="WHAT", help="Extract again: outdated, run:N, or an id, file or folder.")
+    ] = None,
     retry_failed: Annotated[bool | None, Option("--retry-failed", help="Try earlier failures again.")] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only estimate tokens, cost and time.")] = False,
     max_cost: Annotated[float | None, Option(metavar="USD", help="Stop after spending this much.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="Stop after this many tokens.")] = None,
+    batch: Annotated[
+        bool | None, Option("--batch", help="Use the provider's batch API: cheaper, and up to a day slower.")
+    ] = None,
     cluster: Annotated[Text, Option(metavar="ADDRESS", help="Run on Dask: local, or a scheduler's address.")] = None,
     program: options.Program = None,
     learn: Annotated[
@@ -48,6 +58,7 @@ def command(
     rounds: options.Rounds = None,
     concurrency: options.Concurrency = None,
     locale: options.Locale = None,
+    encoding: options.Encoding = None,
     password: options.Password = None,
     steps: options.Steps = None,
     vision_model: options.VisionModel = None,
@@ -66,25 +77,31 @@ def command(
     from tabwright.flows.extraction import Job, run_extraction
 
     with TerminalReporter() as reporter:
-        job = Job(sources, ask, schema, save_schema, tool or (), dry_run)
+        job = Job(sources, ask, schema, save_schema, tool or (), dry_run, redo or (), confirm_prune, overwrite)
         result = api._result(settings.db, run_extraction(job, settings, reporter))
 
     summary = asdict(result)
     if dry_run:
-        output.print_json(summary) if as_json else output.say(output.results, output.estimate(summary))
+        if as_json:
+            output.print_json(summary)
+        for line in () if as_json else [*output.pruned(result.pruned_documents, "To prune"), output.estimate(summary)]:
+            output.say(output.results, line)
         return
     status = api.status(settings.db)
     if result.failed or result.partial:
         output.print_failures(output.errors, status["failures"], output.SHOWN_FAILURES)
-    output.print_ambiguous(output.errors, status["ambiguous"])
+    output.print_warnings(output.errors, status)
+    if result.problem:
+        output.say(output.errors, f"Run {result.run} went wrong: {result.problem}.", style="red")
     if as_json:
         output.print_json(summary)
     else:
         print_preview(settings.db)
         output.say(output.results, f"{output.outcome(summary)}; {output.spending(summary)}")
-        for line in output.savings(summary):
+        pruned = output.pruned(result.pruned_documents, "Pruned")
+        for line in [*pruned, *output.fill_rates(result.fill_rates), *output.savings(summary)]:
             output.say(output.results, line)
         withheld = f" Refused, with reasons in _cells: {output.counted(status['withheld'], 'value')}."
         output.say(output.results, f"Stored in {settings.db}.{withheld if status['withheld'] else ''}")
-    if result.failed or result.partial:
+    if result.failed or result.partial or result.problem:
         raise Exit(output.SOME_FAILED)

@@ -15,6 +15,7 @@ def command(
     program: options.Program = None,
     locale: options.Locale = None,
     password: options.Password = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -24,7 +25,7 @@ def command(
     from tabwright.flows.learning import run_learning
 
     with TerminalReporter() as reporter:
-        report = run_learning(dataset, out, settings, reporter)
+        report = run_learning(dataset, out, settings, reporter, overwrite)
     if as_json:
         output.print_json(report)
     else:

@@ -26,6 +26,7 @@ def command(
     locale: options.Locale = None,
     engine: options.Engine = None,
     reuse_replies: options.ReuseReplies = None,
+    overwrite: options.Overwrite = False,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
@@ -35,7 +36,7 @@ def command(
     from tabwright.flows.optimization import Study, run_optimization
 
     with TerminalReporter() as reporter:
-        report = run_optimization(Study(dataset, out, optimizer, budget, validation), settings, reporter)
+        report = run_optimization(Study(dataset, out, optimizer, budget, validation, overwrite), settings, reporter)
     if as_json:
         output.print_json(report)
         return

@@ -35,6 +35,8 @@ VisionModel = Annotated[Text, Option(help="Looks at hard places on a page; none 
 VisionBaseUrl = Annotated[Text, Option(metavar="URL", help="The vision model's server.")]
 Engine = Annotated[Text, Option(help="The language of the code that answers: sql or pandas.", show_default="sql")]
 Votes = Annotated[int | None, Option(metavar="N", help="Sample N programs, and take the commonest result.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file that is not Tabwright's, or was edited.")]
+Encoding = Annotated[Text, Option(help="Of text files, such as cp1251.", show_default="detected")]
 Dataset = Annotated[Path, Argument(metavar="DATASET", help="A folder of labelled documents or questions.")]
 
 

@@ -8,7 +8,14 @@ from rich.console import Console
 from rich.text import Text
 
 SOME_FAILED = 3
-SHOWN_FAILURES = 10
+SHOWN_FAILURES, SHOWN_PRUNED, SHOWN_COLUMNS = 10, 20, 20
+_WARNINGS = {
+    "ambiguous": ("value", "{} can be read in two ways, and stayed NULL; set --locale."),
+    "stale": ("document", "{} changed and then failed; the earlier rows are left out of exports and answers."),
+    "empty": ("document", "{} came back empty with the whole run; a rerun tries twice more, then --retry-failed."),
+    "waiting_decisions": ("decision", "{} on content that has changed or gone: see tabwright review."),
+    "outdated": ("document", "{} made by an older version; extract --redo outdated brings those up to date."),
+}
 
 results = Console(highlight=False)
 errors = Console(stderr=True, highlight=False)
@@ -39,10 +46,31 @@ def print_failures(console: Console, failures: Sequence[dict[str, Any]], most: i
         say(console, "There are more: see tabwright status.")
 
 
-def print_ambiguous(console: Console, count: int) -> None:
-    if count:
-        treatment = "A date such as 03/04/2027 stays NULL, and a number such as 1,234 follows its text's language"
-        say(console, f"{counted(count, 'value')} can be read in two ways. {treatment}; set --locale.", style="yellow")
+def print_warnings(console: Console, status: dict[str, Any]) -> None:
+    for name, (noun, text) in _WARNINGS.items():
+        if status.get(name):
+            say(console, text.format(counted(status[name], noun)), style="yellow")
+
+
+def pruned(ids: Sequence[str], verb: str) -> list[str]:
+    more = [f"{len(ids) - SHOWN_PRUNED:,} more are listed by --json."] * (len(ids) > SHOWN_PRUNED)
+    return [f"{verb}: {name}" for name in ids[:SHOWN_PRUNED]] + more
+
+
+def fill_rates(rates: dict[str, dict[str, dict[str, Any]]]) -> list[str]:
+    """A line for each table. Of a wide one, it has the columns that fell most."""
+    lines = []
+    for table, columns in rates.items():
+        falls = sorted(columns.items(), key=lambda own: own[1]["run"] - (own[1]["earlier"] or 0))
+        shown = dict(falls[:SHOWN_COLUMNS])
+        parts = [
+            f"{name} {own['run']:.0%}" + ("" if own["earlier"] is None else f" (earlier {own['earlier']:.0%})")
+            for name, own in columns.items()
+            if name in shown
+        ]
+        more = [f"{len(columns) - len(shown):,} more in --json"] * (len(shown) < len(columns))
+        lines.append(f"Filled in {table}: {', '.join(parts + more)}")
+    return lines
 
 
 def spending(run: dict[str, Any]) -> str:

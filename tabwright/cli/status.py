@@ -14,11 +14,15 @@ def command(db: Db = None, as_json: Json = False, verbose: Verbose = False) -> N
     lines = ["Documents: " + ", ".join(f"{count:,} {name}" for name, count in status["documents"].items())]
     lines += [f"Table {name}: {output.counted(count, 'row')}" for name, count in status["tables"].items()]
     if run := status["last_run"]:
-        lines.append(f"Last run, {run['state']}: {output.outcome(run)} of {run['total']:,}; {output.spending(run)}")
-        lines += [f"It stopped because: {run['error']}"] if run["error"] else []
+        counts = f"{output.outcome(run)} of {run['total']:,}; {output.spending(run)}"
+        lines.append(f"Last run, {run['state']}: {counts} (run:{run['id']})")
+        if run["error"]:
+            lines.append(f"It {'stopped because' if run['state'] == 'stopped' else 'went wrong'}: {run['error']}")
+        lines += output.pruned(run["pruned_documents"] or [], "Pruned")
+    lines += output.fill_rates(status["fill_rates"])
     for line in lines:
         output.say(output.results, line)
-    output.print_ambiguous(output.results, status["ambiguous"])
+    output.print_warnings(output.results, status)
     output.print_failures(output.results, status["failures"], len(status["failures"]))
     unlisted = status["documents"]["partial"] + status["documents"]["failed"] - len(status["failures"])
     if unlisted:

@@ -1,7 +1,7 @@
 """Open a DuckDB file. Connections are short, since a writer locks out everyone else."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -55,8 +55,13 @@ def connected(path: Path, read_only: bool, patience: float = BUSY_SECONDS) -> It
 
 
 @contextmanager
-def transaction(path: Path, kind: str, version: int, tables: str) -> Iterator[Connection]:
-    """On a file that holds nothing but `tables`, which are created on first use."""
+def transaction(
+    path: Path, kind: str, version: int, tables: str, upgrades: Mapping[int, str] | None = None
+) -> Iterator[Connection]:
+    """On a file that holds nothing but `tables`, which are created on first use.
+
+    `upgrades` has the SQL that takes each older format to the next.
+    """
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -69,7 +74,12 @@ def transaction(path: Path, kind: str, version: int, tables: str) -> Iterator[Co
         found = connection.execute("FROM _format").fetchall() if "_format" in table_names(connection) else []
         if not found or found[0][0] != kind:
             raise UsageError(f"{path} is not a Tabwright {kind} file.")
-        check_format(path, found[0][1], version)
+        stored = found[0][1]
+        while upgrades and stored in upgrades:
+            connection.execute(upgrades[stored])
+            stored += 1
+            connection.execute("UPDATE _format SET version = ?", [stored])
+        check_format(path, stored, version)
         yield connection
         connection.commit()
 

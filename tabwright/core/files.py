@@ -1,16 +1,45 @@
-"""Write files so that a save that is cut short leaves the earlier ones whole."""
+"""The one way to write a file: aside, and then in its place, so that a failure leaves the earlier one whole."""
 
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from uuid import uuid4
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import TabwrightError, UsageError
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yields the file to write. An earlier file's mode stays, and so does a symlink to it."""
+    real = Path(os.path.realpath(target))
+    partial = real.with_name(f".{uuid4().hex}.partial")
+    try:
+        if real.exists() and not real.is_file():
+            raise UsageError(f"{target} cannot be written: it is not a regular file.")
+        real.parent.mkdir(parents=True, exist_ok=True)
+        partial.touch(0o600 if real.exists() else 0o666, exist_ok=False)
+        try:
+            yield partial
+            if real.exists():
+                shutil.copymode(real, partial)
+            partial.replace(real)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise TabwrightError(f"{target} cannot be written: {error.strerror or error}.") from error
 
 
 def write_files(files: dict[Path, bytes]) -> None:
     for path, content in files.items():
-        partial = path.with_name(f".{path.name}.partial")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as partial:
             partial.write_bytes(content)
-            partial.replace(path)
-        except OSError as error:
-            raise TabwrightError(f"{path} cannot be written: {error.strerror}.") from error
+
+
+def has_content(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > 0
+
+
+def overwrite_error(path: Path | str, cause: str) -> UsageError:
+    return UsageError(f"{path} {cause}; name another place, or pass --overwrite to replace it.")

@@ -1,14 +1,17 @@
-"""What is stored carries a format number, and a file of another format is left alone."""
+"""Saved JSON files: a format number, by which a newer one is left alone, and a checksum, which shows an edit."""
 
+import hashlib
 import json
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from tabwright.core.decoding import read_text
 from tabwright.core.errors import DocumentError, UsageError
+from tabwright.core.files import has_content, overwrite_error, write_files
 
+CHECKSUM = "checksum"
 Saved = TypeVar("Saved", bound=BaseModel)
 
 
@@ -28,9 +31,42 @@ def read_saved(path: Path, kind: type[Saved], version: int) -> Saved:
         saved = json.loads(read_text(path))
         if isinstance(saved, dict):
             check_format(path, saved.get("format_version", version), version)
+            saved.pop(CHECKSUM, None)
         return kind.model_validate(saved)
     except ValidationError as error:
         first = error.errors()[0]
         raise UsageError(f"{path} is damaged: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
     except (OSError, ValueError, RecursionError, DocumentError) as error:
         raise UsageError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def json_in(path: Path) -> Any:
+    """None if the file holds none."""
+    try:
+        return json.loads(read_text(path))
+    except (OSError, ValueError, RecursionError, DocumentError):
+        return None
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_files({path: f"{json.dumps(value, indent=2, ensure_ascii=False)}\n".encode(errors="replace")})
+
+
+def add_checksum(path: Path) -> None:
+    saved = json_in(path)
+    write_json(path, saved | {CHECKSUM: _checksum(saved)})
+
+
+def check_unedited(path: Path) -> None:
+    """Refuses a file that is not known to be just as Tabwright saved it."""
+    if has_content(path):
+        saved = json_in(path)
+        if not isinstance(saved, dict) or CHECKSUM not in saved:
+            raise overwrite_error(path, "has no checksum, so it may hold your edits")
+        if saved[CHECKSUM] != _checksum(saved):
+            raise overwrite_error(path, "has been edited since it was saved")
+
+
+def _checksum(saved: dict[str, Any]) -> str:
+    content = {key: value for key, value in saved.items() if key != CHECKSUM}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]

@@ -1,12 +1,9 @@
 """What has changed since the last run: each document is skipped, copied, extended or extracted."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
-
-from pydantic import TypeAdapter
 
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection
@@ -15,21 +12,14 @@ from tabwright.core.settings import Settings
 from tabwright.learned.samples import ROWS, Field, name_of
 from tabwright.readers.collection import Collection
 from tabwright.readers.parsers import stall_cause
-from tabwright.store import database, writer
-from tabwright.store.sources import finished_sources
-from tabwright.store.writer import Stored, stall_mark, tried_mark
+from tabwright.readers.sources import UNKNOWN_DIGEST
+from tabwright.store import database, redo, sources, writer
+from tabwright.store.recipes import Recipe, stored_recipes
+from tabwright.store.replay import Transfer, reviewed_contents
+from tabwright.store.writer import Stored
 
 Twin = tuple[str, str, str]
 """An id, its source, and the id of a document with the same content."""
-RECIPES = "recipes"
-
-
-@dataclass(frozen=True)
-class Recipe:
-    whole: str
-    base: str
-    """Of all but the schema."""
-    root: Table | None
 
 
 @dataclass
@@ -46,8 +36,24 @@ class Plan:
     """By status: those that the same recipe has failed on."""
     read: Counter[str] = field(default_factory=Counter)
     """The documents in each file that was read."""
+    damaged: set[str] = field(default_factory=set)
+    """Files with a line that cannot be read. A missing id may be that line's."""
+    changed: set[str] = field(default_factory=set)
+    """Stored with another content than they have now."""
+    reread: dict[str, str] = field(default_factory=dict)
+    """The new digest of each whose file is as it was, but which this release reads as another text."""
+    restored: list[str] = field(default_factory=list)
+    """Skipped, as the complete record that they had before a failure is right again."""
+    regrown: set[str] = field(default_factory=set)
+    """Of the extended, those of which a stored table is read again."""
+    transfers: list[Transfer] = field(default_factory=list)
     mended: list[str] = field(default_factory=list)
+    """Failures to read a file, folder or line that are over."""
     gone: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    """Of the gone, those whose content is under no other id."""
+    out_of_reach: int = 0
+    """To be redone, but not among the run's sources."""
 
     @property
     def total(self) -> int:
@@ -56,11 +62,19 @@ class Plan:
 
 
 class Changes:
-    def __init__(self, collection: Collection, settings: Settings) -> None:
-        self._collection, self._settings = collection, settings
+    def __init__(self, collection: Collection, settings: Settings, redone: Sequence[str] = ()) -> None:
+        self._collection, self._settings, self._asked = collection, settings, redone
         self._names = list(collection.locations)
         self._unread: set[str] = set()
+        self._untouched: set[str] = set()
+        self._redone: set[str] = set()
+        self._added: dict[str, set[Field]] = {}
+        self._regrown: set[str] = set()
+        self._reviewed: dict[str, list[str]] = {}
         self.stored: dict[str, Stored] = {}
+        self.current: set[str] = set()
+        """The recipes in which the user has changed nothing."""
+        self.empty_runs: dict[str, int] = {}
 
     def documents(self) -> Iterator[Document]:
         """Two never share an id: the later one's is qualified by its file."""
@@ -73,76 +87,141 @@ class Changes:
                 copy += 1
             taken.add(name)
             document = document if name == document.id else replace(document, id=name)
-            if document.file and name in self.stored and not self._settings.retry_failed:
+            earlier = self.stored.get(name) if document.file else None
+            is_retried = self._settings.retry_failed or name in self._redone
+            if earlier and earlier.tried == f"{document.digest} {cause}" and not is_retried:
                 # A file that ran past this deadline before fails at once.
-                stalled = replace(document, error=cause, stalled=True)
-                document = stalled if self.stored[name].recipe == stall_mark(stalled) else document
+                document = replace(document, error=cause, stalled=True)
             yield document
 
     def plan(self, db: Path, recipe: Recipe) -> Plan:
-        plan, earlier_recipes = Plan(), dict[str, Any]()
+        plan, unreadable, asked = Plan(), dict[str, str](), set[str]()
         if db.is_file():
             with database.reading(db) as connection:
-                plan.skipped = self._pass_over_unchanged(connection, recipe.whole)
+                self._compare_recipes(stored_recipes(connection), recipe)
+                asked = self._choose_redone(connection)
+                plan.skipped = self._pass_over_unchanged(connection)
+                unreadable, self._reviewed = sources.unread_documents(connection), reviewed_contents(connection)
                 if self._names or self._settings.prune:
                     self.stored = writer.stored_documents(connection)
-                    earlier_recipes = database.get_meta(connection, RECIPES) or {}
-        added = {
-            whole: fields
-            for whole, saved in earlier_recipes.items()
-            if recipe.root and saved["base"] == recipe.base
-            if (fields := added_fields(TypeAdapter(Table).validate_python(saved["root"]), recipe.root))
-        }
-        self._sort(plan, recipe.whole, added)
+        digests = self._sort(plan)
+        unseen = {name for name, own in self.stored.items() if own.source not in self._unread and name not in digests}
+        plan.out_of_reach = len(asked - digests.keys())
+        plan.mended = [
+            name
+            for name, source in unreadable.items()
+            if name not in digests and (source in plan.read or self._collection.is_listed_folder(source))
+        ]
+        if self._settings.prune:
+            self._find_gone(plan, unseen.difference(plan.mended), digests, unreadable)
+        plan.transfers = self._transfers(plan, digests)
         return plan
 
-    def _pass_over_unchanged(self, connection: Connection, recipe: str) -> int:
-        finished = finished_sources(connection, recipe)
-        self._unread = {n for n in self._names if n in finished and finished[n].stamp == self._collection.stamp(n)}
+    def _compare_recipes(self, earlier: dict[str, Recipe], recipe: Recipe) -> None:
+        self.current = {recipe.id}
+        for name, own in earlier.items():
+            if not own.root or not recipe.root or not own.has_settings_of(recipe):
+                continue
+            if own.has_schema_of(recipe):
+                self.current.add(name)
+            elif fields := added_fields(own.root, recipe.root):
+                self._added[name] = fields
+                if any((name_of(table), ROWS) in fields for table in own.root.children):
+                    self._regrown.add(name)
+
+    def _choose_redone(self, connection: Connection) -> set[str]:
+        """Returns those that the user asked for."""
+        asked = {name for word in self._asked for name in redo.chosen(connection, word, self._collection.name_of(word))}
+        self.empty_runs, retries = redo.empty_runs(connection), self._settings.retry_failed
+        self._redone = asked | {
+            name for name, runs in self.empty_runs.items() if retries or runs < redo.MOST_EMPTY_RUNS
+        }
+        return asked
+
+    def _pass_over_unchanged(self, connection: Connection) -> int:
+        finished, stamp = sources.finished_sources(connection, self.current, self._redone), self._collection.stamp
+        self._unread = {name for name in self._names if name in finished and finished[name].stamp == stamp(name)}
         self._names = [name for name in self._names if name not in self._unread]
+        self._untouched = {name for name, own in sources.stamps(connection, self._names).items() if own == stamp(name)}
         return sum(finished[name].documents for name in self._unread)
 
-    def _sort(self, plan: Plan, recipe: str, added: dict[str, set[Field]]) -> None:
-        done = {earlier.digest: name for name, earlier in self.stored.items() if earlier.recipe == recipe}
+    def _sort(self, plan: Plan) -> dict[str, str | None]:
+        """Returns each document's digest; None for one that cannot be read."""
+        done = {
+            earlier.digest: name
+            for name, earlier in self.stored.items()
+            if earlier.recipe in self.current and earlier.status == "done" and name not in self._redone
+        }
         first: dict[str, str] = {}
-        unseen, damaged = {name for name, earlier in self.stored.items() if earlier.source not in self._unread}, set()
+        digests: dict[str, str | None] = {}
         for document in self.documents():
-            name, digest, earlier = document.id, document.digest, self.stored.get(document.id)
+            name, digest, earlier = document.id, document.digest, self._earlier(document, plan)
             plan.read[document.source] += 1
-            unseen.discard(name)
+            digests[name] = None if document.error else digest
+            is_redone = name in self._redone
             if document.error:
-                damaged |= {document.source} if name.startswith(document.source) else set()
                 plan.pending.add(name)
-            elif earlier and (earlier.digest, earlier.recipe) == (digest, recipe):
-                plan.skipped += 1
-                plan.moved |= {name: document.source} if earlier.source != document.source else {}
-            elif earlier and earlier.recipe == tried_mark(document, recipe) and not self._settings.retry_failed:
-                plan.given_up[earlier.status] += 1
-            elif earlier and earlier.digest == digest and earlier.recipe in added:
-                plan.extended[name] = added[earlier.recipe]
-            elif digest in done:
+                plan.damaged |= {document.source} if name.startswith(document.source) else set()
+            elif earlier and not is_redone and self._reuse(document, earlier, plan):
+                continue
+            elif digest in done and not (is_redone and name not in plan.changed):
                 plan.stored_twins.append((name, document.source, done[digest]))
             elif first.setdefault(digest, name) != name:
                 plan.twins.append((name, document.source, first[digest]))
             else:
                 plan.pending.add(name)
-        plan.mended = [name for name in unseen if self.stored[name].source in plan.read and self.stored[name].unread]
-        if self._settings.prune:
-            # In a file with a line that cannot be read, a missing id may be that line's.
-            sources = {self.stored[name].source for name in unseen} - damaged
-            sources = {source for source in sources if source in plan.read or self._collection.is_gone(source)}
-            plan.gone = [name for name in unseen if self.stored[name].source in sources]
+        return digests
 
+    def _earlier(self, document: Document, plan: Plan) -> Stored | None:
+        name, earlier = document.id, self.stored.get(document.id)
+        if not earlier or document.digest in (earlier.digest, UNKNOWN_DIGEST):
+            return earlier
+        # A numbered row may be another one once the file is split into rows differently.
+        is_same = document.source in self._untouched and not name.startswith(f"{document.source}#")
+        if is_same and earlier.status == "done" and not document.error:
+            plan.reread[name] = document.digest
+            self.stored[name] = earlier._replace(digest=document.digest)
+        else:
+            plan.changed.add(name)
+        return self.stored[name]
 
-def remember(connection: Connection, recipe: Recipe) -> None:
-    """So that a later schema can tell what it adds to this one."""
-    known = database.get_meta(connection, RECIPES) or {}
-    if recipe.root and recipe.whole not in known:
-        used = {own for (own,) in connection.execute("SELECT DISTINCT recipe FROM _documents").fetchall()}
-        known = {whole: saved for whole, saved in known.items() if whole in used}
-        database.set_meta(
-            connection, RECIPES, known | {recipe.whole: {"base": recipe.base, "root": asdict(recipe.root)}}
-        )
+    def _reuse(self, document: Document, earlier: Stored, plan: Plan) -> bool:
+        """Whether what is stored spares the document a whole extraction."""
+        name, is_same = document.id, earlier.digest == document.digest
+        tried_on, _, tried_by = (earlier.tried or "").partition(" ")
+        if is_same and earlier.recipe in self.current:
+            plan.skipped += 1
+            plan.moved |= {name: document.source} if earlier.source != document.source else {}
+            plan.restored += [name] * (earlier.status != "done")
+        elif tried_on == document.digest and tried_by in self.current and not self._settings.retry_failed:
+            plan.given_up[earlier.status] += 1
+        elif is_same and earlier.recipe in self._added and name not in plan.reread:
+            plan.extended[name] = self._added[earlier.recipe]
+            plan.regrown |= {name} if earlier.recipe in self._regrown else set()
+        else:
+            return False
+        return True
+
+    def _find_gone(self, plan: Plan, unseen: set[str], digests: dict[str, str | None], unread: Container[str]) -> None:
+        files = {self.stored[name].source for name in unseen} - plan.damaged
+        files = {source for source in files if source in plan.read or self._collection.is_gone(source)}
+        plan.gone = sorted(name for name in unseen if self.stored[name].source in files)
+        if plan.gone:
+            left = {*digests.values(), *(own.digest for own in self.stored.values() if own.source in self._unread)}
+            plan.lost = [name for name in plan.gone if self.stored[name].digest not in left and name not in unread]
+
+    def _transfers(self, plan: Plan, digests: dict[str, str | None]) -> list[Transfer]:
+        """Decisions follow their content to the id that it has now."""
+        gone, transfers, moved = set(plan.gone), [], set()
+        for name, digest in digests.items():
+            holders = self._reviewed.get(digest or "", [])
+            if not digest or not holders or name in holders or (name in self.stored and name not in plan.changed):
+                continue
+            left = [own for own in holders if own in gone or own in plan.changed or own not in self.stored]
+            old = next((own for own in left if (own, digest) not in moved and digests.get(own) != digest), None)
+            transfers.append(Transfer(digest, old or holders[0], name, moves=bool(old)))
+            moved.add((old, digest))
+        return transfers
 
 
 def added_fields(old: Table, new: Table) -> set[Field]:

@@ -1,12 +1,13 @@
 """The one writer of a run. Documents, their rows and the run's counts go into the database together."""
 
 import time
-from collections.abc import Container
+from collections.abc import Container, Mapping
 
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
+from tabwright.flows.health import Health
 from tabwright.flows.runtime import Runtime
 from tabwright.memory.recall import Recall
 from tabwright.store import database, writer
@@ -23,7 +24,9 @@ class Committer:
         self.run, self._runtime, self._recall, self._began = run, runtime, recall, began
         self.schema: Schema | None = None
         self.recipe = ""
-        self.stored: Container[str] = ()
+        self.stored: Mapping[str, writer.Stored] = {}
+        self.extended: Container[str] = ()
+        self.health = Health()
         self.elsewhere = Usage()
         """What a cluster's workers have spent."""
         self._waiting: Results = []
@@ -42,15 +45,24 @@ class Committer:
         statuses = [extraction.status for _, extraction in results]
         counts = {str(status): getattr(run, status) + statuses.count(status) for status in set(statuses)}
         with database.writing(db) as connection:
-            written = writer.save_documents(connection, self.schema, results, self.recipe, run.id, self.stored)
+            written = writer.save_documents(
+                connection, self.schema, results, self.recipe, run.id, self.stored, self.extended
+            )
             if self.schema:
                 replay(connection, self.schema, written)
             writer.save_run(connection, run, counts)
         vars(run).update(counts)
+        self.health.observe(results, self.stored)
         self._next = began + PAUSE_PER_COMMIT * (time.monotonic() - began)
         if self._runtime.journal:
             self._runtime.journal.forget([document.id for document, found in results if not found.interrupted])
         self._recall.learn_patterns((fix for _, found in results for fix in found.fixes), db.name)
+
+    def problem(self) -> str | None:
+        """What has gone wrong with the run as a whole, so far."""
+        self.flush()
+        with database.reading(self._runtime.settings.db) as connection:
+            return self.health.problem(connection, self.run)
 
     @property
     def spent(self) -> Usage:

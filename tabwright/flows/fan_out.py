@@ -3,8 +3,8 @@
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
@@ -13,6 +13,21 @@ from tabwright.flows.server import TemporaryServer, temporary_server
 Spread = Callable[[Iterable[Any], Callable[[Any], Any], Callable[[Any], None], int], None]
 """Takes batches, the work on one, what to do with its outcome, and how many to work on at once. Keeps their order."""
 _body: ContextVar[Callable[[], None]] = ContextVar("body")
+_problem: ContextVar[Callable[[], str | None] | None] = ContextVar("problem", default=None)
+
+
+class RunFailedError(Exception):
+    """Gives the flow run of work that finished, but went wrong, the state Failed."""
+
+
+@contextmanager
+def failing_on(problem: Callable[[], str | None]) -> Iterator[None]:
+    """A flow that ends within this is Failed in Prefect if there is a problem. Its caller goes on."""
+    token = _problem.set(problem)
+    try:
+        yield
+    finally:
+        _problem.reset(token)
 
 
 def start_server() -> TemporaryServer | None:
@@ -56,8 +71,10 @@ def fan_out(
         except BaseException:
             abort()  # Prefect waits for running tasks before it lets an error out.
             raise
+        if (check := _problem.get()) and (problem := check()):
+            raise RunFailedError(problem)
 
-    with ExitStack() as stack:
+    with suppress(RunFailedError), ExitStack() as stack:
         if server:
             own: dict[Any, str] = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
             stack.enter_context(temporary_settings(own, restore_defaults={PREFECT_API_KEY}))

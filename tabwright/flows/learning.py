@@ -6,11 +6,13 @@ from typing import Any
 
 from tabwright.core.conventions import conventions_of
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.saved import add_checksum, check_unedited, in_program
 from tabwright.core.settings import Settings
 from tabwright.datasets.examples import Dataset
 from tabwright.datasets.questions import holds_questions
 from tabwright.flows.runtime import Reporter
 from tabwright.learned.extractors import DEFAULT_PRECISION, Learned, trained_tagger
+from tabwright.learned.extractors import FILE as LEARNED_FILE
 from tabwright.learned.known import learn_known_values
 from tabwright.learned.rules.layouts import grouped, learn_layout, marks_of
 from tabwright.learned.samples import Sample, Sheet
@@ -23,7 +25,9 @@ LEFT_FOR_TAGGER = 0.5
 """The share of documents that rules must leave open for a tagger to be worth training."""
 
 
-def run_learning(folder: Path, out: Path, settings: Settings, reporter: Reporter) -> dict[str, Any]:
+def run_learning(
+    folder: Path, out: Path, settings: Settings, reporter: Reporter, overwrite: bool = False
+) -> dict[str, Any]:
     began = time.monotonic()
     if not next(path for path in (out, *out.absolute().parents) if path.exists()).is_dir():
         raise UsageError(f"--out names a folder, and {out} cannot be one.")
@@ -31,6 +35,10 @@ def run_learning(folder: Path, out: Path, settings: Settings, reporter: Reporter
         raise UsageError(f"{folder} holds questions, and learn takes labelled documents; use optimize.")
     prompts = settings.program or (out if (out / FILE).exists() else None)
     program = read_program(prompts) if prompts else Program(predictors={})
+    keeps_prompts = prompts is not None and in_program(prompts, FILE).resolve() == (out / FILE).resolve()
+    written = [out / LEARNED_FILE] if keeps_prompts else [out / FILE, out / LEARNED_FILE]
+    for file in () if overwrite else written:
+        check_unedited(file)
     dataset, conventions = Dataset(folder, settings.locale), conventions_of(settings.locale)
     reporter.note("Reading the train split")
     with Parsers(settings) as parsers:
@@ -57,8 +65,11 @@ def run_learning(folder: Path, out: Path, settings: Settings, reporter: Reporter
             if not learned.layouts:
                 raise
             reporter.note(f"Going on with the rules alone. {error}")
-    program.save(out)
+    if not keeps_prompts:
+        program.save(out)
     learned.save(out)
+    for file in written:
+        add_checksum(file)
     return {
         "dataset": dataset.name,
         "examples": len(samples),

@@ -13,6 +13,7 @@ import dspy
 
 from tabwright.core.document import Document
 from tabwright.core.errors import BudgetSpentError, UsageError
+from tabwright.core.saved import add_checksum, check_unedited
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
 from tabwright.datasets.questions import holds_questions
@@ -20,7 +21,7 @@ from tabwright.datasets.summary import paired
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.flows.subjects import DocumentSubject, QuestionSubject, Subject
 from tabwright.llm.budget import Budget
-from tabwright.modules.program import Program, prompts_of
+from tabwright.modules.program import FILE, Program, prompts_of
 from tabwright.modules.tuning import OPTIMIZERS, Tuning
 
 CHOICES = ("labels", *OPTIMIZERS)
@@ -35,6 +36,7 @@ class Study:
     optimizer: str = "bootstrap"
     budget: int = 1000
     validation: int = 30
+    overwrite: bool = False
 
     def __post_init__(self) -> None:
         if self.optimizer not in CHOICES:
@@ -43,6 +45,8 @@ class Study:
             raise UsageError("--budget and --validation must be at least 1.")
         if not next(path for path in (self.out, *self.out.absolute().parents) if path.exists()).is_dir():
             raise UsageError(f"--out names a folder, and {self.out} cannot be one.")
+        if not self.overwrite:
+            check_unedited(self.out / FILE)
 
 
 def run_optimization(study: Study, settings: Settings, reporter: Reporter) -> dict[str, Any]:
@@ -96,6 +100,7 @@ class _Optimization:
             "seconds": time.monotonic() - began,
         }
         self._program(self.candidates[kept][0]).model_copy(update={"report": report}).save(self.study.out)
+        add_checksum(self.study.out / FILE)
         self.subject.finish()
         return report | {"program": str(self.study.out)}
 

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +14,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
 from tabwright.readers.listing import list_files, located, source_name
-from tabwright.readers.sources import documents_in
+from tabwright.readers.sources import documents_in, unavailable
 
 DOWNLOADS_AT_ONCE = 16
 
@@ -29,7 +30,8 @@ class Collection:
     def stamp(self, name: str) -> str | None:
         """Also of the settings by which the file becomes documents."""
         own = self._stamps[self.locations[name]]
-        return own and f"{own} {self._settings.text_column} {self._settings.id_column}"
+        settings = (self._settings.text_column, self._settings.id_column, self._settings.encoding)
+        return own and " ".join(filter(None, (own, *settings)))
 
     def documents(self, names: Sequence[str]) -> Iterator[Document]:
         """Read anew at each pass, so that the collection is never in memory."""
@@ -41,21 +43,39 @@ class Collection:
                 yield from (
                     documents_in(file, name, self._settings)
                     if isinstance(file, Path)
-                    else [Document(name, name, "", str(file))]
+                    else [unavailable(name, str(file))]
                 )
 
     def is_gone(self, name: str) -> bool:
-        """Only within the folders that the run was given: another's disk may just not be mounted."""
-        if name in self.locations:
+        """Known not to exist. Only within the folders that the run was given: another's disk may not be mounted."""
+        location = self._location(name)
+        if name in self.locations or not location.startswith(self._folders):
             return False
-        location = name if remote.is_url(name) else os.path.join(self._home, name)
-        if not location.startswith(self._folders):
-            return False
-        return not (remote.exists(location) if remote.is_url(location) else os.path.lexists(location))
+        return _is_gone_remotely(location) if remote.is_url(location) else _is_gone(Path(location))
+
+    def is_listed_folder(self, name: str) -> bool:
+        """One that this run has looked into. A folder that cannot be read is among the `locations`."""
+        location = os.path.join(self._location(name), "")
+        return name not in self.locations and location.startswith(self._folders) and _can_list(location)
+
+    def name_of(self, path: str) -> str:
+        """The name of a file or folder as the user writes it."""
+        if remote.is_url(path):
+            return remote.without_credentials(path).rstrip("/")
+        location = os.path.expanduser(path)
+        location = os.path.realpath(location) if os.path.isdir(location) else located(location)
+        return "." if location == self._home else source_name(location, self._home)
+
+    @property
+    def folder_names(self) -> list[str]:
+        return list(map(self.name_of, self._folders))
 
     def close(self) -> None:
         if self._downloads:
             self._downloads.cleanup()
+
+    def _location(self, name: str) -> str:
+        return name if remote.is_url(name) else os.path.join(self._home, name)
 
     @cached_property
     def _folders(self) -> tuple[str, ...]:
@@ -87,3 +107,32 @@ class Collection:
             self._downloads = self._downloads or TemporaryDirectory(prefix="tabwright-")
             copies = in_parallel(fetched, enumerate(names, len(self._copies)), DOWNLOADS_AT_ONCE)
             self._copies.update(zip(names, copies, strict=True))
+
+
+def _is_gone(path: Path) -> bool:
+    """The nearest folder above it can be listed, and lacks it."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return _can_list(path.parent) or _is_gone(path.parent)
+    except OSError:
+        pass
+    return False
+
+
+def _can_list(folder: str | Path) -> bool:
+    try:
+        with os.scandir(folder):
+            return True
+    except OSError:
+        return False
+
+
+def _is_gone_remotely(url: str) -> bool:
+    """fsspec's `exists` would take any error for a no."""
+    with suppress(TabwrightError), remote.file_system(url) as (system, path):
+        try:
+            system.info(path)
+        except FileNotFoundError:
+            return True
+    return False

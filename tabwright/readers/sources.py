@@ -15,6 +15,9 @@ from tabwright.readers.html import visible_text
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
 from tabwright.readers.tabular import ROW_READERS, TextRow
 
+UNKNOWN_DIGEST = "unknown"
+"""Of a file whose bytes could not be had, and which therefore may or may not have changed."""
+
 
 def documents_in(path: Path, source: str, settings: Settings) -> Iterator[Document]:
     rows = ROW_READERS.get(path.suffix.lower())
@@ -35,7 +38,7 @@ def read_file(path: Path, source: str) -> Document:
     """A file that is more than text is only fingerprinted here; `Parsers` opens it."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
-            raise DocumentError("it is not a readable file")
+            return unavailable(source, "it is not a readable " + ("folder" if path.is_dir() else "file"))
         needs_parser = _needs_parser(path)
         most = limits.MAX_FILE_BYTES if needs_parser else limits.MAX_TEXT_BYTES
         if path.stat().st_size > most:
@@ -46,6 +49,10 @@ def read_file(path: Path, source: str) -> Document:
             return Document(source, source, "", file=path, file_digest=hashlib.file_digest(file, "sha256").hexdigest())
     except (DocumentError, OSError) as error:
         return _unreadable(source, error)
+
+
+def unavailable(source: str, cause: str) -> Document:
+    return Document(source, source, "", cause, file_digest=UNKNOWN_DIGEST)
 
 
 def original_file(db: Path, source: str, digest: str) -> Path | None:
@@ -63,8 +70,9 @@ def _needs_parser(path: Path) -> bool:
 
 
 def _unreadable(source: str, error: Exception) -> Document:
-    cause = f"it cannot be read ({error.strerror or error})" if isinstance(error, OSError) else str(error)
-    return Document(source, source, "", cause)
+    if isinstance(error, OSError):
+        return unavailable(source, f"it cannot be read ({error.strerror or error})")
+    return Document(source, source, "", str(error))
 
 
 def _file_text(path: Path) -> str:

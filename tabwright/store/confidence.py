@@ -66,5 +66,5 @@ def _reviewed(connection: Connection) -> list[Marked]:
     query = """SELECT first(signals ORDER BY id),
                       first(old_value ORDER BY id) IS NOT DISTINCT FROM last(value ORDER BY id)
                FROM _corrections WHERE undone IS NULL AND column_name IS NOT NULL
-               GROUP BY document, table_name, row_index, column_name ORDER BY min(id)"""
+               GROUP BY document, digest, table_name, row_index, column_name ORDER BY min(id)"""
     return [(json.loads(signals), right) for signals, right in connection.execute(query).fetchall() if signals]

@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -16,7 +18,7 @@ from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.saved import check_format
 from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 WRITER_PATIENCE_SECONDS = 3600
 """A person may keep the file open in another program for a while."""
 SQL_TYPES: dict[Kind, str] = {
@@ -32,42 +34,53 @@ _OWN_TABLES = """
 CREATE TABLE _meta (key VARCHAR PRIMARY KEY, value VARCHAR);
 CREATE TABLE _documents (
     id VARCHAR PRIMARY KEY, source VARCHAR, status VARCHAR, error VARCHAR, text VARCHAR,
-    digest VARCHAR, recipe VARCHAR, run INTEGER
+    digest VARCHAR, recipe VARCHAR, run INTEGER,
+    version INTEGER DEFAULT 0, tried VARCHAR, stale BOOLEAN DEFAULT false, empty_runs INTEGER DEFAULT 0
 );
 CREATE TABLE _cells (
     document VARCHAR, table_name VARCHAR, row_index INTEGER, column_name VARCHAR, value VARCHAR, raw VARCHAR,
     span_start INTEGER, span_end INTEGER, page INTEGER, box DOUBLE[], support VARCHAR, producer VARCHAR,
-    confidence DOUBLE, method VARCHAR, fault VARCHAR, reason VARCHAR
+    confidence DOUBLE, method VARCHAR, fault VARCHAR, reason VARCHAR,
+    tool VARCHAR, calibrated BOOLEAN, signals VARCHAR, critique VARCHAR
 );
 CREATE TABLE _runs (
     id INTEGER PRIMARY KEY, started TIMESTAMP, state VARCHAR, error VARCHAR, settings VARCHAR,
     total BIGINT, done BIGINT, partial BIGINT, failed BIGINT, skipped BIGINT,
-    model_calls BIGINT, prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE
+    model_calls BIGINT, prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE,
+    filled VARCHAR, pruned_documents VARCHAR[]
 );
-"""
-# What a file of this format may lack.
-_ADDITIONS = """
-ALTER TABLE _cells ADD COLUMN IF NOT EXISTS tool VARCHAR;
-ALTER TABLE _cells ADD COLUMN IF NOT EXISTS calibrated BOOLEAN;
-ALTER TABLE _cells ADD COLUMN IF NOT EXISTS signals VARCHAR;
-ALTER TABLE _cells ADD COLUMN IF NOT EXISTS critique VARCHAR;
-CREATE TABLE IF NOT EXISTS _sources (source VARCHAR, stamp VARCHAR, documents BIGINT);
-CREATE TABLE IF NOT EXISTS _corrections (
+CREATE TABLE _sources (source VARCHAR, stamp VARCHAR, documents BIGINT);
+CREATE TABLE _corrections (
     id INTEGER, step INTEGER, made TIMESTAMP, undone TIMESTAMP, action VARCHAR, document VARCHAR, digest VARCHAR,
     table_name VARCHAR, row_index INTEGER, parent_row INTEGER, column_name VARCHAR, old_value VARCHAR, value VARCHAR,
-    flagged BOOLEAN, signals VARCHAR, row_values VARCHAR, twins INTEGER, replaced VARCHAR
+    flagged BOOLEAN, signals VARCHAR, row_values VARCHAR, twins INTEGER, replaced VARCHAR,
+    span_start INTEGER, span_end INTEGER, settles INTEGER
 );
+CREATE TABLE _patterns (document VARCHAR, fault VARCHAR, field VARCHAR, revision VARCHAR, text VARCHAR, words VARCHAR);
 """
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[Connection]:
+    """Never changes the file: one of an older format is read from a migrated copy."""
     if not path.is_file():
         raise UsageError(f"There is no database {path}; run tabwright extract first, or set --db.")
     with connected(path, read_only=True) as connection:
-        if not _has_own_tables(connection, path):
+        if not (version := _format_of(connection, path)):
             raise UsageError(f"{path} is not a Tabwright database.")
-        yield connection
+        if version == FORMAT_VERSION:
+            yield connection
+            return
+        with TemporaryDirectory(prefix="tabwright-") as folder:
+            copy = Path(folder, "copy.duckdb")
+            with suppress(FileNotFoundError):
+                shutil.copyfile(f"{path}.wal", f"{copy}.wal")
+            shutil.copyfile(path, copy)
+            connection.close()
+            with writing(copy):
+                pass
+            with reading(copy) as migrated:
+                yield migrated
 
 
 @contextmanager
@@ -76,10 +89,14 @@ def writing(path: Path) -> Iterator[Connection]:
     if not os.path.lexists(path):
         _create(path)
     with connected(path, read_only=False, patience=WRITER_PATIENCE_SECONDS) as connection:
+        version = _format_of(connection, path)
+        if version != FORMAT_VERSION:
+            from tabwright.store.migrations import migrate  # It builds on this module.
+
+            connection.begin()
+            migrate(connection, version) if version else _add_own_tables(connection)
+            connection.commit()
         connection.begin()
-        if not _has_own_tables(connection, path):
-            _add_own_tables(connection)
-        connection.execute(_ADDITIONS)
         yield connection
         connection.commit()
 
@@ -96,7 +113,7 @@ def _create(path: Path) -> None:
 
 
 def _add_own_tables(connection: Connection) -> None:
-    connection.execute(_OWN_TABLES + _ADDITIONS)
+    connection.execute(_OWN_TABLES)
     set_meta(connection, "format_version", FORMAT_VERSION)
 
 
@@ -145,10 +162,15 @@ def stored_schema(connection: Connection) -> Schema | None:
     return Schema(TypeAdapter(Table).validate_python(layout), get_meta(connection, "schema")) if layout else None
 
 
-def check_schema(connection: Connection, schema: Schema, path: Path) -> None:
+def loss(connection: Connection, schema: Schema) -> str | None:
+    """The stored values that the schema has no place for."""
     old = stored_schema(connection)
-    stored = (name for name in ("_cells", "_corrections") if name in table_names(connection))
-    if old and (lost := _lost(old, schema)) and any(connection.sql(f"FROM {n} LIMIT 1").fetchall() for n in stored):
+    is_used = any(connection.execute(f"FROM {name} LIMIT 1").fetchall() for name in ("_cells", "_corrections"))
+    return _lost(old, schema) if old and is_used else None
+
+
+def check_schema(connection: Connection, schema: Schema, path: Path) -> None:
+    if lost := loss(connection, schema):
         advice = "keep it as it is and add a column of another name, or set --db to a new file"
         raise UsageError(f"{path} holds {lost}, which this schema drops or retypes; {advice}.")
 
@@ -191,8 +213,10 @@ def _lost(old: Schema, new: Schema) -> str | None:
     return next((f"the column {place[1]!r} of {place[0]!r}" for place in places(old) if place not in kept), None)
 
 
-def _has_own_tables(connection: Connection, path: Path) -> bool:
+def _format_of(connection: Connection, path: Path) -> int | None:
     if "_meta" not in table_names(connection):
-        return False
-    check_format(path, get_meta(connection, "format_version"), FORMAT_VERSION)
-    return True
+        return None
+    version: int = get_meta(connection, "format_version")
+    if version not in range(1, FORMAT_VERSION):
+        check_format(path, version, FORMAT_VERSION)
+    return version

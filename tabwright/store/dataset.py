@@ -1,15 +1,19 @@
 """The reviewed documents as a dataset that `eval`, `optimize` and `learn` take."""
 
+import hashlib
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from tabwright.core.duck import Connection, as_dicts, table_names
+from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.errors import UsageError
-from tabwright.core.files import write_files
+from tabwright.core.files import overwrite_error, write_files
 from tabwright.core.records import record_of
+from tabwright.core.saved import json_in, write_json
 from tabwright.core.schema import Schema
 from tabwright.readers.sources import original_file
+from tabwright.store.corrections import APPLIES
 from tabwright.store.editing import UNREVIEWED
 from tabwright.store.rows import stored_rows
 
@@ -17,30 +21,33 @@ TEST_SHARE = 5
 MARK = ".reviewed"
 
 
-def reviewed_documents(connection: Connection, schema: Schema, only: str | None = None) -> list[dict[str, Any]]:
+def reviewed_documents(
+    connection: Connection, schema: Schema, only: Sequence[str] | None = None
+) -> list[dict[str, Any]]:
     """Those of which a person has vouched for every value, each with its `record`."""
+    among = "($only::VARCHAR[] IS NULL OR document IN (SELECT unnest($only::VARCHAR[])))"
     query = f"""SELECT id, source, text, digest FROM _documents
-               WHERE id IN (SELECT document FROM _corrections
-                            WHERE undone IS NULL AND ($only IS NULL OR document = $only))
-               AND id NOT IN (SELECT document FROM _cells WHERE ($only IS NULL OR document = $only)
-                              AND {UNREVIEWED})
+               WHERE NOT stale AND id IN (SELECT document FROM _corrections own WHERE {APPLIES} AND {among})
+               AND id NOT IN (SELECT document FROM _cells WHERE {among} AND {UNREVIEWED})
                ORDER BY digest, id"""
-    documents = as_dicts(connection, query, {"only": only}) if "_corrections" in table_names(connection) else []
+    documents = as_dicts(connection, query, {"only": [only] if isinstance(only, str) else only and list(only)})
     roots = stored_rows(connection, schema, [document["id"] for document in documents]) if documents else {}
     return [document | {"record": record_of(roots[document["id"]])} for document in documents]
 
 
-def write_dataset(connection: Connection, schema: Schema, db: Path, out: Path) -> list[Path]:
+def write_dataset(connection: Connection, schema: Schema, db: Path, out: Path, overwrite: bool) -> list[Path]:
     """A document's content decides its split, so that it stays there as the review goes on."""
     documents = reviewed_documents(connection, schema)
     if not documents:
         raise UsageError(f"{db} has no document whose every value is reviewed; Shift+A in the review accepts the rest.")
-    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / MARK).exists()):
-        raise UsageError(f"{out} holds other files; give --out a new folder.")
+    if out.is_file():
+        raise UsageError(f"{out} is a file; give --out a folder.")
+    if not overwrite and out.is_dir() and any(out.iterdir()):
+        _check_unedited(out)
     tested = {d["digest"] for d in documents if int(d["digest"][-8:], 16) % TEST_SHARE == 0}
     if len(tested) in (0, len({document["digest"] for document in documents})):
         tested = {documents[0]["digest"]} - {documents[-1]["digest"]}
-    write_files({out / MARK: b""})
+    write_files({} if (out / MARK).exists() else {out / MARK: b""})
     splits = {"train": "", "test": ""}
     for document in documents:
         content = {"text": document["text"]}
@@ -52,4 +59,17 @@ def write_dataset(connection: Connection, schema: Schema, db: Path, out: Path) -
     files = {out / "schema.json": json.dumps(schema.source, indent=2, ensure_ascii=False)}
     files |= {out / f"{name}.jsonl": lines for name, lines in splits.items()}
     write_files({path: text.encode() for path, text in files.items()})
+    write_json(out / MARK, {path.name: _digest(path) for path in files})
     return list(files)
+
+
+def _check_unedited(out: Path) -> None:
+    if not (out / MARK).exists():
+        raise overwrite_error(out, "holds other files")
+    for name, digest in (json_in(out / MARK) or {}).items():
+        if (out / name).is_file() and _digest(out / name) != digest:
+            raise overwrite_error(out / name, "has been edited since it was exported")
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
 from functools import partial
@@ -15,12 +14,14 @@ import orjson
 import pyarrow
 import pyarrow.parquet
 
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import UsageError
+from tabwright.core.files import replacing
 from tabwright.core.json_schema import unique_name
 from tabwright.core.records import as_text
 from tabwright.core.remote import upload, without_credentials
 from tabwright.store.confidence import hide_doubtful
 from tabwright.store.database import reading, stored_schema
+from tabwright.store.overwriting import check_file, check_url
 from tabwright.store.reader import EVIDENCE_TABLES, evidence_batches, records, table_batches
 
 FORMATS = ("parquet", "csv", "xlsx", "jsonl", "dataset")
@@ -33,14 +34,14 @@ _PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]+")
 Tables = dict[str, Callable[[], pyarrow.RecordBatchReader]]
 
 
-def export_database(db: Path, form: str, out: Path, evidence: bool, least: float | None = None) -> list[Path]:
+def export_database(
+    db: Path, form: str, out: Path, evidence: bool, least: float | None = None, overwrite: bool = False
+) -> list[Path]:
     """`least` is the confidence below which a cell is left empty."""
     if least is not None and not 0 <= least <= 1:
         raise UsageError("--min-confidence takes a number from 0 to 1.")
     if form not in FORMATS:
         raise UsageError(f"Unknown format {form!r}: use {', '.join(FORMATS)}.")
-    if out.resolve() == db.resolve():
-        raise UsageError(f"--out would overwrite the database {db}.")
     if evidence and form in ("jsonl", "dataset"):
         raise UsageError("--evidence needs the format parquet, csv or xlsx.")
     with reading(db) as connection:
@@ -50,24 +51,30 @@ def export_database(db: Path, form: str, out: Path, evidence: bool, least: float
         if form == "dataset":
             from tabwright.store.dataset import write_dataset
 
-            return write_dataset(connection, schema, db, out)
+            return write_dataset(connection, schema, db, out, overwrite)
         if least:
             hide_doubtful(connection, schema, least)
         tables: Tables = {table.name: partial(table_batches, connection, schema, table) for table in schema.tables}
         for name in EVIDENCE_TABLES if evidence else ():
             tables[unique_name(name, {taken.lower() for taken in tables})] = partial(evidence_batches, connection, name)
-        if form in ("parquet", "csv"):
-            return _write_files(tables, form, out)
-        target = out / f"{db.stem}.{form}" if out.is_dir() else out
-        with _replacing(target) as path:
-            if form == "xlsx":
-                _write_workbook(tables, path)
-            else:
-                _write_jsonl(records(connection, schema), path)
-        return [target]
+        targets = _targets(tables, form, out, db)
+        for target in targets:
+            if target.exists() and target.samefile(db):
+                raise UsageError(f"--out would overwrite the database {db}.")
+            if not overwrite:
+                check_file(connection, db, target, form)
+        for target, read in zip(targets, tables.values(), strict=False):
+            with replacing(target) as path:
+                if form == "xlsx":
+                    _write_workbook(tables, path)
+                elif form == "jsonl":
+                    _write_jsonl(records(connection, schema), path)
+                else:
+                    (_write_csv if form == "csv" else _write_parquet)(read(), path)
+        return targets
 
 
-def export_to_url(db: Path, form: str, url: str, evidence: bool, least: float | None) -> list[str]:
+def export_to_url(db: Path, form: str, url: str, evidence: bool, least: float | None, overwrite: bool) -> list[str]:
     """The URL is a file if it has the format's ending, and otherwise a folder."""
     if form == "dataset":
         raise UsageError("A dataset is exported to a local folder.")
@@ -75,39 +82,25 @@ def export_to_url(db: Path, form: str, url: str, evidence: bool, least: float | 
     with TemporaryDirectory(prefix="tabwright-") as folder:
         files = export_database(db, form, Path(folder, f"only.{form}" if is_file else ""), evidence, least)
         targets = [url if is_file else f"{url.rstrip('/')}/{file.name}" for file in files]
+        for target in () if overwrite else targets:
+            with reading(db) as connection:
+                check_url(connection, target, form)
         for file, target in zip(files, targets, strict=True):
             upload(file, target)
     return list(map(without_credentials, targets))
 
 
-@contextmanager
-def _replacing(target: Path) -> Iterator[Path]:
-    """A failed export leaves an earlier one whole."""
-    path = target.with_name(f".{target.name}.partial")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        path.touch()
-        try:
-            yield path
-            path.replace(target)
-        finally:
-            path.unlink(missing_ok=True)
-    except OSError as error:
-        raise TabwrightError(f"{target} cannot be written: {error.strerror or error}.") from error
-
-
-def _write_files(tables: Tables, form: str, out: Path) -> list[Path]:
+def _targets(tables: Tables, form: str, out: Path, db: Path) -> list[Path]:
+    if form in ("xlsx", "jsonl"):
+        return [out / f"{db.stem}.{form}" if out.is_dir() else out]
     if out.suffix.lower() == f".{form}" and not out.is_dir():
         if len(tables) > 1:
             raise UsageError(f"There are {len(tables)} tables and a {form} file holds one; give --out a folder.")
-        targets = [out]
-    else:
-        taken = set(_DEVICES)
-        targets = [out / f"{unique_name(_file_stem(name), taken)}.{form}" for name in tables]
-    for target, read in zip(targets, tables.values(), strict=True):
-        with _replacing(target) as path:
-            (_write_csv if form == "csv" else _write_parquet)(read(), path)
-    return targets
+        return [out]
+    if out.is_file():
+        raise UsageError(f"{out} is a file; give --out a folder, or a name that ends in .{form}.")
+    taken = set(_DEVICES)
+    return [out / f"{unique_name(_file_stem(name), taken)}.{form}" for name in tables]
 
 
 def _file_stem(name: str) -> str:

@@ -14,11 +14,22 @@ from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.records import nested, value_at
 from tabwright.core.schema import Schema, Table
+from tabwright.store import fill_rates
+from tabwright.store.corrections import WAITING
 from tabwright.store.database import get_meta, reading, run_is_alive, stored_schema
+from tabwright.store.recipes import OUTDATED
 
 PAGE = 2000
 LISTED_FAILURES = 1000
 EVIDENCE_TABLES = ("_documents", "_cells")
+
+
+def current(connection: Connection, table: str, column: str = "_document") -> str:
+    """A FROM clause: the table without the rows of documents that have since changed and failed."""
+    stale = "SELECT id FROM _documents WHERE stale"
+    if not connection.execute(f"{stale} LIMIT 1").fetchall():
+        return quoted(table)
+    return f"(FROM {quoted(table)} WHERE {column} NOT IN ({stale}) ORDER BY rowid)"
 
 
 def table_batches(
@@ -28,23 +39,25 @@ def table_batches(
     links = ["_document", "_row"] + ["_parent_row"] * bool(schema.parent(table))
     stored = [column.stored_name for column in table.columns] + links
     names = [column.stored_name if column.name in links else column.name for column in table.columns] + links
-    query = f"SELECT {', '.join(map(quoted, stored))} FROM {quoted(table.stored_name)}"
+    query = f"SELECT {', '.join(map(quoted, stored))} FROM {current(connection, table.stored_name)}"
     batches: Any = connection.sql(query if limit is None else f"{query} LIMIT {limit:d}").to_arrow_reader(PAGE)
     renamed = pyarrow.schema([field.with_name(name) for field, name in zip(batches.schema, names, strict=True)])
     return pyarrow.RecordBatchReader.from_batches(renamed, (batch.rename_columns(names) for batch in batches))
 
 
 def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchReader:
-    columns = "id, source, status, error, text" if name == "_documents" else "*"
-    return connection.sql(f"SELECT {columns} FROM {quoted(name)}").to_arrow_reader(PAGE)
+    if name == "_cells":
+        return connection.sql(f"FROM {current(connection, name, 'document')}").to_arrow_reader(PAGE)
+    query = "SELECT id, source, status, error, CASE WHEN stale THEN '' ELSE text END AS text FROM _documents"
+    return connection.sql(query).to_arrow_reader(PAGE)
 
 
 def records(connection: Connection, schema: Schema) -> Iterator[dict[str, Any]]:
     """One for each document, with the schema's own names and nesting."""
-    documents = connection.cursor().execute("SELECT id, source, status, error FROM _documents")
+    documents = connection.cursor().execute("SELECT id, source, status, error, stale FROM _documents")
     while page := documents.fetchmany(PAGE):
-        rows = _rows_by_parent(connection, schema, [document[0] for document in page])
-        for name, source, status, error in page:
+        rows = _rows_by_parent(connection, schema, [document[0] for document in page if not document[-1]])
+        for name, source, status, error, _ in page:
             record = _record(schema.root, name, rows)
             stored = status != "failed" or any(rows[table.name, name, None] for table in schema.tables)
             yield {"id": name, "source": source, "status": status, "error": error, "record": record if stored else None}
@@ -119,7 +132,7 @@ def sample_texts(path: Path, count: int) -> list[str]:
 
 def row_counts(connection: Connection, schema: Schema | None) -> dict[str, int]:
     return {
-        table.name: connection.execute(f"SELECT count(*) FROM {quoted(table.stored_name)}").fetchall()[0][0]
+        table.name: _count(connection, current(connection, table.stored_name))
         for table in (schema.tables if schema else ())
     }
 
@@ -129,7 +142,8 @@ def status_of(path: Path) -> dict[str, Any]:
         counts = dict(connection.execute("SELECT status, count(*) FROM _documents GROUP BY status").fetchall())
         schema = stored_schema(connection)
         failures = f"SELECT id, source, status, error FROM _documents WHERE status != 'done' LIMIT {LISTED_FAILURES}"
-        runs = as_dicts(connection, "FROM _runs ORDER BY id DESC LIMIT 1")
+        runs = as_dicts(connection, "SELECT * EXCLUDE filled FROM _runs ORDER BY id DESC LIMIT 1")
+        [(counted,)] = connection.execute("SELECT max(id) FROM _runs WHERE filled IS NOT NULL").fetchall()
         doubts = "SELECT count(*) FILTER (support = 'unsupported'), count(*) FILTER (ends_with(reason, ?)) FROM _cells"
         [(withheld, ambiguous)] = connection.execute(doubts, [SET_LOCALE]).fetchall()
         status = {
@@ -138,6 +152,11 @@ def status_of(path: Path) -> dict[str, Any]:
             "tables": row_counts(connection, schema),
             "withheld": withheld,
             "ambiguous": ambiguous,
+            "outdated": _count(connection, f"_documents WHERE {OUTDATED}"),
+            "stale": _count(connection, "_documents WHERE stale"),
+            "empty": _count(connection, "_documents WHERE empty_runs > 0"),
+            "waiting_decisions": _count(connection, WAITING),
+            "fill_rates": fill_rates.rates(connection, counted) if counted else {},
             "failures": as_dicts(connection, failures),
             "last_run": runs[0] if runs else None,
             "schema": schema.source if schema else None,
@@ -147,3 +166,7 @@ def status_of(path: Path) -> dict[str, Any]:
         if run["state"] == "running" and not run_is_alive(path):
             run["state"] = "stopped"
     return status
+
+
+def _count(connection: Connection, rows: str) -> int:
+    return int(connection.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0])

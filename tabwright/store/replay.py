@@ -1,30 +1,81 @@
-"""Carry a person's decisions over to a document that has been extracted again, whose rows may have moved."""
+"""Carry a person's decisions over to a document that has been extracted again, whose rows or id may have moved.
+
+A decision belongs to the content on which it was made. On other content it changes nothing, and waits for a person.
+"""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from tabwright.core.duck import Connection
-from tabwright.core.schema import Column, Schema, Table
+from tabwright.core.duck import Connection, as_dicts
+from tabwright.core.records import comparable
+from tabwright.core.schema import NUMERIC, Column, Schema, Table
 from tabwright.learned.samples import key_of
-from tabwright.store.corrections import Correction, standing, update
+from tabwright.store.corrections import Correction, not_undone, update
 from tabwright.store.editing import Editor, Values
+from tabwright.store.writer import insert
+
+_DECISIONS = "action != 'dismiss'"
+
+
+class Transfer(NamedTuple):
+    """Content that was reviewed under one id has turned up under another."""
+
+    digest: str
+    old: str
+    new: str
+    moves: bool
+    """Whether the old id has lost that content. If not, the new one gets copies of the decisions."""
+
+
+def reviewed_contents(connection: Connection) -> dict[str, list[str]]:
+    """By digest, the ids under which decisions were made on it."""
+    query = f"""SELECT digest, list(DISTINCT document ORDER BY document) FROM _corrections
+                WHERE undone IS NULL AND {_DECISIONS} GROUP BY digest"""
+    return dict(connection.execute(query).fetchall())
+
+
+def transfer(connection: Connection, transfers: Sequence[Transfer]) -> None:
+    made = f"document = ? AND digest = ? AND {_DECISIONS}"
+    for own in sorted(transfers, key=lambda own: own.moves):
+        if own.moves:
+            connection.execute(f"UPDATE _corrections SET document = ? WHERE {made}", [own.new, own.old, own.digest])
+            continue
+        query = f"""SELECT * REPLACE (? AS document,
+                                      (SELECT max(id) FROM _corrections) + row_number() OVER (ORDER BY id) AS id)
+                    FROM _corrections WHERE undone IS NULL AND {made}"""
+        insert(connection, "_corrections", as_dicts(connection, query, [own.new, own.old, own.digest]))
+
+
+def flag_pruned(connection: Connection, documents: list[str]) -> None:
+    """What a person changed in these documents waits, as their files may live on renamed and edited."""
+    query = """UPDATE _corrections own SET flagged = true
+               WHERE document IN (SELECT unnest(?::VARCHAR[])) AND EXISTS (
+                   FROM _corrections edit WHERE edit.undone IS NULL AND edit.action NOT IN ('accept', 'dismiss')
+                   AND (edit.document, edit.table_name, edit.row_index, edit.column_name)
+                       IS NOT DISTINCT FROM (own.document, own.table_name, own.row_index, own.column_name))
+               AND action != 'dismiss'"""
+    connection.execute(query, [documents])
 
 
 def replay(connection: Connection, schema: Schema, documents: Iterable[str]) -> None:
     corrected = {name for (name,) in connection.execute("SELECT DISTINCT document FROM _corrections").fetchall()}
     for document in corrected.intersection(documents):
-        corrections = standing(connection, "document = ?", [document])
-        replayer = _Replayer(Editor(connection, schema, document), corrections)
-        for correction in corrections:
-            replayer.apply(correction)
-            update(connection, correction)
+        editor, by_content = Editor(connection, schema, document), defaultdict(list)
+        for correction in not_undone(connection, f"document = ? AND {_DECISIONS}", [document]):
+            by_content[correction.digest].append(correction)
+        for digest in sorted(by_content, key=lambda digest: digest != editor.stored.digest):
+            replayer = _Replayer(editor, by_content[digest])
+            for correction in by_content[digest]:
+                (replayer.apply if digest == editor.stored.digest else replayer.compare)(correction)
+                update(connection, correction)
 
 
 class _Replayer:
     def __init__(self, editor: Editor, corrections: list[Correction]) -> None:
         self._editor = editor
         self._moves: dict[tuple[str, int | None], int | None] = {}
-        self._extracted: dict[tuple[str, int, str], str | None] = {}
+        self._set_cells: set[tuple[str, int, str]] = set()
         self._given: dict[tuple[str, int | None], Values] = defaultdict(dict)
         """A new run may read what the person typed, so a row is known by that too."""
         for correction in (correction for correction in corrections if correction.column_name and correction.value):
@@ -32,36 +83,49 @@ class _Replayer:
 
     def apply(self, correction: Correction) -> None:
         editor, (table, column) = self._editor, correction.place(self._editor.schema)
-        old, changed = (table.stored_name, correction.row_index), correction.digest != editor.stored.digest
-        if parent := editor.schema.parent(table):
-            correction.parent_row = self._moves.get((parent.stored_name, correction.parent_row), correction.parent_row)
-        is_known = old in self._moves and correction.action != "add_row"
-        row = self._moves[old] if is_known else self._found(table, correction)
+        old, row = (table.stored_name, correction.row_index), self._row_of(table, correction)
+        correction.flagged = False
         if correction.action == "remove_row":
             correction.replaced = None if row is None else editor.remove_row(table, row)
-            correction.flagged = changed and row is not None
             self._moves.pop(old, None)
         elif correction.action == "add_row":
-            correction.replaced, correction.flagged = {} if row is None else None, changed and row is None
+            correction.replaced = {} if row is None else None
             row = self._moves[old] = editor.add_row(table, correction.parent_row) if row is None else row
         else:
             assert column
             row = self._moves[old] = self._revived(table, correction) if row is None and correction.value else row
             if row is None:
-                correction.replaced, correction.flagged = None, False
+                correction.replaced = None
             else:
-                self._set(table, row, column, correction, changed)
-        # A row that is gone keeps a number of its own, which no stored row has.
-        correction.row_index = -1 - abs(correction.row_index or 0) if row is None else row
+                self._set(table, row, column, correction)
+        _renumber(correction, row)
 
-    def _set(self, table: Table, row: int, column: Column, correction: Correction, changed: bool) -> None:
+    def compare(self, correction: Correction) -> None:
+        """Changes no table: finds the decision's place in the new reading, and flags it if that differs."""
+        table, column = correction.place(self._editor.schema)
+        row = self._moves[table.stored_name, correction.row_index] = self._row_of(table, correction)
+        if column:
+            read = None if row is None else self._editor.rows(table)[row][column.stored_name]
+            correction.flagged = _compared(column, read) != _compared(column, correction.value)
+        else:
+            correction.flagged = (row is None) == (correction.action == "add_row")
+        correction.replaced = None
+        _renumber(correction, row)
+
+    def _row_of(self, table: Table, correction: Correction) -> int | None:
+        if parent := self._editor.schema.parent(table):
+            correction.parent_row = self._moves.get((parent.stored_name, correction.parent_row), correction.parent_row)
+        old = (table.stored_name, correction.row_index)
+        is_known = old in self._moves and correction.action != "add_row"
+        return self._moves[old] if is_known else self._found(table, correction)
+
+    def _set(self, table: Table, row: int, column: Column, correction: Correction) -> None:
         place, cell = (table.stored_name, row, column.stored_name), self._editor.cell(table, row, column)
         # A run that only adds a column keeps the person's cells, and has nothing new to say about them.
-        is_kept = place not in self._extracted and cell and cell["producer"] == "person"
+        is_kept = place not in self._set_cells and cell and cell["producer"] == "person"
         if not is_kept:
-            extracted = self._extracted.setdefault(place, self._editor.rows(table)[row][column.stored_name])
-            correction.flagged = changed and extracted != correction.value
-        replaced = self._editor.set_cell(table, row, column, correction.value, correction.flagged)
+            self._set_cells.add(place)
+        replaced = self._editor.set_cell(table, row, column, correction.value, span=correction.span)
         correction.replaced = correction.replaced if is_kept else replaced
 
     def _revived(self, table: Table, correction: Correction) -> int:
@@ -69,7 +133,7 @@ class _Replayer:
         row = self._editor.add_row(table, correction.parent_row)
         for column in (table.column(name) for name in table.key if name != correction.column_name):
             if value := (correction.row_values or {}).get(column.stored_name):
-                self._editor.set_cell(table, row, column, value, correction.digest != self._editor.stored.digest)
+                self._editor.set_cell(table, row, column, value)
         return row
 
     def _found(self, table: Table, correction: Correction) -> int | None:
@@ -89,3 +153,13 @@ class _Replayer:
         if correction.action == "remove_row" and len(fitting) < correction.twins:
             return None  # It was a double, and the new run has none.
         return min(fitting, key=lambda row: (-len(shared[row]), abs(row - (correction.row_index or 0))), default=None)
+
+
+def _renumber(correction: Correction, row: int | None) -> None:
+    # A row that is gone keeps a number of its own, which no stored row has.
+    correction.row_index = -1 - abs(correction.row_index or 0) if row is None else row
+
+
+def _compared(column: Column, value: str | None) -> str | None:
+    """A typed 12.5 is stored as 12.50."""
+    return comparable(value) if value and column.kind in NUMERIC else value

@@ -48,8 +48,8 @@ def _cell(table: Table, stored: dict[str, Any], values: dict[str, Any]) -> Cell:
         stored["producer"],
         Fault(stored["fault"]) if stored["fault"] else None,
         stored["reason"],
-        stored.get("tool"),
-        signals=json.loads(stored.get("signals") or "{}"),
-        rated=bool(stored.get("signals")) or stored["producer"] == "person",
-        critique=stored.get("critique"),
+        stored["tool"],
+        signals=json.loads(stored["signals"] or "{}"),
+        rated=bool(stored["signals"]) or stored["producer"] == "person",
+        critique=stored["critique"],
     )

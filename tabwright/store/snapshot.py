@@ -11,9 +11,10 @@ from tabwright.core.json_schema import OWN_TABLES
 from tabwright.core.schema import Schema, Table
 from tabwright.readers.data.profiling import profiles_of
 from tabwright.store.database import reading, stored_schema
+from tabwright.store.reader import current
 
 _EVIDENCE = """SELECT document, source, table_name, row_index, column_name, value, raw, span_start, span_end, page, box
-               FROM _cells JOIN _documents ON id = document WHERE support != 'unsupported'"""
+               FROM _cells JOIN _documents ON id = document WHERE support != 'unsupported' AND NOT stale"""
 
 
 def tables_of_database(path: Path, folder: Path, conventions: Conventions) -> list[DataTable]:
@@ -24,13 +25,14 @@ def tables_of_database(path: Path, folder: Path, conventions: Conventions) -> li
         listed = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'main' ORDER BY table_oid"
         own = OWN_TABLES if is_ours else ()
         names = [name for (name,) in connection.execute(listed).fetchall() if name not in own]
+        extracted = {table.stored_name: table for table in schema.tables} if schema else {}
         for at, name in enumerate(names):
-            connection.execute(f"COPY {quoted(name)} TO {literal(folder / f'{at}.parquet')}")
+            rows = current(connection, name) if name in extracted else quoted(name)
+            connection.execute(f"COPY {rows} TO {literal(folder / f'{at}.parquet')}")
         if schema:
             connection.execute(f"COPY ({_EVIDENCE}) TO {literal(folder / 'cells.parquet')}")
     if not names:
         raise DocumentError("it has no tables yet")
-    extracted = {table.stored_name: table for table in schema.tables} if schema else {}
     tables = []
     with scratch() as connection:
         for at, name in enumerate(names):
@@ -70,8 +72,16 @@ def _described(table: DataTable, schema: Schema, stored: Table) -> DataTable:
 
 
 def _gaps(connection: Connection) -> tuple[str, ...]:
-    counts = dict(connection.execute("SELECT status, count(*) FROM _documents GROUP BY status").fetchall())
-    total, states = sum(counts.values()), {"failed": "failed and are missing", "partial": "were read only in part"}
+    # A later failure takes nothing from a complete record of the same content.
+    query = """SELECT CASE WHEN stale THEN 'stale' WHEN recipe IS NULL THEN status ELSE 'done' END, count(*)
+               FROM _documents GROUP BY 1"""
+    counts = dict(connection.execute(query).fetchall())
+    states = {
+        "failed": "failed and are missing",
+        "stale": "failed after they changed, and are left out",
+        "partial": "were read only in part",
+    }
+    total = sum(counts.values())
     notes = [f"{counts[status]:,} of {total:,} documents {text}" for status, text in states.items() if status in counts]
     last = connection.execute("SELECT state FROM _runs ORDER BY id DESC LIMIT 1").fetchall()
     unfinished = last and last[0][0] in ("running", "stopped")

@@ -1,11 +1,11 @@
 """What the database knows of the files that its documents came from, and whole documents copied or removed."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow
 
-from tabwright.core.duck import Connection, quoted, table_names
+from tabwright.core.duck import Connection, quoted
 from tabwright.core.schema import Schema
 from tabwright.store.writer import delete_documents, insert, owner_columns
 
@@ -15,15 +15,26 @@ class Finished(NamedTuple):
     documents: int
 
 
-def finished_sources(connection: Connection, recipe: str) -> dict[str, Finished]:
-    """Those of which every document is still there, and done by this recipe."""
-    if "_sources" not in table_names(connection):
-        return {}
+def finished_sources(connection: Connection, recipes: Collection[str], redone: Collection[str]) -> dict[str, Finished]:
+    """Those of which every document is still there, done by one of these recipes, and not to be redone."""
+    connection.register("_outgoing", pyarrow.table({"id": pyarrow.array(redone, "string")}))
     query = """SELECT source, stamp, documents FROM _sources JOIN
-               (SELECT source, count(*) AS documents FROM _documents
-                GROUP BY source HAVING bool_and(recipe IS NOT DISTINCT FROM ?))
+               (SELECT source, count(*) AS documents FROM _documents GROUP BY source HAVING bool_and(
+                    status = 'done' AND list_contains(?::VARCHAR[], recipe) IS TRUE AND id NOT IN (FROM _outgoing)))
                USING (source, documents)"""
-    return {source: Finished(*rest) for source, *rest in connection.execute(query, [recipe]).fetchall()}
+    return {source: Finished(*rest) for source, *rest in connection.execute(query, [list(recipes)]).fetchall()}
+
+
+def stamps(connection: Connection, sources: Collection[str]) -> dict[str, str]:
+    connection.register("_read", pyarrow.table({"source": pyarrow.array(sources, "string")}))
+    return dict(connection.execute("SELECT source, stamp FROM _sources SEMI JOIN _read USING (source)").fetchall())
+
+
+def unread_documents(connection: Connection) -> dict[str, str]:
+    """Each stands for a file, folder or line that could not be read. With its source."""
+    return dict(
+        connection.execute("SELECT id, source FROM _documents WHERE status = 'failed' AND text = ''").fetchall()
+    )
 
 
 def save_sources(connection: Connection, sources: Iterable[tuple[str, str | None, int]]) -> None:
@@ -41,6 +52,26 @@ def move_documents(connection: Connection, sources: Mapping[str, str]) -> None:
         connection.execute("UPDATE _documents SET source = _moved.source FROM _moved WHERE _documents.id = _moved.id")
 
 
+def restore_documents(connection: Connection, ids: list[str]) -> None:
+    """Their complete records are right again, whatever failed in between."""
+    if ids:
+        query = """UPDATE _documents SET status = 'done', error = NULL, tried = NULL, stale = false
+                   WHERE id IN (SELECT unnest(?::VARCHAR[]))"""
+        connection.execute(query, [ids])
+
+
+def change_digests(connection: Connection, digests: Mapping[str, str]) -> None:
+    """For documents whose files are as they were, but which this release reads as another text."""
+    if digests:
+        connection.register("_incoming", pyarrow.table({"name": list(digests), "new": list(digests.values())}))
+        connection.execute(
+            """UPDATE _corrections own SET digest = new FROM _incoming JOIN _documents d ON d.id = name
+               WHERE own.document = name AND own.digest = d.digest;
+               UPDATE _documents SET digest = new FROM _incoming WHERE id = name"""
+        )
+        connection.unregister("_incoming")
+
+
 def copy_documents(
     connection: Connection, schema: Schema, twins: Sequence[tuple[str, str, str]], run: int
 ) -> dict[str, str]:
@@ -50,9 +81,12 @@ def copy_documents(
     connection.register(
         "_twins", pyarrow.table(list(map(list, zip(*twins, strict=True))), names=["_id", "_source", "_of"])
     )
-    # A failed twin leaves the earlier rows, like any failure.
+    # As with any result, a failed twin replaces nothing, and a partial one no complete record.
     connection.execute(
-        """CREATE TEMP TABLE _pairs AS FROM _twins WHERE _of IN (SELECT id FROM _documents WHERE status != 'failed')"""
+        """CREATE TEMP TABLE _pairs AS SELECT _twins.* FROM _twins
+           JOIN _documents twin ON twin.id = _of LEFT JOIN _documents own ON own.id = _id
+           WHERE twin.status = 'done' OR twin.status = 'partial'
+                 AND (own.recipe IS NULL OR own.digest != twin.digest)"""
     )
     owners = owner_columns(schema)
     for at, (table, column) in enumerate(owners.items()):

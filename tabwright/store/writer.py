@@ -4,7 +4,7 @@ import json
 import os
 import socket
 from collections import defaultdict
-from collections.abc import Container, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -22,19 +22,25 @@ from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.records import as_text
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
+from tabwright.readers.sources import UNKNOWN_DIGEST
 from tabwright.store.confidence import calibration_of
 from tabwright.store.database import set_meta
+from tabwright.store.recipes import VERSION
 
 Records = list[dict[str, Any]]
+KEPT = "its rows from an earlier run are kept"
+STALE = "it has changed, so its earlier rows stay stored but are left out of exports and answers"
 
 
 class Stored(NamedTuple):
     source: str
     digest: str
     recipe: str | None
-    """The schema, prompts, model and settings by which it was finished; or a mark of how it failed."""
+    """By which its stored record was made, if that is complete."""
     status: str
-    unread: bool
+    tried: str | None
+    """The digest on which the last attempt failed, and its recipe or cause, if another would end the same."""
+    version: int
 
 
 @dataclass
@@ -52,13 +58,11 @@ class Run:
 
 
 def stored_documents(connection: Connection) -> dict[str, Stored]:
-    query = """SELECT id, source, digest, recipe, status, CASE WHEN status = 'failed' THEN text = '' ELSE false END
-               FROM _documents"""
-    connection.execute(query)
+    connection.execute("SELECT id, source, digest, recipe, status, tried, version FROM _documents")
     rows = chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
     return {
-        name: Stored(intern(source), digest, recipe and intern(recipe), intern(status), unread)
-        for name, source, digest, recipe, status, unread in rows
+        name: Stored(intern(source), digest, recipe and intern(recipe), intern(status), tried, version)
+        for name, source, digest, recipe, status, tried, version in rows
     }
 
 
@@ -87,7 +91,7 @@ def save_run(connection: Connection, run: Run, counts: dict[str, int] | None = N
 def owner_columns(schema: Schema | None) -> dict[str, str]:
     """Each table that holds a part of a document, and its column for the document's id."""
     own = {table.stored_name: "_document" for table in (schema.tables if schema else ())}
-    return {"_documents": "id", "_cells": "document"} | own
+    return {"_documents": "id", "_cells": "document", "_patterns": "document"} | own
 
 
 def delete_documents(connection: Connection, schema: Schema | None, ids: list[str]) -> None:
@@ -103,18 +107,20 @@ def save_documents(
     results: Sequence[tuple[Document, Extraction]],
     recipe: str,
     run: int,
-    stored: Container[str],
+    stored: Mapping[str, Stored],
+    extended: Container[str] = (),
 ) -> list[str]:
-    """Each document replaces its earlier self, unless it failed: then what was stored stays. Returns those written."""
+    """Each document replaces its earlier self, unless that would lose values. Returns those written.
+
+    The results for the `extended` hold all that was stored for them, and keep its version.
+    """
     records: dict[str, Records] = defaultdict(list)
     for document, extraction in results:
-        mark = _mark(document, extraction, recipe)
-        if (
-            extraction.status == "failed"
-            and document.id in stored
-            and _note_failure(connection, document, extraction, mark, run)
-        ):
+        earlier, tried = stored.get(document.id), _tried_mark(document, extraction, recipe)
+        is_worse = earlier and _is_worse(document, extraction, earlier, document.id in extended)
+        if is_worse and _note_failure(connection, document, extraction, tried, run):
             continue
+        records["_patterns"] += [{"document": document.id, **fix.model_dump(mode="json")} for fix in extraction.fixes]
         records["_documents"].append(
             {
                 "id": document.id,
@@ -123,8 +129,10 @@ def save_documents(
                 "error": extraction.error,
                 "text": document.text,
                 "digest": document.digest,
-                "recipe": mark,
+                "recipe": recipe if extraction.status == "done" else None,
                 "run": run,
+                "version": earlier.version if earlier and document.id in extended else VERSION,
+                "tried": tried,
             }
         )
         if extraction.root and extraction.status != "failed":
@@ -146,31 +154,40 @@ def _rate(cells: Records, calibration: Calibration) -> None:
         cell["calibrated"] = cell["producer"] == "person" or bool(calibration.cells)
 
 
+def _is_worse(document: Document, extraction: Extraction, earlier: Stored, is_extended: bool) -> bool:
+    has_complete = earlier.recipe is not None and earlier.digest == document.digest
+    return extraction.status == "failed" or (extraction.status == "partial" and has_complete and not is_extended)
+
+
 def _note_failure(
-    connection: Connection, document: Document, extraction: Extraction, mark: str | None, run: int
+    connection: Connection, document: Document, extraction: Extraction, tried: str | None, run: int
 ) -> bool:
-    """Whether an earlier run left cells for the document."""
-    query = """UPDATE _documents SET status = 'failed', error = $error, recipe = $mark, run = $run
-               WHERE id = $id AND EXISTS (SELECT 1 FROM _cells WHERE document = $id)"""
-    error = f"{extraction.error}; its rows from an earlier run are kept"
-    values = {"error": error, "mark": mark, "run": run, "id": document.id}
-    [(changed,)] = connection.execute(query, values).fetchall()
-    return bool(changed)
+    """Whether an earlier run left values for the document. They stay, and are stale if its content has changed."""
+    query = """SELECT CASE WHEN $digest = $unknown THEN stale ELSE digest != $digest END FROM _documents
+               WHERE id = $id AND EXISTS (FROM _cells WHERE document = $id AND support != 'unsupported')"""
+    found = connection.execute(query, {"digest": document.digest, "unknown": UNKNOWN_DIGEST, "id": document.id})
+    for (is_stale,) in found.fetchall():
+        connection.execute(
+            "UPDATE _documents SET status = ?, error = ?, tried = ?, stale = ?, run = ? WHERE id = ?",
+            [
+                extraction.status,
+                f"{extraction.error}; {STALE if is_stale else KEPT}",
+                tried,
+                is_stale,
+                run,
+                document.id,
+            ],
+        )
+        return True
+    return False
 
 
-def _mark(document: Document, extraction: Extraction, recipe: str) -> str | None:
-    """A failure that would cost model calls again, and end the same, is remembered."""
-    if extraction.status == "done":
-        return recipe
-    return stall_mark(document) if document.error or extraction.interrupted else tried_mark(document, recipe)
-
-
-def tried_mark(document: Document, recipe: str) -> str:
-    return f"tried {document.digest} {recipe}"
-
-
-def stall_mark(document: Document) -> str | None:
-    return f"stalled {document.digest} {document.error}" if document.stalled else None
+def _tried_mark(document: Document, extraction: Extraction, recipe: str) -> str | None:
+    """A failure that would cost time or model calls again, and end the same, is remembered."""
+    if document.stalled:
+        return f"{document.digest} {document.error}"
+    is_settled = extraction.status != "done" and not document.error and not extraction.interrupted
+    return f"{document.digest} {recipe}" if is_settled else None
 
 
 def _flatten(document: Document, row: Row, parent: int | None, out: dict[str, Records], counts: dict[str, int]) -> None:

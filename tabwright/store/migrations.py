@@ -1,0 +1,87 @@
+"""Take a database from each format to the next, within the caller's transaction."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from tabwright.core.duck import Connection
+from tabwright.store import corrections, fill_rates
+from tabwright.store.database import FORMAT_VERSION, get_meta, set_meta, stored_schema
+from tabwright.store.recipes import KEY, Choice, Recipe, digest_of, save_recipes
+from tabwright.store.replay import replay
+from tabwright.store.writer import KEPT, STALE
+
+_TABLES_2 = """
+ALTER TABLE _documents ADD COLUMN version INTEGER DEFAULT 0;
+ALTER TABLE _documents ADD COLUMN tried VARCHAR;
+ALTER TABLE _documents ADD COLUMN stale BOOLEAN DEFAULT false;
+ALTER TABLE _documents ADD COLUMN empty_runs INTEGER DEFAULT 0;
+ALTER TABLE _runs ADD COLUMN filled VARCHAR;
+ALTER TABLE _runs ADD COLUMN pruned_documents VARCHAR[];
+ALTER TABLE _corrections ADD COLUMN span_start INTEGER;
+ALTER TABLE _corrections ADD COLUMN span_end INTEGER;
+ALTER TABLE _corrections ADD COLUMN settles INTEGER;
+CREATE TABLE _patterns (document VARCHAR, fault VARCHAR, field VARCHAR, revision VARCHAR, text VARCHAR, words VARCHAR);
+"""
+# `recipe` also held "tried DIGEST RECIPE" and "stalled DIGEST CAUSE".
+_MARKS_2 = """
+UPDATE _documents SET recipe = NULL, tried = substr(recipe, strpos(recipe, ' ') + 1),
+                      stale = split_part(recipe, ' ', 2) != digest
+WHERE contains(recipe, ' ')
+"""
+_DEFAULTS_1 = {
+    "model": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "rounds": 2,
+    "steps": 4,
+    **dict.fromkeys(("base_url", "locale", "vision_model", "escalate_to", "program", "target_precision")),
+}
+
+
+def migrate(connection: Connection, version: int) -> None:
+    for step in range(version, FORMAT_VERSION):
+        _STEPS[step](connection)
+    set_meta(connection, "format_version", FORMAT_VERSION)
+
+
+def _from_1(connection: Connection) -> None:
+    connection.execute(_TABLES_2 + _MARKS_2)
+    connection.execute("UPDATE _documents SET error = replace(error, ?, ?) WHERE stale", [KEPT, STALE])
+    _recipes_from_runs(connection)
+    if schema := stored_schema(connection):
+        # Decisions were applied to changed content too.
+        query = "SELECT DISTINCT document FROM _corrections JOIN _documents d ON d.id = document WHERE flagged"
+        changed = [name for (name,) in connection.execute(query).fetchall()]
+        for document in changed:
+            corrections.take_back(connection, schema, corrections.not_undone(connection, "document = ?", [document]))
+        replay(connection, schema, changed)
+        query = "SELECT DISTINCT run FROM _documents ORDER BY run DESC LIMIT ?"
+        for (run,) in connection.execute(query, [fill_rates.EARLIER_RUNS]).fetchall():
+            fill_rates.count(connection, schema, run)
+
+
+def _recipes_from_runs(connection: Connection) -> None:
+    """A recipe was only a hash. Its settings are those of the last run that used it."""
+    roots, recipes = get_meta(connection, KEY) or {}, {}
+    query = """SELECT coalesce(recipe, split_part(tried, ' ', 2)), arg_max(settings, run)
+               FROM _documents JOIN _runs ON _runs.id = run GROUP BY 1"""
+    for name, recorded in connection.execute(query).fetchall():
+        if name in roots:
+            settings, root = json.loads(recorded), roots[name]["root"]
+            source = get_meta(connection, "schema") if root == get_meta(connection, "layout") else None
+            requests = [digest_of(own) for own in (settings.get("ask"), source) if own]
+            recipes[name] = Recipe(choices=_choices(settings), root=root, requests=requests)
+    save_recipes(connection, recipes)
+
+
+def _choices(settings: dict[str, Any]) -> dict[str, Choice | None]:
+    choices: dict[str, Choice | None] = {
+        name: Choice(value=settings[name], given=settings[name] != default) for name, default in _DEFAULTS_1.items()
+    }
+    # What `auto` came to was recorded, so a strategy is the user's only where `auto` would have given the other.
+    automatic = "whole" if settings["base_url"] else "narrow" if settings["model"] == _DEFAULTS_1["model"] else None
+    is_given = not settings["program"] and automatic not in (None, settings["strategy"])
+    choices |= {"strategy": Choice(value=settings["strategy"], given=is_given), "tools": None}
+    return choices if settings["program"] else choices | {"target_precision": Choice()}
+
+
+_STEPS: dict[int, Callable[[Connection], None]] = {1: _from_1}
