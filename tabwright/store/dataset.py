@@ -39,7 +39,7 @@ def write_dataset(connection: Connection, schema: Schema, db: Path, out: Path, o
     """A document's content decides its split, so that it stays there as the review goes on."""
     documents = reviewed_documents(connection, schema)
     if not documents:
-        raise UsageError(f"{db} has no document whose every value is reviewed; Shift+A in the review accepts the rest.")
+        raise UsageError(f"{db} has no document whose every value is reviewed; see Accept document in the review.")
     if out.is_file():
         raise UsageError(f"{out} is a file; give --out a folder.")
     if not overwrite and out.is_dir() and any(out.iterdir()):
