@@ -29,15 +29,56 @@ def test_a_run_is_scored_stored_and_reported(evaluate, server):
     assert "Playera scored 0." in Path(run["report"]).read_text()
 
 
-def test_a_run_resumes_and_is_rescored_against_mended_labels(evaluate, server):
+def test_a_finished_run_is_measured_afresh_and_the_earlier_one_is_kept(evaluate, server):
+    first = evaluate(rounds=0, limit=2)
+    server.answer(record={"name": None, "score": None})
+    server.requests.clear()
+    second = evaluate(rounds=0, limit=2)
+    assert (first["f1"], second["f1"], len(server.requests)) == (1, 0, 2)
+    kept = query("SELECT name, f1 FROM runs ORDER BY finished", "evals/evals.duckdb")
+    assert kept == [(first["run"], 1), (f"{first['run']}-2", 0)]
+
+
+def test_a_stopped_run_is_resumed_once(evaluate, server, monkeypatch):
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
     server.answer(record=lambda q: Raw("no") if "Playerb" in q.text else reading(q))
-    first = evaluate(limit=3)
-    assert (first["done"], first["failed"], first["f1"]) == (2, 1, pytest.approx(2 / 3))
+    with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
+        patched.setattr("tabwright.flows.scoring.summarized", stop)
+        evaluate()
     server.answer(record=reading)
     server.requests.clear()
-    assert (evaluate()["f1"], len(server.requests)) == (1, 2)
-    Path("set/test.jsonl").write_text(Path("set/test.jsonl").read_text().replace('"score": 3', '"score": 4'))
-    assert (evaluate()["f1"], len(server.requests)) == (3.5 / 4, 2)
+    assert (evaluate()["f1"], len(server.requests)) == (1, 1)
+    assert query("FROM saved", "evals/evals.duckdb") == []
+
+
+def test_a_comparison_scores_both_runs_on_the_labels_as_they_are_now(evaluate):
+    right = Path("set/test.jsonl").read_text()
+    Path("set/test.jsonl").write_text(right.replace('"score": 3', '"score": 4'))
+    assert evaluate(name="before")["f1"] == 3.5 / 4
+    Path("set/test.jsonl").write_text(right)
+    after = evaluate(compare="before")
+    assert (after["f1"], after["comparison"]["difference"]["mean"], after["comparison"]["examples"]) == (1, 0, 4)
+
+
+def test_a_comparison_of_answers_uses_the_labels_as_they_are_now(server):
+    server.answer(code="SELECT count(*) FROM plants")
+    line = {"id": "a", "table": "plants.csv", "question": "How many plants are there?", "type": "number"}
+    write_jsonl("set/test.jsonl", [line | {"answer": 3}])
+    Path("set/plants.csv").write_text("name\nfern\nivy\n")
+    assert tabwright.eval("set", name="before", baseline=True, **server.settings)["accuracy"] == 0
+    write_jsonl("set/test.jsonl", [line | {"answer": 2}])
+    after = tabwright.eval("set", compare="before", baseline=True, **server.settings)
+    assert (after["accuracy"], after["comparison"]["difference"]["mean"]) == (1, 0)
+
+
+def test_a_column_without_labels_is_not_scored(evaluate):
+    Path("set/test.jsonl").unlink()
+    Path("set/test.csv").write_text("text,NAME:,remarks\nAda scored 1.,Ada,fine\n")
+    run = evaluate()
+    assert (run["f1"], run["unscored"]) == (1, ["score"])
+    assert "Not scored, as no label covers them: score" in Path(run["report"]).read_text()
 
 
 def test_the_baseline_and_each_ablation_differ_as_they_should(evaluate, server):

@@ -88,6 +88,8 @@ def _print_run(run: dict[str, Any]) -> None:
         f"Fields: {', '.join(fields)}",
         f"Cells without evidence: {run['without_evidence']:.1%}",
     ]
+    if run["unscored"]:
+        lines.append(f"Not scored, for want of labels: {', '.join(run['unscored'])}")
     if (trust := run["confidence"]) and trust["wrong"]:
         state, error = "calibrated" if trust["calibrated"] else "uncalibrated", trust["calibration_error"]
         caught = f"the least certain 20% of cells hold {trust['wrong_in_least_certain']:.0%} of the wrong ones"

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from tabwright.core.records import comparable, rows_at, value_at, written
 from tabwright.core.schema import Schema, Table
+from tabwright.datasets.examples import Split
 
 
 class Entry(NamedTuple):
@@ -20,6 +21,24 @@ class Entry(NamedTuple):
 
 
 Tables = dict[str, list[Entry]]
+
+
+class Labels:
+    """Pairs the labels of a split with predictions. A column that no label covers is left out of both."""
+
+    def __init__(self, schema: Schema, split: Split) -> None:
+        self._labelled = split.schema
+        self._single = single_row_tables(split.schema, (example.record for example in split.examples))
+        covered = {(table.name, column.name) for table in split.schema.tables for column in table.columns}
+        left = [(t, c) for t in schema.tables for c in t.columns if (t.name, c.name) not in covered]
+        self.unscored = [c.name if t.single else t.name if t.plain_list else f"{t.name}.{c.name}" for t, c in left]
+        self._unscored = {comparable(c.name) for _, c in left} - {comparable(name) for _, name in covered}
+
+    def paired(self, label: Any, prediction: Any, inferred: Schema | None = None) -> tuple[Tables, Tables]:
+        """`inferred` is the prediction's schema, if that is not the dataset's."""
+        gold, predicted = laid_out(self._labelled, label, inferred or self._labelled, prediction, self._single)
+        kept = {name: [e for e in own if comparable(e.column) not in self._unscored] for name, own in predicted.items()}
+        return gold, {name: entries for name, entries in kept.items() if entries}
 
 
 def single_row_tables(schema: Schema, records: Iterable[Any]) -> list[str]:

@@ -11,7 +11,7 @@ from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.schema import Schema
-from tabwright.datasets.labels import Labelled, cells_in, check_record, settled_by
+from tabwright.datasets.labels import Labelled, cells_in, check_record, labelled_part, named_in, settled_by
 from tabwright.datasets.sheets import sheet_labels
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema
@@ -37,6 +37,8 @@ class Split:
     examples: list[Example]
     problems: list[str]
     """One for each label that was left out, naming its file and line."""
+    schema: Schema
+    """The part of the dataset's schema that these labels cover."""
 
 
 def split_file(folder: Path, split: str) -> Path | None:
@@ -67,7 +69,9 @@ class Dataset:
         problems = []
         try:
             is_jsonl = path.suffix.lower() == ".jsonl"
-            labels = list(_jsonl_labels(path) if is_jsonl else sheet_labels(path, self.schema, self._conventions))
+            labels = list(
+                _jsonl_labels(path, self.schema) if is_jsonl else sheet_labels(path, self.schema, self._conventions)
+            )
             cells = (cell for label in labels for cell in cells_in(self.schema.root, label.record))
             conventions = settled_by(cells, self._conventions)
             for label in labels:
@@ -83,7 +87,8 @@ class Dataset:
             raise UsageError(f"{path} cannot be read: {error}.") from None
         if not examples:
             raise UsageError(f"There is no usable label: {problems[0]}." if problems else f"{path} has no labels.")
-        return Split(list(examples.values()), problems)
+        root = labelled_part(self.schema.root, {path for label in labels for path in label.named})
+        return Split(list(examples.values()), problems, replace(self.schema, root=root))
 
     def overlap(self, examples: Sequence[Example], other_split: str) -> list[str]:
         """The ids of those examples whose words another split has too."""
@@ -100,7 +105,7 @@ class Dataset:
             notify(f"{len(shared)} train texts are in the test split too and are left out, such as {min(shared)}")
         opened = [Example(parsers.opened(e.document), e.record) for e in split.examples if e.document.id not in shared]
         unread = [f"{e.document.source}: {e.document.error}" for e in opened if e.document.error]
-        return Split([e for e in opened if not e.document.error], split.problems + unread)
+        return Split([e for e in opened if not e.document.error], split.problems + unread, split.schema)
 
     def _example(self, path: Path, label: Labelled, conventions: Conventions) -> Example:
         if label.error:
@@ -117,10 +122,11 @@ class Dataset:
         return Example(replace(read_file(file, cleaned(label.file)), id=name), label.record)
 
 
-def _jsonl_labels(path: Path) -> Iterator[Labelled]:
+def _jsonl_labels(path: Path, schema: Schema) -> Iterator[Labelled]:
     for number, found in json_objects(path):
         row = {} if isinstance(found, str) else lowered(found)
         if row.get("record") is None:
             yield Labelled(number, error='it is not a JSON object with a "record"')
         else:
-            yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"])
+            named = set(named_in(schema.root, row["record"]))
+            yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"], named=named)

@@ -1,8 +1,8 @@
 """One label as a file gives it, and whether it fits the schema."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from tabwright.checks.cues import as_yes_no
@@ -22,6 +22,8 @@ class Labelled:
     file: Any = None
     record: Any = None
     error: str | None = None
+    named: set[Path] = field(default_factory=set)
+    """The columns and lists of which it says anything, if only that they are empty."""
 
 
 class AmbiguousError(ValueError):
@@ -44,6 +46,35 @@ def cells_in(table: Table, record: Any) -> Iterator[tuple[Column, Any]]:
     for child in table.children:
         rows = value_at(record, child.path)
         yield from (cell for row in (rows if isinstance(rows, list) else ()) for cell in cells_in(child, row))
+
+
+def named_in(table: Table, record: Any, here: Path = ()) -> Iterator[Path]:
+    """The path from the root of each column and list that the record has a key for."""
+
+    def has(value: Any, path: Path) -> bool:
+        # A null object says that all its fields are empty.
+        return (
+            not path
+            or value is None
+            or (isinstance(value, dict) and path[0] in value and has(value[path[0]], path[1:]))
+        )
+
+    yield from ((*here, *member.path) for member in (*table.columns, *table.children) if has(record, member.path))
+    for child in table.children:
+        rows = value_at(record, child.path)
+        for row in rows if isinstance(rows, list) else ():
+            yield from named_in(child, row, (*here, *child.path)) if row is not None else ()
+
+
+def labelled_part(table: Table, named: Collection[Path], here: Path = ()) -> Table:
+    """The table without the columns and lists that no label names. A list that is only ever empty stays whole."""
+    columns = tuple(column for column in table.columns if (*here, *column.path) in named)
+    lists = [child for child in table.children if (*here, *child.path) in named]
+    if not columns and not lists:
+        return table
+    children = tuple(labelled_part(child, named, (*here, *child.path)) for child in lists)
+    key = table.key if set(table.key) <= {column.name for column in columns} else ()
+    return replace(table, columns=columns, children=children, key=key)
 
 
 def check_record(table: Table, record: Any, conventions: Conventions) -> None:

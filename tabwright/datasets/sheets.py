@@ -1,20 +1,20 @@
 """Labels kept in a spreadsheet: one line for each row of a table, beside its document's id, text or file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from tabwright.core.conventions import Conventions
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Row
-from tabwright.core.records import record_of
+from tabwright.core.records import comparable, record_of
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.datasets.labels import Labelled, settled_by, typed_label
 from tabwright.readers.delimited import from_header
 from tabwright.readers.workbook import sheet_texts
 
 _DOCUMENT_COLUMNS = ("id", "text", "file")
-Sheet = list[tuple[int, list[str]]]
+Rows = list[tuple[int, list[str]]]
 Place = tuple[Table, Column]
 
 
@@ -34,6 +34,7 @@ def sheet_labels(path: Path, schema: Schema, conventions: Conventions) -> Iterat
         name = own.get("id") or own.get("file") or own.get("text") or f"{title}#{number}"
         label, root = documents.setdefault(name, (Labelled(number, own.get("id")), Row(schema.root)))
         label.text, label.file = label.text or own.get("text"), label.file or own.get("file")
+        label.named.update(path for table, column in cells for path in (table.path, (*table.path, *column.path)))
         try:
             if error:
                 raise ValueError(error)
@@ -47,7 +48,7 @@ def sheet_labels(path: Path, schema: Schema, conventions: Conventions) -> Iterat
         yield label
 
 
-def _lines(title: str, sheet: Sheet, schema: Schema) -> Iterator[Line]:
+def _lines(title: str, sheet: Rows, schema: Schema) -> Iterator[Line]:
     start = next((at for at, (_, cells) in enumerate(sheet) if _is_header(cells)), None)
     if start is None:
         return
@@ -73,9 +74,8 @@ def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | 
     roles: list[str | Place | None] = []
     for name in header:
         wanted = name.casefold()
-        found = [(t, c) for t, c in places if wanted in (c.name.casefold(), f"{t.name}.{c.name}".casefold())]
-        found = [(t, c) for t, c in found if c.name == name] or found
-        found = [(t, c) for t, c in found if t.name.casefold() == sheet.casefold()] or found
+        found = _headed(name, places)
+        found = [(t, c) for t, c in found if comparable(t.name) == comparable(sheet)] or found
         if wanted in _DOCUMENT_COLUMNS and wanted not in roles:
             roles.append(wanted)
         elif len(found) > 1:
@@ -87,6 +87,21 @@ def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | 
     raise DocumentError("its header names no column of the schema")
 
 
+def _headed(heading: str, places: list[Place]) -> list[Place]:
+    """The columns of this name, or else of this name in any case, spacing and punctuation, or else of this synonym."""
+    wanted = comparable(heading)
+
+    def is_among(table: Table, names: Iterable[str]) -> bool:
+        return any(wanted in (comparable(name), comparable(f"{table.name}.{name}")) for name in names)
+
+    return (
+        [(table, column) for table, column in places if heading in (column.name, f"{table.name}.{column.name}")]
+        or [(table, column) for table, column in places if is_among(table, [column.name])]
+        or [(table, column) for table, column in places if is_among(table, column.synonyms)]
+        or [(table, table.columns[0]) for table, _ in places if table.plain_list and wanted == comparable(table.name)]
+    )
+
+
 def _add_line(root: Row, cells: dict[Place, str], conventions: Conventions) -> None:
     rows = {root.table: root}
     for (table, column), cell in cells.items():
@@ -95,7 +110,7 @@ def _add_line(root: Row, cells: dict[Place, str], conventions: Conventions) -> N
     root.children += [row for row in rows.values() if row is not root]
 
 
-def _sheets(path: Path) -> dict[str, Sheet]:
+def _sheets(path: Path) -> dict[str, Rows]:
     def tidy(cells: list[str]) -> list[str]:
         return [cell.strip().strip("\x1a\0") for cell in cells]
 

@@ -53,11 +53,11 @@ def summarized(documents: Sequence[Scored]) -> dict[str, Any]:
     }
 
 
-def paired(mine: dict[str, float], theirs: dict[str, float]) -> dict[str, Any] | None:
+def paired(mine: dict[str, float], theirs: dict[str, float]) -> dict[str, Any]:
     """The difference in F1 over the documents that both runs have."""
     gains = [mine[name] - theirs[name] for name in mine if name in theirs]
     if not gains:
-        return None
+        return {"examples": 0}
     counts = {"better": sum(gain > 1e-9 for gain in gains), "worse": sum(gain < -1e-9 for gain in gains)}
     return {"examples": len(gains), "difference": estimate(gains), **counts}
 

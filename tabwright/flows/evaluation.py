@@ -1,5 +1,6 @@
-"""The model's part in `eval`: a prediction for each example, saved batch by batch so that a run resumes."""
+"""The model's part in `eval`: a prediction for each example, saved batch by batch so that an unfinished run resumes."""
 
+import hashlib
 import re
 import time
 from collections import Counter
@@ -21,6 +22,7 @@ from tabwright.datasets.examples import Dataset
 from tabwright.datasets.reliability import rated_cells
 from tabwright.flows.model_path import ModelPath
 from tabwright.flows.plan import sample
+from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Runtime, contained
 from tabwright.learned.samples import Sheet
 from tabwright.memory.recall import Recall
@@ -36,6 +38,8 @@ _UNSAFE_IN_NAME = re.compile(r"[^\w.-]|^\.")
 
 @dataclass(frozen=True)
 class Trial:
+    """The options of one `eval`."""
+
     dataset: Path
     split: str = "test"
     limit: int | None = None
@@ -60,9 +64,16 @@ class Trial:
         if self.name is not None and (not 0 < len(self.name) <= 100 or _UNSAFE_IN_NAME.search(self.name)):
             raise UsageError("--name takes up to 100 letters, digits, dots and dashes.")
 
-    def run_name(self, dataset: str, recipe: str) -> str:
+    def run_name(self, dataset: str, recipe: str, store: Evaluations) -> str:
         stem = _UNSAFE_IN_NAME.sub("_", f"{dataset[:40]}-{self.split[:20]}-{self.variant}")
-        return self.name or f"{stem}-{recipe[:6]}"
+        return store.name_for(self.name, f"{stem}-{recipe[:6]}", recipe)
+
+    def store(self) -> Evaluations:
+        """Only the same command resumes a run, and only under the same code."""
+        attempt = hashlib.sha256(repr([self.dataset.resolve(), self.split, self.limit, self.name]).encode())
+        for file in sorted(Path(__file__).parents[1].rglob("*.py")):
+            attempt.update(file.read_bytes())
+        return Evaluations(self.out, attempt.hexdigest()[:16])
 
     @property
     def request(self) -> str | None:
@@ -78,8 +89,10 @@ class Trial:
 class Predictor:
     """Nothing here writes to the memory, and no text of the split is ever recalled from it."""
 
-    def __init__(self, trial: Trial, dataset: Dataset, split: list[Document], runtime: Runtime) -> None:
-        self.trial, self.runtime, self.store = trial, runtime, Evaluations(trial.out)
+    def __init__(
+        self, trial: Trial, dataset: Dataset, split: list[Document], runtime: Runtime, store: Evaluations
+    ) -> None:
+        self.trial, self.runtime, self.store = trial, runtime, store
         self._split = split
         memory = runtime.settings.memory and not trial.baseline and "memory" not in trial.without
         self._recall = Recall(
@@ -91,7 +104,9 @@ class Predictor:
         self.memory = self._recall.fingerprint(self.schema) if self.schema else ""
         modules = [self._plain] * (trial.baseline or not self.schema) + [self._pipeline] * (not trial.baseline)
         stages = [stage for stage in STAGES if stage in trial.without and stage != "memory"]
-        self.recipe = runtime.recipe(modules, self.schema, stages, self.memory, None if self.schema else trial.request)
+        self.recipe = fingerprint(
+            runtime.settings, modules, self.schema, stages, self.memory, None if self.schema else trial.request
+        )
 
     def predictions(self, documents: list[Document]) -> dict[str, Prediction]:
         return resumed(documents, self._predicted, self.recipe, self.store, self.runtime)
@@ -109,7 +124,7 @@ class Predictor:
             return parse_schema(named, "The request")
         infer, samples = InferSchema(self.runtime.narrow), sample(self._split, self.runtime.parsers)
         templates = self._recall.templates(request, samples)
-        recipe = self.runtime.recipe([infer], None, request, samples, templates)
+        recipe = fingerprint(self.runtime.settings, [infer], None, request, samples, templates)
         source = self.store.saved(recipe).get("schema")
         if source is None:
             with self.runtime.model().in_use():
@@ -164,6 +179,8 @@ def resumed(
         if (known := saved.get(key_of(document))) and known["status"] == "done"
     }
     pending = [document for document in documents if document.id not in found]
+    if found:
+        runtime.reporter.note(f"Resuming an unfinished run, which has {len(found):,} of {len(documents):,} examples")
     if not pending:
         return found
     runtime.model()

@@ -1,6 +1,7 @@
 """One run of `eval` on questions: answer, compare with the labels, store and report."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
@@ -13,18 +14,19 @@ from tabwright.datasets.summary import estimate, paired
 from tabwright.flows.asking import Asker, desk_for
 from tabwright.flows.evaluation import Trial, key_of, resumed, spending
 from tabwright.flows.labelled_questions import Case, LabelledQuestions
+from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.memory.recall import Recall
 from tabwright.modules.coding import PlainAnswer
 from tabwright.questions.readings import VERSION as READINGS_VERSION
 from tabwright.store.database import only_run
-from tabwright.store.evaluations import Evaluations, Prediction
+from tabwright.store.evaluations import Predicted, Prediction
 
 
 def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
     if trial.request or trial.bertscore or trial.judge or set(trial.without) - {"memory"}:
         raise UsageError("--open, --ask, --bertscore, --judge and all stages but memory are for documents only.")
-    dataset, store = LabelledQuestions(trial.dataset, settings, reporter.note), Evaluations(trial.out)
+    dataset, store = LabelledQuestions(trial.dataset, settings, reporter.note), trial.store()
     questions = dataset.questions(trial.split)
     cases = {case.document.id: case for case in dataset.cases(questions, trial.limit)}
     for problem in dataset.problems:
@@ -33,12 +35,13 @@ def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> 
     remembers = settings.memory and not trial.baseline and not trial.without
     recall = Recall(settings.model_copy(update={"memory": remembers}), reporter.note, (q.text for q in questions))
     with Runtime(settings, reporter) as runtime, only_run(store.file):
-        rival = store.scores(trial.compare) if trial.compare else None
+        rival = store.predicted(trial.compare) if trial.compare else None
         asker = Asker(runtime, PlainAnswer() if trial.baseline else None, recall)
         memory = recall.solved_fingerprint(case.catalog for case in cases.values())
-        recipe = runtime.recipe([asker.module], None, READINGS_VERSION, settings.engine, settings.votes, memory)
-        name = trial.run_name(dataset.name, recipe)
-        store.check_name(name, recipe)
+        recipe = fingerprint(
+            runtime.settings, [asker.module], None, READINGS_VERSION, settings.engine, settings.votes, memory
+        )
+        name = trial.run_name(dataset.name, recipe, store)
 
         def predict(document: Document) -> Prediction:
             with runtime.model().metered() as usage:
@@ -48,7 +51,7 @@ def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> 
 
         predictions = resumed([case.document for case in cases.values()], predict, recipe, store, runtime)
         answers = {key: Answer(**predictions[key].record) for key in cases}
-        marks = {key: float(predictions[key].status == "done" and cases[key].accepts(answers[key])) for key in cases}
+        marks = {key: _mark(case, predictions[key]) for key, case in cases.items()}
         by_type = {kind: [marks[key] for key in cases if cases[key].question.type == kind] for kind in ANSWER_TYPES}
         own, folder = {key_of(cases[key].document): mark for key, mark in marks.items()}, trial.out / name
         summary = {
@@ -61,7 +64,7 @@ def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> 
             "interval": estimate(list(marks.values())),
             "types": {kind: estimate(found) | {"examples": len(found)} for kind, found in by_type.items() if found},
             "unanswered": sum(answer.answer is None for answer in answers.values()),
-            "comparison": {"run": trial.compare, **(paired(own, rival) or {"examples": 0})} if rival else None,
+            "comparison": {"run": trial.compare, **paired(own, _rescored(cases.values(), rival))} if rival else None,
             **spending(list(predictions.values())),
             "model": settings.model,
             "memory_used": bool(memory),
@@ -77,6 +80,15 @@ def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> 
         wrong = [(case.question, answers[key]) for key, case in cases.items() if not marks[key]]
         write_answers_report(folder / "report.html", summary, wrong)
     return summary
+
+
+def _mark(case: Case, prediction: Prediction | Predicted) -> float:
+    return float(prediction.status == "done" and case.accepts(Answer(**prediction.record)))
+
+
+def _rescored(cases: Iterable[Case], rival: dict[str, Predicted]) -> dict[str, float]:
+    """Another run's mark for each question, against the labels as they are now."""
+    return {key: _mark(case, rival[key]) for case in cases if (key := key_of(case.document)) in rival}
 
 
 def _result(case: Case, prediction: Prediction, mark: float) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from tabwright.confidence.calibration import FEWEST_CELLS, Calibration, Marked
 from tabwright.core import extras
 from tabwright.core.errors import UsageError
 from tabwright.core.json_schema import parse_schema
+from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.datasets import metrics
 from tabwright.datasets.bertscore import BertScore
-from tabwright.datasets.cells import Tables, laid_out, single_row_tables
+from tabwright.datasets.cells import Labels, Tables
 from tabwright.datasets.examples import Dataset, Example
 from tabwright.datasets.questions import holds_questions
 from tabwright.datasets.reliability import marked_cells, reliability
@@ -21,11 +22,12 @@ from tabwright.datasets.report import write_report
 from tabwright.datasets.summary import Scored, estimate, paired, scored, summarized
 from tabwright.flows.evaluation import Predictor, Trial, key_of, spending
 from tabwright.flows.question_scoring import evaluate_questions
+from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.modules.judge import Judge
 from tabwright.modules.program import FILE, Program
 from tabwright.store.database import only_run
-from tabwright.store.evaluations import Evaluations, Prediction
+from tabwright.store.evaluations import Evaluations, Predicted, Prediction
 
 
 def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
@@ -41,24 +43,25 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
     overlap = dataset.overlap(examples, "train") if trial.split != "train" else []
     for problem in split.problems:
         reporter.note(f"Label left out: {problem}")
+    labels = Labels(dataset.schema, split)
+    if labels.unscored:
+        reporter.note(f"Not scored, as the split has no label for them: {', '.join(labels.unscored)}")
     if overlap:
         reporter.note(f"{len(overlap)} of these texts are in the train split too, such as {overlap[0]}")
     judge_settings = settings.for_model(settings.judge_model, settings.judge_base_url)
-    store = Evaluations(trial.out)
+    store = trial.store()
     with Runtime(settings, reporter) as runtime, Runtime(judge_settings, reporter) as other, only_run(store.file):
-        rival = store.scores(trial.compare) if trial.compare else None
-        predictor = Predictor(trial, dataset, [example.document for example in split.examples], runtime)
-        name = trial.run_name(dataset.name, predictor.recipe)
-        store.check_name(name, predictor.recipe)
+        rival = store.predicted(trial.compare) if trial.compare else None
+        predictor = Predictor(trial, dataset, [example.document for example in split.examples], runtime, store)
+        name = trial.run_name(dataset.name, predictor.recipe, store)
         if predictor.schema and trial.request:
             reporter.schema_fixed(predictor.schema)
         predictions = predictor.predictions([example.document for example in examples])
         judge = other if settings.judge_model else runtime
         marks = _marks(judge, store, examples, predictions) if trial.judge or settings.judge_model else {}
 
-        single = single_row_tables(dataset.schema, (example.record for example in split.examples))
         encoder = settings.encoder if trial.bertscore else None
-        pairs = _pairs(dataset, single, predictor, examples, predictions)
+        pairs = _pairs(labels, predictor.schema if trial.request else None, examples, predictions)
         scores = _scores(pairs, encoder)
         rated = (predictions[example.document.id].rated for example in examples)
         marked = [cell for pair, own in zip(pairs, rated, strict=True) for cell in marked_cells(*pair, own)]
@@ -66,6 +69,7 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
             _calibrate(marked, trial.calibrate.expanduser(), reporter)
         figures = summarized(scores)
         f1s = {key_of(example.document): score.f1 for example, score in zip(examples, scores, strict=True)}
+        comparison = {"run": trial.compare, **paired(f1s, _rescored(labels, examples, rival))} if rival else None
         given = [mark for mark in marks.values() if mark is not None]
         folder, cells = trial.out / name, sum(prediction.cells for prediction in predictions.values())
         summary = {
@@ -78,7 +82,7 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
             **figures,
             "confidence": reliability(marked, runtime.calibration),
             "judge": estimate(given) | {"model": judge.settings.model, "examples": len(given)} if given else None,
-            "comparison": {"run": trial.compare, **(paired(f1s, rival) or {"examples": 0})} if rival else None,
+            "comparison": comparison,
             **spending(list(predictions.values())),
             "without_evidence": sum(p.cells_without_evidence for p in predictions.values()) / max(cells, 1),
             "model": settings.model,
@@ -87,6 +91,7 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
             "settings": settings.without_secrets() | {"request": trial.request, "strategy": runtime.strategy},
             "schema": predictor.schema.source if predictor.schema else None,
             "bad_labels": split.problems,
+            "unscored": labels.unscored,
             "overlap": overlap,
             "failures": [{"id": name, "error": p.error} for name, p in predictions.items() if p.error],
             "report": str(folder / "report.html"),
@@ -112,18 +117,24 @@ def _calibrate(marked: list[Marked], folder: Path, reporter: Reporter) -> None:
 
 
 def _pairs(
-    dataset: Dataset,
-    single: list[str],
-    predictor: Predictor,
-    examples: list[Example],
-    predictions: dict[str, Prediction],
+    labels: Labels, inferred: Schema | None, examples: list[Example], predictions: dict[str, Prediction]
 ) -> list[tuple[Tables, Tables]]:
     pairs = []
     for example in examples:
         prediction = predictions[example.document.id]
-        schema = parse_schema(prediction.schema) if prediction.schema else predictor.schema or dataset.schema
-        pairs.append(laid_out(dataset.schema, example.record, schema, prediction.record, single))
+        schema = parse_schema(prediction.schema) if prediction.schema else inferred
+        pairs.append(labels.paired(example.record, prediction.record, schema))
     return pairs
+
+
+def _rescored(labels: Labels, examples: list[Example], rival: dict[str, Predicted]) -> dict[str, float]:
+    """Another run's F1 on each example, against the labels as they are now."""
+    f1s = {}
+    for example in examples:
+        if theirs := rival.get(key_of(example.document)):
+            pair = labels.paired(example.record, theirs.record, parse_schema(theirs.schema) if theirs.schema else None)
+            f1s[key_of(example.document)] = scored(*pair, {"exact": metrics.exact}).f1
+    return f1s
 
 
 def _scores(pairs: list[tuple[Tables, Tables]], encoder: str | None) -> list[Scored]:
@@ -140,7 +151,7 @@ def _marks(
     runtime: Runtime, store: Evaluations, examples: list[Example], predictions: dict[str, Prediction]
 ) -> dict[str, int | None]:
     judge = Judge()
-    recipe = runtime.recipe([judge], None)
+    recipe = fingerprint(runtime.settings, [judge], None)
     pairs = {example.document.id: (example.record, predictions[example.document.id].record) for example in examples}
     keys = {name: hashlib.sha256(json.dumps(pair).encode()).hexdigest() for name, pair in pairs.items()}
     marks = store.saved(recipe)
@@ -166,6 +177,7 @@ def _result(example: Example, prediction: Prediction, score: Scored, mark: int |
         "error": prediction.error,
         "label": json.dumps(example.record),
         "record": json.dumps(prediction.record),
+        "schema": json.dumps(prediction.schema) if prediction.schema else None,
         "f1": score.f1,
         "judge": mark,
         "scores": json.dumps({"cells": score.cells, "fields": metrics.field_scores(score.fields)}),

@@ -1,12 +1,13 @@
-"""The DuckDB file of evaluation runs: what was predicted, from which a run resumes, and how it scored."""
+"""The DuckDB file of evaluation runs: the results of finished ones, and the work that unfinished ones resume from."""
 
 import json
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
+from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow
 import pyarrow.parquet
@@ -15,14 +16,21 @@ from tabwright.core import duck
 from tabwright.core.errors import UsageError
 from tabwright.core.usage import Usage
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _TABLES = """
 CREATE TABLE runs (name VARCHAR, recipe VARCHAR, dataset VARCHAR, split VARCHAR, finished TIMESTAMP, f1 DOUBLE,
                    summary VARCHAR);
 CREATE TABLE results (run VARCHAR, example VARCHAR, digest VARCHAR, status VARCHAR, error VARCHAR, label VARCHAR,
                       record VARCHAR, f1 DOUBLE, judge INTEGER, scores VARCHAR, model_calls BIGINT,
-                      prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE);
+                      prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE, schema VARCHAR);
 CREATE TABLE saved (recipe VARCHAR, key VARCHAR, value VARCHAR);
+"""
+# Format 1 kept the work of finished runs too, and only that had a document's own schema.
+_FROM_FORMAT_1 = """
+ALTER TABLE results ADD COLUMN schema VARCHAR;
+UPDATE results SET schema = saved.value ->> 'schema' FROM runs JOIN saved USING (recipe)
+    WHERE name = run AND key = example || ' ' || digest;
+DELETE FROM saved;
 """
 
 
@@ -43,47 +51,69 @@ class Prediction:
     """Each cell's table, column, value and signals."""
 
 
+class Predicted(NamedTuple):
+    """What a finished run made of one example."""
+
+    status: str
+    record: Any
+    schema: dict[str, Any] | None
+    """None if the run was given the dataset's."""
+
+
 class Evaluations:
-    def __init__(self, folder: Path) -> None:
-        self.file = folder / "evals.duckdb"
+    def __init__(self, folder: Path, attempt: str) -> None:
+        """`attempt` is equal for two commands of which the later may resume the earlier."""
+        self.file, self._attempt = folder / "evals.duckdb", attempt
 
     def saved(self, recipe: str) -> dict[str, Any]:
         with self._open() as connection:
-            rows = connection.execute("SELECT key, value FROM saved WHERE recipe = ?", [recipe]).fetchall()
+            query = "SELECT key, value FROM saved WHERE recipe = ?"
+            rows = connection.execute(query, [f"{self._attempt} {recipe}"]).fetchall()
         return {key: json.loads(value) for key, value in rows}
 
     def save(self, recipe: str, values: dict[str, Any]) -> None:
-        texts = [json.dumps(value, default=asdict) for value in values.values()]
+        """Kept until the run finishes."""
+        own, texts = f"{self._attempt} {recipe}", [json.dumps(value, default=asdict) for value in values.values()]
         with self._open() as connection:
             connection.execute(
-                "DELETE FROM saved WHERE recipe = ? AND key IN (SELECT unnest(?::VARCHAR[]))", [recipe, list(values)]
+                "DELETE FROM saved WHERE recipe = ? AND key IN (SELECT unnest(?::VARCHAR[]))", [own, list(values)]
             )
             connection.execute(
-                "INSERT INTO saved SELECT ?, unnest(?::VARCHAR[]), unnest(?::VARCHAR[])", [recipe, list(values), texts]
+                "INSERT INTO saved SELECT ?, unnest(?::VARCHAR[]), unnest(?::VARCHAR[])", [own, list(values), texts]
             )
 
-    def check_name(self, name: str, recipe: str) -> None:
+    def name_for(self, given: str | None, default: str, recipe: str) -> str:
+        """A run that the user names replaces its earlier self. Any other is numbered, and replaces none."""
         with self._open() as connection:
-            if connection.execute("FROM runs WHERE name = ? AND recipe != ?", [name, recipe]).fetchall():
-                raise UsageError(f"The run {name} in {self.file} had other settings; choose another --name.")
+            recipes = dict(connection.execute("SELECT name, recipe FROM runs").fetchall())
+        if given and recipes.get(given, recipe) != recipe:
+            raise UsageError(f"The run {given} in {self.file} had other settings; choose another --name.")
+        numbered = (f"{default}-{number}" for number in count(2))
+        return given or next(name for name in chain([default], numbered) if name not in recipes)
 
-    def scores(self, name: str) -> dict[str, float]:
-        """Each example's F1, by its id and text."""
+    def predicted(self, name: str) -> dict[str, Predicted]:
+        """By each example's id and text."""
         with self._open() as connection:
-            rows = connection.execute(
-                "SELECT example || ' ' || digest, f1 FROM results WHERE run = ?", [name]
-            ).fetchall()
+            summaries = connection.execute("SELECT summary FROM runs WHERE name = ?", [name]).fetchall()
+            query = "SELECT example || ' ' || digest, status, record, schema FROM results WHERE run = ?"
+            rows = connection.execute(query, [name]).fetchall()
             known = connection.execute("SELECT name FROM runs ORDER BY finished DESC LIMIT 10").fetchall()
-        if not rows:
+        if not summaries:
             raise UsageError(
                 f"{self.file} has no run {name!r}; its latest are: {', '.join(n for (n,) in known) or 'none'}."
             )
-        return dict(rows)
+        summary = json.loads(summaries[0][0])
+        inferred = summary["schema"] if summary["settings"].get("request") else None
+        return {
+            key: Predicted(status, json.loads(record), json.loads(schema) if schema else inferred)
+            for key, status, record, schema in rows
+        }
 
     def finish(self, recipe: str, summary: dict[str, Any], results: Sequence[dict[str, Any]], parquet: Path) -> None:
         name, finished = summary["run"], datetime.now(UTC).replace(tzinfo=None)
         score = summary["accuracy" if "accuracy" in summary else "f1"]
         with self._open() as connection:
+            connection.execute("DELETE FROM saved WHERE starts_with(recipe, ?)", [f"{self._attempt} "])
             connection.execute("DELETE FROM runs WHERE name = ?", [name])
             connection.execute("DELETE FROM results WHERE run = ?", [name])
             row = [name, recipe, summary["dataset"], summary["split"], finished, score, json.dumps(summary)]
@@ -97,4 +127,4 @@ class Evaluations:
             )
 
     def _open(self) -> AbstractContextManager[duck.Connection]:
-        return duck.transaction(self.file, "evaluations", FORMAT_VERSION, _TABLES)
+        return duck.transaction(self.file, "evaluations", FORMAT_VERSION, _TABLES, {1: _FROM_FORMAT_1})
