@@ -48,10 +48,11 @@ def test_a_letter_case_that_all_labels_keep_to_is_adopted(extract, server, label
     assert query("SELECT value, raw FROM _cells WHERE column_name = 'name'") == [(expected, "Ada")]
 
 
-def test_an_inferred_schema_is_written_back_and_recalled_for_a_like_request_only(extract, server):
+def test_an_inferred_schema_is_shared_only_when_added_and_recalled_for_a_like_request_only(extract, server):
     server.answer(tables=TABLES, record={"game": [{"name": "Ada"}]})
     extract("Ada won the long chess game today.", ask="all about the game")
-    assert [entry["kind"] for entry in tabwright.memory_list()] == ["template"]
+    assert list(Path(os.environ["TABWRIGHT_HOME"]).iterdir()) == []
+    tabwright.memory_add("tabwright.duckdb")
 
     extract("Ada won the long chess game again.", "b.duckdb", ask="details of the games")
     prompt = server.requests[0]["messages"][-1]["content"]
@@ -70,15 +71,20 @@ def test_a_small_model_takes_the_template_of_an_earlier_run(extract, server):
     assert (result.schema, result.model_calls) == (SCORES, 1)
 
 
-def test_a_fix_that_worked_is_shown_to_the_same_model_next_time(extract, server):
+def test_a_fix_that_worked_is_shown_in_its_own_database_until_its_document_goes(server, word_vectors):
+    def sent(lines, **options):
+        server.requests.clear()
+        source = write_jsonl("in.jsonl", ({"id": name, "text": text} for name, text in lines.items()))
+        tabwright.extract(source, schema=SCORES, **server.settings | options)
+        return json.dumps(server.requests)
+
     server.answer(record={"score": 77}, words=lambda question: reading(question)["score"])
-    extract("Ada scored 1.", schema=SCORES)
-    extract("Ben scored 2.", "b.duckdb", schema=SCORES)
-    assert "Ada scored 1." in json.dumps(server.requests[-1])
-    assert [(entry["kind"], entry["seen"]) for entry in tabwright.memory_list()] == [("pattern", 2)]
-    for at, options in enumerate([{"model": "openai/other"}, {"memory": False}]):
-        extract("Ben scored 2.", f"{at}.duckdb", schema=SCORES, **options)
-        assert "Ada" not in json.dumps(server.requests)
+    sent({"a": "Ada scored 1."})
+    assert "Ada" not in sent({"b": "Ben scored 2."}, db="other.duckdb")
+    assert "Ada scored 1." in sent({"a": "Ada scored 1.", "b": "Ben scored 2."})
+    assert "Ada" not in sent({"a": "Amy scored 3.", "b": "Ben scored 2."})
+    assert "Ben" not in sent({"a": "Amy scored 3.", "c": "Cy scored 4."}, prune=True)
+    assert tabwright.memory_list() == []
 
 
 def test_a_seeded_pattern_is_recalled_by_its_fault_and_field(extract, server):

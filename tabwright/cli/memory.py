@@ -20,15 +20,18 @@ Source = Annotated[str | None, Option(metavar="NAME", help="The file or dataset 
 
 @app.command("add")
 def add(
-    sources: Annotated[list[Path], Argument(metavar="SOURCE...", help="Schemas, error patterns, datasets, databases.")],
+    sources: Annotated[
+        list[Path] | None, Argument(metavar="SOURCE...", help="Schemas, error patterns, datasets, databases, ids.")
+    ] = None,
+    source: Annotated[str | None, Option(metavar="NAME", help="Share the stored entries of this source.")] = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Remember schemas, error patterns, a dataset's train split, or the schema of an earlier run."""
+    """Share schemas, error patterns, a dataset's train split, or the schema of a database with every run."""
     from tabwright.core.settings import load_settings
     from tabwright.flows.seeding import seed_memory
 
-    counts = seed_memory(sources, load_settings(), lambda message: output.say(output.errors, message))
+    counts = seed_memory(sources or (), load_settings(), lambda message: output.say(output.errors, message), source)
     for problem in counts["problems"]:
         output.say(output.errors, f"Left out: {problem}", style="yellow")
     if as_json:
@@ -52,14 +55,18 @@ def show(
     if as_json:
         output.print_json({"entries": entries})
         return
-    view = Table("Id", "Kind", "Seen", "Source", "Text", box=box.SIMPLE_HEAD, show_edge=False)
+    view = Table("Id", "Kind", "Seen", "Shared", "Source", "Text", box=box.SIMPLE_HEAD, show_edge=False)
     view.columns[0].min_width = 12
     for entry in sorted(entries, key=lambda entry: entry["kind"], reverse=True)[:limit]:
-        view.add_row(*(output.inert(str(entry[name])[:60]) for name in ("id", "kind", "seen", "source", "text")))
+        shown = entry["id"], entry["kind"], entry["seen"], "yes" if entry["shared"] else "no", entry["source"]
+        view.add_row(*(output.inert(str(part)[:60]) for part in (*shown, entry["text"])))
     if view.row_count:
         output.results.print(view, "")
     counts = Counter(entry["kind"] for entry in entries)
     output.say(output.results, ", ".join(output.counted(n, name) for name, n in counts.items()) or "No entries.")
+    if unshared := sum(not entry["shared"] for entry in entries):
+        advice = "an earlier version wrote them by itself; memory add takes their ids or --source"
+        output.say(output.results, f"{unshared:,} not shared: {advice}")
 
 
 @app.command("forget")

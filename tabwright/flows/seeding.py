@@ -22,9 +22,27 @@ from tabwright.readers.tabular import json_objects
 from tabwright.store import reader
 
 
-def seed_memory(sources: Sequence[Path], settings: Settings, notify: Callable[[str], None]) -> dict[str, Any]:
-    if missing := [source for source in sources if not source.exists()]:
-        raise UsageError(f"There is no file or folder {missing[0]}.")
+def seed_memory(
+    sources: Sequence[Path], settings: Settings, notify: Callable[[str], None], unshared_of: str | None = None
+) -> dict[str, Any]:
+    """A source is a path, or the id of an entry that is not shared yet. `unshared_of` names the source of such."""
+    memory = Bank(settings)
+    ids = [str(source) for source in sources if not source.exists()]
+    known = {entry["id"] for entry in memory.listed()} if ids else set()
+    if missing := [name for name in ids if name not in known]:
+        raise UsageError(f"There is no file, folder or entry {missing[0]}.")
+    if not sources and not unshared_of:
+        raise UsageError("Say what to add: files, folders, ids or --source.")
+    if unshared_of and not memory.listed(source=unshared_of):
+        raise UsageError(f"No entry has the source {unshared_of!r}; see tabwright memory list.")
+    paths = [source for source in sources if source.exists()]
+    entries, problems = _read(paths, settings, notify) if paths else ([], [])
+    shared = (memory.share(ids, None) if ids else 0) + (memory.share(None, unshared_of) if unshared_of else 0)
+    added = memory.add(entries)
+    return {"added": added + shared, "merged": len(entries) - added, "problems": problems}
+
+
+def _read(sources: list[Path], settings: Settings, notify: Callable[[str], None]) -> tuple[list[Entry], list[str]]:
     entries: list[Entry] = []
     problems: list[str] = []
     for path in (path for source in sources for path in _members(source)):
@@ -38,8 +56,7 @@ def seed_memory(sources: Sequence[Path], settings: Settings, notify: Callable[[s
         raise UsageError(
             problems[0] if problems else f"There is nothing to remember in {', '.join(map(str, sources))}."
         )
-    added = Bank(settings).add(entries)
-    return {"added": added, "merged": len(entries) - added, "problems": problems}
+    return entries, problems
 
 
 def _members(source: Path) -> list[Path]:
@@ -63,7 +80,7 @@ def _entries(path: Path, settings: Settings, problems: list[str], notify: Callab
     elif path.suffix.lower() == ".json":
         yield template_entry(read_schema(path), "", "", name)
     elif path.suffix.lower() == ".jsonl":
-        yield from (pattern_entry(pattern, "", name) for pattern in _patterns(path, problems))
+        yield from (pattern_entry(pattern, name) for pattern in _patterns(path, problems))
     elif schema := reader.proven_schema(path):
         yield template_entry(schema, "", " ".join(reader.sample_texts(path, SAMPLE_SIZE)), name)
     else:
@@ -73,7 +90,7 @@ def _entries(path: Path, settings: Settings, problems: list[str], notify: Callab
 def _of_dataset(
     dataset: Dataset, parsers: Parsers, problems: list[str], notify: Callable[[str], None]
 ) -> Iterator[Entry]:
-    split = dataset.training(notify, parsers) if dataset.file_of("train") else Split([], [])
+    split = dataset.training(notify, parsers) if dataset.file_of("train") else Split([], [], dataset.schema)
     problems += split.problems
     yield template_entry(
         dataset.schema, "", " ".join(sample((e.document for e in split.examples), parsers)), dataset.name

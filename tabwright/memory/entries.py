@@ -46,14 +46,9 @@ def described(schema: Schema) -> str:
     return " ".join(tables).strip()
 
 
-def pattern_entry(pattern: Pattern, model: str, source: str) -> Entry:
-    """One that a run learned quotes a document, so only the `model` that has read it is ever shown it."""
-    meaning = "" if model else _digest([pattern.revision, pattern.text, pattern.words])
-    return Entry("pattern", pattern_scope(pattern.fault, model), pattern.field, pattern.model_dump(), meaning, source)
-
-
-def pattern_scope(fault: str, model: str) -> str:
-    return f"{fault} {model}".strip()
+def pattern_entry(pattern: Pattern, source: str) -> Entry:
+    meaning = _digest([pattern.revision, pattern.text, pattern.words])
+    return Entry("pattern", str(pattern.fault), pattern.field, pattern.model_dump(), meaning, source)
 
 
 def example_entry(schema: Schema, text: str, record: Any, source: str) -> Entry:

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from tabwright.core.privacy import private_folder
+
 EXACT_UP_TO = 20_000
 LINKS, BUILD_EFFORT, SEARCH_EFFORT = 24, 200, 400
 logger = logging.getLogger("tabwright")
@@ -67,7 +69,7 @@ def _saved_count(vectors: np.ndarray, file: Path) -> int:
 
 
 def _save(graph: Any, vectors: np.ndarray, file: Path) -> None:
-    file.parent.mkdir(parents=True, exist_ok=True)
+    private_folder(file.parent)
     partial = file.with_suffix(".partial")
     graph.save_index(str(partial))
     if partial.stat().st_size == graph.index_file_size():  # hnswlib does not report a short write.

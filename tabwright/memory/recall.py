@@ -1,4 +1,4 @@
-"""What one run asks of the memory, and what it writes back."""
+"""What one run recalls, from the shared memory and from its own database's. It writes to neither."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
@@ -14,6 +14,7 @@ from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.memory import entries
 from tabwright.memory.bank import Bank, Hit
+from tabwright.memory.own import OwnMemory
 
 # Cosine similarities below which an entry is about something else.
 TEMPLATE_RELEVANT, PATTERN_RELEVANT = 0.35, 0.6
@@ -26,7 +27,7 @@ class Recall:
     def __init__(self, settings: Settings, notify: Callable[[str], None], held_out: Iterable[str] = ()) -> None:
         self.bank = Bank(settings)
         self.top_k = settings.top_k if settings.memory else 0
-        self._model = f"{settings.model} {settings.without_secrets()['base_url'] or ''}".strip()
+        self.own = OwnMemory(self.bank.embedded)
         self._notify = notify
         self._held_out = {keys(text) for text in held_out}
 
@@ -43,11 +44,9 @@ class Recall:
 
     def patterns(self, fault: Fault, field: str) -> list[Pattern]:
         hits: list[Hit] = []
-        for model in ("", self._model):
-            scope = entries.pattern_scope(fault, model)
-            hits += self._safely(self.bank.lookup, "pattern", scope, field) or self._search(
-                "pattern", scope, field, self.top_k
-            )
+        for memory in (self.bank, self.own):
+            same = self._safely(memory.lookup, "pattern", str(fault), field)
+            hits += same or self._safely(memory.search, "pattern", str(fault), field, self.top_k) or []
         hits = sorted((hit for hit in hits if hit.similarity >= PATTERN_RELEVANT), key=lambda hit: -hit.similarity)
         return [Pattern(**hit.content) for hit in hits[: self.top_k]]
 
@@ -68,31 +67,29 @@ class Recall:
         self._safely(self.bank.add, [entries.question_entry(catalog, one, source) for catalog, one in solved])
 
     def has_examples(self) -> bool:
-        return bool(self._safely(self.bank.listed, "example", None))
+        return any(entry["shared"] for entry in self._safely(self.bank.listed, "example", None) or ())
 
     def fingerprint(self, schema: Schema | None) -> str:
         """Changes with anything that could be recalled for documents under this schema."""
-        scopes = [("pattern", entries.pattern_scope(fault, model)) for fault in Fault for model in ("", self._model)]
+        scopes = [("pattern", str(fault)) for fault in Fault]
         scopes.append(("example", entries.example_scope(schema)) if schema else ("template", ""))
         known = self._safely(self.bank.fingerprint, scopes)
         return f"{known} {self.top_k}" if known else ""
 
-    def learn_patterns(self, patterns: Iterable[Pattern], source: str) -> None:
-        self._safely(self.bank.add, [entries.pattern_entry(pattern, self._model, source) for pattern in patterns])
-
-    def learn_review(
-        self, schema: Schema, examples: Iterable[tuple[str, Any]], patterns: Iterable[Pattern], source: str
-    ) -> None:
-        """In place of what the same source taught before, which a person may have undone."""
-        self._safely(self.bank.forget, None, None, source)
-        self._safely(self.bank.add, [entries.example_entry(schema, *example, source) for example in examples])
-        self.learn_patterns(patterns, source)
+    def learn_patterns(self, patterns: Iterable[Pattern], source: str = "") -> None:
+        """For the rest of this run."""
+        self.own.add(entries.pattern_entry(pattern, source) for pattern in patterns)
 
     def learn_template(self, schema: Schema, request: str, samples: Sequence[str], source: str) -> None:
-        self._safely(self.bank.add, [entries.template_entry(schema, request, " ".join(samples), source)])
+        """An inferred schema stays in its database."""
+
+    def unowned_patterns(self, database_name: str) -> list[Pattern]:
+        """Those that an earlier version wrote to the shared memory for a database of this name, in any folder."""
+        return [Pattern(**own) for own in self._safely(self.bank.unshared, "pattern", database_name) or ()]
 
     def _search(self, kind: str, scope: str, query: str, count: int) -> list[Hit]:
-        return self._safely(self.bank.search, kind, scope, query, count) or []
+        found = (self._safely(memory.search, kind, scope, query, count) for memory in (self.own, self.bank))
+        return sorted((hit for hits in found for hit in hits or ()), key=lambda hit: -hit.similarity)[:count]
 
     def _safely(self, action: Callable[..., Any], *arguments: Any) -> Any:
         try:
