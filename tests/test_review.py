@@ -97,30 +97,30 @@ def test_a_person_reviews_a_text_and_a_scan_by_keyboard(extract, page):
         enter(page, "Enter", "Ida Moe")
         expect(page.locator("#grid")).not_to_contain_text("Harbour")
 
-        press(page, "]")
+        press(page, "Control+ArrowRight")
         expect(rows).to_have_text([re.compile("99.*does not say")])
         enter(page, "Enter", "a dozen")
         expect(message).to_contain_text("is not a number")
         page.keyboard.press("Control+a")
         page.keyboard.type("12")
-        press(page, "Enter", "]")
+        press(page, "Enter", "Control+ArrowRight")
         expect(rows).to_have_text([re.compile("blank.txt.*it is empty")])
 
         show(page, "goods")
         expect(rows).to_contain_text([MARKUP, "rope"])
-        press(page, "x", "n")
+        press(page, "Control+Delete", "Alt+Enter")
         enter(page, "Enter", "oars")
         press(page, "ArrowUp", "Delete")
         expect(rows).to_have_text(["in/letter.txt", "in/letter.txtoars"])
-        press(page, "u")
+        press(page, "Control+z")
         expect(rows).to_contain_text(["rope", "oars"])
 
         show(page, "record")
         press(page, "PageDown")
         expect(page.locator("#range")).to_have_text("51–62 of 62")
-        press(page, "s", "s")
+        press(page, "Alt+ArrowDown", "Alt+ArrowDown")
         expect(rows.first).to_contain_text("Shop59")
-        enter(page, "/", "jon b")
+        enter(page, "Control+f", "jon b")
         expect(rows).to_have_count(1)
         box, image = source.locator(".box"), source.locator("img")
         expect(box).to_be_visible()
@@ -128,13 +128,13 @@ def test_a_person_reviews_a_text_and_a_scan_by_keyboard(extract, page):
         inner, outer = box.bounding_box(), image.bounding_box()
         shown = (inner["x"] - outer["x"]) / outer["width"], (inner["y"] - outer["y"]) / outer["height"]
         assert shown == pytest.approx(edges[:2], abs=0.005)
-        press(page, "a", "ArrowRight", "a")
+        press(page, "Control+Enter", "ArrowRight", "Control+Enter")
         expect(page.locator("td.reviewed")).to_have_count(2)
 
-        enter(page, "?", "What is the sum of parcels?")
+        enter(page, "Control+k", "What is the sum of parcels?")
         expect(page.locator("#answer strong")).to_have_text("19")
         expect(rows).to_contain_text(["12", "7"])
-        expect(source.locator("mark")).to_have_text("12")
+        expect(page.locator("#facts")).to_contain_text("a person")
     assert query("SELECT buyer, parcels FROM record WHERE parcels > 0 ORDER BY 1") == [("Ida Moe", 12), ("Jon Berg", 7)]
     assert query("SELECT item FROM goods") == [("rope",), ("oars",)]
 

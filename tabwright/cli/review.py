@@ -12,7 +12,9 @@ from tabwright.cli import options, output
 def command(
     db: options.Db = None,
     port: Annotated[int, Option(min=0, max=65535, help="The port on 127.0.0.1.", show_default="a free one")] = 0,
-    memory: Annotated[bool | None, Option(help="Write corrections to the memory.", show_default="memory")] = None,
+    memory: Annotated[
+        bool | None, Option(help="Let later runs on this database recall these corrections.", show_default="memory")
+    ] = None,
     model: options.Model = None,
     base_url: options.BaseUrl = None,
     locale: options.Locale = None,
@@ -23,13 +25,13 @@ def command(
     """Check and correct cells beside their sources, in a browser."""
     settings = options.settings_from(locals())
     from tabwright.flows.asking import answering
-    from tabwright.review.desk import Desk
     from tabwright.review.server import serve
+    from tabwright.review.service import ReviewService
 
     def announce(url: str) -> None:
         output.print_json({"url": url}) if as_json else output.say(output.results, f"Open {url} (Ctrl-C ends it)")
         sys.stdout.flush()
 
-    desk = Desk(settings, lambda message: output.say(output.errors, message))
-    with closing(desk), answering(settings, desk.lock) as ask, suppress(KeyboardInterrupt):
-        serve(desk, ask, port, announce)
+    service = ReviewService(settings)
+    with closing(service), answering(settings, service.lock) as ask, suppress(KeyboardInterrupt):
+        serve(service, ask, port, announce)

@@ -1,1 +1,1 @@
-"""The review page: its server, and what corrections teach."""
+"""The review page: its server, and what a person sees and decides there."""

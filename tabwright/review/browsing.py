@@ -1,41 +1,39 @@
 """What the review page lists: pages of the tables, the queue, and what needs attention."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.records import as_text
-from tabwright.core.schema import Column, Schema, Table
-from tabwright.store.confidence import calibration_of
-from tabwright.store.editing import STANDS, UNREVIEWED, Editor
+from tabwright.core.schema import Schema, Table
+from tabwright.store.corrections import WAITING
+from tabwright.store.editing import STANDS, UNREVIEWED
 
 PAGE = 50
-CONTEXT = 1500
 _PLACE = 'document, table_name AS "table", row_index AS "row", column_name AS "column"'
-_LATER = """FROM _corrections later WHERE later.id > own.id AND later.undone IS NULL
-            AND (later.document, later.table_name, later.row_index, later.column_name)
-              = (own.document, own.table_name, own.row_index, own.column_name)"""
+_SAME_CELL = """(own.document, own.table_name, own.row_index, own.column_name)
+                = (cell.document, cell.table_name, cell.row_index, cell.column_name)"""
+_EARLIER = "concat('decided before the document changed: ', replace(action, '_', ' '), ' “' || value || '”')"
+_QUEUE = f"""(
+    SELECT document, table_name, row_index, column_name, id, NULL AS confidence, {_EARLIER} AS note, id AS position,
+           (SELECT any_value(value) FROM _cells cell WHERE {_SAME_CELL} AND support != 'unsupported') AS value
+    FROM {WAITING}
+    UNION ALL BY NAME
+    SELECT document, table_name, row_index, column_name, confidence, reason AS note, rowid AS position, value
+    FROM _cells cell ANTI JOIN (FROM {WAITING}) own ON {_SAME_CELL} WHERE row_index IS NOT NULL AND {UNREVIEWED})"""
+# A withheld value is settled by a person's word on its cell; or, if its row was dropped, by their storing it.
+_WITHHELD = """_cells cell WHERE support = 'unsupported' AND producer != 'person' AND NOT EXISTS (
+    FROM _cells own WHERE own.producer = 'person'
+    AND (own.document, own.table_name, own.column_name) = (cell.document, cell.table_name, cell.column_name)
+    AND coalesce(own.row_index = cell.row_index, own.span_start = cell.span_start, own.value = cell.value))"""
 # Each list's columns, rows and order.
 LISTS = {
-    "queue": (
-        f"{_PLACE}, value, confidence, reason AS note",
-        f"_cells WHERE row_index IS NOT NULL AND {UNREVIEWED}",
-        "confidence NULLS FIRST, rowid",
-    ),
-    "withheld": (
-        f"{_PLACE}, value, reason AS note, span_start AS start",
-        "_cells WHERE support = 'unsupported' AND producer != 'person'",
-        "rowid",
-    ),
+    "queue": (f"{_PLACE}, id, value, confidence, note", _QUEUE, "id NULLS LAST, confidence NULLS FIRST, position"),
+    "withheld": (f"{_PLACE}, value, value AS withheld, reason AS note", _WITHHELD, "rowid"),
     "failed": ("id AS document, status AS value, error AS note", "_documents WHERE status != 'done'", "rowid"),
-    "flagged": (
-        f"{_PLACE}, value, replace(action, '_', ' ') || ', before the document changed' AS note",
-        f"_corrections own WHERE flagged AND undone IS NULL AND NOT EXISTS ({_LATER})",
-        "id",
-    ),
+    "flagged": (f"{_PLACE}, id, value, {_EARLIER} AS note", WAITING, "id"),
     "history": (
-        f"""{_PLACE}, value, concat(replace(action, '_', ' '),
+        f"""{_PLACE}, id, value, concat(replace(action, '_', ' '),
             CASE WHEN action != 'accept' THEN ', was ' || old_value END,
             strftime(made, ', %Y-%m-%d %H:%M UTC'), CASE WHEN undone IS NOT NULL THEN ', undone' END) AS note""",
         "_corrections",
@@ -53,6 +51,8 @@ class View:
     within: str | None = None
     """The one column that is searched."""
     document: str | None = None
+    only: tuple[int, ...] = ()
+    """The rows of that document that are wanted, if not all."""
 
 
 def overview(connection: Connection, schema: Schema) -> dict[str, Any]:
@@ -87,6 +87,8 @@ def table_page(connection: Connection, table: Table, view: View) -> dict[str, An
     if view.document is not None:
         conditions.append("_document = ?")
         values.append(view.document)
+    if view.only:
+        conditions.append(f"_row IN ({', '.join(f'{row:d}' for row in view.only)})")
     rows = quoted(table.stored_name) + "".join(f" {'AND' if at else 'WHERE'} ({c})" for at, c in enumerate(conditions))
     order = "ORDER BY _row" if view.document is not None else ""
     if view.sort in names:
@@ -101,37 +103,6 @@ def table_page(connection: Connection, table: Table, view: View) -> dict[str, An
     for row in listed:
         row["confidences"] = [rated.get((row["document"], row["row"], name)) for name in names[:-1]]
     return {"total": _count(connection, rows, values), "rows": listed}
-
-
-def cell_details(
-    connection: Connection, editor: Editor, table: Table | None, row: int | None, column: Column | None, at: int | None
-) -> dict[str, Any]:
-    """`at` picks a withheld value by where its words start."""
-    query = """FROM _cells WHERE document = ? AND table_name = ? AND row_index IS NOT DISTINCT FROM ?
-               AND column_name = ? ORDER BY support = 'unsupported' AND producer != 'person'"""
-    place = [editor.document, table and table.stored_name, row, column and column.stored_name]
-    cells = as_dicts(connection, query, place)
-    refused = [cell for cell in cells if cell["fault"] and cell["producer"] != "person"]
-    cell = next((cell for cell in refused if at is not None and cell["span_start"] == at), cells[0] if cells else {})
-    values = editor.rows(table).get(row) if table and row is not None else None
-    text, start, end = editor.stored.text, cell.get("span_start") or 0, cell.get("span_end") or 0
-    weights, signals = calibration_of(connection).weights, json.loads(cell.get("signals") or "{}")
-    doubts = sorted((weights.get(name, 0) * value, name) for name, value in signals.items())
-    shown = ("producer", "tool", "method", "support", "confidence", "calibrated", "critique", "reason", "page", "box")
-    return {
-        "source": editor.stored.source,
-        "editable": values is not None and column is not None,
-        "value": values[column.stored_name] if values and column else None,
-        **{name: cell.get(name) for name in shown},
-        "doubts": [name for weight, name in doubts if weight < -0.3 and not name.startswith(("in ", "by ", "always"))],
-        "refused": [{"value": own["value"], "reason": own["reason"]} for own in refused],
-        # Cut here, since the browser counts characters differently.
-        "passage": [
-            "… " * (start > CONTEXT) + text[max(start - CONTEXT, 0) : start],
-            text[start:end],
-            text[end : end + 2 * CONTEXT] + " …" * (len(text) > end + 2 * CONTEXT),
-        ],
-    }
 
 
 def _count(connection: Connection, rows: str, values: Any = None) -> int:

@@ -14,7 +14,9 @@ from fastapi.staticfiles import StaticFiles
 from tabwright.core.answer import Answer
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.review.browsing import View
-from tabwright.review.desk import Decision, Desk, Place, StaleError, UnknownError
+from tabwright.review.decisions import Decision, StaleError
+from tabwright.review.places import Place, UnknownError
+from tabwright.review.service import ReviewService
 
 PAGE = Path(__file__).with_name("page")
 HEADERS = {
@@ -28,7 +30,7 @@ STATUSES = {UnknownError: 404, StaleError: 409, UsageError: 422}
 Number = Annotated[int, Query(ge=0, lt=2**31)]
 
 
-def application(desk: Desk, ask: Callable[[str], Answer], port: int, token: str) -> FastAPI:
+def application(service: ReviewService, ask: Callable[[str], Answer], port: int, token: str) -> FastAPI:
     app = FastAPI(openapi_url=None)
     hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
 
@@ -49,7 +51,7 @@ def application(desk: Desk, ask: Callable[[str], Answer], port: int, token: str)
 
     @app.get("/api/list")
     def listed(name: str, page: Number = 0) -> dict[str, Any]:
-        return desk.listed(name, page)
+        return service.listed(name, page)
 
     @app.get("/api/rows")
     def rows(
@@ -60,8 +62,10 @@ def application(desk: Desk, ask: Callable[[str], Answer], port: int, token: str)
         search: str = "",
         within: str | None = None,
         document: str | None = None,
+        only: Annotated[str, Query(pattern=r"^([0-9]{1,9}( |$))*$")] = "",
     ) -> dict[str, Any]:
-        return desk.rows(table, View(page, sort, descending, search, within, document))
+        view = View(page, sort, descending, search, within, document, tuple(map(int, only.split())))
+        return service.rows(table, view)
 
     @app.get("/api/cell")
     def cell(
@@ -69,29 +73,30 @@ def application(desk: Desk, ask: Callable[[str], Answer], port: int, token: str)
         table: str | None = None,
         row: int | None = None,
         column: str | None = None,
-        start: int | None = None,
+        withheld: str | None = None,
+        whole: bool = False,
     ) -> dict[str, Any]:
-        return desk.details(Place(document, table, row, column), start)
+        return service.details(Place(document, table, row, column, withheld=withheld), whole)
 
     @app.get("/api/picture")
     def picture(document: str, page: Annotated[int, Query(ge=1)]) -> Response:
-        return Response(desk.picture(document, page), media_type="image/png")
+        return Response(service.picture(document, page), media_type="image/png")
 
     @app.post("/api/decide")
     def decide(decision: Decision) -> Place:
-        return desk.decide(decision)
+        return service.decide(decision)
 
     @app.post("/api/ask")
     def answer(question: Annotated[str, Body(embed=True, max_length=2000)]) -> dict[str, Any]:
         return ask(question).to_dict()
 
-    app.get("/api/overview")(desk.overview)
-    app.post("/api/undo")(desk.undo)
+    app.get("/api/overview")(service.overview)
+    app.post("/api/undo")(service.undo)
     app.mount("/page", StaticFiles(directory=PAGE))
     return app
 
 
-def serve(desk: Desk, ask: Callable[[str], Answer], port: int, announce: Callable[[str], None]) -> None:
+def serve(service: ReviewService, ask: Callable[[str], Answer], port: int, announce: Callable[[str], None]) -> None:
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
@@ -99,7 +104,7 @@ def serve(desk: Desk, ask: Callable[[str], Answer], port: int, announce: Callabl
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-        config = uvicorn.Config(application(desk, ask, port, token), log_config=None, timeout_graceful_shutdown=5)
+        config = uvicorn.Config(application(service, ask, port, token), log_config=None, timeout_graceful_shutdown=5)
         config.access_log = False
         announce(f"http://127.0.0.1:{port}/?token={token}")
         uvicorn.Server(config).run([listener])

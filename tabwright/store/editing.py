@@ -16,10 +16,10 @@ from tabwright.learned.samples import Sheet
 from tabwright.store.writer import Records, insert
 
 Values = dict[str, str | None]
-FLAGGED, CLEARED = "the document has changed since this was reviewed", "it was cleared in review"
+CLEARED = "it was cleared in review"
 # Conditions on `_cells`: the word that counts for its cell, and one that a person has yet to vouch for.
 STANDS = "(support != 'unsupported' OR producer = 'person')"
-UNREVIEWED = "CASE WHEN producer = 'person' THEN confidence < 1 ELSE support != 'unsupported' END"
+UNREVIEWED = "(producer != 'person' AND support != 'unsupported')"
 _OF_ROW = "document = ? AND table_name = ? AND row_index = ?"
 _STANDING = f"{_OF_ROW} AND column_name = ? AND {STANDS}"
 
@@ -38,9 +38,7 @@ class Editor:
         found = as_dicts(self._connection, f"FROM _cells WHERE {_STANDING}", self._place(table, row, column))
         return found[0] if found else None
 
-    def set_cell(
-        self, table: Table, row: int, column: Column, value: str | None, flagged: bool = False, span: Span | None = None
-    ) -> Any:
+    def set_cell(self, table: Table, row: int, column: Column, value: str | None, span: Span | None = None) -> Any:
         """Store a person's value, with the span that they pointed at. Returns what `restore_cell` needs."""
         old, old_value = self.cell(table, row, column), self.rows(table)[row][column.stored_name]
         typed = self._write(table, row, column, value)
@@ -49,8 +47,8 @@ class Editor:
         verdict = {"value": value, "support": evidence.get("support") or (old or {}).get("support"), "fault": None}
         if value is None:
             verdict = {"value": old_value, "support": "unsupported", "fault": Fault.WRONG_VALUE.value}
-        reason = FLAGGED if flagged else CLEARED if value is None else None
-        own = {"producer": "person", "confidence": float(not flagged), "calibrated": True, "signals": None}
+        reason = CLEARED if value is None else None
+        own = {"producer": "person", "confidence": 1, "calibrated": True, "signals": None}
         self._replace(table, row, column, (old or {}) | evidence | verdict | own | {"reason": reason, "tool": None})
         return {"value": old_value, "cell": old}
 

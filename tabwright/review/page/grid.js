@@ -5,10 +5,10 @@ export const PAGE = 50;
 const DOUBTFUL = 0.8;
 const NUMERIC = ["integer", "number", "money"];
 const LISTS = {
-  queue: ["Queue", "The least certain cells come first."],
+  queue: ["Queue", "Decisions on documents that have changed come first, then the least certain cells."],
   withheld: ["Withheld", "Values that failed a check, and are not in the tables."],
   failed: ["Failed", "Documents that could not be read, or only in part."],
-  flagged: ["Flagged", "Your decisions on documents that have changed since."],
+  flagged: ["Flagged", "Your decisions on documents that have changed since. They do not apply until you say so."],
   history: ["History", "Every decision, the latest first."],
   sources: ["Answer", "The cells that the answer rests on."],
 };
@@ -47,7 +47,7 @@ export function drawGrid(view, { rows, total }, query, { select, sort }) {
 
 export function drawSelection(view, at, column) {
   for (const chosen of byId("grid").querySelectorAll("[aria-selected]")) chosen.ariaSelected = null;
-  const row = byId("grid").tBodies[0].rows[at];
+  const row = at != null && byId("grid").tBodies[0].rows[at];
   if (!row) return;
   const cell = row.cells[view.table ? column + 1 : 0];
   (view.table ? cell : row).ariaSelected = "true";
@@ -61,11 +61,11 @@ function tableParts(table, rows, query, select, sort) {
     const button = element("button", { onclick: () => sort(column.id) }, column.name + arrow);
     return element("th", { ariaSort, className: align(column) }, button);
   };
-  const line = (row, at) => {
+  const line = (row) => {
     const cells = table.columns.map((column, index) => {
       const confidence = row.confidences[index];
       const state = confidence === 1 ? "reviewed" : confidence != null && confidence < DOUBTFUL ? "doubtful" : "";
-      const own = { className: `${align(column)} ${state}`, title: row.values[index] ?? "", onclick: () => select(at, index) };
+      const own = { className: `${align(column)} ${state}`, title: row.values[index] ?? "", onclick: () => select(row, index) };
       return element("td", own, row.values[index]);
     });
     return element("tr", {}, element("td", { className: "quiet", title: row.document }, row.document), ...cells);
@@ -81,9 +81,9 @@ function listParts(rows, select) {
     ["Confidence", (row) => percent(row.confidence), "number"],
     ["Note", (row) => row.note, "note"],
   ].filter(([, text]) => rows.some(text));
-  const line = (row, at) => element(
+  const line = (row) => element(
     "tr",
-    { onclick: () => select(at, 0) },
+    { onclick: () => select(row, 0) },
     ...columns.map(([, text, className]) => element("td", { className, title: text(row) ?? "" }, text(row))),
   );
   return [element("tr", {}, ...columns.map(([name, , className]) => element("th", { className }, name))), rows.map(line)];

@@ -1,208 +1,138 @@
-// The page's state, and what each key does to it.
-import { drawCell } from "./cell.js";
-import { PAGE, drawGrid, drawSelection, drawViews, viewsOf } from "./grid.js";
-import { byId, element, get, post, say } from "./shared.js";
+// What each key and button does. A key that writes a character always types: no command has one.
+import { shownValue } from "./cell.js";
+import * as decisions from "./decisions.js";
+import { begin, isEditing, markTyped, take } from "./draft.js";
+import { byId, element, inTurn, post, say } from "./shared.js";
+import { selectedWords } from "./source.js";
+import * as view from "./view.js";
 
-const state = { key: "queue", query: { page: 0 }, at: 0, column: 0, sources: null };
-let turn = Promise.resolve();
-let waiting = 0;
-
-// Keys are carried out in the order in which they were pressed, each on the page as the last one left it.
-function inTurn(action) {
-  document.body.ariaBusy = "true";
-  waiting += 1;
-  turn = turn.then(action).catch((error) => say(error.message, true)).finally(() => {
-    if (!--waiting) document.body.ariaBusy = "false";
-  });
-}
-
-async function refresh() {
-  state.overview = await get("overview");
-  byId("database").textContent = state.overview.db;
-  await load();
-}
-
-async function load() {
-  const views = viewsOf(state.overview, state.sources);
-  const view = (state.view = views.find(({ key }) => key === state.key));
-  const { query, sources } = state;
-  if (view.table) state.page = await get("rows", { table: view.id, ...query });
-  else if (view.list !== "sources") state.page = await get("list", { name: view.list, page: query.page });
-  else state.page = { total: sources.length, rows: sources.slice(query.page * PAGE, (query.page + 1) * PAGE) };
-  if (!state.page.rows.length && query.page) return narrow({ page: query.page - 1 }, PAGE);
-  drawViews(views, view, (key) => {
-    byId("scroller").focus();
-    inTurn(() => open(key));
-  });
-  drawGrid(view, state.page, query, {
-    select: (at, column) => inTurn(() => select(at, column)),
-    sort: (column) => inTurn(() => sortBy(column)),
-  });
-  await select(state.at, state.column);
-}
-
-async function select(at, column) {
-  const { view, page } = state;
-  state.at = Math.max(Math.min(at, page.rows.length - 1), 0);
-  state.column = Math.max(Math.min(column, (view.columns?.length ?? 1) - 1), 0);
-  drawSelection(view, state.at, state.column);
-  const row = page.rows[state.at];
-  const where = view.table ? { table: view.id, column: view.columns[state.column].id } : row;
-  state.place = row && { document: row.document, row: row.row, table: where.table, column: where.column };
-  state.cell = null;
-  try {
-    state.cell = row && (await get("cell", { ...state.place, start: row.start }));
-  } finally {
-    const table = state.overview.tables.find(({ id }) => id === where?.table);
-    drawCell(state.place, table?.columns.find(({ id }) => id === where.column), state.cell);
-  }
-}
-
-function open(key, query = {}) {
-  byId("search").value = "";
-  byId("answer").hidden = key !== "sources";
-  Object.assign(state, { key, query: { page: 0, ...query }, at: 0, column: 0 });
-  return refresh();
-}
-
-function narrow(change, at = 0) {
-  Object.assign(state, { query: { ...state.query, page: 0, ...change }, at });
-  return load();
-}
-
-const sortBy = (sort) => narrow({ sort, descending: state.query.sort === sort && !state.query.descending });
-
-function turnPage(step, at = 0) {
-  const page = state.query.page + step;
-  if (page >= 0 && page * PAGE < state.page.total) return narrow({ page }, at);
-}
-
-function move(down, right) {
-  const at = state.at + down;
-  if (at < 0 || at >= state.page.rows.length) return turnPage(down, down < 0 ? PAGE : 0);
-  return select(at, state.column + right);
-}
-
-function switchView(step) {
-  const keys = viewsOf(state.overview, state.sources).map(({ key }) => key);
-  return open(keys.at((keys.indexOf(state.key) + step) % keys.length), { document: state.query.document });
-}
-
-async function decide(action, done, more = {}) {
-  if (!state.cell) throw new Error("Select a cell first.");
-  const seen = state.cell.value;
-  try {
-    const place = await post("decide", { ...state.place, action, seen, ...more });
-    say(done);
-    return place;
-  } finally {
-    await refresh();
-  }
-}
-
-async function goTo(place) {
-  await open(`table ${place.table}`, { document: place.document });
-  const at = state.page.rows.findIndex(({ row }) => row === place.row);
-  await select(at, state.view.columns.findIndex(({ id }) => id === place.column));
-}
+const { afterSaving } = decisions;
+const { state, selected } = view;
 
 const commands = {
-  accept: () => decide("accept", "Accepted."),
-  acceptDocument: () => decide("accept_document", "Accepted the rest of the document."),
-  clear: () => decide("clear", "Cleared."),
-  removeRow: () => decide("remove_row", "Removed the row."),
-  async addRow() {
-    // From a document's own fields, the row goes to its first table; from a failed document, to the first of all.
-    const { tables } = state.overview;
-    const own = tables.find(({ id }) => id === (state.view.id ?? state.place?.table));
-    const table = own && !own.single ? own : (own && tables.find(({ single }) => !single)) ?? tables[0];
-    const document = state.place?.document ?? state.query.document;
-    if (document == null) throw new Error("Select a cell of the document first.");
-    const row = table === own ? state.place?.row : null;
-    await goTo(await post("decide", { action: "add_row", document, table: table.id, row }));
-    await turnPage(Math.ceil(state.page.total / PAGE) - 1, PAGE);
-    say("Added a row. Enter fills in a cell.");
-  },
-  async undo() {
-    const place = await post("undo");
-    await refresh();
-    say(`Undid the last decision on ${place.document}.`);
-  },
-  document: () => state.place && goTo({ ...state.place, table: state.place.table ?? state.overview.tables[0].id }),
-  sort: () => state.view.table && sortBy(state.view.columns[state.column].id),
-  up: () => move(-1, 0),
-  down: () => move(1, 0),
-  left: () => move(0, -1),
-  right: () => move(0, 1),
-  previous: () => turnPage(-1),
-  next: () => turnPage(1),
-  previousView: () => switchView(-1),
-  nextView: () => switchView(1),
+  acceptDocument: decisions.acceptDocument,
+  addRow: decisions.addRow,
+  undo: decisions.undo,
+  document: ({ place }) => place && view.goTo({ ...place, table: place.table ?? state.overview.tables[0].id }),
+  sort: () => state.view.table && view.sortBy(state.view.columns[state.column].id),
+  up: () => view.move(-1, 0),
+  down: () => view.move(1, 0),
+  left: () => view.move(0, -1),
+  right: () => view.move(0, 1),
+  previous: () => view.turnPage(-1),
+  next: () => view.turnPage(1),
+  previousView: () => view.switchView(-1),
+  nextView: () => view.switchView(1),
 };
-// These take the focus at once, so that what is typed next is never read as commands.
+
+const inPlaceOfDraft = (action) => () => {
+  take();
+  inTurn(() => action(selected()));
+};
+const saveOrAccept = () => afterSaving() ?? inTurn(() => decisions.accept(selected()));
+// These deal with a typed value themselves, or take the focus at once.
 const immediate = {
+  accept: saveOrAccept,
+  save: saveOrAccept,
+  clear: inPlaceOfDraft(decisions.clear),
+  removeRow: inPlaceOfDraft(decisions.removeRow),
+  cancel: inPlaceOfDraft(() => isEditing() || (byId("value").value = shownValue(state.cell))),
   edit() {
-    if (byId("editing").hidden || byId("verdict").hidden) return;
-    const input = byId("value");
-    const untouched = input.value;
-    input.focus();
-    input.select();
-    inTurn(() => input.value === untouched && Object.assign(input, { value: state.cell?.value ?? "" }).select());
+    if (state.cell?.editable || document.body.ariaBusy === "true") begin(selected);
+    else say("Select a cell first.", true);
   },
+  useWords: () => begin(selected, state.pointed.words.replace(/\s+/g, " ")),
+  unpoint: () => view.point(null),
+  whole: () => inTurn(() => view.select(state.at, state.column, !state.cell?.whole)),
   filter: () => byId("search").focus(),
   ask: () => byId("question").focus(),
 };
 const KEYS = {
   ArrowUp: "up", ArrowDown: "down", ArrowLeft: "left", ArrowRight: "right", PageUp: "previous", PageDown: "next",
-  a: "accept", A: "acceptDocument", Enter: "edit", Delete: "clear", Backspace: "clear", n: "addRow", x: "removeRow",
-  u: "undo", s: "sort", d: "document", "[": "previousView", "]": "nextView", "/": "filter", "?": "ask",
+  Enter: "edit", F2: "edit", Delete: "clear", "Ctrl+Delete": "removeRow", "Ctrl+z": "undo", "Ctrl+d": "document",
+  "Alt+ArrowDown": "sort", "Ctrl+ArrowLeft": "previousView", "Ctrl+ArrowRight": "nextView",
 };
+const KEYS_WHILE_EDITING = {
+  Escape: "cancel", "Ctrl+Enter": "accept", "Ctrl+Shift+Enter": "acceptDocument", "Alt+Enter": "addRow",
+  "Ctrl+f": "filter", "Ctrl+k": "ask",
+};
+const MOVES = ["up", "down", "left", "right", "previous", "next"];
 
-const run = (name) => (immediate[name] ? immediate[name]() : inTurn(commands[name]));
+function run(name) {
+  byId("scroller").focus();
+  if (immediate[name]) immediate[name]();
+  else afterSaving(commands[name]);
+}
+
+function chordOf({ key, ctrlKey, metaKey, altKey, shiftKey }) {
+  const held = [(ctrlKey || metaKey) && "Ctrl", altKey && "Alt", shiftKey && (ctrlKey || metaKey) && "Shift"];
+  return [...held.filter(Boolean), key.length === 1 ? key.toLowerCase() : key].join("+");
+}
+
+// AltGr reports Ctrl and Alt together; an accent or an input method begins with a named key.
+function isTyping({ key, ctrlKey, metaKey, altKey }) {
+  if ((ctrlKey && !altKey) || metaKey) return key.toLowerCase() === "v";
+  return [...key].length === 1 || ["Backspace", "Dead", "Process"].includes(key);
+}
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") {
-    event.preventDefault();
-    byId("value").value = state.cell?.value ?? "";
-    return byId("scroller").focus();
+  const [{ target }, chord] = [event, chordOf(event)];
+  if (event.isComposing) return;
+  if (target.matches("#search, #within, #question")) return chord === "Escape" && byId("scroller").focus();
+  if (target.matches("button") && ["Enter", " "].includes(chord)) return;
+  let name = KEYS_WHILE_EDITING[chord];
+  if (isEditing() && chord === "Enter") name = "save";
+  else if (!name && target !== byId("value")) {
+    if (isTyping(event)) return immediate.edit();
+    name = target.matches("#source") && chord !== "Enter" ? null : KEYS[chord];
   }
-  if (event.target.matches("input, select, #source") || (event.key === "Enter" && event.target.matches("button"))) return;
-  // Caps Lock must not turn the acceptance of a cell into that of a document.
-  const key = event.key.length > 1 ? event.key : event.shiftKey ? event.key.toUpperCase() : event.key.toLowerCase();
-  const isShortcut = (event.ctrlKey || event.metaKey) && !event.altKey;
-  const name = isShortcut ? key === "z" && "undo" : KEYS[key];
   if (!name) return;
   event.preventDefault();
-  run(name);
+  // A key that is held down must not decide on cells that nobody has seen.
+  if (!event.repeat || MOVES.includes(name)) run(name);
 });
 
 for (const button of document.querySelectorAll("[data-do]")) {
-  button.onclick = () => {
-    byId("scroller").focus();
-    run(button.dataset.do);
-  };
+  const name = button.dataset.do;
+  button.onclick = (event) => (event.detail < 2 || [...MOVES, "undo", "nextView"].includes(name)) && run(name);
 }
 
-byId("editing").onsubmit = (event) => {
-  event.preventDefault();
-  const { value } = byId("value");
+const clicked = (action) => (...parts) => {
   byId("scroller").focus();
-  inTurn(() => decide("correct", "Saved.", { value }).catch((error) => {
-    Object.assign(byId("value"), { value }).focus();
-    throw error;
-  }));
+  afterSaving((target) => action(...parts, target));
 };
+Object.assign(view.handlers, {
+  open: clicked((key) => view.open(key)),
+  select: clicked(view.selectRow),
+  sort: clicked(view.sortBy),
+  settle: clicked(decisions.settle),
+});
 
-byId("search").oninput = () => inTurn(() => byId("search").value !== state.query.search && narrow({ search: byId("search").value }));
-byId("search").addEventListener("keydown", (event) => event.key === "Enter" && byId("scroller").focus());
-byId("within").onchange = ({ target: { value } }) => inTurn(() => narrow({ within: value || null }));
-byId("only").onclick = () => inTurn(() => narrow({ document: null }));
+byId("value").onfocus = () => begin(selected);
+byId("value").oninput = () => {
+  begin(selected);
+  markTyped();
+};
+document.addEventListener("selectionchange", () => {
+  const words = state.cell?.editable && selectedWords();
+  if (words) view.point(words);
+});
+
+byId("search").oninput = () => afterSaving(() => byId("search").value !== state.query.search && view.narrow({ search: byId("search").value }));
+byId("search").addEventListener("keydown", (event) => {
+  if (event.key !== "Enter") return;
+  event.stopPropagation();
+  byId("scroller").focus();
+});
+byId("within").onchange = ({ target: { value } }) => afterSaving(() => view.narrow({ within: value || null }));
+byId("only").onclick = clicked(() => view.narrow({ document: null }));
 
 byId("asking").onsubmit = async (event) => {
   event.preventDefault();
   const show = (...parts) => Object.assign(byId("answer"), { hidden: false }).replaceChildren(...parts);
   show("Working on it…");
   try {
+    await new Promise(afterSaving);
     const { answer, labels, code, sources, reason, notes = [] } = await post("ask", { question: byId("question").value });
     const values = [answer].flat().map((value, at) => (labels ? `${labels[at]}: ${value}` : value));
     show(
@@ -211,11 +141,12 @@ byId("asking").onsubmit = async (event) => {
       element("pre", {}, code),
     );
     state.sources = sources.filter((source) => source.document != null);
-    if (document.activeElement === byId("question")) byId("scroller").focus();
-    inTurn(() => open("sources"));
+    // A person who has gone back to the cells keeps the one that is selected.
+    if (byId("asking").contains(document.activeElement)) view.handlers.open("sources");
+    else inTurn(view.drawTabs);
   } catch (error) {
     show(element("span", { className: "bad" }, error.message));
   }
 };
 
-inTurn(() => open("queue"));
+inTurn(() => view.open("queue"));

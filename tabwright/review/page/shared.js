@@ -32,3 +32,17 @@ export function say(text, isError = false) {
 }
 
 export const percent = (share) => (share == null ? "" : `${Math.floor(share * 100)}%`);
+
+let turn = Promise.resolve();
+let waiting = 0;
+
+// Keys are carried out in the order in which they were pressed, each on the page as the last one left it.
+export function inTurn(action) {
+  document.body.ariaBusy = "true";
+  waiting += 1;
+  turn = turn.then(action).catch((error) => say(error.message, true)).finally(() => {
+    if (!--waiting) document.body.ariaBusy = "false";
+  });
+}
+
+export const isLastTurn = () => waiting === 1;

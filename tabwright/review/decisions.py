@@ -1,0 +1,146 @@
+"""Turn what a person decides on the page into stored corrections."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tabwright.core.conventions import Conventions
+from tabwright.core.duck import Connection
+from tabwright.core.errors import UsageError
+from tabwright.core.schema import Column, Schema, Table
+from tabwright.review.details import withheld_cell
+from tabwright.review.places import Place, editor_of, named, run_of
+from tabwright.review.typing_in import checked_value
+from tabwright.store import corrections
+from tabwright.store.corrections import Action, Correction
+from tabwright.store.editing import Editor
+
+CHANGED = "This cell has changed since it was shown. Look at it again."
+
+
+class StaleError(UsageError):
+    """The person decided on something other than what is stored now."""
+
+
+@dataclass(frozen=True)
+class Pointed:
+    """Words that the person selected in the document's text."""
+
+    start: int
+    words: str
+
+
+@dataclass(frozen=True)
+class Decision(Place):
+    action: Action | Literal["accept_document", "reapply", "dismiss"] = "accept"
+    value: str = ""
+    seen: str | None = None
+    """The value that the person was shown."""
+    run: int | None = None
+    """The run whose reading they were shown. After another, the same row number may be another row."""
+    pointed: Pointed | None = None
+    earlier: int | None = None
+    """The waiting decision to apply again or to dismiss."""
+
+
+def carry_out(connection: Connection, schema: Schema, decision: Decision, conventions: Conventions) -> list[Correction]:
+    """Returns the corrections that were recorded, as one step."""
+    if decision.run not in (None, run_of(connection, decision.document)):
+        raise StaleError(CHANGED)
+    if decision.action == "dismiss":
+        corrections.dismiss(connection, [_waiting(connection, decision)[0].id])
+        return []
+    editor = editor_of(connection, schema, decision.document)
+    if decision.action == "accept_document":
+        waiting = corrections.waiting(connection, "document = ?", [editor.document])
+        made = [*corrections.unreviewed(connection, editor), *map(corrections.dismissal, waiting)]
+    elif decision.action == "reapply":
+        made = _reapplied(connection, editor, decision)
+    elif decision.action == "add_row":
+        made = [_new_row(editor, named(schema, decision.table, None)[0], decision.row)]
+    else:
+        made = _on_cell(connection, editor, decision, conventions)
+    corrections.record(connection, editor, made)
+    return made
+
+
+def _on_cell(connection: Connection, editor: Editor, decision: Decision, conventions: Conventions) -> list[Correction]:
+    table, column = named(editor.schema, decision.table, decision.column)
+    if not column:
+        raise UsageError("Select a cell first.")
+    rows, row, withheld = editor.rows(table), decision.row, withheld_cell(connection, decision)
+    made = []
+    if row is None and withheld:
+        if decision.action not in ("accept", "correct"):
+            raise UsageError("This value is in no row of the table.")
+        made, row = [_new_row(editor, table)], _next_row(editor, table)
+    elif row not in rows or rows[row][column.stored_name] != decision.seen or (decision.withheld and not withheld):
+        raise StaleError(CHANGED)
+    if decision.action == "remove_row":
+        if table.single:
+            raise _one_row(table)
+        return [Correction("remove_row", editor.document, table.stored_name, row)]
+    value = _value(column, decision, withheld, conventions)
+    action: Action = "accept" if value == decision.seen else "clear" if value is None else "correct"
+    own = Correction(action, editor.document, table.stored_name, row, None, column.stored_name, value)
+    if value is not None and (pointed := decision.pointed):
+        own.span_start, own.span_end = pointed.start, pointed.start + len(pointed.words)
+        if not pointed.words or pointed.start < 0 or not editor.stored.text.startswith(pointed.words, pointed.start):
+            raise StaleError("The selected words are not at that place of the document. Select them again.")
+    elif withheld and action == "correct" and (decision.action == "accept" or value == withheld["value"]):
+        own.span_start, own.span_end = withheld["span_start"], withheld["span_end"]
+    return [*made, own]
+
+
+def _value(column: Column, decision: Decision, withheld: dict[str, Any] | None, conventions: Conventions) -> str | None:
+    if decision.action == "accept":
+        return checked_value(column, withheld["value"], conventions, typed=False) if withheld else decision.seen
+    if decision.action == "clear" or not decision.value.strip():
+        return None
+    return decision.seen if decision.value == decision.seen else checked_value(column, decision.value, conventions)
+
+
+def _reapplied(connection: Connection, editor: Editor, decision: Decision) -> list[Correction]:
+    """A row that the new reading lacks comes back with all the values that wait for it."""
+    earlier, *others = _waiting(connection, decision)
+    table, row = earlier.place(editor.schema)[0], earlier.row_index
+
+    def again(old: Correction, row: int | None) -> Correction:
+        action: Action = "remove_row" if not old.column_name else "clear" if old.value is None else "correct"
+        return Correction(action, old.document, old.table_name, row, None, old.column_name, old.value, settles=old.id)
+
+    if row in editor.rows(table) and earlier.action != "add_row":
+        return [again(earlier, row)]
+    if earlier.action != "add_row" and earlier.value is None:
+        raise UsageError("Its row is not in the table, so there is nothing to apply it to.")
+    row = _next_row(editor, table)
+    values = (corrections.dismissal(old) if old.value is None else again(old, row) for old in (*others, earlier))
+    return [_new_row(editor, table), *values]
+
+
+def _waiting(connection: Connection, decision: Decision) -> list[Correction]:
+    """The waiting decision that is meant, then the others on its row."""
+    waiting = corrections.waiting(connection, "document = ?", [decision.document])
+    if not (meant := next((own for own in waiting if own.id == decision.earlier), None)):
+        raise StaleError("That decision no longer waits.")
+    row = meant.table_name, meant.row_index
+    return [meant, *(own for own in waiting if own is not meant and (own.table_name, own.row_index) == row)]
+
+
+def _new_row(editor: Editor, table: Table, beside: int | None = None) -> Correction:
+    """Under the parent of the row `beside`, or else the last one."""
+    rows, parent, parent_row = editor.rows(table), editor.schema.parent(table), None
+    if table.single and rows:
+        raise _one_row(table)
+    if parent and not parent.single:
+        parent_row = editor.parent_row(table, beside) if beside in rows else max(editor.rows(parent), default=None)
+        if parent_row is None:
+            raise UsageError(f"Add a row of {parent.name} first.")
+    return Correction("add_row", editor.document, table.stored_name, parent_row=parent_row)
+
+
+def _next_row(editor: Editor, table: Table) -> int:
+    return max(editor.rows(table), default=-1) + 1
+
+
+def _one_row(table: Table) -> UsageError:
+    return UsageError(f"{table.name} has one row for each document; clear or correct its cells.")

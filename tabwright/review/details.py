@@ -1,0 +1,74 @@
+"""What the page shows of one cell: its value, its evidence, and the withheld values and decisions that wait on it."""
+
+import json
+from typing import Any
+
+from tabwright.core.duck import Connection, as_dicts
+from tabwright.core.schema import Schema
+from tabwright.review.places import Place, editor_of, named, run_of
+from tabwright.store.confidence import calibration_of
+from tabwright.store.corrections import WAITING
+
+CONTEXT = 1500
+_AT = """(document, table_name, row_index, column_name)
+         IS NOT DISTINCT FROM (?::VARCHAR, ?::VARCHAR, ?::INTEGER, ?::VARCHAR)"""
+_SHOWN = ("producer", "tool", "method", "support", "confidence", "calibrated", "critique", "reason", "page", "box")
+
+
+def cell_details(connection: Connection, schema: Schema, place: Place, whole: bool) -> dict[str, Any]:
+    """With `whole`, the passage is all of the document."""
+    query = f"SELECT id, action, value FROM {WAITING} AND {_AT} ORDER BY id"
+    waiting, run = as_dicts(connection, query, _parts(place)), run_of(connection, place.document)
+    if run is None and waiting:
+        return {"editable": False, "value": None, "waiting": waiting}
+    editor = editor_of(connection, schema, place.document)
+    table, column = named(schema, place.table, place.column) if place.table else (None, None)
+    cells = _cells(connection, place)
+    proposed = withheld_cell(connection, place)
+    cell = proposed or (cells[0] if cells else {})
+    values = editor.rows(table).get(place.row) if table and place.row is not None else None
+    weights, signals = calibration_of(connection).weights, json.loads(cell.get("signals") or "{}")
+    doubts = sorted((weights.get(name, 0) * value, name) for name, value in signals.items())
+    text, start, end = editor.stored.text, cell.get("span_start") or 0, cell.get("span_end") or 0
+    first, last = (0, len(text)) if whole else (max(start - CONTEXT, 0), end + 2 * CONTEXT)
+    return {
+        "source": editor.stored.source,
+        "run": run,
+        "editable": column is not None and (values is not None or proposed is not None),
+        "value": values[column.stored_name] if values and column else None,
+        "withheld": proposed["value"] if proposed else None,
+        **{name: cell.get(name) for name in _SHOWN},
+        "doubts": [name for weight, name in doubts if weight < -0.3 and not name.startswith(("in ", "by ", "always"))],
+        "refused": [{"value": own["value"], "reason": own["reason"]} for own in cells if _is_withheld(own)],
+        "waiting": [
+            own | {"applicable": values is not None or own["action"] == "add_row" or own["value"] is not None}
+            for own in waiting
+        ],
+        # Cut here, since the browser counts characters differently.
+        "passage": [text[first:start], text[start:end], text[end:last]],
+        "offset": first,
+        "continues": last < len(text),
+        "whole": whole,
+    }
+
+
+def withheld_cell(connection: Connection, place: Place) -> dict[str, Any] | None:
+    """The value that an acceptance would store: the one that is picked, or the first of a cell with nothing else."""
+    cells = _cells(connection, place)
+    withheld = [cell for cell in cells if _is_withheld(cell) and cell["value"] is not None]
+    if place.withheld is not None:
+        return next((cell for cell in withheld if cell["value"] == place.withheld), None)
+    return withheld[0] if withheld and all(map(_is_withheld, cells)) else None
+
+
+def _cells(connection: Connection, place: Place) -> list[dict[str, Any]]:
+    """The one that stands, if any, comes first."""
+    return sorted(as_dicts(connection, f"FROM _cells WHERE {_AT} ORDER BY rowid", _parts(place)), key=_is_withheld)
+
+
+def _is_withheld(cell: dict[str, Any]) -> bool:
+    return bool(cell["support"] == "unsupported" and cell["producer"] != "person")
+
+
+def _parts(place: Place) -> list[Any]:
+    return [place.document, place.table, place.row, place.column]

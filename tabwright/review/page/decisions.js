@@ -1,0 +1,103 @@
+// What a person decides. Each decision names its target: the cell, and what the page showed of it.
+import { begin, isEditing, keep, take, unsavedOf } from "./draft.js";
+import { inTurn, isLastTurn, post, say } from "./shared.js";
+import { goTo, point, refresh, reload, selected, state } from "./view.js";
+
+const isSamePlace = (one, other) => ["document", "table", "row", "column"].every((part) => one?.[part] === other?.[part]);
+
+// A typed value is saved before anything else happens, and the action is still about its cell.
+export function afterSaving(action) {
+  const draft = take();
+  if (draft) inTurn(() => save(draft));
+  if (action) inTurn(() => action(draft?.target ?? selected()));
+  return draft;
+}
+
+function send(action, { place, cell }, more = {}) {
+  if (!cell) throw new Error("Select a cell first.");
+  return post("decide", { ...place, action, seen: cell.value, run: cell.run, ...more });
+}
+
+async function decide(action, target, done, more) {
+  try {
+    await send(action, target, more);
+    say(done);
+  } finally {
+    await refresh(target.place?.document);
+  }
+}
+
+async function save(draft) {
+  const { target, text } = draft;
+  const pointed = isSamePlace(target.place, state.place) ? state.pointed : null;
+  try {
+    await send("correct", target, { value: text, pointed });
+  } catch (error) {
+    await refresh(target.place?.document).catch(() => {});
+    if (isLastTurn() && !isEditing() && state.cell?.editable && isSamePlace(target.place, state.place)) {
+      begin(selected, text);
+      point(pointed);
+    } else {
+      keep(draft, error.message, (drop) => afterSaving(() => resume(draft, drop)));
+    }
+    throw error;
+  }
+  say("Saved.");
+  await refresh(target.place.document);
+}
+
+async function resume({ target, text }, drop) {
+  await goTo(target.place);
+  if (!isLastTurn() || isEditing()) return;
+  if (!isSamePlace(target.place, state.place)) throw new Error("Its row is not in the table.");
+  drop();
+  begin(selected, text);
+}
+
+function refuseIfUnsaved(place, isMeant = () => true) {
+  if (unsavedOf(place?.document).some(({ target }) => isMeant(target.place))) {
+    throw new Error("A value that you typed here is not saved. Edit or discard it first.");
+  }
+}
+
+export function accept(target) {
+  refuseIfUnsaved(target.place, (place) => isSamePlace(place, target.place));
+  return decide("accept", target, "Accepted.", { pointed: state.pointed });
+}
+
+export function acceptDocument(target) {
+  refuseIfUnsaved(target.place);
+  return decide("accept_document", target, "Accepted the rest of the document.");
+}
+
+export const clear = (target) => decide("clear", target, "Cleared.");
+
+export const removeRow = (target) => decide("remove_row", target, "Removed the row.");
+
+export async function settle(action, earlier, target) {
+  try {
+    await send(action, target, { earlier });
+    say(action === "reapply" ? "Applied again." : "Dismissed.");
+  } finally {
+    await reload();
+  }
+}
+
+export async function addRow({ place }) {
+  // From a document's own fields, the row goes to its first table; from a failed document, to the first of all.
+  const { tables } = state.overview;
+  const own = tables.find(({ id }) => id === (state.view.id ?? place?.table));
+  const table = own && !own.single ? own : (own && tables.find(({ single }) => !single)) ?? tables[0];
+  const document = place?.document ?? state.query.document;
+  if (document == null) throw new Error("Select a cell of the document first.");
+  // If no row is added, what is typed for it must not land in the cell that was selected.
+  Object.assign(state, { place: null, cell: null });
+  await goTo(await post("decide", { action: "add_row", document, table: table.id, row: table === own ? place?.row : null }));
+  say("Added a row. Type to fill in a cell.");
+}
+
+export async function undo() {
+  const place = await post("undo");
+  await reload();
+  say(`Undid the last decision on ${place.document}.`);
+}

@@ -1,0 +1,126 @@
+// Which list or table is shown, and which of its cells is selected.
+import { drawCell, drawPointed, shownValue } from "./cell.js";
+import { PAGE, drawGrid, drawSelection, drawViews, viewsOf } from "./grid.js";
+import { byId, get } from "./shared.js";
+import { drawSource } from "./source.js";
+
+export const state = { key: "queue", query: { page: 0 }, at: 0, column: 0, sources: null, pointed: null };
+// What a click on the drawn parts does.
+export const handlers = {};
+
+const PARTS = ["document", "table", "row", "column", "withheld", "id"];
+const isSame = (one, other) => PARTS.every((part) => one[part] === other[part]);
+
+export const selected = () => ({ place: state.place, cell: state.cell, shown: shownValue(state.cell) });
+
+export async function drawTabs() {
+  state.overview = await get("overview");
+  byId("database").textContent = state.overview.db;
+  const views = viewsOf(state.overview, state.sources);
+  state.view = views.find(({ key }) => key === state.key);
+  drawViews(views, state.view, handlers.open);
+}
+
+async function fetchPage() {
+  const { view, query, sources } = state;
+  if (view.table) return get("rows", { table: view.id, ...query });
+  if (view.list !== "sources") return get("list", { name: view.list, page: query.page });
+  return { total: sources.length, rows: sources.slice(query.page * PAGE, (query.page + 1) * PAGE) };
+}
+
+// The selection stays on `row` if the page has it, and else goes to `at`.
+async function show(page, row, at) {
+  state.page = page;
+  if (!page.rows.length && state.query.page) return narrow({ page: state.query.page - 1 }, PAGE);
+  drawGrid(state.view, page, state.query, handlers);
+  const found = row ? page.rows.findIndex((other) => isSame(row, other)) : -1;
+  await select(found < 0 ? at : found, state.column);
+}
+
+// After a decision on one document. A table's rows keep their order, so that the next key finds what the eye saw.
+export async function refresh(document) {
+  const { view, page, at } = state;
+  await drawTabs();
+  if (!view.table) return show(await fetchPage(), page.rows[at], at);
+  const shown = page.rows.filter((row) => row.document === document);
+  const only = shown.map(({ row }) => row).join(" ");
+  const fresh = only ? (await get("rows", { table: view.id, document, only })).rows : [];
+  const rows = page.rows.flatMap((row) => (shown.includes(row) ? fresh.filter((own) => own.row === row.row) : row));
+  const left = { rows, total: page.total - page.rows.length + rows.length };
+  await show(rows.length ? left : await fetchPage(), page.rows[at], at);
+}
+
+// In a table, a row that has left the page leaves nothing selected.
+export async function reload() {
+  await drawTabs();
+  await show(await fetchPage(), state.page.rows[state.at], state.view.table ? null : state.at);
+}
+
+export async function select(at, column, whole = false) {
+  const { view, page } = state;
+  state.at = at == null ? null : Math.max(Math.min(at, page.rows.length - 1), 0);
+  state.column = Math.max(Math.min(column, (view.columns?.length ?? 1) - 1), 0);
+  drawSelection(view, state.at, state.column);
+  const row = page.rows[state.at];
+  const where = view.table ? { table: view.id, column: view.columns[state.column].id } : row;
+  state.place = row && { document: row.document, row: row.row, table: where.table, column: where.column, withheld: row.withheld };
+  state.cell = null;
+  point(null);
+  try {
+    state.cell = row && (await get("cell", { ...state.place, whole }));
+  } finally {
+    const table = state.overview.tables.find(({ id }) => id === where?.table);
+    drawCell(table?.columns.find(({ id }) => id === where.column), state.cell, handlers.settle);
+    drawSource(state.place, state.cell);
+  }
+}
+
+export function selectRow(row, column) {
+  const at = state.page.rows.findIndex((other) => isSame(row, other));
+  return select(at < 0 ? null : at, column);
+}
+
+export function point(pointed) {
+  state.pointed = pointed;
+  drawPointed(pointed);
+}
+
+export async function open(key, query = {}) {
+  byId("search").value = "";
+  byId("answer").hidden = key !== "sources";
+  // Should a request fail, no cell of the view that is left may take the next key.
+  Object.assign(state, { key, query: { page: 0, ...query }, column: 0, place: null, cell: null, page: { rows: [], total: 0 } });
+  await drawTabs();
+  await show(await fetchPage(), null, 0);
+}
+
+export async function narrow(change, at = 0) {
+  state.query = { ...state.query, page: 0, ...change };
+  await show(await fetchPage(), null, at);
+}
+
+export const sortBy = (sort) => narrow({ sort, descending: state.query.sort === sort && !state.query.descending });
+
+export function turnPage(step, at = 0) {
+  const page = state.query.page + step;
+  if (page >= 0 && page * PAGE < state.page.total) return narrow({ page }, at);
+}
+
+export function move(down, right) {
+  const at = state.at == null ? 0 : state.at + down;
+  if (at < 0 || at >= state.page.rows.length) return turnPage(down, down < 0 ? PAGE : 0);
+  return select(at, state.column + right);
+}
+
+export function switchView(step) {
+  const keys = viewsOf(state.overview, state.sources).map(({ key }) => key);
+  return open(keys.at((keys.indexOf(state.key) + step) % keys.length), { document: state.query.document });
+}
+
+export async function goTo({ document, table, row, column }) {
+  await open(`table ${table}`, { document });
+  const isThere = () => state.page.rows.some((own) => own.row === row);
+  if (row == null) return;
+  while (!isThere() && (state.query.page + 1) * PAGE < state.page.total) await turnPage(1);
+  await selectRow({ document, row }, state.view.columns.findIndex(({ id }) => id === column));
+}

@@ -1,0 +1,100 @@
+"""One review of one database. It holds the file only for the moment of a request, so that a run can go on."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tabwright.core.conventions import conventions_of
+from tabwright.core.document import Document
+from tabwright.core.duck import Connection
+from tabwright.core.errors import DocumentError, TabwrightError, UsageError
+from tabwright.core.layout import Box, Page
+from tabwright.core.schema import Schema
+from tabwright.core.settings import Settings
+from tabwright.readers.parsers import Parsers
+from tabwright.readers.sources import original_file
+from tabwright.review import browsing, details
+from tabwright.review.decisions import Decision, carry_out
+from tabwright.review.places import Place, UnknownError, editor_of, named
+from tabwright.store import confidence, corrections, database
+from tabwright.store.corrections import Correction
+from tabwright.store.memory import set_remembered
+
+
+class ReviewService:
+    """What the page's routes call."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.lock = threading.RLock()
+        """DuckDB lets a process open a file in one way at a time."""
+        with self._open():
+            pass  # A file that is no database of ours is refused before anything is written to it.
+        with self._open(write=True) as (connection, _):
+            runs = connection.execute("SELECT settings FROM _runs ORDER BY id DESC LIMIT 1").fetchall()
+        last = json.loads(runs[0][0]) if runs else {}
+        self._conventions = conventions_of(settings.locale or last.get("locale"))
+        self._parsers = Parsers(settings)
+
+    def close(self) -> None:
+        self._parsers.close()
+        with self._open(write=True) as (connection, _):
+            confidence.recalibrate(connection)
+
+    def overview(self) -> dict[str, Any]:
+        with self._open() as (connection, schema):
+            return browsing.overview(connection, schema) | {"db": self.settings.db.name}
+
+    def listed(self, name: str, page: int) -> dict[str, Any]:
+        if name not in browsing.LISTS:
+            raise UnknownError("There is no such list.")
+        with self._open() as (connection, _):
+            return browsing.list_page(connection, name, page)
+
+    def rows(self, table: str, view: browsing.View) -> dict[str, Any]:
+        with self._open() as (connection, schema):
+            return browsing.table_page(connection, named(schema, table, None)[0], view)
+
+    def details(self, place: Place, whole: bool = False) -> dict[str, Any]:
+        with self._open() as (connection, schema):
+            return details.cell_details(connection, schema, place, whole)
+
+    def picture(self, document: str, page: int) -> bytes:
+        with self._open() as (connection, schema):
+            stored = editor_of(connection, schema, document).stored
+        file = original_file(self.settings.db, stored.source, stored.digest)
+        if not file:
+            raise UnknownError(f"{stored.source} has changed or gone since it was read.")
+        try:
+            return self._parsers.picture(Document(document, stored.source, "", file=file), Page(page), Box(0, 0, 1, 1))
+        except DocumentError as error:
+            raise UnknownError(f"The page cannot be shown: {error}.") from None
+
+    def decide(self, decision: Decision) -> Place:
+        with self._open(write=True) as (connection, schema):
+            made = carry_out(connection, schema, decision, self._conventions)
+            if made:
+                set_remembered(connection, decision.document, self.settings.memory)
+            if confidence.is_outgrown(connection):
+                confidence.recalibrate(connection)
+        return _place_of(made[0]) if made else Place(decision.document)
+
+    def undo(self) -> Place:
+        with self._open(write=True) as (connection, schema):
+            undone = corrections.undo(connection, schema)
+        if not undone:
+            raise UsageError("There is nothing to undo.")
+        return _place_of(undone[0])
+
+    @contextmanager
+    def _open(self, write: bool = False) -> Iterator[tuple[Connection, Schema]]:
+        with self.lock, (database.writing if write else database.reading)(self.settings.db) as connection:
+            if not (schema := database.stored_schema(connection)):
+                raise TabwrightError(f"{self.settings.db} has no tables yet; run tabwright extract first.")
+            yield connection, schema
+
+
+def _place_of(correction: Correction) -> Place:
+    return Place(correction.document, correction.table_name, correction.row_index, correction.column_name)

@@ -1,0 +1,91 @@
+"""What the page's server makes of a decision."""
+
+from contextlib import closing
+
+import pytest
+from stored import SCHEMA, invoice, store
+from support import query
+
+from tabwright import UsageError
+from tabwright.core.conventions import conventions_of
+from tabwright.core.settings import load_settings
+from tabwright.review.decisions import Decision, Pointed, StaleError
+from tabwright.review.places import Place
+from tabwright.review.service import ReviewService
+from tabwright.review.typing_in import checked_value
+from tabwright.store import database, writer
+from tabwright.store.replay import flag_pruned
+
+
+@pytest.fixture
+def service():
+    store(invoice("a", "Acme", "119.00"))
+    with closing(ReviewService(load_settings())) as own:
+        yield own
+
+
+def waiting(service):
+    return service.listed("flagged", 0)["rows"]
+
+
+@pytest.mark.parametrize(
+    ("text", "locale", "typed", "stored"),
+    [
+        ("1,250", None, True, "1250.00"),
+        ("1.250", None, True, "1.25"),
+        ("1,250", "de_DE", True, "1.25"),
+        ("191.00", "de_DE", True, "191.00"),
+        ("1.250", "de_DE", True, None),
+        ("1.250", None, False, None),
+    ],
+)
+def test_a_number_is_read_as_the_person_must_mean_it_or_refused(text, locale, typed, stored):
+    arguments = SCHEMA.root.column("total"), text, conventions_of(locale), typed
+    if stored:
+        assert checked_value(*arguments) == stored
+    else:
+        with pytest.raises(UsageError, match="two ways"):
+            checked_value(*arguments)
+
+
+@pytest.mark.parametrize("pointed", [Pointed(3, "Harbour"), Pointed(-4, "Bank"), Pointed(0, "")])
+def test_words_that_are_not_at_their_place_are_no_evidence(service, pointed):
+    with pytest.raises(StaleError):
+        service.decide(Decision("a", "record", 0, "vendor", "correct", "Harbour", "Acme", pointed=pointed))
+
+
+def test_clear_leaves_a_withheld_value_out_and_settles_it(service):
+    store(invoice("a", "Acme", "119.00", withheld=True))
+    service.decide(Decision("a", "record", 0, "total", "clear"))
+    assert query("SELECT total FROM record") == [(None,)]
+    assert [row["column"] for row in service.listed("withheld", 0)["rows"]] == ["item"]
+
+
+def test_a_row_that_was_added_to_earlier_content_comes_back_whole_and_waits_again_after_an_undo(service):
+    row = service.decide(Decision("a", "lines", action="add_row")).row
+    service.decide(Decision("a", "lines", row, "item", "correct", "Tar"))
+    store(invoice("a", "Other", "20.00"))
+    before = waiting(service)
+    service.decide(Decision("a", action="reapply", earlier=before[0]["id"]))
+    assert (query("SELECT item FROM lines ORDER BY _row"), waiting(service)) == ([("Rope",), ("Tar",)], [])
+    service.undo()
+    assert (query("SELECT item FROM lines"), waiting(service)) == ([("Rope",)], before)
+
+
+def test_accepting_a_changed_document_keeps_its_new_reading(service):
+    service.decide(Decision("a", "record", 0, "vendor", "correct", "Alder", "Acme"))
+    store(invoice("a", "Other", "20.00"))
+    service.decide(Decision("a", action="accept_document"))
+    assert (query("SELECT vendor FROM record"), service.listed("queue", 0)["total"]) == ([("Other",)], 0)
+
+
+def test_a_correction_of_a_pruned_document_is_shown_and_can_be_dismissed(service):
+    service.decide(Decision("a", "record", 0, "vendor", "correct", "Alder", "Acme"))
+    with database.writing(service.settings.db) as connection:
+        flag_pruned(connection, ["a"])
+        writer.delete_documents(connection, SCHEMA, ["a"])
+    [row] = service.listed("queue", 0)["rows"]
+    [shown] = service.details(Place("a", row["table"], row["row"], row["column"]))["waiting"]
+    assert shown["value"] == "Alder"
+    service.decide(Decision("a", action="dismiss", earlier=shown["id"]))
+    assert waiting(service) == []

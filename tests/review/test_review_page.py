@@ -1,0 +1,217 @@
+"""In Chromium: no typed value is lost or lands in another cell. The databases are written without a run."""
+
+import shutil
+import threading
+from contextlib import closing
+from socket import create_server
+
+import pytest
+import uvicorn
+from playwright.sync_api import expect, sync_playwright
+from stored import SCHEMA, invoice, store
+from support import query
+
+from tabwright.core.settings import load_settings
+from tabwright.review.server import application
+from tabwright.review.service import ReviewService
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        own = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        expect.set_options(timeout=60_000)
+        yield own
+        own.close()
+
+
+@pytest.fixture
+def page(browser):
+    store(invoice("a", "Acme", "119.00"), invoice("b", "Birch", "150.00"), invoice("c", "Cedar", "170.00"))
+    with closing(ReviewService(load_settings())) as service, create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        server = uvicorn.Server(uvicorn.Config(application(service, None, port, "key"), log_config=None))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        own, faults = browser.new_page(viewport={"width": 1280, "height": 720}), []
+        own.on("pageerror", faults.append)
+        try:
+            own.goto(f"http://127.0.0.1:{port}/?token=key")
+            show(own, SCHEMA.root.name)
+            yield own
+        finally:
+            own.close()
+            server.should_exit = True
+            thread.join()
+    assert faults == []
+
+
+def settled(page):
+    expect(page.locator("body")).to_have_attribute("aria-busy", "false")
+
+
+def keys(page, *presses):
+    """Without waiting in between, as a quick typist does. A list is text to type."""
+    for press in presses:
+        page.keyboard.type(press[0]) if isinstance(press, list) else page.keyboard.press(press)
+    settled(page)
+
+
+def show(page, name):
+    page.locator("nav").get_by_role("button", name=name).click()
+    settled(page)
+
+
+def pick(page, text, nth=0):
+    page.locator("tbody").get_by_text(text, exact=True).nth(nth).click()
+    settled(page)
+
+
+def click(page, command):
+    page.locator(f"[data-do={command}]").click()
+    settled(page)
+
+
+def totals():
+    return [float(total) for (total,) in query("SELECT total FROM record ORDER BY _document")]
+
+
+def by_hand():
+    return query("SELECT document, column_name, value, raw FROM _cells WHERE producer = 'person' ORDER BY ALL")
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [
+        lambda page: click(page, "accept"),
+        lambda page: click(page, "save"),
+        lambda page: pick(page, "Birch"),
+        lambda page: show(page, "Withheld"),
+        lambda page: click(page, "acceptDocument"),
+        lambda page: page.locator("#search").fill("cedar"),
+    ],
+    ids=["accept", "save", "another cell", "another list", "accept document", "filter"],
+)
+def test_a_typed_value_is_stored_however_the_cell_is_left(page, leave):
+    pick(page, "119.00")
+    click(page, "edit")
+    page.keyboard.type("191.00")
+    leave(page)
+    settled(page)
+    assert totals() == [191, 150, 170]
+    assert {document for document, *_ in by_hand()} == {"a"}
+
+
+def test_typing_over_a_cell_runs_no_command_and_escape_gives_it_up(page):
+    show(page, "lines")
+    pick(page, "Rope")
+    keys(page, ["Box of nails"], "Enter", "ArrowDown", ["axes, nuts/bolts?"], "Enter", "ArrowDown", ["x"], "Escape")
+    assert query("SELECT item FROM lines ORDER BY _document") == [("Box of nails",), ("axes, nuts/bolts?",), ("Rope",)]
+    expect(page.locator("#value")).to_have_value("Rope")
+
+
+def test_in_a_sorted_table_the_next_edit_lands_where_the_eye_is(page):
+    page.locator("thead").get_by_role("button", name="total").click()
+    pick(page, "119.00")
+    keys(page, ["191"], "Enter", "ArrowLeft", ["Alder"], "Enter", "ArrowDown", ["Beech"], "Enter")
+    assert query("SELECT vendor FROM record ORDER BY _document") == [("Alder",), ("Beech",), ("Cedar",)]
+    keys(page, "Control+z")
+    expect(page.locator("td[aria-selected]")).to_have_text("Birch")
+
+
+def test_a_click_in_the_queue_selects_its_row_though_saving_shortens_the_list(page):
+    show(page, "Queue")
+    pick(page, "Acme")
+    page.keyboard.type("Alder")
+    pick(page, "Cedar")
+    keys(page, ["Cherry"], "Enter")
+    assert query("SELECT vendor FROM record ORDER BY _document") == [("Alder",), ("Birch",), ("Cherry",)]
+
+
+def test_a_refused_value_stays_on_the_page_and_its_cell_cannot_be_accepted(page):
+    pick(page, "119.00")
+    keys(page, ["19l"], "Enter")
+    expect(page.locator("#value")).to_have_value("19l")
+    expect(page.locator("#message")).to_contain_text("is not a number")
+    pick(page, "150.00")
+    expect(page.locator("#unsaved")).to_contain_text("19l for total of a")
+    keys(page, ["151"], "Enter", "ArrowUp", "Control+Enter", "Control+Shift+Enter")
+    assert by_hand() == [("b", "total", "151.00", None)]
+    page.locator("#unsaved").get_by_role("button", name="Edit").click()
+    settled(page)
+    keys(page, "End", "Backspace", ["1"], "Enter")
+    assert totals() == [191, 151, 170]
+    expect(page.locator("#unsaved")).to_be_hidden()
+
+
+def test_a_value_typed_over_a_reading_that_a_run_replaced_is_kept_and_not_stored(page):
+    pick(page, "119.00")
+    keys(page, ["191"])
+    store(invoice("a", "Other", "119.00"))
+    keys(page, "Enter")
+    assert by_hand() == []
+    expect(page.locator("#value")).to_have_value("191")
+    expect(page.locator("#source")).to_contain_text("Other")
+
+
+def test_leaving_the_page_over_a_typed_value_asks_first(page):
+    pick(page, "Acme")
+    keys(page, ["Alder"])
+    asked = []
+    page.on("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
+    page.evaluate("location.reload()")
+    keys(page, "End")
+    assert (asked, page.locator("#value").input_value()) == (["beforeunload"], "Alder")
+
+
+def test_accepting_a_withheld_value_stores_it_also_if_its_row_was_dropped(page):
+    store(invoice("a", "Acme", "119.00", withheld=True))
+    show(page, "Withheld")
+    expect(page.locator("#value")).to_have_value("119.00")
+    click(page, "accept")
+    expect(page.locator("#value")).to_have_value("Rope")
+    click(page, "accept")
+    assert by_hand() == [("a", "item", "Rope", "Rope"), ("a", "total", "119.00", "119.00")]
+    assert (totals(), query("SELECT count(*) FROM lines")) == ([119, 150, 170], [(3,)])
+    expect(page.locator("tbody tr")).to_have_count(0)
+
+
+def test_a_value_has_the_span_that_is_pointed_at_or_none(page):
+    pick(page, "119.00")
+    keys(page, ["1"], "Enter")
+    assert by_hand() == [("a", "total", "1.00", None)]
+    # Drags over the second "Harbour", which follows an emoji.
+    box = page.evaluate(
+        """() => {
+            const node = document.querySelector("#passage").lastChild, range = new Range();
+            const at = node.data.lastIndexOf("Harbour");
+            range.setStart(node, at);
+            range.setEnd(node, at + 7);
+            return range.getBoundingClientRect().toJSON();
+        }"""
+    )
+    keys(page, "ArrowLeft")
+    page.mouse.move(box["left"] + 1, box["top"] + 5)
+    page.mouse.down()
+    page.mouse.move(box["right"] - 1, box["top"] + 5, steps=3)
+    page.mouse.up()
+    click(page, "useWords")
+    click(page, "save")
+    [(start, text)] = query(
+        "SELECT span_start, text FROM _cells JOIN _documents ON id = document WHERE value = 'Harbour'"
+    )
+    assert start == text.rindex("Harbour")
+
+
+@pytest.mark.parametrize(("button", "vendor"), [("Apply it again", "Alder"), ("Keep the new reading", "Other")])
+def test_a_decision_on_a_changed_document_heads_the_queue_until_it_is_settled(page, button, vendor):
+    pick(page, "Acme")
+    keys(page, ["Alder"], "Enter")
+    store(invoice("a", "Other", "20.00"))
+    show(page, "Queue")
+    expect(page.locator("#value")).to_have_value("Other")
+    expect(page.locator("#waiting")).to_contain_text("corrected this cell to “Alder”")
+    page.get_by_role("button", name=button).click()
+    settled(page)
+    assert query("SELECT vendor FROM record WHERE _document = 'a'") == [(vendor,)]
+    expect(page.locator("nav")).to_contain_text("Flagged 0")
