@@ -44,6 +44,7 @@ class Result:
     audited: int = 0
     calls_saved: int = 0
     changes: list[str] = field(default_factory=list)
+    cached_tokens: int = 0
     run: int = 0
     problem: str | None = None
     """What went wrong with the run as a whole: most documents failed, or every field came back empty."""

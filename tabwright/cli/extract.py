@@ -34,7 +34,7 @@ def command(
     max_cost: Annotated[float | None, Option(metavar="USD", help="Stop after spending this much.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="Stop after this many tokens.")] = None,
     batch: Annotated[
-        bool | None, Option("--batch", help="Use the provider's batch API: cheaper, and up to a day slower.")
+        bool | None, Option("--batch", help="Use the provider's batch API: half the price, and up to a day's wait.")
     ] = None,
     cluster: Annotated[Text, Option(metavar="ADDRESS", help="Run on Dask: local, or a scheduler's address.")] = None,
     program: options.Program = None,

@@ -75,7 +75,8 @@ def fill_rates(rates: dict[str, dict[str, dict[str, Any]]]) -> list[str]:
 
 def spending(run: dict[str, Any]) -> str:
     cost = f", ${run['cost']:.4f}" if run["cost"] else ""
-    tokens = f"{run['prompt_tokens']:,} prompt and {run['reply_tokens']:,} reply tokens"
+    cached = f" ({run['cached_tokens']:,} cached)" if run.get("cached_tokens") else ""
+    tokens = f"{run['prompt_tokens']:,} prompt{cached} and {run['reply_tokens']:,} reply tokens"
     return f"{counted(run['model_calls'], 'model call')}, {tokens}{cost}, {run['seconds']:.0f} s"
 
 

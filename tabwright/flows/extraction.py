@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
@@ -311,10 +312,12 @@ class _Extraction:
                 yield from some
 
         def extend(document: Document) -> Extraction:
-            root = rows.pop(document.id)
+            root = deepcopy(rows[document.id])  # Under --batch, this runs again once the replies have come.
             root.passages = [Span(0, len(document.text))]
             sheet = Sheet(document, self.pipeline.conventions)
-            return model.complete(Reading(sheet, root, set(plan.extended[document.id]), {"earlier run": set()}))
+            extraction = model.complete(Reading(sheet, root, set(plan.extended[document.id]), {"earlier run": set()}))
+            del rows[document.id]
+            return extraction
 
         documents = loaded(self._among(plan.extended))
         self.runtime.over("extend", "Adding columns", documents, len(plan.extended), extend, self.committer.add)

@@ -47,7 +47,7 @@ CREATE TABLE _runs (
     id INTEGER PRIMARY KEY, started TIMESTAMP, state VARCHAR, error VARCHAR, settings VARCHAR,
     total BIGINT, done BIGINT, partial BIGINT, failed BIGINT, skipped BIGINT,
     model_calls BIGINT, prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE,
-    filled VARCHAR, pruned_documents VARCHAR[]
+    filled VARCHAR, pruned_documents VARCHAR[], cached_tokens BIGINT
 );
 CREATE TABLE _sources (source VARCHAR, stamp VARCHAR, documents BIGINT);
 CREATE TABLE _corrections (

@@ -18,6 +18,7 @@ ALTER TABLE _documents ADD COLUMN stale BOOLEAN DEFAULT false;
 ALTER TABLE _documents ADD COLUMN empty_runs INTEGER DEFAULT 0;
 ALTER TABLE _runs ADD COLUMN filled VARCHAR;
 ALTER TABLE _runs ADD COLUMN pruned_documents VARCHAR[];
+ALTER TABLE _runs ADD COLUMN cached_tokens BIGINT;
 ALTER TABLE _corrections ADD COLUMN span_start INTEGER;
 ALTER TABLE _corrections ADD COLUMN span_end INTEGER;
 ALTER TABLE _corrections ADD COLUMN settles INTEGER;
