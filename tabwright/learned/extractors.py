@@ -66,6 +66,8 @@ class Learned(BaseModel):
         for layout in self.layouts:
             held = {(table, name): own for table, columns in layout.trust.items() for name, own in columns.items()}
             sure = {field for field, own in held.items() if own.least_sureness(self.target_precision) is not None}
+            # A field that documents often leave out is open in many of them without any change.
+            sure -= {field for field, own in held.items() if own.blanks[0] > LAPSED_SHARE / 2 * sum(own.counts)}
             fitting = [reading for reading in readings if layout_of(reading.sheet, self.layouts) is layout]
             lapsed = [reading for reading in fitting if reading.open & sure]
             if len(lapsed) >= max(FEWEST_VALUES, LAPSED_SHARE * len(fitting)):

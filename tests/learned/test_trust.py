@@ -59,3 +59,11 @@ def test_the_bound_is_wilsons(right, count):
 
     interval = binomtest(right, count, alternative="greater").proportion_ci(CONFIDENCE, method="wilson")
     assert lower_bound(right, count) == pytest.approx(interval.low)
+
+
+def test_an_optional_field_that_is_left_to_the_model_is_no_change_of_layout():
+    permits = [Sample(note(n, f"Permit: P{n}"), {"buyer": order(n)["buyer"], "permit": f"P{n}"}) for n in range(40, 80)]
+    extractors = learned(40, *permits)
+    readings = extractors.read([note(number, "Permit:\nUrgent") for number in range(500, 510)], ROOT)
+    assert (left_open(extractors, note(1, "Permit: P1")), readings[0].open) == (set(), {("", "permit")})
+    assert list(extractors.lapses(readings)) == []
