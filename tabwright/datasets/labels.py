@@ -59,7 +59,8 @@ def named_in(table: Table, record: Any, here: Path = ()) -> Iterator[Path]:
             or (isinstance(value, dict) and path[0] in value and has(value[path[0]], path[1:]))
         )
 
-    yield from ((*here, *member.path) for member in (*table.columns, *table.children) if has(record, member.path))
+    paths = [*(column.path for column in table.columns), *(child.path for child in table.children)]
+    yield from ((*here, *path) for path in paths if has(record, path))
     for child in table.children:
         rows = value_at(record, child.path)
         for row in rows if isinstance(rows, list) else ():
