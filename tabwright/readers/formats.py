@@ -1,27 +1,30 @@
 """Read a file of any kind into one text and its layout. This runs in the readers' own process."""
 
-import io
-import zipfile
-from collections.abc import Sequence
+import re
 from dataclasses import replace
+from functools import partial
 
 from PIL.Image import Image
 
 from tabwright.core import limits
-from tabwright.core.decoding import decoded
+from tabwright.core.decoding import cleaned, decoded
 from tabwright.core.errors import DocumentError
 from tabwright.core.layout import Layout, Page
-from tabwright.readers.html import visible_text
+from tabwright.readers.html import html_text, inline_picture, is_html
 from tabwright.readers.images import image_picture, read_images
-from tabwright.readers.kinds import HEAD_BYTES, kind_of
-from tabwright.readers.layout.flow import Flow
-from tabwright.readers.mail import parsed_mail
-from tabwright.readers.office import read_docx, read_pptx
+from tabwright.readers.kinds import HEAD_BYTES, kind_of, office_format
+from tabwright.readers.mail import Mail
+from tabwright.readers.office.conversion import converted, libreoffice
+from tabwright.readers.office.package import Package
+from tabwright.readers.office.slides import read_pptx
+from tabwright.readers.office.word import read_docx
+from tabwright.readers.outlook import as_mime
 from tabwright.readers.pdf.files import pdf_picture, read_pdf
+from tabwright.readers.pictures import picture_text
 from tabwright.readers.reading import Reading
-from tabwright.readers.workbook import read_xlsx
+from tabwright.readers.workbook import read_workbook
 
-_OFFICE = {"word/document": read_docx, "xl/workbook.xml": read_xlsx, "ppt/presentation.xml": read_pptx}
+_RTF_MARKS = re.compile(rb"\\(strike|striked1?|v|deleted|super|formfield)(?![a-z0])")
 
 
 def read_bytes(data: bytes, name: str, reading: Reading) -> tuple[str, Layout]:
@@ -35,7 +38,8 @@ def read_bytes(data: bytes, name: str, reading: Reading) -> tuple[str, Layout]:
 def picture_of(data: bytes, name: str, page: Page, passwords: tuple[str, ...]) -> Image:
     """The page as a viewer shows it."""
     for at in page.attachment:
-        name, data = parsed_mail(data)[1][at]
+        is_outlook = kind_of(data[:HEAD_BYTES], name) == "old office"
+        name, data = list(Mail(as_mime(data) if is_outlook else data).attachments())[at]
     kind = kind_of(data[:HEAD_BYTES], name)
     if kind not in ("pdf", "image") or page.number is None:
         raise DocumentError("only PDF files and images have pictures of their pages")
@@ -48,40 +52,50 @@ def _read(data: bytes, name: str, reading: Reading) -> None:
             read_pdf(data, reading)
         case "image":
             read_images(data, reading)
-        case "zip":
+        case "zip" | "old office":
             _read_office(data, reading)
+        case "rtf":
+            _read_rtf(data, reading)
         case "mail":
             _read_mail(data, reading)
-        case "text":
+        case "text" | "html with pictures":
             limits.check(len(data), limits.MAX_TEXT_BYTES, "bytes")
-            _add_text(visible_text(decoded(data), name), reading)
-        case _ if "EncryptedPackage".encode("utf-16-le") in data:
-            raise DocumentError("it is a password-protected Office file; save it without the password")
-        case _:
-            raise DocumentError("it is an old Office file; save it as DOCX, XLSX, PPTX, EML or PDF")
+            text = decoded(data)
+            if is_html(text, name):
+                text = html_text(text, lambda address: picture_text(inline_picture(address), reading))
+            reading.add_text(text)
 
 
 def _read_office(data: bytes, reading: Reading) -> None:
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        members: Sequence[zipfile.ZipInfo] = archive.infolist()
-    limits.check(sum(member.file_size for member in members), limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
-    for start, read in _OFFICE.items():
-        if any(member.filename.startswith(start) for member in members):
-            return read(data, reading)
-    raise DocumentError("it is a ZIP archive, but no DOCX, XLSX or PPTX file")
+    match office_format(data):
+        case "docx":
+            read_docx(Package(data), reading)
+        case "pptx":
+            read_pptx(data, reading)
+        case "xlsx" | "xls":
+            read_workbook(data, reading)
+        case "msg":
+            _read_mail(as_mime(data), reading)
+        case other:
+            _read_office(converted(data, other, reading.progressed), reading)
+
+
+def _read_rtf(data: bytes, reading: Reading) -> None:
+    """Without LibreOffice only the bare words can be had, which would mislead where some are struck out or hidden."""
+    from striprtf.striprtf import rtf_to_text
+
+    if _RTF_MARKS.search(data) or libreoffice():
+        _read_office(converted(data, "rtf", reading.progressed), reading)
+    else:
+        limits.check(len(data), limits.MAX_TEXT_BYTES, "bytes")
+        reading.add_text(cleaned(rtf_to_text(data.decode("cp1252", "replace"), errors="replace")))
 
 
 def _read_mail(data: bytes, reading: Reading) -> None:
     limits.check(len(reading.attachment), limits.MAX_NESTED_MAILS, "mails one inside the other")
-    text, attachments = parsed_mail(data)
-    _add_text(text, reading)
-    for at, (name, content) in enumerate(attachments):
-        _add_text(f"Attachment: {name}", reading)
+    mail = Mail(data)
+    reading.add_text(mail.text(partial(picture_text, reading=reading)))
+    for at, (name, content) in enumerate(mail.attachments()):
+        reading.add_text(f"Attachment: {name}")
         with reading.part(name):
             _read(content, name, replace(reading, attachment=(*reading.attachment, at), name=name))
-
-
-def _add_text(text: str, reading: Reading) -> None:
-    flow = Flow()
-    flow.add_text(text)
-    reading.add(Page(None), flow.blocks)

@@ -1,4 +1,4 @@
-"""Pictures of documents: PNG, JPEG, TIFF with its pages, and the like."""
+"""Pictures of documents: PNG, JPEG, HEIC, TIFF with its pages, and the like."""
 
 import io
 
@@ -27,6 +27,10 @@ def image_picture(data: bytes, number: int) -> Image.Image:
 
 
 def _opened(data: bytes) -> Image.Image:
+    if data[4:8] == b"ftyp":
+        import pi_heif
+
+        pi_heif.register_heif_opener()
     Image.MAX_IMAGE_PIXELS = None  # Checked page by page, with a plainer message.
     return Image.open(io.BytesIO(data))
 

@@ -2,49 +2,104 @@
 
 import email
 import email.policy
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from email.message import MIMEPart
+from urllib.parse import unquote
+
+import webencodings
 
 from tabwright.core.decoding import cleaned, decoded
-from tabwright.readers.html import html_text
+from tabwright.readers.html import html_text, inline_picture
 
 HEADERS = ("From", "To", "Cc", "Date", "Subject")
 ENCODING = "Content-Transfer-Encoding"
 LOGO_BYTES = 20_000
 
 
-def parsed_mail(data: bytes) -> tuple[str, list[tuple[str, bytes]]]:
-    """Its own text, and each attachment's name and content."""
-    message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
-    for part in (part for part in message.walk() if ENCODING in part):
-        # With a space after its name, the library would leave the content encoded.
-        part.replace_header(ENCODING, str(part[ENCODING]).strip())
-    lines = [f"{name}: {' '.join(str(message[name]).split())}" for name in HEADERS if message[name]]
-    body = message.get_body(("plain", "html"))
-    if body is not None:
-        text = _text(body)
-        lines += ["", html_text(text) if body.get_content_subtype() == "html" else text]
-    return cleaned("\n".join(lines)), list(_attachments(message, body))
+class Mail:
+    def __init__(self, data: bytes) -> None:
+        self._message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
+        for part in (part for part in self._message.walk() if ENCODING in part):
+            # With a space after its name, the library would leave the content encoded.
+            part.replace_header(ENCODING, str(part[ENCODING]).strip())
+        self._logos = {
+            str(part.get("Content-ID", "")).strip("<> ") or str(at): _content(part)
+            for at, part in enumerate(_leaves(self._message))
+            if _is_logo(part)
+        }
+
+    def text(self, picture_text: Callable[[bytes], str]) -> str:
+        """The headers and the body, with the text of the small pictures in it."""
+        unread = dict(self._logos)
+
+        def pictured(address: str) -> str:
+            return picture_text(unread.pop(unquote(address.removeprefix("cid:")), None) or inline_picture(address))
+
+        lines = [f"{name}: {value}" for name in HEADERS if (value := _header(self._message, name))]
+        bodies = _bodies(self._message, pictured)
+        return cleaned("\n\n".join(filter(None, ["\n".join(lines), *bodies, *map(picture_text, unread.values())])))
+
+    def attachments(self) -> Iterator[tuple[str, bytes]]:
+        """The name and content of each."""
+        for part in _leaves(self._message):
+            name, kind = " ".join(cleaned(part.get_filename() or "").split()), part.get_content_type()
+            if kind == "message/rfc822":
+                yield f"{name.removesuffix('.eml') or 'forwarded'}.eml", next(part.iter_parts()).as_bytes()
+            elif not (_is_body(part) or _is_logo(part) or part.is_multipart() or kind.endswith("-signature")):
+                yield name or kind, _content(part)
+
+
+def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
+    if part.get_content_maintype() == "multipart":
+        yield from (leaf for inner in part.iter_parts() for leaf in _leaves(inner))
+    else:
+        yield part
+
+
+def _header(message: MIMEPart, name: str) -> str:
+    """In a header marked Latin-1, the control characters are those of Windows-1252, such as €."""
+    text = re.sub(
+        "[\x80-\x9f]", lambda char: char.group().encode("latin-1").decode("cp1252", "replace"), str(message[name] or "")
+    )
+    return " ".join(text.split())
+
+
+def _content(part: MIMEPart) -> bytes:
+    content = part.get_payload(decode=True)
+    return content if isinstance(content, bytes) else b""
+
+
+def _is_body(part: MIMEPart) -> bool:
+    return part.get_content_maintype() == "text" and not part.get_filename() and not part.is_attachment()
+
+
+def _is_logo(part: MIMEPart) -> bool:
+    return part.get_content_maintype() == "image" and not part.is_attachment() and len(_content(part)) < LOGO_BYTES
+
+
+def _bodies(part: MIMEPart, pictured: Callable[[str], str]) -> list[str]:
+    """Every piece of the body. Of alternatives, the last that has text is the one that mail programs show."""
+    kind = part.get_content_type()
+    if kind == "multipart/alternative":
+        return next(filter(None, (_bodies(inner, pictured) for inner in reversed(list(part.iter_parts())))), [])
+    if kind.startswith("multipart/"):
+        return [text for inner in part.iter_parts() for text in _bodies(inner, pictured)]
+    if kind not in ("text/plain", "text/html") or not _is_body(part):
+        return []
+    text = html_text(_text(part), pictured) if kind == "text/html" else _text(part)
+    if str(part.get_param("format")).lower() == "flowed":  # A space at the end of a line says that it goes on.
+        text = re.sub(
+            r"(?m)(?<!^--) \r?\n(?![>\r\n])", "" if str(part.get_param("delsp")).lower() == "yes" else " ", text
+        )
+    return [text.strip("\r\n")] if text.strip() else []
 
 
 def _text(part: MIMEPart) -> str:
-    content = part.get_payload(decode=True)
-    content = content if isinstance(content, bytes) else b""
+    """Labels are taken as browsers take them: Latin-1 means Windows-1252."""
+    label = part.get_content_charset("us-ascii")
+    encoding = webencodings.lookup(label) if label != "us-ascii" else None
     try:
-        return content.decode(part.get_content_charset() or "ascii")
+        return _content(part).decode(encoding.codec_info.name if encoding else label)
     except (LookupError, UnicodeError):
-        return decoded(content)
-
-
-def _attachments(part: MIMEPart, body: object) -> Iterator[tuple[str, bytes]]:
-    name, kind = " ".join(cleaned(part.get_filename() or "").split()), part.get_content_type()
-    if kind == "message/rfc822":
-        yield f"{name.removesuffix('.eml') or 'forwarded'}.eml", next(part.iter_parts()).as_bytes()
-    elif part.is_multipart():
-        for inner in part.iter_parts():
-            yield from _attachments(inner, body)
-    elif part is not body and isinstance(content := part.get_payload(decode=True), bytes):
-        is_other_body = kind.startswith("text/") and not name and not part.is_attachment()
-        is_logo = kind.startswith("image/") and not part.is_attachment() and len(content) < LOGO_BYTES
-        if not is_other_body and not is_logo and not kind.endswith("-signature"):
-            yield name or kind, content
+        return decoded(_content(part))

@@ -1,11 +1,17 @@
 """How the text spells what a page shows by position or shape: superscripts, tick boxes and side notes."""
 
+from collections.abc import Iterable
+from itertools import groupby, pairwise
+
 import regex
 
 TICKED, UNTICKED = "☒", "☐"
+LONGEST_REPEATED = 80
+"""A merged cell of up to so many characters is written in each row that it covers."""
 _SUPERSCRIPTS = str.maketrans("0123456789+-−–()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁽⁾")
 _LETTERS = str.maketrans("abcdfghijkmn", "ᵃᵇᶜᵈᶠᵍʰⁱʲᵏᵐⁿ")
 _WHOLE_NUMBER = regex.compile(r"(?<![\d.,])(\p{Sc} ?)?(\d{1,3}(?:([.,])\d{3})+|\d+)([.,]?)$")
+_ROMAN = ("", "0", "00", "000", "01", "1", "10", "100", "1000", "02")
 # These fonts draw boxes and ticks in the places of letters.
 _SYMBOLS = {
     "wingdings2": {**dict.fromkeys(b"QRSTUV", TICKED), **dict.fromkeys(b"*\xa3", UNTICKED), 0x50: "✓", 0x4F: "✗"},
@@ -48,3 +54,28 @@ def in_symbol_font(text: str, font: str) -> str:
     if symbols is None:
         return text
     return "".join(symbols.get(ord(char) - 0xF000 * (char >= "\uf000"), char) for char in text)
+
+
+def with_superscripts(pieces: Iterable[tuple[str, bool]]) -> str:
+    """Joins pieces of text, each given with whether it is raised."""
+    filled = (piece for piece in pieces if piece[0])
+    runs = [("".join(text for text, _ in run), raised) for raised, run in groupby(filled, key=lambda piece: piece[1])]
+    parts = [""]
+    for (text, raised), (after, _) in pairwise([*runs, ("", False)]):
+        if raised:
+            text = superscript(text, "".join(parts[-2:]).rstrip(" "), after)
+            if regex.match(r"[.,]\d", text):
+                parts[-1] = parts[-1].rstrip(" ")
+        parts.append(text)
+    return "".join(parts)
+
+
+def list_number(count: int, form: str) -> str:
+    """`form` is how the list's first number is written: 1, 01, a, A, i or I."""
+    if form in ("a", "A") and 0 < count < 1000:
+        return chr(ord(form) + (count - 1) % 26) * ((count + 25) // 26)
+    if form in ("i", "I") and 0 < count < 4000:
+        digits = zip(f"{count:04}", ("m", "cdm", "xlc", "ivx"), strict=True)
+        roman = "".join(letters[int(at)] for digit, letters in digits for at in _ROMAN[int(digit)])
+        return roman.upper() if form == "I" else roman
+    return str(count).zfill(len(form))

@@ -10,3 +10,8 @@ def parsed_xml(data: bytes) -> etree._Element:
 
 def local_name(element: etree._Element) -> str:
     return str(element.tag).rpartition("}")[2]
+
+
+def attribute(element: etree._Element, name: str = "val") -> str:
+    """In whichever namespace."""
+    return next((str(value) for key, value in element.items() if str(key).rpartition("}")[2] == name), "")

@@ -16,8 +16,6 @@ from tabwright.readers.layout.parts import Block
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from tabwright.readers.ocr import Scan
-
 
 @dataclass(frozen=True)
 class Reading:
@@ -43,13 +41,6 @@ class Reading:
         flow = Flow()
         flow.add_text(text)
         self.add(Page(None), flow.blocks)
-
-    def picture_text(self, image: "Image") -> "Scan | None":
-        """What OCR reads in a picture among other text, if it looks as if it held any."""
-        from tabwright.readers.ocr import scanned_if_printed
-
-        self.progressed()
-        return scanned_if_printed(image, self.saved_scans)
 
     @contextmanager
     def part(self, name: str) -> Iterator[None]:

@@ -3,10 +3,8 @@
 import io
 import re
 import warnings
-import zipfile
 from collections.abc import Callable, Iterator
-from datetime import date, datetime, time
-from decimal import Decimal
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,25 +12,58 @@ from typing import Any
 from tabwright.core import limits
 from tabwright.core.errors import DocumentError
 from tabwright.core.layout import Page
+from tabwright.readers.kinds import office_format
 from tabwright.readers.layout.flow import Entry, Flow
+from tabwright.readers.marks import in_symbol_font, with_superscripts
+from tabwright.readers.office.cell_formats import cell_text
+from tabwright.readers.office.conversion import converted
+from tabwright.readers.office.package import Package
+from tabwright.readers.office.sheet_drawings import add_drawings, add_tick_boxes, sheet_parts
 from tabwright.readers.reading import Reading
 
+LAST_COLUMN = 16_384
 _NEVER_CALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _RANGE = re.compile(rb"""(?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
-def read_xlsx(data: bytes, reading: Reading) -> None:
+def read_workbook(data: bytes, reading: Reading) -> None:
     shown = _visible_sheets(data, reading.note)
+    package = Package(data) if data.startswith(b"PK") else None
+    parts = sheet_parts(package) if package else {}
     for number, sheet in shown:
+        if package and sheet.title in parts:
+            add_tick_boxes(sheet, package, parts[sheet.title])
         flow, blocks = Flow(), list(_blocks(sheet))
         if blocks and len(shown) > 1:
             flow.add_text(f"{sheet.title}\n", title=True)
-        for rows in blocks:
+        for rows in map(partial(_with_hidden_marked, sheet, _hidden_columns(sheet)), blocks):
             if len(rows) > 1:
                 flow.add_table(entry for row in rows for entry in row)
             else:
                 flow.add_text("\t".join(entry.text for entry in rows[0]))
+        if package and sheet.title in parts:
+            add_drawings(flow, package, parts[sheet.title], reading)
         reading.add(Page(number), flow.blocks)
+
+
+def _hidden_columns(sheet: Any) -> set[int]:
+    hidden = [group for group in sheet.column_dimensions.values() if group.hidden]
+    for group in hidden:
+        group.reindex()
+    return {column for group in hidden for column in range(group.min, min(group.max, LAST_COLUMN) + 1)}
+
+
+def _with_hidden_marked(sheet: Any, columns: set[int], rows: list[list[Entry]]) -> list[list[Entry]]:
+    """A hidden or filtered row is still data, so it stays, with a mark after it. A column has its mark at its top."""
+    beyond, unmarked = max(row[-1].column + row[-1].columns for row in rows), set(columns)
+    for row in rows:
+        for at, entry in enumerate(row):
+            if entry.column in unmarked and entry.columns == 1:
+                row[at] = entry._replace(text=f"{entry.text} [hidden column]")
+                unmarked.remove(entry.column)
+        if getattr(sheet.row_dimensions.get(row[0].row), "hidden", False):
+            row.append(Entry(row[0].row, beyond, "[hidden row]"))
+    return rows
 
 
 def sheet_texts(path: Path, note: Callable[[str], None]) -> list[tuple[str, Iterator[list[str]]]]:
@@ -49,7 +80,7 @@ def sheet_texts(path: Path, note: Callable[[str], None]) -> list[tuple[str, Iter
 
 def _texts(sheet: Any) -> Iterator[list[str]]:
     last, merged = 0, dict[int, tuple[int, str]]()
-    for entries, _ in _rows(sheet):
+    for entries, _ in _rows(sheet, with_units=False):
         number = entries[0].row
         yield from ([] for _ in range(last + 1, number))
         last = number
@@ -63,47 +94,55 @@ def _texts(sheet: Any) -> Iterator[list[str]]:
 
 
 def _visible_sheets(data: bytes, note: Callable[[str], None]) -> list[tuple[int, Any]]:
+    ending = office_format(data)
+    if ending == "xls":
+        from tabwright.readers.office.xls import xls_workbook
+
+        book = xls_workbook(data)
+    else:
+        book = _xlsx_workbook(converted(data, ending) if ending in ("ods", "xlsb") else data, note)
+    return [(number, sheet) for number, sheet in enumerate(book.worksheets, 1) if sheet.sheet_state == "visible"]
+
+
+def _xlsx_workbook(data: bytes, note: Callable[[str], None]) -> Any:
     import openpyxl
     from openpyxl.worksheet.cell_range import CellRange
 
-    cells = uncalculated = 0
-    with zipfile.ZipFile(io.BytesIO(data)) as archive:
-        limits.check(sum(m.file_size for m in archive.infolist()), limits.MAX_UNPACKED_BYTES, "bytes when unpacked")
-        for name in (name for name in archive.namelist() if re.fullmatch(r"xl/worksheets/[^/]+", name)):
-            markup = archive.read(name)
-            uncalculated += len(_NEVER_CALCULATED.findall(markup))
-            cells += markup.count(b"</c>") + markup.count(b":c>")
-            # The library makes an object of every place in a merged or linked range.
-            areas = (CellRange(area.decode()).size for area in _RANGE.findall(markup))
-            cells += sum(size["rows"] * size["columns"] - 1 for size in areas)
+    package, cells, uncalculated = Package(data), 0, 0
+    for name in (name for name in package.names if re.fullmatch(r"xl/worksheets/[^/]+", name)):
+        markup = package.content(name)
+        uncalculated += len(_NEVER_CALCULATED.findall(markup))
+        cells += markup.count(b"</c>") + markup.count(b":c>")
+        # The library makes an object of every place in a merged or linked range.
+        areas = (CellRange(area.decode()).size for area in _RANGE.findall(markup))
+        cells += sum(size["rows"] * size["columns"] - 1 for size in areas)
     limits.check(cells, limits.MAX_CELLS, "cells")
     if uncalculated:
         note(f"{uncalculated} of its formulas have no saved result; open and save it in a spreadsheet program")
     with warnings.catch_warnings(action="ignore"):
-        book = openpyxl.load_workbook(io.BytesIO(data), data_only=True, keep_links=False)
-    return [(number, sheet) for number, sheet in enumerate(book.worksheets, 1) if sheet.sheet_state == "visible"]
+        return openpyxl.load_workbook(io.BytesIO(data), data_only=True, keep_links=False, rich_text=True)
 
 
-def _rows(sheet: Any) -> Iterator[tuple[list[Entry], bool]]:
+def _rows(sheet: Any, with_units: bool) -> Iterator[tuple[list[Entry], bool]]:
     """The filled cells of each row that has any, and whether all of them hold text."""
     merged = {(area.min_row, area.min_col): area.size for area in sheet.merged_cells.ranges}
     # Going through the rows would visit every empty cell up to the farthest one that has a format.
-    cells = sorted(
-        (place, cell) for place, cell in sheet._cells.items() if str(cell.value or "").strip() or cell.value == 0
+    texts = (
+        (place, _shown(cell, with_units), isinstance(cell.value, str | list)) for place, cell in sheet._cells.items()
     )
-    for number, members in groupby(cells, key=lambda pair: pair[0][0]):
+    for number, members in groupby(sorted(cell for cell in texts if cell[1].strip()), key=lambda cell: cell[0][0]):
         row, is_text = [], True
-        for place, cell in members:
+        for place, text, is_words in members:
             size = merged.get(place, {"rows": 1, "columns": 1})
-            row.append(Entry(number, place[1], _shown(cell.value, cell.number_format), size["rows"], size["columns"]))
-            is_text &= isinstance(cell.value, str)
+            row.append(Entry(number, place[1], text, size["rows"], size["columns"]))
+            is_text &= is_words
         yield row, is_text
 
 
 def _blocks(sheet: Any) -> Iterator[list[list[Entry]]]:
     """A title above a table is no part of it, and an empty row within one does not end it."""
     block: list[list[Entry]] = []
-    for row, is_text in _rows(sheet):
+    for row, is_text in _rows(sheet, with_units=True):
         if block:
             widest, after_gap = max(map(len, block[:3])), row[0].row > block[-1][0].row + 1
             begins_anew = after_gap and (2 * len(row) <= widest or (is_text and len(row) != widest))
@@ -115,16 +154,12 @@ def _blocks(sheet: Any) -> Iterator[list[list[Entry]]]:
         yield block
 
 
-def _shown(value: Any, form: str) -> str:
-    if isinstance(value, datetime):
-        return value.date().isoformat() if value.time() == time() else value.isoformat(" ", "seconds")
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, bool) or not isinstance(value, int | float):
-        return str(value)
-    if re.fullmatch("0{2,}", form) and value == int(value):
-        return f"{int(value):0{len(form)}d}"
-    is_share = "%" in re.sub(r'"[^"]*"|\\.', "", form)
-    text = f"{(Decimal(f'{value:.15g}') * (100 if is_share else 1)).normalize():f}"
-    # 1.234 would be a thousand and more in a document with decimal commas.
-    return text + "0" * bool(re.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}", text)) + "%" * is_share
+def _shown(cell: Any, with_unit: bool) -> str:
+    """Without what is struck out."""
+    if isinstance(cell.value, list):  # Text in several fonts.
+        pieces = [(str(piece), getattr(piece, "font", cell.font)) for piece in cell.value]
+        return with_superscripts((text, font.vertAlign == "superscript") for text, font in pieces if not font.strike)
+    if cell.value is None or not cell.has_style:
+        return "" if cell.value is None else cell_text(cell.value, "General")
+    font = cell.parent.parent._fonts[cell._style.fontId]  # `cell.font` builds a new object at each use.
+    return "" if font.strike else in_symbol_font(cell_text(cell.value, cell.number_format, with_unit), font.name or "")

@@ -9,12 +9,11 @@ from tabwright.core.decoding import cleaned
 from tabwright.core.layout import Box, Grid, GridCell, Layout, Line, LineKind, Page
 from tabwright.core.span import Span
 from tabwright.readers.layout.continued import MOST_MARGIN_ROWS, continued, in_margin
-from tabwright.readers.layout.parts import Block, Row, Run, Slot, Table
+from tabwright.readers.layout.parts import Block, Row, Run, Slot, Table, runs_in
+from tabwright.readers.marks import LONGEST_REPEATED
 
 PARAGRAPH_GAP = 0.8
 TITLE_SIZE = 1.25
-LONGEST_REPEATED = 80
-"""A merged cell of up to so many characters is written in each row that it covers."""
 _HYPHENATED = re.compile(r"[^\W\d]\.?-$")
 
 
@@ -31,7 +30,7 @@ class Composer:
         self._body_sizes: list[float] = []
 
     def add_page(self, page: Page, blocks: list[Block]) -> None:
-        runs = [run for block in blocks for run in _runs(block)]
+        runs = [run for block in blocks for run in runs_in(block)]
         for run in runs:
             run.page = len(self.layout.pages)
         previous = self.layout.pages[-1] if self.layout.pages else None
@@ -129,7 +128,3 @@ class Composer:
         if text:
             self._parts.append(text)
             self._length += len(text)
-
-
-def _runs(block: Block) -> list[Run]:
-    return [run for slot in block.slots for run in slot.runs] if isinstance(block, Table) else block

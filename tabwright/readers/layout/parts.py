@@ -100,6 +100,10 @@ class Rules(NamedTuple):
     upright: list[Rule]
 
 
+def runs_in(block: Block) -> list[Run]:
+    return [run for slot in block.slots for run in slot.runs] if isinstance(block, Table) else block
+
+
 def compacted(slots: list[Slot]) -> list[Slot]:
     """Numbered from 0, without the rows and columns in which no cell begins."""
     rows, columns = sorted({slot.row for slot in slots}), sorted({slot.column for slot in slots})

@@ -1,16 +1,15 @@
 """The text in the pictures of a page that also has a text layer: a letterhead, a footer, a pasted table."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import pypdfium2 as pdfium
 from PIL.Image import Image
 
 from tabwright.core.layout import Box, Page, around
-from tabwright.readers.layout.order import page_blocks
-from tabwright.readers.layout.parts import Block, Rule, Rules, Word
+from tabwright.readers.layout.parts import Block
 from tabwright.readers.pdf.drawing import Area, switched_off
 from tabwright.readers.pdf.text import Drawn
+from tabwright.readers.pictures import picture_blocks
 from tabwright.readers.reading import Reading
 
 NARROWEST, LOWEST = 115, 8
@@ -31,10 +30,8 @@ def pictured_text(
         if any(style.invisible for _, style in over) or sum(style.depth < depth for _, style in over) > 20:
             continue  # A scan whose text was recognised before.
         with switched_off([style.handle for _, style in over]):
-            scan = reading.picture_text(_rendered(pdf_page, page, box))
-        if scan:
-            words, rules = _placed(*scan, box)
-            yield box, page_blocks([word for word in words if not any(w.box.holds(word.box) for w, _ in over)], rules)
+            image = _rendered(pdf_page, page, box)
+        yield box, picture_blocks(image, reading, box, known=[word.box for word, _ in over])
 
 
 def _joined(pictures: list[Area]) -> list[Area]:
@@ -55,21 +52,3 @@ def _rendered(pdf_page: pdfium.PdfPage, page: Page, box: Box) -> Image:
     scale = min(SCALE, LONGEST_SIDE / max(box.width, box.height))
     image: Image = pdf_page.render(scale, crop=crop, draw_annots=False, may_draw_forms=False, grayscale=True).to_pil()
     return image.rotate(page.angle, expand=True)
-
-
-def _placed(scan: Page, words: list[Word], rules: Rules, box: Box) -> tuple[list[Word], Rules]:
-    scale = box.width / scan.upright_size[0]
-    down = box.height / scan.upright_size[1]
-
-    def moved(own: Box) -> Box:
-        return Box(
-            box.left + own.left * scale,
-            box.top + own.top * down,
-            box.left + own.right * scale,
-            box.top + own.bottom * down,
-        )
-
-    return [replace(word, box=moved(word.box)) for word in words], Rules(
-        [Rule(box.top + at * down, box.left + start * scale, box.left + end * scale) for at, start, end in rules.level],
-        [Rule(box.left + at * scale, box.top + start * down, box.top + end * down) for at, start, end in rules.upright],
-    )

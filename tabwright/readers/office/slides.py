@@ -1,0 +1,100 @@
+"""PowerPoint slides."""
+
+import io
+from collections.abc import Iterator
+from typing import Any
+
+from tabwright.core import limits
+from tabwright.core.layout import Box, Page
+from tabwright.readers.layout.flow import LINE, Flow
+from tabwright.readers.layout.parts import Block, Run, Slot, Table, Word, compacted, runs_in
+from tabwright.readers.office.drawings import add_figure, drawn_text, linked_parts
+from tabwright.readers.pictures import file_picture_blocks
+from tabwright.readers.reading import Reading
+
+POINT = 12_700
+
+
+def read_pptx(data: bytes, reading: Reading) -> None:
+    import pptx
+
+    deck = pptx.Presentation(io.BytesIO(data))
+    limits.check(len(deck.slides), limits.MAX_PAGES, "slides")
+    size = (deck.slide_width or 0) / POINT, (deck.slide_height or 0) / POINT
+    for number, slide in enumerate(deck.slides, 1):
+        with reading.part(f"slide {number}"):
+            shapes = [(_box(outer), shape) for outer in _shapes(slide, number == 1) for shape in _leaves(outer)]
+            shapes = [(box, shape) for box, shape in shapes if not all(size) or _is_on(box, *size)]
+            shapes.sort(key=lambda placed: (round(placed[0].top / 10), placed[0].left))
+            blocks = [block for box, shape in shapes for block in _shape_blocks(box, shape, reading)]
+            is_hidden = slide.element.get("show") in ("0", "false")
+            reading.add(Page(number, *size), [*_stacked_rows("[hidden slide]" * is_hidden, Box(0, 0, 90, 12)), *blocks])
+
+
+def _shapes(slide: Any, is_first: bool) -> list[Any]:
+    """With what the first slide takes from its layout and master, such as a firm's name."""
+    sources = (slide.slide_layout, slide.slide_layout.slide_master) if is_first else ()
+    return [*slide.shapes, *(shape for source in sources for shape in source.shapes if not shape.is_placeholder)]
+
+
+def _is_on(box: Box, width: float, height: float) -> bool:
+    return box.right > 0 and box.bottom > 0 and box.left < width and box.top < height
+
+
+def _leaves(shape: Any) -> Iterator[Any]:
+    """The members of a group are placed in a space of its own, so they are given the group's box."""
+    if shape.element.xpath("./*[1]/p:cNvPr[@hidden='1' or @hidden='true']"):
+        return
+    yield from (leaf for inner in shape.shapes for leaf in _leaves(inner)) if hasattr(shape, "shapes") else [shape]
+
+
+def _box(shape: Any) -> Box:
+    left, top, width, height = ((length or 0) / POINT for length in (shape.left, shape.top, shape.width, shape.height))
+    return Box(left, top, left + max(width, 1), top + max(height, 1))
+
+
+def _stacked(text: str, box: Box) -> list[Run]:
+    """The file does not say where a line stands within its shape, so the lines share its height."""
+    lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+    step = box.height / max(len(lines), 1)
+    return [
+        Run([Word(line, box._replace(top=box.top + at * step, bottom=box.top + (at + 1) * step))])
+        for at, line in enumerate(lines)
+    ]
+
+
+def _stacked_rows(text: str, box: Box) -> list[Block]:
+    return [[run] for run in _stacked(text, box)]
+
+
+def _shape_blocks(box: Box, shape: Any, reading: Reading) -> list[Block]:
+    if getattr(shape, "has_table", False):
+        return _table_blocks(box, shape)
+    blocks = _stacked_rows(drawn_text(shape.element), box)
+    for kind, link in linked_parts(shape.element):
+        with reading.part(f"a {kind}"):
+            content = shape.part.related_part(link).blob
+            if kind == "picture":
+                blocks += file_picture_blocks(content, reading, box)
+                continue
+            flow = Flow()
+            add_figure(flow, kind, content)
+            for run in (run for block in flow.blocks for run in runs_in(block)):
+                run.box = run.words[0].box = box  # The file does not say where in the figure a label stands.
+                run.size = LINE
+            blocks += flow.blocks
+    return blocks
+
+
+def _table_blocks(box: Box, shape: Any) -> list[Block]:
+    xs, ys, slots = [box.left], [box.top], []
+    for edges, lengths in ((xs, [c.width for c in shape.table.columns]), (ys, [r.height for r in shape.table.rows])):
+        for length in lengths:
+            edges.append(edges[-1] + max(length / POINT, 1))
+    for row, column in ((row, column) for row in range(len(ys) - 1) for column in range(len(xs) - 1)):
+        cell = shape.table.cell(row, column)
+        rows, columns = (cell.span_height, cell.span_width) if cell.is_merge_origin else (1, 1)
+        runs = _stacked(drawn_text(cell._tc), Box(xs[column], ys[row], xs[column + columns], ys[row + rows]))
+        if runs and not cell.is_spanned:
+            slots.append(Slot(row, column, runs, rows, columns))
+    return [Table(compacted(slots), ruled=True)] if slots else []

@@ -1,0 +1,209 @@
+"""Word documents, as they print with all tracked changes accepted."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tabwright.core.layout import Page
+from tabwright.readers.images import image_picture
+from tabwright.readers.layout.flow import Entry, Flow
+from tabwright.readers.layout.parts import runs_in
+from tabwright.readers.marks import aside, in_symbol_font, superscript, tick_box, with_superscripts
+from tabwright.readers.markup import attribute, local_name
+from tabwright.readers.office.drawings import add_figure, linked_parts
+from tabwright.readers.office.package import Link, Package
+from tabwright.readers.office.word_styles import Numbering, Styles, is_on, setting
+from tabwright.readers.pictures import file_picture_blocks, is_bitmap
+from tabwright.readers.reading import Reading
+
+_MARKS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+# A second copy of a drawing for old programs, text that was moved or deleted, formatting, and reading aids.
+_UNSEEN = ("Fallback", "moveFrom", "del", "pPr", "rPr", "sdtPr", "rt")
+SCAN_BYTES, CAPTION_CHARACTERS = 10_000, 150
+
+
+def read_docx(package: Package, reading: Reading) -> None:
+    main = package.linked("", "officeDocument")[0]
+    writer = _Writer(package, main, reading)
+    writer.add_margins("header")
+    writer.add_part(main)
+    writer.add_notes()
+    writer.add_margins("footer")
+    reading.add(Page(None), writer.flow.blocks)
+    if sum(len(run.text) for block in writer.flow.blocks for run in runs_in(block)) < CAPTION_CHARACTERS:
+        for number, picture in enumerate(writer.unread_pictures, 1):  # A poor scan that was pasted in.
+            with reading.part(f"picture {number}"):
+                reading.add_scan(None, image_picture(picture, 1))
+
+
+def _below(element: Any, *names: str) -> Iterator[Any]:
+    """The nearest descendants with these names, whatever controls and revisions wrap them."""
+    for child in element:
+        name = local_name(child)
+        if name in names:
+            yield child
+        elif name not in _UNSEEN and not (name == "sdt" and _is_placeholder(child)):
+            yield from _below(child, *names)
+
+
+def _is_placeholder(control: Any) -> bool:
+    """The prompt of a control that nobody filled in. One around a table's row or cell must keep its place."""
+    return is_on(setting(control, "sdtPr/showingPlcHdr")) and control.find("{*}sdtContent/{*}tc") is None
+
+
+class _Writer:
+    """Adds the parts of one document to a flow."""
+
+    def __init__(self, package: Package, main: str, reading: Reading) -> None:
+        self.flow, self.unread_pictures = Flow(), list[bytes]()
+        self._package, self._main, self._reading = package, main, reading
+        self._styles, self._numbering = Styles(self._parts("styles")), Numbering(self._parts("numbering"))
+        self._links: dict[str, Link] = {}
+        self._figures: list[tuple[str, str]] = []
+        """Met in the paragraph or table at hand, and added after it."""
+        self._seen: set[object] = set()
+        self._notes: dict[tuple[str, str], int] = {}
+        self._fields: list[bool] = []
+        """For each open field, whether its instruction is still being given."""
+        self._is_plain = False
+
+    def add_part(self, part: str) -> None:
+        root, self._links, self._fields = self._package.xml(part), self._package.links(part), []
+        self._is_plain = next(root.iter("{*}anchor", "{*}pict", "{*}background"), None) is None
+        self._add_blocks(root)
+        if root.find(".//{*}altChunk") is not None:
+            self._reading.note("a part of it is in another format; open and save it in Word")
+
+    def add_margins(self, kind: str) -> None:
+        """Sections often repeat the same header or footer."""
+        for part in self._package.linked(self._main, kind):
+            before = len(self.flow.blocks)
+            self.add_part(part)
+            text = tuple(run.text for block in self.flow.blocks[before:] for run in runs_in(block))
+            if text in self._seen:
+                del self.flow.blocks[before:]
+            self._seen.add(text)
+
+    def add_notes(self) -> None:
+        self._links = {}
+        notes = {
+            (local_name(n), attribute(n, "id")): n for k in ("footnotes", "endnotes") for r in self._parts(k) for n in r
+        }
+        for key, number in list(self._notes.items()):
+            if key in notes:
+                self.flow.add_text(f"{superscript(str(number))} {self._text(notes[key]).strip()}")
+        for comment in (comment for root in self._parts("comments") for comment in root):
+            self.flow.add_text(aside("comment", self._text(comment)))
+
+    def _parts(self, kind: str) -> list[Any]:
+        return [self._package.xml(part) for part in self._package.linked(self._main, kind)]
+
+    def _add_blocks(self, parent: Any) -> None:
+        for block in _below(parent, "p", "tbl"):
+            if local_name(block) == "p":
+                style = (setting(block, "pPr/pStyle") or "").lower()
+                self.flow.add_text(self._paragraph(block), title=style.startswith(("heading", "title")))
+            elif block.find(".//{*}tbl") is None:
+                self.flow.add_table(self._entries(block))
+            else:  # It only lays out the page.
+                for cell in _below(block, "tc"):
+                    self._add_blocks(cell)
+            self._add_figures()
+
+    def _add_figures(self) -> None:
+        figures, self._figures = self._figures, []
+        for kind, part in figures:
+            if part in self._seen:
+                continue
+            self._seen.add(part)
+            with self._reading.part(f"a {kind}"):
+                content = self._package.content(part)
+                if kind != "picture":
+                    add_figure(self.flow, kind, content)
+                elif blocks := file_picture_blocks(content, self._reading):
+                    self.flow.blocks += blocks
+                elif len(content) > SCAN_BYTES and is_bitmap(content):
+                    self.unread_pictures.append(content)
+
+    def _entries(self, table: Any) -> list[Entry]:
+        entries: list[Entry] = []
+        above: dict[int, int] = {}
+        for number, row in enumerate(row for row in _below(table, "tr") if setting(row, "trPr/del") is None):
+            column = int(setting(row, "trPr/gridBefore") or 0)
+            for cell in _below(row, "tc"):
+                width = min(max(int(setting(cell, "tcPr/gridSpan") or 1), 1), 64)
+                if setting(cell, "tcPr/vMerge") in ("", "continue") and column in above:
+                    entries[above[column]] = entries[above[column]]._replace(rows=entries[above[column]].rows + 1)
+                else:
+                    above[column] = len(entries)
+                    is_prompt = is_on(setting(cell.getparent().getparent(), "sdtPr/showingPlcHdr"))
+                    entries.append(Entry(number, column, "" if is_prompt else self._text(cell), 1, width))
+                column += width
+        return entries
+
+    def _text(self, parent: Any) -> str:
+        return "\n".join(map(self._paragraph, _below(parent, "p")))
+
+    def _paragraph(self, paragraph: Any) -> str:
+        style = setting(paragraph, "pPr/pStyle") or ""
+        text = with_superscripts(piece for run in _below(paragraph, "r") for piece in self._pieces(run, style))
+        name = self._styles.of_paragraph(paragraph, "pPr/numPr/numId")
+        if not name or not (text.strip() or setting(paragraph, "pPr/rPr/del") is None):
+            return text
+        label = self._numbering.label(name, int(self._styles.of_paragraph(paragraph, "pPr/numPr/ilvl") or 0))
+        return f"{label} {text}" if label and text.strip() else text
+
+    def _pieces(self, run: Any, paragraph_style: str) -> Iterator[tuple[str, bool]]:
+        """Each piece of the run's text, with whether it is raised."""
+        form = self._styles.of_run(run, paragraph_style)
+        values = {name: attribute(element) for name, element in form.items()}
+        is_shown = not any(is_on(values.get(name)) for name in ("vanish", "strike", "dstrike"))
+        if values.get("color", "").upper() == "FFFFFF" and self._is_on_white(run, form):
+            is_shown = False
+        raised = (
+            values.get("vertAlign") == "superscript"
+            or (values.get("position", "").isdigit()
+            and int(values["position"]) > 3)
+        )
+        raised = raised or local_name(run.getparent()) == "sup"
+        font = attribute(form["rFonts"], "ascii") if "rFonts" in form else ""
+        for node in run:
+            name = local_name(node)
+            text = self._field(node) if name == "fldChar" else ""
+            if not is_shown or name in _UNSEEN or (any(self._fields) and not text):
+                continue
+            if name in ("footnoteReference", "endnoteReference"):
+                key = name.removesuffix("Reference"), attribute(node, "id")
+                yield superscript(str(self._notes.setdefault(key, len(self._notes) + 1))), False
+            elif name == "t":
+                yield in_symbol_font(node.text or "", font), raised
+            elif name == "sym":
+                yield in_symbol_font(chr(int(attribute(node, "char"), 16)), attribute(node, "font")), False
+            else:
+                yield text or _MARKS.get(name) or (self._drawing(node) if len(node) else ""), False
+
+    def _is_on_white(self, run: Any, form: dict[str, Any]) -> bool:
+        if not self._is_plain or "shd" in form or "highlight" in form:
+            return False
+        paragraph = next(run.iterancestors("{*}p"))
+        return (
+            self._styles.of_paragraph(paragraph, "pPr/shd") is None and next(run.iterancestors("{*}tc"), None) is None
+        )
+
+    def _field(self, mark: Any) -> str:
+        """Notes where a field's instruction and result begin and end. A tick box or dropdown has no result."""
+        kind = attribute(mark, "fldCharType")
+        self._fields = [*self._fields, True] if kind == "begin" else self._fields[:-1] + [False] * (kind == "separate")
+        if (box := mark.find("{*}ffData/{*}checkBox")) is not None:
+            checked = setting(box, "checked")
+            return f" {tick_box(is_on(setting(box, 'default') if checked is None else checked))} "
+        if (choice := mark.find("{*}ffData/{*}ddList")) is not None:
+            at = int(setting(choice, "result") or setting(choice, "default") or 0)
+            return "".join(attribute(entry) for entry in choice.findall("{*}listEntry")[at : at + 1])
+        return ""
+
+    def _drawing(self, node: Any) -> str:
+        """The text of its text boxes and watermarks. Its pictures and charts are noted for later."""
+        self._figures += [(kind, self._links[link].part) for kind, link in linked_parts(node) if link in self._links]
+        marks = [aside("watermark", path.get("string")) for path in node.iterfind(".//{*}textpath[@string]")]
+        text = "\n".join([*marks, self._text(node)])
+        return f"\n{text}\n" if text.strip() else ""
