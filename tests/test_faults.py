@@ -15,7 +15,7 @@ from shops import ORDER, collection, knowing, labelled, number_in, order, slip
 from support import Raw, cli, command, query, read_jsonl, shared_prefect
 
 import tabwright
-from tabwright.llm import traffic
+from tabwright.llm import retries
 
 COUNT, IN_FLIGHT = 120, 4
 
@@ -30,7 +30,7 @@ def arguments(server):
 
 @pytest.fixture
 def run(arguments, server, monkeypatch):
-    monkeypatch.setattr(traffic, "FIRST_PAUSE", 0.02)
+    monkeypatch.setattr(retries, "FIRST_PAUSE", 0.02)
     settings = server.settings | {"learn": False, "memory": False, "rounds": 0, "concurrency": IN_FLIGHT}
     return lambda **more: tabwright.extract("in.jsonl", schema=ORDER, **settings | more)
 
@@ -140,7 +140,7 @@ def test_an_outage_pauses_the_run_and_fails_no_document(run, server):
 
 
 def test_an_outage_that_lasts_stops_the_run(run, server, monkeypatch):
-    monkeypatch.setattr(traffic, "UNPROVEN_PATIENCE_SECONDS", 0.2)
+    monkeypatch.setattr(retries, "UNPROVEN_PATIENCE_SECONDS", 0.2)
     server.script = lambda question: Raw("down", status=503)
     with pytest.raises(tabwright.TabwrightError, match="has been down"):
         run()

@@ -11,7 +11,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from tabwright.cli import ask, evaluate, export, extract, learn, memory, optimize, review, status
+from tabwright.cli import ask, check, evaluate, export, extract, learn, memory, optimize, review, status
 from tabwright.cli.output import errors, print_json, say
 from tabwright.core.errors import TabwrightError, UsageError
 
@@ -26,6 +26,7 @@ app = typer.Typer(
 app.command("extract")(extract.command)
 app.command("export")(export.command)
 app.command("status")(status.command)
+app.command("check")(check.command)
 app.command("ask")(ask.command)
 app.command("eval")(evaluate.command)
 app.command("optimize")(optimize.command)

@@ -17,6 +17,10 @@ class CapReachedError(BudgetSpentError):
     """A run has spent the tokens or the money that it may."""
 
 
+class DeferredError(TabwrightError):
+    """A call has joined a provider's batch. The work on its document starts again when the batch is done."""
+
+
 CALL_FAILED = "the model call failed"
 
 
@@ -30,6 +34,14 @@ class TooLongError(DocumentError):
 
 class CutOffError(TooLongError):
     """It was the reply that did not fit."""
+
+
+class RefusedError(DocumentError):
+    """The model or its provider will not work on this text."""
+
+
+class ImagesRefusedError(DocumentError):
+    """The model does not take the image that it was shown."""
 
 
 class MalformedReplyError(DocumentError):

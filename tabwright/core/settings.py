@@ -6,7 +6,7 @@ from typing import Any, Literal
 from urllib.parse import urlsplit
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, PrivateAttr, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from tabwright.core.conventions import conventions_of
@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     strategy: Literal["auto", "narrow", "whole"] = "auto"
     rounds: int = Field(2, ge=0, le=10)
+    context_tokens: int | None = Field(None, ge=512)
     concurrency: int = Field(8, ge=1, le=256)
     max_cost: float | None = Field(None, gt=0)
     max_tokens: int | None = Field(None, gt=0)
@@ -65,6 +66,17 @@ class Settings(BaseSettings):
     home: Path = platformdirs.user_data_path("tabwright")
     reuse_replies: bool = False
     cache: Path = platformdirs.user_cache_path("tabwright")
+    _lm: Any = PrivateAttr(None)
+
+    @property
+    def lm(self) -> Any:
+        """The user's own `dspy.LM`, if that was given as the model."""
+        return self._lm
+
+    def with_lm(self, lm: Any) -> "Settings":
+        settings = self.model_copy(update={"model": lm.model, "base_url": None} if lm else {})
+        settings._lm = lm
+        return settings
 
     @field_validator("base_url", "judge_base_url", "teacher_base_url", "escalate_base_url", "vision_base_url")
     @classmethod
@@ -82,13 +94,13 @@ class Settings(BaseSettings):
         """The same for a second model, which gets the key only if the key is not meant for another server."""
         if model is None:
             return self
-        provider = model.partition("/")[0]
-        same_server = (base_url, provider) == (self.base_url, self.model.partition("/")[0])
+        same_provider = model.partition("/")[0] == self.model.partition("/")[0]
+        same_server = base_url == self.base_url and (same_provider or bool(base_url))
         first_is_local = not self.base_url and (self.model == DEFAULT_MODEL or Path(self.model).exists())
         key = self.api_key if same_server or first_is_local else None
         own = {"model": model, "base_url": base_url, "api_key": key, "program": None, "escalate_to": None}
-        own |= {"prompt_price": None, "reply_price": None}
-        return self.model_copy(update=own)
+        own |= {"prompt_price": None, "reply_price": None, "context_tokens": None, "batch": False}
+        return self.model_copy(update=own).with_lm(None)
 
     def without_secrets(self) -> dict[str, Any]:
         shown = self.model_dump(mode="json", exclude={"api_key", "password", "cache", "db", "home"})
@@ -99,6 +111,12 @@ class Settings(BaseSettings):
 
 
 def load_settings(**given: Any) -> Settings:
+    """`model` may be a `dspy.LM`."""
+    if hasattr(lm := given.get("model"), "kwargs"):
+        settings = load_settings(**given | {"model": lm.model}).with_lm(lm)
+        if given.get("base_url") or given.get("api_key") or settings.cluster or settings.batch:
+            raise UsageError("A dspy.LM has its own address and key, and works with neither batch nor cluster.")
+        return settings
     try:
         saved = tomllib.loads(read_text(SETTINGS_FILE)) if SETTINGS_FILE.is_file() else {}
     except (OSError, ValueError, DocumentError) as error:
@@ -118,5 +136,7 @@ def load_settings(**given: Any) -> Settings:
         raise UsageError("--vision-base-url needs --vision-model.")
     if settings.escalate_base_url and not settings.escalate_to:
         raise UsageError("--escalate-base-url needs --escalate-to.")
+    if settings.batch and settings.cluster:
+        raise UsageError("--batch and --cluster do not go together.")
     conventions_of(settings.locale)
     return settings

@@ -1,43 +1,44 @@
-"""The one door to every model: it counts what is spent, and says what each failure means for the run."""
+"""Every model call passes through here, to be counted, held to the run's limits and kept in the journal."""
 
-import os
-import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import Protocol
 
 import dspy
 from dspy import lm15
-from dspy.utils import exceptions as dspy_errors
+from dspy.utils.exceptions import LMError
 
-from tabwright.core.errors import CALL_FAILED, CutOffError, DocumentError, TabwrightError, TooLongError
+from tabwright.core.errors import (
+    CALL_FAILED,
+    CutOffError,
+    DeferredError,
+    DocumentError,
+    ImagesRefusedError,
+    RefusedError,
+    TabwrightError,
+    UsageError,
+)
 from tabwright.core.profile import ModelProfile
-from tabwright.core.remote import without_credentials
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
+from tabwright.llm import batch_api
 from tabwright.llm.adapter import CompactAdapter
+from tabwright.llm.batches import Batches
 from tabwright.llm.budget import Budget, over_cap
+from tabwright.llm.clients import ProviderClient
 from tabwright.llm.embedded import EmbeddedEngine, open_embedded
 from tabwright.llm.hosted import HostedEngine, is_hosted
-from tabwright.llm.journal import Journal
-from tabwright.llm.prices import token_prices
+from tabwright.llm.images import with_attached
+from tabwright.llm.journal import Journal, key_of, owner
+from tabwright.llm.providers import route_of
 from tabwright.llm.weights import Notify
-
-_ENDS_THE_RUN = (
-    dspy_errors.LMAuthError,
-    dspy_errors.LMBillingError,
-    dspy_errors.LMConfigurationError,
-    dspy_errors.LMUnsupportedModelError,
-    ImportError,
-)
-_OVERFLOW = re.compile(r"context.{0,20}(size|length|window)|too (long|many tokens)|maximum.{0,20}tokens", re.IGNORECASE)
 
 
 class Engine(Protocol):
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
-        """The reply, and its price in dollars if that is known."""
+        """The reply as text, and its price in dollars if that is known."""
 
     def close(self) -> None: ...
 
@@ -46,30 +47,27 @@ class Gateway:
     supports_response_schema = True
     supported_params = frozenset({"response_format"})
 
-    def __init__(self, engine: Engine, settings: Settings) -> None:
+    def __init__(self, engine: Engine, settings: Settings, notify: Notify = lambda message: None) -> None:
         self.embedded = isinstance(engine, EmbeddedEngine)
         self.usage = Usage()
-        self._engine = engine
-        self._settings = settings
+        self.budget: Budget | None = None
+        self.journal: Journal | None = None
+        self._engine, self._settings, self._notify = engine, settings, notify
         self._lock = threading.Lock()
         self._failure: TabwrightError | None = None
         self._meter: ContextVar[Usage | None] = ContextVar("meter", default=None)
-        self.budget: Budget | None = None
-        self.journal: Journal | None = None
-        self._name = f"{settings.model} {settings.base_url}"
-        self._prices = (
-            token_prices(settings, hosted=True)
-            if settings.prompt_price is not None or settings.reply_price is not None
-            else None
-        )
+        self._deferring: ContextVar[bool] = ContextVar("deferring", default=False)
+        self._batches: Batches | None = None
+        self._name = f"{settings.model} {settings.without_secrets()['base_url']}"
         # Under a cap, a call waits its turn before it is allowed, or all that wait would be.
         capped = settings.max_cost or settings.max_tokens
         self._turns = threading.Semaphore(settings.concurrency) if capped else nullcontext()
         self.lm = dspy.LM("tabwright", engine=self, cache=False, num_retries=0)
-        self.adapter = CompactAdapter(bare=self.embedded, explain=self._explained)
+        self.adapter = CompactAdapter(bare=self.embedded, explain=explained)
+        self.adapter.use_native_function_calling = True  # Otherwise DSPy drops a call's tools.
 
     def __deepcopy__(self, memo: object) -> "Gateway":
-        return self  # Optimizers copy the LM, and all copies share one door.
+        return self  # Optimizers copy the LM, and all copies share one count.
 
     @property
     def profile(self) -> ModelProfile:
@@ -92,6 +90,22 @@ class Gateway:
         finally:
             self._meter.reset(token)
 
+    @contextmanager
+    def deferring(self) -> Iterator[None]:
+        """With the setting `batch`, a call within this context may join a batch and raise `DeferredError`."""
+        token = self._deferring.set(self._settings.batch)
+        try:
+            yield
+        finally:
+            self._deferring.reset(token)
+
+    def wait_for_batches(self) -> None:
+        """Sends the calls that were deferred, and returns when their replies are in the journal."""
+        if self._batches and self.journal:
+            self._batches.send()
+            self._batches.collect(self._paid)
+            self.journal.rewind()
+
     @property
     def reused_replies(self) -> int:
         return self._engine.reused if isinstance(self._engine, EmbeddedEngine) else 0
@@ -102,33 +116,16 @@ class Gateway:
 
     def complete(self, request: lm15.Request) -> lm15.Response:
         self.check_open()
-        response = self.journal.replay(self._name, request) if self.journal else None
-        if not response:
-            with self._turns:
-                response = self._paid_for(request)
+        response = None
+        if (illustrated := with_attached(request)) is not request and self.profile.images:
+            with suppress(ImagesRefusedError):
+                response = self._reply(illustrated)
+        response = response or self._reply(request)
         if response.finish_reason == "length":
             # DSPy would repair the JSON and take half a reply for a whole one.
             raise CutOffError("the model's reply was cut off")
-        return response
-
-    def _paid_for(self, request: lm15.Request) -> lm15.Response:
-        if cap := over_cap(self.usage, self._settings):
-            raise cap
-        if self.budget:
-            self.budget.take()
-        try:
-            response, cost = self._engine.complete(request)
-        except TabwrightError as error:
-            self._failure = self._failure or error
-            raise
-        repeated = self.embedded and not response.usage.input_tokens
-        if repeated and self.budget:
-            self.budget.give_back()
-        if self.journal:
-            self.journal.record(self._name, request, response)
-        prompt, reply = response.usage.input_tokens or 0, response.usage.output_tokens or 0
-        cost = prompt * self._prices[0] + reply * self._prices[1] if self._prices else cost
-        self.count(Usage(int(not repeated), prompt, reply, cost))
+        if response.finish_reason == "content_filter":
+            raise RefusedError(f"the model refused: {(response.text or '').strip()[:200] or 'it gave no reason'}")
         return response
 
     def count(self, spent: Usage) -> None:
@@ -138,43 +135,85 @@ class Gateway:
 
     def reply_to(self, message: lm15.Message) -> str:
         """For a question that is no signature's, such as one about a picture."""
-        try:
-            with self.in_use():
-                return str(self.lm(lm15.Request(self.lm.model, (message,))).message.text or "")
-        except (dspy_errors.LMError, ImportError) as error:
-            raise self._explained(error) from error
+        return str(self.complete(lm15.Request(self.lm.model, (message,))).text or "").strip()
 
     def close(self) -> None:
         self._failure = self._failure or TabwrightError("The run was stopped.")
+        if self._batches:
+            self._batches.close()
         self._engine.close()
 
-    def _explained(self, error: Exception) -> Exception:
-        """Our own error for one that outlasted the retries."""
-        if isinstance(error.__cause__, TabwrightError | DocumentError):
-            return error.__cause__
-        message = self._without_keys(" ".join(str(getattr(error, "message", error)).split()))[:400]
-        refused = isinstance(error, dspy_errors.LMInvalidRequestError)
-        if isinstance(error, dspy_errors.ContextWindowExceededError) or (refused and _OVERFLOW.search(message)):
-            return TooLongError("the text is too long for the model")
-        never_reached = isinstance(error, dspy_errors.LMTransportError) and not self.usage.model_calls
-        if isinstance(error, _ENDS_THE_RUN) or never_reached or getattr(error, "status", None) == 404:
-            self._failure = TabwrightError(f"Model {self._settings.model} cannot be used: {message}")
-            return self._failure
-        return DocumentError(f"{CALL_FAILED}: {message}")
+    def _reply(self, request: lm15.Request) -> lm15.Response:
+        if not self.journal:
+            return self._asked(request)
+        key = key_of(self._name, request)
+        if response := self.journal.replay(key) or self._from_batch(self.journal, key, request):
+            return response
+        response = self._asked(request)
+        self.journal.record(key, owner.get(), response)
+        return response
 
-    def _without_keys(self, message: str) -> str:
-        keys = [value for name, value in os.environ.items() if name.endswith("API_KEY") and len(value) > 7]
-        if self._settings.api_key:
-            keys.append(self._settings.api_key.get_secret_value())
-        for key in keys:
-            message = message.replace(key, "***")
-        return without_credentials(message)
+    def _from_batch(self, journal: Journal, key: str, request: lm15.Request) -> lm15.Response | None:
+        """A reply that an earlier run has ordered is waited for, with or without the setting `batch`."""
+        batches, deferring = self._open_batches(journal), self._deferring.get()
+        if batches and batches.awaits(key):
+            if deferring:
+                raise DeferredError
+            batches.collect(self._paid)
+            return journal.replay(key)
+        if batches and deferring and batches.takes(key):
+            self._allow(batches.expected)
+            batches.add(key, request)
+            raise DeferredError
+        return None
+
+    def _open_batches(self, journal: Journal) -> Batches | None:
+        engine = self._engine
+        if isinstance(engine, HostedEngine) and isinstance(client := engine.client, ProviderClient):
+            with self._lock:
+                if not self._batches and client.protocol in batch_api.PROTOCOLS:
+                    api = batch_api.BatchApi(client)
+                    self._batches = Batches(engine, api, journal, self._settings, self._name, self._notify)
+        return self._batches
+
+    def _asked(self, request: lm15.Request) -> lm15.Response:
+        with self._turns:
+            self._allow(Usage())
+            try:
+                response, cost = self._engine.complete(request)
+            except TabwrightError as error:
+                self._failure = self._failure or error
+                raise
+            self._paid(response, cost)
+        return response
+
+    def _allow(self, expected: Usage) -> None:
+        spent = Usage()
+        for usage in (self.usage, expected):
+            spent.add(usage)
+        if cap := over_cap(spent, self._settings):
+            raise cap
+        if self.budget:
+            self.budget.take()
+
+    def _paid(self, response: lm15.Response, cost: float | None) -> None:
+        usage = response.usage
+        repeated = self.embedded and not usage.input_tokens
+        if repeated and self.budget:
+            self.budget.give_back()
+        self.count(Usage(int(not repeated), usage.input_tokens or 0, usage.output_tokens or 0, cost))
+
+
+def explained(error: Exception) -> Exception:
+    """Our own error, from the one in which DSPy has wrapped it."""
+    if isinstance(error.__cause__, TabwrightError | DocumentError):
+        return error.__cause__
+    return DocumentError(f"{CALL_FAILED}: {error.message if isinstance(error, LMError) else error}")
 
 
 def open_gateway(settings: Settings, notify: Notify) -> Gateway:
-    if not is_hosted(settings):
-        return Gateway(open_embedded(settings, notify), settings)
-    try:
-        return Gateway(HostedEngine(settings, notify), settings)
-    except (dspy_errors.LMError, ImportError, ValueError) as error:
-        raise TabwrightError(f"Model {settings.model} cannot be used: {error}") from error
+    route = route_of(settings)
+    if settings.batch and not (route and route.protocol in batch_api.PROTOCOLS):
+        raise UsageError("--batch needs a model of OpenAI or Anthropic: openai/NAME or anthropic/NAME.")
+    engine = HostedEngine(settings, notify) if is_hosted(settings) else open_embedded(settings, notify)
+    return Gateway(engine, settings, notify)

@@ -1,63 +1,48 @@
-"""A DSPy engine for hosted models and OpenAI-compatible servers."""
+"""The engine for hosted models and servers. It fits each request to the model, and says what each failure means."""
 
 import os
-import re
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from dataclasses import replace
 from typing import Any
 
-import dspy
 from dspy import lm15
-from dspy._vendor.lm15.router import LITELLM_PROVIDER_PREFIXES
-from dspy.utils.exceptions import LMInvalidRequestError, LMUnsupportedFeatureError
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import CALL_FAILED, DocumentError, ImagesRefusedError, TabwrightError, TooLongError
+from tabwright.core.profile import ModelProfile
+from tabwright.core.remote import without_credentials
 from tabwright.core.settings import Settings
-from tabwright.llm.traffic import Traffic
+from tabwright.llm import faults, wire
+from tabwright.llm.capabilities import Capabilities
+from tabwright.llm.clients import open_client
+from tabwright.llm.prices import cost_of
+from tabwright.llm.prompt_cache import CacheMarks
+from tabwright.llm.providers import route_of
+from tabwright.llm.retries import Retrier
 
-TIMEOUT_SECONDS = 300
-# DSPy reaches the last few through LiteLLM, and says so if that is not installed.
-PROVIDERS = {*LITELLM_PROVIDER_PREFIXES, "bedrock", "cohere", "databricks", "mistral", "vertex_ai", "vllm"}
-_ABOUT_FORMAT = re.compile(r"response_format|json_schema|structured output|grammar", re.IGNORECASE)
+PROBE = "Reply with OK."
 
 
 def is_hosted(settings: Settings) -> bool:
-    return bool(settings.base_url) or (_names_provider(settings.model) and not os.path.exists(settings.model))
-
-
-def _names_provider(model: str) -> bool:
-    return "/" in model and model.split("/")[0] in PROVIDERS
-
-
-class _PricedLM(dspy.LM):
-    """Keeps the price of this thread's last call in place of a history of all calls."""
-
-    last = threading.local()
-
-    def update_history(self, entry: dict[str, Any]) -> None:
-        self.last.cost = entry["cost"]
+    return bool(settings.lm or route_of(settings))
 
 
 class HostedEngine:
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
-        model, connection = settings.model, dict[str, Any](timeout=TIMEOUT_SECONDS)
-        key = settings.api_key.get_secret_value() if settings.api_key else None
-        if settings.base_url:
-            model = model if _names_provider(model) else f"openai/{model}"
-            connection["api_base"] = settings.base_url
-            if model.startswith("openai/"):
-                connection["model_type"] = "chat"
-                key = key or os.environ.get("OPENAI_API_KEY") or "unused"
-        self._lm = _PricedLM(model, cache=False, num_retries=0, api_key=key, **connection)
-        probe = lm15.Request(model, (lm15.Message.user("Reply with OK."),))
-        self._traffic = Traffic(settings.concurrency, lambda: self._in_best_form(probe), notify)
+        self._settings, self._route = settings, route_of(settings)
+        probe = lm15.Request(settings.model, (lm15.Message.user(PROBE),))
+        self._retrier = Retrier(settings.concurrency, lambda: self._in_best_form(probe), notify)
         self._closed: Future[Any] = Future()
-        self._takes_schema = True
-        self._takes_temperature = bool(settings.base_url) or not self._lm.supports_reasoning
+        self._marks = CacheMarks()
+        with self.explained(fatal=True):
+            self.client = open_client(settings)
+        self.capabilities = Capabilities(self.client, settings, self._route.address if self._route else None)
+
+    @property
+    def profile(self) -> ModelProfile:
+        return self.capabilities.profile
 
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
         """Sent from a thread of its own, so that a run that is stopped need not wait for the server."""
@@ -65,7 +50,7 @@ class HostedEngine:
 
         def send() -> None:
             try:
-                reply.set_result(self._traffic.call(lambda: self._in_best_form(request)))
+                reply.set_result(self._retrier.call(lambda: self._in_best_form(request)))
             except Exception as error:
                 reply.set_exception(error)
 
@@ -73,34 +58,72 @@ class HostedEngine:
         wait([reply, self._closed], return_when=FIRST_COMPLETED)
         if not reply.done():
             raise TabwrightError("The run was stopped.")
-        response, cost = reply.result()
-        return response, cost
+        with self.explained():
+            response = reply.result()
+        return response, cost_of(response, self._settings)
+
+    def fitted(self, request: lm15.Request, without: frozenset[str] = frozenset()) -> tuple[lm15.Request, set[str]]:
+        """The request as it is to be sent, and the optional features that it has."""
+        protocol = self.client.protocol
+        features = wire.sent_features(request, self.capabilities.features_for(request) - without, protocol)
+        fitted = wire.with_features(request, features, protocol)
+        return self._marks.marked(fitted) if "cache" in features else fitted, features
 
     def close(self) -> None:
         with suppress(InvalidStateError):
             self._closed.set_result(None)
-            self._traffic.close()
-            self._lm.close()
+            self._retrier.close()
+            self.client.close()
 
-    def _in_best_form(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
-        if self._closed.done():
-            raise TabwrightError("The run was stopped.")
-        with dspy.context(disable_history=False):
-            with_schema = self._takes_schema
+    @contextmanager
+    def explained(self, fatal: bool = False) -> Iterator[None]:
+        """Turns a provider's error into our own."""
+        try:
+            yield
+        except lm15.ContextLengthError as error:
+            raise TooLongError("the text is too long for the model") from error
+        except lm15.LM15Error as error:
+            message = self._without_keys(faults.message_of(error))[:400]
+            never_reached = isinstance(error, lm15.TransportError) and not self._retrier.answered
+            if not (fatal or never_reached or faults.ends_the_run(error)):
+                raise DocumentError(f"{CALL_FAILED}: {message}") from error
+            if error.status == 401 and self._route and self._route.unknown_server and not self._route.key:
+                message = "the server at --base-url wants a key, and gets only the one in TABWRIGHT_API_KEY."
+            raise TabwrightError(f"Model {self._settings.model} cannot be used: {message}") from error
+
+    def _in_best_form(self, request: lm15.Request) -> lm15.Response:
+        """A feature that the server refuses is left out, and is held against it once the request has gone through."""
+        refusals: dict[str, lm15.LM15Error] = {}
+        without = frozenset[str]()
+        while not self._closed.done():
+            fitted, features = self.fitted(request, without)
             try:
-                return self._send(request, with_schema)
-            except (LMInvalidRequestError, LMUnsupportedFeatureError) as error:
-                if not with_schema or not _ABOUT_FORMAT.search(str(error)):
-                    raise
-                self._takes_schema = False  # The prompt describes the reply as well.
-                return self._send(request, with_schema=False)
+                response = self.client.complete(fitted)
+            except lm15.LM15Error as error:
+                fault = faults.classified(error)
+                feature = self.capabilities.blamed(error, features, guess=True) if fault is error else None
+                if not feature:
+                    raise fault from None
+                if feature == "images":  # Whoever sent the image decides whether the question makes sense without it.
+                    self.capabilities.refused(feature, error, request)
+                    raise ImagesRefusedError("the model takes no images") from error
+                # If the refusal is the same without a feature, that one was not its cause.
+                refusals = {name: other for name, other in refusals.items() if other.message != error.message}
+                refusals[feature], without = error, without | {feature}
+                continue
+            for feature, refusal in refusals.items():
+                self.capabilities.refused(feature, refusal, request)
+            self.capabilities.accepted(features, response)
+            return wire.as_text(response)
+        raise TabwrightError("The run was stopped.")
 
-    def _send(self, request: lm15.Request, with_schema: bool) -> tuple[lm15.Response, float | None]:
-        config = replace(
-            request.config,
-            max_tokens=None,  # A reasoning model spends an unknown number of tokens before it answers.
-            temperature=(request.config.temperature or 0.0) if self._takes_temperature else None,
-            response_format=request.config.response_format if with_schema else None,
-        )
-        response = self._lm(replace(request, model=self._lm.model, config=config))
-        return response, self._lm.last.cost
+    def _without_keys(self, message: str) -> str:
+        keys = [value for name, value in os.environ.items() if name.endswith("API_KEY")]
+        keys += [
+            self._route.key if self._route else None,
+            self._settings.lm and self._settings.lm.kwargs.get("api_key"),
+        ]
+        for key in keys:
+            if isinstance(key, str) and len(key) > 7:
+                message = message.replace(key, "***")
+        return without_credentials(message)

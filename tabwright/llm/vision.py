@@ -1,6 +1,5 @@
 """A vision model that is shown one part of a page: a hosted one, or a small one in this process."""
 
-import base64
 import io
 import threading
 from typing import Any
@@ -8,11 +7,12 @@ from typing import Any
 from dspy import lm15
 
 from tabwright.core import extras
-from tabwright.core.errors import DocumentError, TabwrightError
+from tabwright.core.errors import DocumentError, ImagesRefusedError, TabwrightError
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
 from tabwright.llm.gateway import Gateway, open_gateway
 from tabwright.llm.hosted import is_hosted
+from tabwright.llm.images import image_part
 from tabwright.llm.pretrained import pretrained
 from tabwright.llm.weights import Notify
 
@@ -49,13 +49,12 @@ class Vision:
                     self._model = open_gateway(self._settings, self._notify) if hosted else self._loaded()
                 if not isinstance(self._model, Gateway):
                     return self._generated(png, question)
-            picture = lm15.ImagePart(data=base64.b64encode(png).decode())
             with self._model.metered() as usage:
-                return self._model.reply_to(lm15.Message.user([picture, lm15.TextPart(question)])), usage
-        except TabwrightError as error:
+                return self._model.reply_to(lm15.Message.user([image_part(png), lm15.TextPart(question)])), usage
+        except (TabwrightError, ImagesRefusedError) as error:
             if not self._failure:
                 self._failure = f"the vision model cannot be used: {error}"
-                self._notify(f"Going on without vision. {error}")
+                self._notify(f"Going on without vision: {error}")
             raise DocumentError(self._failure) from error
 
     def close(self) -> None:

@@ -9,6 +9,7 @@ from dspy import lm15
 
 from tabwright.core.errors import DocumentError, MalformedReplyError
 from tabwright.core.profile import ModelProfile
+from tabwright.llm.predict import Predict
 from tabwright.tools.calling import ToolError, TypedTool, object_of
 from tabwright.tools.own import Tool
 
@@ -45,7 +46,7 @@ class Agent(dspy.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.choose = dspy.Predict(ChooseTool)
+        self.choose = Predict(ChooseTool)
 
     def forward(self, task: str, tools: Sequence[Tool], steps: int) -> dspy.Prediction:
         offered = {tool.name: tool for tool in map(TypedTool, [*tools, finish])}

@@ -7,27 +7,27 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from dspy.utils.exceptions import LMError, LMRateLimitError, LMServerError, LMTimeoutError, LMTransportError
+from dspy import lm15
 
-from tabwright.core.errors import TabwrightError
+from tabwright.core.errors import DocumentError, TabwrightError
 
 RETRIES = 3
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
 PATIENCE_SECONDS = 3600
 UNPROVEN_PATIENCE_SECONDS = 60
 """For a server that has not answered once."""
-_PASSING = (LMServerError, LMTimeoutError, LMTransportError)
+_PASSING = (lm15.ServerError, lm15.TimeoutError, lm15.TransportError)
 Reply = TypeVar("Reply")
 
 
-class Traffic:
-    """A refusal halves the requests in flight, and each round of answers adds one again."""
+class Retrier:
+    """Sends a request until it is answered. A rate limit halves the requests in flight; each round adds one."""
 
     def __init__(self, most: int, probe: Callable[[], object], notify: Callable[[str], None]) -> None:
         self._most, self._probe, self._notify = most, probe, notify
         self._limit, self._active, self._outages = float(most), 0, 0
         self._resume = self._last_cut = 0.0
-        self._last_answer, self._answered = time.monotonic(), False
+        self._last_answer, self.answered = time.monotonic(), False
         self._changed, self._probing, self._closed = threading.Condition(), threading.Lock(), threading.Event()
 
     def call(self, send: Callable[[], Reply]) -> Reply:
@@ -37,14 +37,14 @@ class Traffic:
                 with self._slot() as sent:
                     try:
                         return self._counted(send())
-                    except LMRateLimitError as refusal:
+                    except lm15.RateLimitError as refusal:
                         refusals += 1
                         self._slow_down(sent, refusal.retry_after or _pause(refusals))
             except _PASSING as error:
                 failures += 1
                 if failures < RETRIES:
                     self._closed.wait(_pause(failures) * random.uniform(0.75, 1.25))
-                elif isinstance(error, LMTransportError) and not self._answered:
+                elif isinstance(error, lm15.TransportError) and not self.answered:
                     raise
                 # It is the request's own fault only if the server is up both before and after its last try.
                 elif self._waited_out(error):
@@ -78,7 +78,7 @@ class Traffic:
     def _counted(self, reply: Reply) -> Reply:
         with self._changed:
             self._limit = min(self._limit + 1 / self._limit, self._most)
-            self._last_answer, self._answered = time.monotonic(), True
+            self._last_answer, self.answered = time.monotonic(), True
         return reply
 
     def _slow_down(self, sent: float, pause: float) -> None:
@@ -92,14 +92,14 @@ class Traffic:
             if sent > self._last_cut:  # Those that were sent together count as one refusal.
                 self._limit, self._last_cut = max(self._limit / 2, 1), now
 
-    def _waited_out(self, error: LMError) -> bool:
+    def _waited_out(self, error: lm15.LM15Error) -> bool:
         """Whether the server was down, as a trivial request that fails in the same way shows."""
         if not self._probing.acquire(blocking=False):
             began = self._outages
             with self._probing:
                 return self._outages != began
         try:
-            patience = PATIENCE_SECONDS if self._answered else UNPROVEN_PATIENCE_SECONDS
+            patience = PATIENCE_SECONDS if self.answered else UNPROVEN_PATIENCE_SECONDS
             deadline, tries = time.monotonic() + patience, 0
             while not self._closed.is_set() and self._fails_alike(error):
                 tries += 1
@@ -116,10 +116,10 @@ class Traffic:
         finally:
             self._probing.release()
 
-    def _fails_alike(self, error: LMError) -> bool:
+    def _fails_alike(self, error: lm15.LM15Error) -> bool:
         try:
             self._probe()
-        except LMError as other:
+        except (lm15.LM15Error, DocumentError) as other:
             return type(other) is type(error)
         return False
 

@@ -1,0 +1,150 @@
+"""What a model's name means, which key goes where, and a user's own LM."""
+
+import json
+from pathlib import Path
+
+import dspy
+import pytest
+from provider_servers import KEY, Anthropic, Azure, Gemini, OpenAI, Vllm
+from serving_fixtures import MODELS, ask, predict
+
+from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.settings import load_settings
+from tabwright.llm.providers import PROVIDERS, route_of
+
+
+def route(model, **settings):
+    return route_of(load_settings(model=model, **settings))
+
+
+@pytest.mark.parametrize(
+    ("name", "protocol", "model"),
+    [
+        ("openai/gpt-4o-mini", "openai", "gpt-4o-mini"),
+        ("google/gemini-2.5-flash", "gemini", "gemini-2.5-flash"),
+        ("groq/openai/gpt-oss-20b", "groq", "openai/gpt-oss-20b"),
+        ("bedrock/openai.gpt-oss-20b-1:0", "bedrock-chat", "openai.gpt-oss-20b-1:0"),
+        ("bedrock/anthropic.claude-opus-4-7", "bedrock-anthropic", "anthropic.claude-opus-4-7"),
+        ("vertex_ai/gemini-2.5-flash", "vertex", "gemini-2.5-flash"),
+        ("azure_ai/Phi-4", "azure-chat", "Phi-4"),
+        ("cerebras/llama3.1-8b", "openai-chat", "llama3.1-8b"),
+        ("ollama_chat/granite3.3:2b", "ollama", "granite3.3:2b"),
+    ],
+)
+def test_a_providers_name_gives_its_protocol(name, protocol, model):
+    assert (route(name).protocol, route(name).model) == (protocol, model)
+
+
+def test_other_names_and_folders_run_embedded():
+    Path("mistral/tuned").mkdir(parents=True)
+    assert [route(name) for name in ("google/gemma-3-1b-it", "mistralai/Ministral-3B", "mistral/tuned")] == [None] * 3
+
+
+@pytest.mark.parametrize("prefix", ["vllm", "mistral", "cerebras", "azure_ai", "databricks", "deepseek", "xai"])
+def test_a_provider_is_reached_at_the_address_in_its_variable_with_its_own_key(serving, monkeypatch, prefix):
+    server = serving.server(type("AtPath", (Vllm,), {"root": "/openai/v1"}))
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-of-openai")
+    monkeypatch.setenv(f"{prefix.upper()}_API_BASE", server.url)
+    monkeypatch.setenv(f"{prefix.upper()}_API_KEY", KEY)
+    assert ask(serving.gateway(f"{prefix}/reader")).answer == "yes"
+    sent = json.dumps([seen.headers for seen in server.seen])
+    assert (KEY in sent, "sk-of-openai" in sent) == (prefix != "vllm", False)
+
+
+def test_a_missing_key_is_named_and_no_other_providers_is_sent(serving, monkeypatch):
+    server = serving.server(Vllm)
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-of-openai")
+    monkeypatch.setenv("MISTRAL_API_BASE", server.url)
+    with pytest.raises(UsageError, match="set MISTRAL_API_KEY"):
+        serving.gateway("mistral/reader")
+    assert server.seen == []
+
+
+@pytest.mark.parametrize(
+    ("name", "sent"),
+    [
+        ("reader", "reader"),
+        ("openai/reader", "reader"),
+        ("openai/gpt-oss-20b", "openai/gpt-oss-20b"),
+        ("openai/openai/gpt-oss-20b", "openai/gpt-oss-20b"),
+        ("google/gemma-3-4b-it", "google/gemma-3-4b-it"),
+        ("anthropic/claude-sonnet-4-5", "anthropic/claude-sonnet-4-5"),
+    ],
+)
+def test_a_prefix_stays_if_the_server_lists_the_whole_name(serving, name, sent):
+    server = serving.server(Vllm)
+    server.models += ("anthropic/claude-sonnet-4-5",)
+    ask(serving.gateway(name, base_url=server.url))
+    assert [call["model"] for call in server.calls] == [sent]
+
+
+@pytest.mark.parametrize(
+    "model", ["reader", "groq/reader", *(MODELS[kind] for kind in (OpenAI, Azure, Anthropic, Gemini))]
+)
+@pytest.mark.parametrize("own_key", [None, "sk-for-this-server"])
+def test_a_providers_key_never_goes_to_an_address_from_a_settings_file(serving, monkeypatch, model, own_key):
+    server = serving.server(Vllm)
+    for variable in (variable for provider in PROVIDERS.values() for variable in provider.keys):
+        monkeypatch.setenv(variable, "sk-of-the-provider")
+    monkeypatch.setenv("TABWRIGHT_API_KEY", own_key or "")
+    Path("tabwright.toml").write_text(f'base_url = "{server.url}"')
+    server.route = lambda seen, path: None
+    with pytest.raises(TabwrightError):
+        ask(serving.gateway(model))
+    assert server.seen[-1].method == "POST" and "sk-of-the-provider" not in str(server.seen)
+    assert all(("sk-for-this-server" in str(seen)) == bool(own_key) for seen in server.seen)
+
+
+def test_a_providers_key_goes_to_its_own_address_however_that_is_given(serving, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("OPENAI_BASE_URL", "https://proxy.example/a/v1")
+    addresses = ["https://api.openai.com/v1/", "https://proxy.example/a/v1", "https://proxy.example/b/v1"]
+    assert [route("openai/gpt-4o", base_url=address).key for address in addresses] == [KEY, KEY, None]
+
+
+def test_a_server_that_wants_a_key_is_said_to_get_only_ours(serving):
+    server = serving.server(Anthropic)
+    with pytest.raises(TabwrightError, match="TABWRIGHT_API_KEY"):
+        ask(serving.gateway(MODELS[Anthropic], base_url=f"{server.url}/other"))
+
+
+@pytest.fixture
+def own(serving):
+    server = serving.server(OpenAI)
+    return server, dspy.LM("openai/gpt-4o-mini", api_base=server.url, api_key=KEY, temperature=0.3, max_tokens=99)
+
+
+def test_a_users_lm_is_used_with_its_own_options(serving, own):
+    server, lm = own
+    gateway = serving.gateway(lm)
+    assert [ask(gateway).answer, ask(gateway).answer] == ["yes", "yes"]
+    assert [(call["temperature"], call["max_output_tokens"]) for call in server.calls] == [(0.3, 99)] * 2
+    assert server.stored == [] and gateway.usage.cost > 0
+    settings = load_settings(model=lm)
+    assert KEY not in str(settings.without_secrets()) and settings.for_model("openai/other", None).lm is None
+
+
+def test_a_users_lm_sends_its_own_headers(serving):
+    server = serving.server(Vllm)
+    access = dspy.lm15.AccessPolicy(
+        provider="company", base_url=server.url, headers=(("X-Team", "docs"),), supports=dspy.lm15.EndpointSupport()
+    )
+    dspy.lm15.register_provider(dspy.lm15.ProviderDefinition.chat(access, compat=dspy.lm15.OpenAIChatCompat()))
+    try:
+        assert ask(serving.gateway(dspy.LM("company/reader", api_key=KEY))).answer == "yes"
+    finally:
+        dspy.lm15.unregister_provider("company")
+    assert [seen.headers["x-team"] for seen in server.seen] == ["docs"]
+
+
+def test_a_users_lm_with_a_wrong_key_stops_the_run_without_showing_it(serving, own):
+    with pytest.raises(TabwrightError, match=r"cannot be used: Incorrect API key provided: \*\*\*"):
+        ask(serving.gateway(own[1].copy(api_key="sk-the-wrong-key")))
+
+
+def test_a_predictor_works_on_its_own_with_the_configured_lm(own):
+    server, lm = own
+    with dspy.context(lm=lm, trace=[]):
+        assert predict().answer == "yes"
+        assert len(dspy.settings.trace) == 1
+    assert server.calls[0]["text"]["format"]["schema"]["required"] == ["answer"]
