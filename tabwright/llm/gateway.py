@@ -201,7 +201,10 @@ class Gateway:
         repeated = self.embedded and not usage.input_tokens
         if repeated and self.budget:
             self.budget.give_back()
-        self.count(Usage(int(not repeated), usage.input_tokens or 0, usage.output_tokens or 0, cost))
+        prompt, reply, cached = (
+            count or 0 for count in (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens)
+        )
+        self.count(Usage(int(not repeated), prompt, reply, cost, cached))
 
 
 def explained(error: Exception) -> Exception:

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from dspy import lm15
+from dspy._vendor.lm15.serde import request_to_dict
 
 from tabwright.core.errors import TabwrightError
 
@@ -123,8 +124,7 @@ class Journal:
 
 def key_of(model: str, request: lm15.Request) -> str:
     """Of a request for the document that is being worked on."""
-    said = [[part.data if part.type == "image" else part.text for part in turn.parts] for turn in request.messages]
-    asked = [model, owner.get(), request.system, said, request.config.response_format]
+    asked = [model, owner.get(), request.system, request_to_dict(request)["messages"], request.config.response_format]
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 
 

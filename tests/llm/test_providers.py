@@ -256,7 +256,8 @@ def test_cached_tokens_have_their_own_price(serving, kind, dollars_a_million):
     ask(gateway)
     counts = (PROMPT_TOKENS - CACHED_TOKENS, CACHED_TOKENS, REPLY_TOKENS)
     expected = sum(count * price for count, price in zip(counts, dollars_a_million or (2, 1, 4), strict=True)) / 1e6
-    assert (gateway.usage.prompt_tokens, gateway.usage.cost) == (PROMPT_TOKENS, pytest.approx(expected, rel=0.01))
+    assert (gateway.usage.prompt_tokens, gateway.usage.cached_tokens) == (PROMPT_TOKENS, CACHED_TOKENS)
+    assert gateway.usage.cost == pytest.approx(expected)
 
 
 def test_a_cost_that_the_provider_reports_is_used(serving):
