@@ -136,7 +136,8 @@ def load_settings(**given: Any) -> Settings:
         raise UsageError("--vision-base-url needs --vision-model.")
     if settings.escalate_base_url and not settings.escalate_to:
         raise UsageError("--escalate-base-url needs --escalate-to.")
-    if settings.batch and settings.cluster:
-        raise UsageError("--batch and --cluster do not go together.")
+    if settings.batch and (settings.cluster or settings.learn):
+        raise UsageError("--batch goes with neither --cluster nor --learn.")
     conventions_of(settings.locale)
-    return settings
+    # Learning asks the model about a few documents at a time, and each such step could wait for a day.
+    return settings.model_copy(update={"learn": False}) if settings.batch else settings

@@ -83,7 +83,7 @@ class Batches:
     def send(self) -> None:
         with self._lock:
             lines, self._queue, self.expected = list(self._queue.values()), {}, Usage()
-        lines = lines[: self._most_at_once]
+        lines = [line for line in lines if not self._journal.has(line.key)][: self._most_at_once]
         self._rounds.update({line.document for line in lines})
         start = characters = 0
         for end, line in enumerate(lines, 1):
