@@ -35,7 +35,8 @@ def check_model(settings: Settings, notify: Notify) -> dict[str, Any]:
         if engine:
             _probe(engine, gateway)
         advice = _advice(engine, gateway, settings) if engine else []
-        return {"model": settings.model, **asdict(gateway.profile), **asdict(gateway.usage), "advice": advice}
+        spent = {"model_calls": gateway.usage.model_calls, "cost": gateway.usage.cost}
+        return {"model": settings.model, **asdict(gateway.profile), **spent, "advice": advice}
 
 
 def _probe(engine: HostedEngine, gateway: Gateway) -> None:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
+from dataclasses import replace
 from typing import Protocol
 
 import dspy
@@ -121,6 +122,8 @@ class Gateway:
             with suppress(ImagesRefusedError):
                 response = self._reply(illustrated)
         response = response or self._reply(request)
+        if request.tools and request.config.response_format and self.profile.tools and _is_prose(response):
+            response = self._reply(replace(request, tools=()))  # Not every server can force a tool call; a schema can.
         if response.finish_reason == "length":
             # DSPy would repair the JSON and take half a reply for a whole one.
             raise CutOffError("the model's reply was cut off")
@@ -205,6 +208,10 @@ class Gateway:
             count or 0 for count in (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens)
         )
         self.count(Usage(int(not repeated), prompt, reply, cost, cached))
+
+
+def _is_prose(response: lm15.Response) -> bool:
+    return response.finish_reason == "stop" and not (response.text or "").lstrip().startswith("{")
 
 
 def explained(error: Exception) -> Exception:

@@ -313,6 +313,16 @@ def test_the_agent_calls_its_tool_natively_or_by_a_schema(serving, kind, model):
     assert native == [kind is not Vllm] * 2 == [gateway.profile.tools] * len(server.calls)
 
 
+def test_a_model_that_chats_in_place_of_a_tool_call_is_held_to_a_schema(serving):
+    server = serving.server(Ollama)
+    server.capabilities = ("completion", "tools")
+    held = json.dumps({"call": {"tool": "depth", "arguments": {"berth": 17}}})
+    server.script = lambda asked: Reply(held if asked.schema else "I would look up the depth.")
+    with (gateway := serving.gateway(MODELS[Ollama])).in_use():
+        outcome = Agent()(task="How deep is berth 17?", tools=[depth], steps=1)
+    assert (len(outcome.steps), outcome.failure, gateway.usage.model_calls) == (1, None, 2)
+
+
 @each_provider
 def test_an_attached_image_is_shown_only_to_a_model_that_sees(serving, kind):
     server, gateway = serving(kind)
