@@ -1,6 +1,5 @@
 """Settle `1,234` and `03/04/2027`: by the locale, then the document, then its collection."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -12,12 +11,10 @@ from tabwright.checks.currencies import currencies_meant
 from tabwright.checks.dates import dates_in, shows_day_first
 from tabwright.checks.numbers import Number, find_numbers, shows_decimal_comma, uses_decimal_comma
 from tabwright.checks.origin import Origin
-from tabwright.core.conventions import Conventions
+from tabwright.core.conventions import Conventions, agreed
 from tabwright.core.schema import Kind
 
 MOST_DOCUMENTS, MOST_CHARACTERS = 200, 10_000
-AGREEMENT = 0.9
-"""The share of a collection's telling documents that must agree."""
 _LIKE_A_TIME = regex.compile(r"(?:[0-2]?\d|3[01])\.[0-5]?\d")
 _US_ADDRESS = regex.compile(r"\p{L},? [A-Z]{2},? +\d{5}(-\d{4})?\b")
 
@@ -26,12 +23,11 @@ def with_collection(given: Conventions, texts: Iterable[str]) -> Conventions:
     """`given`, with what the beginnings of the first of these documents show."""
     if given.locale:
         return given
-    commas, orders = Counter[bool | None](), Counter[bool | None]()
+    shown = []
     for text in islice(texts, MOST_DOCUMENTS):
         head = text if len(text) <= MOST_CHARACTERS else text[:MOST_CHARACTERS].rpartition("\n")[0]
-        commas[shown_decimal_comma(find_numbers(head))] += 1
-        orders[shows_day_first(dates_in(head))] += 1
-    return replace(given, collection=Conventions(_agreed(commas), _agreed(orders)))
+        shown.append(Conventions(shown_decimal_comma(find_numbers(head)), shows_day_first(dates_in(head))))
+    return replace(given, collection=agreed(shown))
 
 
 def shown_decimal_comma(numbers: Sequence[Number]) -> bool | None:
@@ -82,8 +78,3 @@ def hinted_day_first(origin: Origin) -> bool | None:
     currency = None if in_dollars else origin.currency
     hints = {origin.by_language("day_first", currency), origin.by_currency("day_first", currency)} - {None}
     return hints.pop() if len(hints) == 1 else None
-
-
-def _agreed(votes: Counter[bool | None]) -> bool | None:
-    telling = votes[True] + votes[False]
-    return next((answer for answer in (True, False) if telling and votes[answer] >= AGREEMENT * telling), None)

@@ -16,7 +16,7 @@ from tabwright.core.json_schema import spaced
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
 
-REACH = 80
+REACH, SHORTEST_QUOTE = 80, 5
 _NOT_A_DATE = "it is not one whole date"
 # What a column's name, or the label before a date, says of the century of a year of two digits.
 _PAST = regex.compile(r"\b(birth|born|dob\b|d o b|geb(urt|oorte|oren)|naissance|nacimiento|nascita|nascimento)")
@@ -31,7 +31,7 @@ def date_cells(source: Source, column: Column, claim: Claim, passages: Sequence[
     reading = said[0] if len(said) == 1 and stated.strip() != claim.quote.strip() else None
     places = source.find(claim.quote, passages)
     found = []
-    for place in places:
+    for place in (place for place in places if place.length >= SHORTEST_QUOTE):
         around = Span(max(place.start - REACH, 0), place.end + REACH)
         quoted = [one for one in dates_in(source.text, around, loosely=True) if _is_quoted(one, place, column)]
         quoted = [one for one in quoted if not reading or _may_be(one, reading)]
@@ -50,7 +50,7 @@ def date_cells(source: Source, column: Column, claim: Claim, passages: Sequence[
 def _is_quoted(written: Date, place: Span, column: Column) -> bool:
     """A lone number within a date, such as its year, is no quote of it."""
     overlap = min(written.span.end, place.end) - max(written.span.start, place.start)
-    return overlap > 4 and (column.kind == "datetime" or written.day_span.overlaps(place))
+    return overlap >= SHORTEST_QUOTE and (column.kind == "datetime" or written.day_span.overlaps(place))
 
 
 def _as_quoted(written: Date, place: Span) -> Date:
@@ -117,7 +117,7 @@ def _years_ahead(*descriptions: str) -> int:
 def _completed(source: Source, column: Column, place: Span, reading: date | None) -> Cell | None:
     """A date whose day is in words, or whose year the model took from elsewhere in the document."""
     quote = place.of(source.text)
-    if len(quote) > REACH or dates_in(quote):
+    if not SHORTEST_QUOTE <= len(quote) <= REACH or dates_in(quote):
         return None
     languages = [language for language in source.origin.languages if language in number_words.LANGUAGES]
     texts = [alpha2digit(quote, language, 0) for language in languages[:2]]

@@ -55,11 +55,16 @@ class Date:
 
     day_span: Span
     fields: tuple[str, str, str]
-    """Year, month and day; where `is_ordered` is false, the three numbers as they stand."""
-    is_ordered: bool
+    """Year, month and day; without an `order`, the three numbers as they stand."""
+    order: str
+    """As they are written, such as `dmy`. Empty where the numbers alone do not tell."""
     mark: str = ""
     """What parts the numbers."""
     time: Time | None = None
+
+    @property
+    def is_ordered(self) -> bool:
+        return bool(self.order)
 
     @property
     def span(self) -> Span:
@@ -159,10 +164,11 @@ def _date(text: str, match: regex.Match[str], earliest: int, loosely: bool) -> D
     clock = time_after(text, inner.start() if inner else span.end, loosely)
     clock = clock or time_before(text, span.start, earliest)
     if "first" in parts:
-        return Date(span, (parts["first"], parts["second"], parts["year"]), False, parts["mark"], clock)
+        return Date(span, (parts["first"], parts["second"], parts["year"]), "", parts["mark"], clock)
     year, day = (part if part.isdecimal() else str(_whole(part)) for part in (parts["year"], parts["day"]))
     year = str(int(year) + _ERAS[parts["era"]]) if parts.get("era") else year
-    return Date(span, (year, parts["month"], day), True, time=clock)
+    order = "".join(name[0] for name in sorted(("year", "month", "day"), key=match.start))
+    return Date(span, (year, parts["month"], day), order, time=clock)
 
 
 def _whole(numerals: str) -> int:

@@ -13,7 +13,7 @@ _GAP = r"[^\S\n\t]"
 _DASH = r"[-−–‐‑‒—－﹣]"
 _DIRECTION = r"[\u200e\u200f\u061c]*"
 _CURRENCY_BEFORE = regex.compile(rf"(?r)({CURRENCY_LIKE}){_GAP}{{0,3}}{_DIRECTION}")
-_CURRENCY_AFTER = regex.compile(rf"{_GAP}?{_DIRECTION}({CURRENCY_LIKE})")
+_CURRENCY_AFTER = regex.compile(rf"(?:[.,][-–]{{1,2}}|(?<=\p{{L}})\.)?{_GAP}?{_DIRECTION}({CURRENCY_LIKE})")
 _DASH_BEFORE = regex.compile(rf"(?r)({_DASH})({_GAP}?){_DIRECTION}")
 _MINUS_WORD = regex.compile(r"(?ri)(?<!\d\s*|or |/|\p{L})minus ")
 _TRIANGLE = regex.compile(rf"(?r)[▲△▼▽]{_GAP}?")

@@ -24,7 +24,9 @@ class Time(NamedTuple):
     span: Span
     clock: time
     zone: Zone | None
-    is_plain: bool = True
+    is_afternoon: bool | None
+    """None on a clock of 24 hours."""
+    is_plain: bool
     """False for a bare 14.30, which may be an amount."""
 
 
@@ -54,14 +56,15 @@ def _time_at(text: str, start: int, is_iso: bool) -> Time | None:
         zone = zone_after(text, last.end(), False)
         if not period and last["period"] and hour % 12 <= int(last["hour"]) % 12:
             period, end = last["period"], last.end()
-    if period and hour <= 12:
-        hour = hour % 12 + 12 * _periods()[_key(period)]
+    is_afternoon = _periods()[_key(period)] if period and hour <= 12 else None
+    if is_afternoon is not None:
+        hour = hour % 12 + 12 * is_afternoon
     if hour > 23:
         return None
     microsecond = int((found["fraction"] or "")[:6].ljust(6, "0"))
     clock = time(hour, int(found["minute"] or 0), int(found["second"] or 0), microsecond)
     is_plain = bool(found["colon"] or found["unit"] or period)
-    return Time(Span(start, zone.end if zone else end), clock, zone, is_plain)
+    return Time(Span(start, zone.end if zone else end), clock, zone, is_afternoon, is_plain)
 
 
 def _key(period: str) -> str:

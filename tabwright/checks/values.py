@@ -10,6 +10,7 @@ from tabwright.checks.constraints import matches
 from tabwright.checks.date_cells import date_cells
 from tabwright.checks.judged import judged_cell
 from tabwright.checks.number_cells import number_cells
+from tabwright.checks.passages import touching
 from tabwright.checks.source import Source
 from tabwright.checks.words import stem
 from tabwright.core.extraction import Cell, Claim, Fault
@@ -46,8 +47,8 @@ def candidates(source: Source, column: Column, claim: Claim, passages: Sequence[
                 and cues.affinity(source, cell.span, column)]  # fmt: skip
     if not cells:
         return [Cell(column.name, stated).withheld(Fault.UNSUPPORTED, _NOT_FOUND)]
-    context = source.find(claim.quote, passages)
-    quoted = [cell for cell in cells if cell.span and any(span.overlaps(cell.span) for span in context)]
+    context = sorted(source.find(claim.quote, passages))
+    quoted = [cell for cell in cells if cell.span and touching(context, cell.span)]
     return quoted or cells
 
 

@@ -1,5 +1,6 @@
 """How to read numbers and dates that can be read in two ways."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,6 +21,15 @@ class Conventions:
     locale: str | None = None
     collection: "Conventions | None" = None
     """What the other documents of the run show. It settles what the locale and a document leave open."""
+
+
+def agreed(shown: Sequence[Conventions]) -> Conventions:
+    """What nine in ten of those that show anything show."""
+
+    def common(votes: list[bool | None]) -> bool | None:
+        return next((one for one in (True, False) if votes.count(one) >= max(9 * votes.count(not one), 1)), None)
+
+    return Conventions(common([one.decimal_comma for one in shown]), common([one.day_first for one in shown]))
 
 
 @cache

@@ -1,39 +1,31 @@
 """Bytes to text, in whichever encoding a person's software saved them."""
 
-import codecs
 import io
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+import chardet
+
 from tabwright.core import limits
 from tabwright.core.errors import DocumentError
 
-_SAMPLE_BYTES = 1 << 20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF8: "utf-8-sig",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-_NOT_TEXT = {
-    b"%PDF-": "a PDF file",
-    b"PK\x03\x04": "an Office file or a ZIP archive",
-    b"\xd0\xcf\x11\xe0": "an Office file",
-    b"{\\rtf": "an RTF file",
-    b"\x89PNG": "an image",
-    b"\xff\xd8\xff": "an image",
-}
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_DECLARED = re.compile(rb"<meta[^>]{0,200}charset=[\"']?([\w-]+)", re.IGNORECASE)
+_SAMPLE_BYTES = 1 << 17
+# Those that software saves today. Among all that exist, a short text fits too many.
+_IN_USE = (
+    "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 iso8859-1 iso8859-2 iso8859-15 koi8-r cp874 cp1250 cp1251 "
+    "iso8859-7 iso8859-9 cp1252 cp1253 cp1254 cp1255 cp1256 cp1257 shift_jis cp932 euc-jp gb18030 big5 cp949"
+)
+_WESTERN_ODDS = 1.5
+"""How much likelier than any other legacy encoding Windows-1252 is taken to be."""
+# Text may hold the end-of-file mark of DOS and the colours of a terminal.
+_HARMLESS = bytes.maketrans(b"\x1a\x1b", b"  ")
 
 
-def open_text(path: Path) -> TextIO:
+def open_text(path: Path, encoding: str | None = None) -> TextIO:
     """Line ends of every system read as a line feed."""
     with path.open("rb") as file:
-        return path.open(encoding=_encoding(file), errors="replace")
+        return path.open(encoding=_encoding(file, encoding), errors="replace")
 
 
 def read_text(path: Path) -> str:
@@ -51,8 +43,9 @@ def lines_of(file: TextIO) -> Iterator[str | None]:
         yield None if is_too_long else line
 
 
-def decoded(data: bytes) -> str:
-    return cleaned(data.decode(_encoding(io.BytesIO(data)), errors="replace"))
+def decoded(data: bytes, encoding: str | None = None) -> str:
+    """`encoding` is for text that is not in Unicode, so that one setting serves a folder of old and new files."""
+    return cleaned(data.decode(_encoding(io.BytesIO(data), encoding), errors="replace"))
 
 
 def cleaned(text: str) -> str:
@@ -61,49 +54,16 @@ def cleaned(text: str) -> str:
     return text.replace("\0", " ").removeprefix("\ufeff").rstrip("\x1a")
 
 
-def _encoding(file: BinaryIO) -> str:
-    head = file.read(_SAMPLE_BYTES)
-    for mark, encoding in _MARKS.items():
-        if head.startswith(mark):
-            return encoding
-    for mark, kind in _NOT_TEXT.items():
-        if head.startswith(mark):
-            raise DocumentError(f"it is {kind}, not plain text")
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if head[offset::2].count(0) > len(head) / 4 and head[1 - offset :: 2].count(0) < len(head) / 50:
-            return encoding
-    if len(_CONTROL.findall(head)) > max(len(head) / 100, 1):
-        raise DocumentError("it is a binary file, not text")
-    sample = head
-    while sample.isascii() and (more := file.read(_SAMPLE_BYTES)):
+def _encoding(file: BinaryIO, given: str | None) -> str:
+    sample = file.read(_SAMPLE_BYTES)
+    while sample.isascii() and (more := file.read(_SAMPLE_BYTES)):  # The first accent may come late.
         sample = more
-
-    as_utf8 = sample.decode(errors="replace")
-    broken = as_utf8.count("\ufffd") - sample.count("\ufffd".encode())
-    if sum(not char.isascii() for char in as_utf8) >= 4 * broken:
-        return "utf-8"
-    return _declared(head) or _guessed(sample)
-
-
-def _declared(head: bytes) -> str | None:
-    declared = _DECLARED.search(head[:4096])
-    try:
-        name = declared.group(1).decode() if declared else "utf-8"
-        b"a".decode(name, errors="replace")
-    except (LookupError, UnicodeError):
-        return None
-    name = codecs.lookup(name).name
-    return None if name.startswith("utf") else "cp1252" if name in ("iso8859-1", "ascii") else name
-
-
-def _guessed(sample: bytes) -> str:
-    """Windows-1252 unless it reads as nonsense: detectors guess wildly on short Western text."""
-    western = sample.decode("cp1252", errors="replace")
-    if not re.search(r"[^\x00-\x7f]{4}|\ufffd|[^\W\d_][¹³¿±¶¼¾][a-z]", western):
-        return "cp1252"
-    import charset_normalizer
-
-    best = charset_normalizer.from_bytes(sample).best()
-    if best is None:
-        raise DocumentError("it is not text in any known encoding")
-    return best.encoding
+    guesses = chardet.detect_all(
+        sample.translate(_HARMLESS), ignore_threshold=True, prefer_superset=True, include_encodings=_IN_USE.split()
+    )
+    best = max(guesses, key=lambda one: one["confidence"] * (_WESTERN_ODDS if one["encoding"] == "Windows-1252" else 1))
+    # The header of a small binary file can pass for UTF-16, but no text begins with a run of zeros.
+    if (found := best["encoding"]) and (bytes(5) not in sample[:16]):
+        return found if found.lower().startswith("utf") else given or found
+    kind = (best["mime_type"] or "").rpartition("/")[2].upper()
+    raise DocumentError("it is a binary file, not text" + (f" ({kind})" if kind.isalnum() else ""))

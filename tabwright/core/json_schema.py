@@ -5,13 +5,16 @@ import re
 from dataclasses import replace
 from typing import Any
 
+import regex
+
+from tabwright.core.combined_schemas import all_of, any_of, type_of, types_of
 from tabwright.core.errors import UsageError
 from tabwright.core.rules import parse_rule
-from tabwright.core.schema import Column, Kind, Schema, Table
+from tabwright.core.schema import Column, Kind, Node, Schema, Table
 from tabwright.core.template import is_template, schema_of_template
 
 MAX_DEPTH = 12
-MAX_COLUMNS = 2000
+MAX_COLUMNS, MAX_NODES = 2000, 100_000
 LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
 OWN_TABLES = ("_documents", "_cells", "_runs", "_meta", "_sources", "_corrections")
 # The store gives these names to rows on their way in or out, which would hide a user's table.
@@ -23,8 +26,6 @@ _MONEY = re.compile(
     r"charge|payment|deposit|refund|debit|credit|eur|usd|gbp)s?\b|[$€£¥]"
 )
 _SUMMARY = re.compile(r"\b(summary|summari[sz]e|synopsis|gist)\b")
-
-Node = dict[str, Any]
 
 
 def spaced(name: str) -> str:
@@ -70,7 +71,7 @@ class _Parser:
         self.source = source
         self.stored_tables = {*OWN_TABLES, *_PASSING_TABLES}
         self.table_names: list[str] = []
-        self.column_count = 0
+        self.column_count = self.node_count = 0
 
     def root(self) -> Table:
         node = self._resolved(self.source, "the top level")
@@ -150,15 +151,15 @@ class _Parser:
             kind = "date" if form == "date" else "datetime"
         if kind == "number" and (form == "money" or (form is None and not unit and names_money(name))):
             kind = "money"
-        if any(_type_of(option) != node["type"] and (_type_of(option), node["type"]) != ("integer", "number")
+        if any(type_of(option) != node["type"] and (type_of(option), node["type"]) != ("integer", "number")
                for option in options):  # fmt: skip
             raise ValueError(f'the "enum" of {name!r} has values that are not of type {node["type"]}')
         try:
-            re.compile(node.get("pattern", ""))
-        except (re.error, TypeError) as error:
+            regex.compile(node.get("pattern", ""))
+        except (regex.error, TypeError, RecursionError) as error:
             raise ValueError(f"the pattern of {name!r} is no regular expression ({error})") from None
         limits = tuple((limit, node[limit]) for limit in LIMITS if limit in node)
-        if any(_type_of(bound) not in ("integer", "number") for _, bound in limits):
+        if any(type_of(bound) not in ("integer", "number") for _, bound in limits):
             raise ValueError(f"a minimum or maximum of {name!r} is not a number")
         summary = kind == "text" and not options and bool(node.get("x-summary", _SUMMARY.search(spaced(name))))
         unit = str(unit) if unit else None
@@ -169,15 +170,26 @@ class _Parser:
 
     def _resolved(self, node: Any, where: str) -> Node:
         """The node with references followed, nullability dropped and one `type` set."""
-        for _ in range(MAX_DEPTH):
-            if not isinstance(node, dict):
-                raise ValueError(f'{where} must be an object such as {{"type": "string"}}')
-            keyword = next((word for word in ("$ref", "anyOf", "oneOf", "allOf") if word in node), None)
-            if keyword is None:
-                return {**node, "type": _single_type(node, where)}
-            inner = self._referred(node[keyword]) if keyword == "$ref" else _only_branch(node[keyword], where)
-            node = inner | {key: value for key, value in node.items() if key != keyword}
-        raise ValueError(f"{where} refers to itself")
+        node = self._flattened(node, where, 0)
+        return {**node, "type": _single_type(node, where)}
+
+    def _flattened(self, node: Any, where: str, depth: int) -> Node:
+        """Without `$ref`, `allOf`, `anyOf`, `oneOf` and `const`."""
+        if not isinstance(node, dict):
+            raise ValueError(f'{where} must be an object such as {{"type": "string"}}')
+        self.node_count += 1
+        if depth > MAX_DEPTH:
+            raise ValueError(f"{where} refers to itself")
+        if self.node_count > MAX_NODES:
+            raise ValueError(f"it has more than {MAX_NODES:,} parts, once its references are followed")
+        parts = [self._flattened(self._referred(node["$ref"]), where, depth + 1)] if "$ref" in node else []
+        for keyword in (word for word in ("allOf", "anyOf", "oneOf") if word in node):
+            if not isinstance(node[keyword], list):
+                raise ValueError(f"the {keyword} of {where} must be a list of objects")
+            branches = [self._flattened(branch, where, depth + 1) for branch in node[keyword]]
+            parts += branches if keyword == "allOf" else [any_of(branches, where)]
+        own = {key: value for key, value in node.items() if key not in ("$ref", "allOf", "anyOf", "oneOf", "const")}
+        return all_of([*parts, own | ({"enum": [node["const"]]} if "const" in node else {})], where)
 
     def _referred(self, reference: Any) -> Node:
         head, *steps = str(reference).split("/")
@@ -213,32 +225,10 @@ def _with_rules(table: Table, *nodes: Node) -> Table:
     return replace(table, rules=rules)
 
 
-def _only_branch(branches: Any, where: str) -> Node:
-    if not isinstance(branches, list) or not all(isinstance(branch, dict) for branch in branches):
-        raise ValueError(f"the alternatives of {where} must be a list of objects")
-    real: list[Node] = [branch for branch in branches if branch.get("type") != "null"]
-    if len(real) == 1:
-        return real[0]
-    if real and all("const" in branch for branch in real):
-        return {"enum": [branch["const"] for branch in real]}
-    if [branch.get("type") for branch in real] == ["number", "string"]:
-        return {**real[0], "format": "money"}  # How Pydantic writes a Decimal.
-    raise ValueError(f"{where} allows several shapes, and a column has one")
-
-
-def _type_of(value: Any) -> str:
-    return {bool: "boolean", int: "integer", float: "number", str: "string"}.get(type(value), "object")
-
-
 def _single_type(node: Node, where: str) -> str:
     if not isinstance(node.get("enum", []), list):
         raise ValueError(f'the "enum" of {where} must be a list')
-    declared = node.get("type")
-    if declared is None:
-        if "properties" in node or "items" in node:
-            return "object" if "properties" in node else "array"
-        declared = [_type_of(option) for option in node.get("enum", ()) if option is not None] or "string"
-    types = {str(name).lower() for name in (declared if isinstance(declared, list) else [declared])} - {"null"}
+    types = (types_of(node) or {"string"}) - {"null"}
     if types == {"integer", "number"}:
         return "number"
     if len(types) != 1:

@@ -7,6 +7,8 @@ from typing import Any, Literal
 Kind = Literal["text", "integer", "number", "money", "boolean", "date", "datetime"]
 NUMERIC: tuple[Kind, ...] = ("integer", "number", "money")
 MONEY_DIGITS, MONEY_DECIMALS = 24, 6
+Node = dict[str, Any]
+"""A part of a JSON Schema."""
 
 
 @dataclass(frozen=True)

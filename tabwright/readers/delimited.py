@@ -1,6 +1,8 @@
 """Split a CSV file into records. Documents, labels, questions and tables all come through here."""
 
 import csv
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -11,7 +13,9 @@ from tabwright.core.decoding import lines_of, open_text
 from tabwright.core.errors import DocumentError
 
 DELIMITERS = ",;\t|"
-HEADER_WITHIN_LINES = 20
+HEADER_WITHIN_LINES, SAMPLE_LINES = 20, 200
+_DECLARED = re.compile(r'(?i)"?sep=([^"\w])"?\s*')
+IsHeader = Callable[[list[str]], bool]
 
 
 class Record(NamedTuple):
@@ -23,8 +27,8 @@ class Record(NamedTuple):
     """Whether a quote in it runs to the end of the file."""
 
 
-def lines_in(path: Path) -> Iterator[str]:
-    with open_text(path) as file:
+def lines_in(path: Path, encoding: str | None = None) -> Iterator[str]:
+    with open_text(path, encoding) as file:
         for number, line in enumerate(lines_of(file), 1):
             if line is None:
                 raise DocumentError(f"line {number} has more than {limits.MAX_TEXT_BYTES:,} characters")
@@ -51,17 +55,36 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
         raise DocumentError(f"line {start} has {cause}") from None
 
 
-def from_header(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Record]:
-    """The first line that is a header under some delimiter, then the records below it. A title may stand above."""
-    for above, line in enumerate(islice(lines_in(path), HEADER_WITHIN_LINES)):
-        for cells, delimiter in splits_of(line):
-            if is_header(cells):
-                found = records(islice(lines_in(path), above, None), delimiter)
-                return (record._replace(line=record.line + above) for record in found)
+def delimiter_of(lines: list[str], is_header: IsHeader, marks: str = DELIMITERS) -> str:
+    """The mark that the first lines declare, or else the one that splits most of them alike."""
+    if lines and (declared := _DECLARED.fullmatch(lines[0])):
+        return declared.group(1)
+    rows = {mark: [[cell.strip() for cell in record.cells] for record in records(lines, mark)] for mark in marks}
+
+    def regularity(mark: str) -> tuple[float, bool, int]:
+        widths = Counter(len(row) for row in rows[mark] if len(row) > 1)
+        width, count = widths.most_common(1)[0] if widths else (1, 0)
+        # Decimal commas split every row but the header.
+        headed = any(map(is_header, [row for row in rows[mark] if len(row) == width][:1]))
+        return count * (1 if headed else 0.5) if count > sum(map(any, rows[mark])) / 4 else 0, mark != ",", width
+
+    best = max(marks, key=regularity)
+    first = next((row for row in rows[best] if len(row) > 1), [])
+    is_table = regularity(best)[0] and (is_header(first) or best != "," or len(first) > 2)
+    return best if is_table or ";" not in marks else ";"  # One column, which a semicolon is least likely to split.
+
+
+def first_lines(path: Path, encoding: str | None = None) -> list[str]:
+    return list(islice(lines_in(path, encoding), SAMPLE_LINES))
+
+
+def from_header(path: Path, is_header: IsHeader, encoding: str | None = None) -> Iterator[Record]:
+    """The first line that is a header, then the records below it. A title may stand above."""
+    lines = first_lines(path, encoding)
+    for above, line in enumerate(lines[:HEADER_WITHIN_LINES]):
+        if marks := "".join(mark for mark in DELIMITERS if is_header(next(records([line], mark)).cells)):
+            found = records(
+                islice(lines_in(path, encoding), above, None), delimiter_of(lines[above:], is_header, marks)
+            )
+            return (record._replace(line=record.line + above) for record in found)
     return iter(())
-
-
-def splits_of(line: str) -> list[tuple[list[str], str]]:
-    """Its cells under each delimiter, the most cells first."""
-    splits = [(record.cells, mark) for mark in DELIMITERS for record in records([line], mark)]
-    return sorted(splits, key=lambda split: -len(split[0]))

@@ -36,9 +36,9 @@ def _no_column(wanted: str, names: Iterable[str]) -> str:
     return f"it has no column {wanted!r}, only {present}; set --text-column"
 
 
-def json_objects(path: Path) -> Iterator[tuple[int, dict[str, Any] | str]]:
+def json_objects(path: Path, encoding: str | None = None) -> Iterator[tuple[int, dict[str, Any] | str]]:
     """Each line's number and its object, or why it holds none. Blank lines are passed over."""
-    with open_text(path) as file:
+    with open_text(path, encoding) as file:
         for number, line in enumerate(lines_of(file), 1):
             if line is None:
                 yield number, f"has more than {limits.MAX_TEXT_BYTES:,} characters"
@@ -54,8 +54,8 @@ def lowered(row: dict[str, Any]) -> dict[str, Any]:
     return {_plain(key): value for key, value in row.items()}
 
 
-def jsonl_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
-    for number, row in json_objects(path):
+def jsonl_rows(path: Path, text_column: str, id_column: str, encoding: str | None = None) -> Iterator[TextRow]:
+    for number, row in json_objects(path, encoding):
         if isinstance(row, str):
             yield TextRow(number, error=f"line {number} {row}")
             continue
@@ -64,11 +64,12 @@ def jsonl_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow
         yield TextRow(number, row.get(id_key) if id_key else None, row.get(text_key) if text_key else None, error)
 
 
-def csv_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
-    records = delimited.from_header(path, lambda cells: _named(cells, text_column) is not None)
+def csv_rows(path: Path, text_column: str, id_column: str, encoding: str | None = None) -> Iterator[TextRow]:
+    records = delimited.from_header(path, lambda cells: _named(cells, text_column) is not None, encoding)
     if (first := next(records, None)) is None:
-        line = next((line for line in delimited.lines_in(path) if line.strip()), None)
-        raise DocumentError(_no_column(text_column, delimited.splits_of(line)[0][0]) if line else "it is empty")
+        lines = [line for line in delimited.first_lines(path, encoding) if line.strip()]
+        names = next(delimited.records(lines, delimited.delimiter_of(lines, any)), None)
+        raise DocumentError(_no_column(text_column, names.cells) if names else "it is empty")
     header = first.cells
     text_at, id_at = (
         None if (name := _named(header, wanted)) is None else header.index(name) for wanted in (text_column, id_column)
@@ -86,7 +87,7 @@ def csv_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
             yield TextRow(number, row_id, text)
 
 
-def parquet_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextRow]:
+def parquet_rows(path: Path, text_column: str, id_column: str, encoding: str | None = None) -> Iterator[TextRow]:
     import pyarrow
     import pyarrow.parquet
 
@@ -100,13 +101,15 @@ def parquet_rows(path: Path, text_column: str, id_column: str) -> Iterator[TextR
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 text = row[text_key]
                 yield TextRow(
-                    number, row.get(id_key), text.decode(errors="replace") if isinstance(text, bytes) else text
+                    number,
+                    row.get(id_key),
+                    text.decode(encoding or "utf-8", "replace") if isinstance(text, bytes) else text,
                 )
     except (pyarrow.ArrowException, UnicodeError) as error:
         raise DocumentError(f"it is not a readable Parquet file ({str(error).splitlines()[0]})") from error
 
 
-ROW_READERS: dict[str, Callable[[Path, str, str], Iterator[TextRow]]] = {
+ROW_READERS: dict[str, Callable[[Path, str, str, str | None], Iterator[TextRow]]] = {
     ".jsonl": jsonl_rows,
     ".ndjson": jsonl_rows,
     ".csv": csv_rows,

@@ -1,34 +1,36 @@
-"""Tell from a column's texts that they are numbers, dates or lists, and give the SQL that reads them as such."""
+"""Tell from a column's texts that they are numbers, dates or lists, and give the SQL that reads them as such.
+
+A column has many values in few forms. The parsers of `checks` read one example of each form, and the SQL does the same
+to the others.
+"""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date
 from typing import NamedTuple
 
-from tabwright.checks.dates import puts_day_first
+from tabwright.checks.dates import YEARS_AHEAD, Date, dates_in, shows_day_first
+from tabwright.checks.numbers import Number, find_numbers, outermost, uses_decimal_comma
+from tabwright.checks.origin import Origin
 from tabwright.core.catalog import ColumnKind
 from tabwright.core.conventions import Conventions
 from tabwright.core.duck import literal
+from tabwright.core.span import Span
 
 MISSING = ("", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "#n/a", "unknown")
 FAILED = r"#[A-Z/0]+[!?]|(?i:-?inf(inity)?)"
 """What a calculation leaves where it has no result."""
 # Below this share of fitting values, a column stays text.
 MOSTLY = 0.8
-_GAP = "[ \xa0\u202f'’]"
-_POINT = rf"(?:[1-9]\d{{0,2}}(?:(?:,\d\d)*,\d{{3}}|{_GAP}\d{{3}})+|\d+)(?:\.\d*)?|\.\d+"
-_COMMA = rf"(?:[1-9]\d{{0,2}}(?:\.\d{{3}}|{_GAP}\d{{3}})+|\d+)(?:,\d*)?|,\d+"
-_DIGITS = r"[.,]?\d(?:[\d.,'’ \xa0\u202f]*\d)?".replace(r"\xa0\u202f", "\xa0\u202f")
-_EXPONENT = r"[eE][-+]?\d{1,3}"
-_SIGNS = "[-+−–( \xa0]*"
-_CURRENCY = "[$€£¥₹]|(?:US|R|A|C)[$]|(?:EUR|USD|GBP|CHF|JPY|CAD|AUD|SEK|PLN)"
-_NUMBER = re.compile(
-    rf"{_SIGNS}({_CURRENCY})?{_SIGNS}({_DIGITS})(?:{_EXPONENT})?-?\s?([$€£¥₹%°]\w?|[A-Za-z][A-Za-z/²³]{{0,7}})?\)?"
-)
-_TIMES = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_NAMED = ("%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y", "%d %b %Y", "%d %B %Y", "%d-%b-%y", "%d-%b-%Y")
-_ISO = re.compile(r"\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d.{0,20})?")
+LONGEST_VALUE, PARSED_VALUES = 70, 200
+_DIGITS = "[.,]?\\d(?:[\\d.,'’ \xa0\u202f]*\\d)?"
+_UNIT = re.compile(r"[%°]\w?|[A-Za-z][A-Za-z/²³]{0,7}|")
+_CODE = re.compile(r"0\d+|\d{16,}|\+\d{9,}")
+_ISO = r"\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d[\d:.]*(Z|[-+][\d:]+)?)?"
+
+Examples = Callable[[str], dict[str, list[str]]]
+"""For the SQL of a value's form: the column's forms, each with some values that have it."""
 
 
 class Conversion(NamedTuple):
@@ -37,82 +39,163 @@ class Conversion(NamedTuple):
     note: str | None = None
 
 
+class _Quantity(NamedTuple):
+    number: Number
+    unit: str
+    """Its currency, or what else stands after it."""
+
+
 def conventions_in(texts: Sequence[str]) -> Conventions:
     """What the values that have only one reading say about the others."""
-    digits = [found.group(2) for text in texts if (found := _NUMBER.fullmatch(text))]
-    votes = sum(bool(re.fullmatch(_COMMA, one)) - bool(re.fullmatch(_POINT, one)) for one in digits)
-    return Conventions(votes > 0 if votes else None, puts_day_first(list(texts)))
+    marked = [text for text in texts if len(text) <= LONGEST_VALUE and re.search(r"\d[-/.,] ?\d", text)]
+    origin = Origin("")
+    numbers = [found.number for text in marked if not re.search(r"\d[-/]", text) and (found := _quantity(text, origin))]
+    dates = [found for text in marked if not re.fullmatch(r"\d*[.,]\d+|\d{4}-.*", text) and (found := _date(text))]
+    return Conventions(uses_decimal_comma(numbers), shows_day_first(dates))
 
 
-def conversion(text: str, texts: Sequence[str], fallbacks: Sequence[Conventions]) -> Conversion | None:
+def conversion(
+    text: str, texts: Sequence[str], fallbacks: Sequence[Conventions], examples: Examples
+) -> Conversion | None:
     """`text` is the SQL of the trimmed value, and `texts` are a sample of it."""
     texts = [one for one in texts if one.lower() not in MISSING and not re.fullmatch(FAILED, one)]
     if not texts:
         return None
-    known = [conventions_in(texts), *fallbacks]
-    comma = next((one.decimal_comma for one in known if one.decimal_comma is not None), None)
-    day_first = next((one.day_first for one in known if one.day_first is not None), comma or None)
     if {one.lower() for one in texts} <= {"true", "false"}:
         return Conversion("boolean", f"TRY_CAST({text} AS BOOLEAN)")
     if all(one.startswith("[") and one.endswith("]") for one in texts):
         return Conversion("list", f"TRY_CAST({text} AS VARCHAR[])")
-    return _dates(text, texts, day_first) or _numbers(text, texts, comma)
-
-
-def _numbers(text: str, texts: Sequence[str], comma: bool | None) -> Conversion | None:
-    found = [m for one in texts if (m := _NUMBER.fullmatch(one)) and re.fullmatch(f"{_POINT}|{_COMMA}", m.group(2))]
-    units = {unit for match in found for unit in (match.group(1), match.group(3)) if unit}
-    is_code = any(re.fullmatch(r"0\d+|\d{16,}|\+\d{9,}", match.group()) for match in found)
+    comma = next((one.decimal_comma for one in fallbacks if one.decimal_comma is not None), None)
+    day_first = next((one.day_first for one in fallbacks if one.day_first is not None), comma or None)
+    year_first = any(one.year_first for one in fallbacks)
+    sample = texts[:: max(len(texts) // PARSED_VALUES, 1)]
+    if sum(bool(_date(one)) for one in sample) >= MOSTLY * len(sample):
+        return _dates(text, examples, day_first, year_first)
+    origin = Origin(" ".join(sample), next((one.locale for one in fallbacks if one.locale), None))
+    found = [quantity for one in sample if (quantity := _quantity(one, origin))]
+    units = {quantity.unit for quantity in found}
     # A letter on some values only, as in 12a and 14, makes them names.
-    lettered = {bool(match.group(3)) for match in found} == {True, False} and any(
-        len(u) == 1 and u.isalpha() for u in units
-    )
-    if len(found) < MOSTLY * len(texts) or len(units) > 1 or is_code or lettered:
+    is_lettered = "" in units and any(len(unit) == 1 and unit.isalpha() for unit in units)
+    if len(found) < MOSTLY * len(sample) or len(units - {""}) > 1 or is_lettered or any(map(_CODE.fullmatch, texts)):
         return None
-    unit = f"(?:{re.escape(units.pop())})?" if units else ""
-    whole = rf"{_SIGNS}{unit}{_SIGNS}{_DIGITS}(?:{_EXPONENT})?-?[ \xa0]?{unit}\)?".replace(r"\xa0", "\xa0")
-    digits, exponent = (f"regexp_extract({text}, {literal(part)})" for part in (_DIGITS, _EXPONENT))
-    readings = [
-        f"WHEN regexp_full_match({digits}, {literal(_POINT)}) THEN regexp_replace({digits}, '[^0-9.]', '', 'g')",
-        f"WHEN regexp_full_match({digits}, {literal(_COMMA)}) "
-        f"THEN replace(regexp_replace({digits}, '[^0-9,]', '', 'g'), ',', '.')",
+    either = next((number.digits for number, _ in found if number.is_ambiguous and comma is None), None)
+    note = either and f"{either} is read with a decimal point; set --locale if not"
+    return Conversion("number", _numbers(text, examples, bool(comma), units, origin), note)
+
+
+def _quantity(text: str, origin: Origin) -> _Quantity | None:
+    """The number that is all of a cell, but for its unit."""
+    if len(text) > LONGEST_VALUE or not re.search(r"\d", text):
+        return None
+    cell = f"| {text} |"
+    numbers = outermost(find_numbers(cell, origin))
+    if len(numbers) != 1 or numbers[0].doubt or numbers[0].is_worked_out or not numbers[0].sizes:
+        return None
+    [number] = numbers
+    span = number.mark or number.span
+    percent = "%" if "%" in span.of(cell) else ""
+    before, after = (
+        part.replace(number.currency or "", "", 1).strip("+ \xa0\u202f")
+        for part in (cell[1 : span.start], cell[span.end : -1])
+    )
+    after = after.lstrip(".,-– ") if number.currency or abs(number.factor) != 1 else after  # Mio. €, and 45,- €
+    if before or not _UNIT.fullmatch(after):
+        return None
+    return _Quantity(number, (number.currency or "") + after + percent)
+
+
+def _numbers(text: str, examples: Examples, comma: bool, units: set[str], origin: Origin) -> str:
+    digits = f"regexp_extract({text}, {literal(_DIGITS)})"
+    grouping = f"regexp_replace(regexp_replace({digits}, '\\B\\d', '9', 'g'), '[1-8]', '9', 'g')"
+    sizes = {}
+    for form in examples(grouping):
+        if (found := _quantity(form, origin)) and (size := found.number.size(comma)) is not None:
+            mark = re.findall("[.,]", form)[-1] if int(size.as_tuple().exponent) < 0 else ""
+            kept = f"regexp_replace({digits}, '[^0-9{mark}]', '', 'g')"
+            sizes[form] = f"replace({kept}, ',', '.')" if mark == "," else kept
+    frame = f"regexp_replace({text}, {literal(_DIGITS)}, '1.5')"
+    factors = {
+        form: found.number.factor
+        for form in examples(frame)
+        if (found := _quantity(form, origin)) and found.unit in {"", *units}
+    }
+    signs = _by_form(frame, {form: "'-'" if factor < 0 else "''" for form, factor in factors.items()})
+    powers = _by_form(frame, {form: f"'e{factor.adjusted()}'" for form, factor in factors.items()})
+    sql = f"TRY_CAST({signs} || {_by_form(grouping, sizes)} || {powers} AS DOUBLE)"
+    plain = r"-?\d+" if comma else r"-?\d+(\.\d+)?"  # Most values are, and this is far quicker.
+    return f"CASE WHEN regexp_full_match({text}, '{plain}') THEN CAST({text} AS DOUBLE) ELSE {sql} END"
+
+
+def _date(text: str) -> Date | None:
+    """The date that is all of a cell, but for a word such as its weekday."""
+    found = dates_in(text, loosely=not text.isdigit()) if len(text) <= LONGEST_VALUE else []
+    if len(found) != 1 or not found[0].days():
+        return None
+    rest = text[: found[0].span.start] + text[found[0].span.end :]
+    return found[0] if re.fullmatch(r"\W*[^\W\d]{0,12}\W*", rest) else None
+
+
+def _dates(text: str, examples: Examples, day_first: bool | None, year_first: bool) -> Conversion:
+    offset = f"regexp_extract({text}, ':\\d\\d( ?[A-Z]*[-+][\\d:]+)$', 1)"
+    form = f"regexp_replace({text}, '\\d', '9', 'g') || {offset}"
+    moments, unsure = {}, False
+    for key, values in examples(form).items():
+        example, written = next(((one, found) for one in values if (found := _date(one))), ("", None))
+        if written and not re.fullmatch(_ISO, example):
+            is_open = not written.is_ordered and written.mark != "." and day_first is None
+            order = written.order
+            if not written.is_ordered:
+                is_short = len(written.fields[2]) <= 2
+                order = "ymd" if year_first and is_short else "mdy" if is_open or day_first is False else "dmy"
+            unsure |= is_open
+            moments[key] = _moment(text, example, written, order)
+    iso = f"regexp_full_match({text}, {literal(_ISO)})"
+    sql = f"CASE WHEN {iso} THEN TRY_CAST({text} AS TIMESTAMPTZ)::TIMESTAMP ELSE {_by_form(form, moments)} END"
+    return Conversion("date", sql, "dates are read with the month first; set --locale if not" if unsure else None)
+
+
+def _moment(text: str, example: str, written: Date, order: str) -> str:
+    """The SQL that reads values of the example's form."""
+    day = written.days()[0]
+    moment = written.moment(day, Origin(""))
+    runs = [Span(*run.span()) for run in re.finditer(r"\d+", example)]
+    clock = written.time
+    of_clock = [run for run in runs if clock and clock.span.contains(run)]
+    of_day = [run for run in runs if run not in of_clock]
+    order = order if len(of_day) == 3 else order.replace("m", "")
+    has_summer_time = moment and moment.tzinfo and moment.tzinfo.utcoffset(None) is None
+    if not moment or has_summer_time or len(of_day) != len(order):
+        return "NULL"
+
+    def number(run: Span) -> str:
+        return f"regexp_extract_all({text}, '\\d+')[{runs.index(run) + 1}]::INTEGER"
+
+    parts = {"m": str(day.month)} | dict(zip(order, map(number, of_day), strict=True))
+    year = of_day[order.index("y")].of(example)
+    if len(year) == 2 and len(written.fields[0]) <= 2:
+        latest = date.today().year + YEARS_AHEAD
+        parts["y"] = f"{latest} - ({latest} - {parts['y']}) % 100"
+    else:  # Another era counts from another year.
+        parts["y"] += f" + {day.year - int(year)}"
+    stated = [
+        run for run in of_clock if not (clock and clock.zone and run.start >= clock.zone.end - len(clock.zone.name))
     ]
-    size = f"TRY_CAST(CASE {' '.join(reversed(readings) if comma else readings)} END || {exponent} AS DOUBLE)"
-    sign = rf"CASE WHEN regexp_matches({text}, '^\D*[-−–(]|\d-\D*$') THEN -1 ELSE 1 END"
-    sql = f"CASE WHEN regexp_full_match({text}, {literal(whole)}) THEN {sign} * {size} END"
-    if not comma:  # Most values are plain, and this is far quicker.
-        sql = rf"CASE WHEN regexp_full_match({text}, '-?\d+(\.\d+)?') THEN CAST({text} AS DOUBLE) ELSE {sql} END"
-    either = next((m.group(2) for m in found if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", m.group(2))), None)
-    unsure = either and comma is None
-    return Conversion("number", sql, f"{either} is read with a decimal point; set --locale if not" if unsure else None)
+    hour, minute, second = [*map(number, stated[:3]), "0", "0", "0"][:3]
+    if clock and clock.is_afternoon is not None:
+        hour = f"{hour} % 12 + {12 * clock.is_afternoon}"
+    shift = moment.utcoffset()
+    local = f"try(make_timestamp({parts['y']}, {parts['m']}, {parts['d']}, {hour}, {minute}, {second}))"
+    return f"{local} - to_seconds({shift.total_seconds():.0f})" if shift else local
 
 
-def _dates(text: str, texts: Sequence[str], day_first: bool | None) -> Conversion | None:
-    days = [*_NAMED, "%Y/%m/%d", "%Y.%m.%d"]
-    for mark in "/-.":
-        order = ("%d", "%m") if day_first or (mark == "." and day_first is None) else ("%m", "%d")
-        days += [mark.join((*order, year)) for year in ("%y", "%Y")]
-    every, used, fitting = [day + time for day in days for time in _TIMES], list[str](), 0
-    sample = texts[:: max(len(texts) // 200, 1)]
-    for one in sample:
-        if _ISO.fullmatch(one):
-            fitting += 1
-        elif 5 < len(one) < 35 and re.search(r"\d\W+\w+\W+\d\d|^\w+ \d+,? \d{4}", one):
-            form = next((form for form in (*used, *every) if _fits(one, form)), None)
-            fitting += bool(form)
-            used += [form] if form and form not in used else []
-    if fitting < MOSTLY * len(sample):
-        return None
-    sql = (
-        f"CASE WHEN regexp_full_match({text}, {literal(_ISO.pattern)}) THEN TRY_CAST({text} AS TIMESTAMPTZ)::TIMESTAMP"
-    )
-    forms = ", ".join(map(literal, sorted(used, key=every.index) + [day for day in days if day not in used]))
-    unsure = day_first is None and any(form.startswith("%m") for form in used)
-    note = "dates are read with the month first; set --locale if not" if unsure else None
-    return Conversion("date", f"{sql} ELSE try_strptime({text}, [{forms}]) END", note)
+def _by_form(form: str, readings: dict[str, str]) -> str:
+    """The SQL that gives each form's reading, and NULL for any other form."""
+    forms: dict[str, list[str]] = defaultdict(list)
+    for key, reading in readings.items():
+        forms[reading].append(key)
+    cases = " ".join(f"WHEN {form} IN ({_listed(keys)}) THEN {reading}" for reading, keys in forms.items())
+    return f"CASE {cases} END" if cases else "NULL"
 
 
-def _fits(text: str, form: str) -> bool:
-    with suppress(ValueError):
-        return bool(datetime.strptime(text, form))
-    return False
+def _listed(texts: Iterable[str]) -> str:
+    return ", ".join(map(literal, sorted(texts)))

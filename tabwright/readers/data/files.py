@@ -16,11 +16,11 @@ from tabwright.readers.data.profiling import profiles_of
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
 
 
-def tables_of_file(path: Path, folder: Path, conventions: Conventions) -> list[DataTable]:
+def tables_of_file(path: Path, folder: Path, conventions: Conventions, encoding: str | None = None) -> list[DataTable]:
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     try:
-        tables = list(_tables(path, head, folder, conventions))
+        tables = list(_tables(path, head, folder, conventions, encoding))
     except duckdb.Error as error:
         cause = re.sub(r"""['"]?/\S+\.parquet['"]?""", path.name.replace("\\", ""), str(error).splitlines()[0])
         raise DocumentError(f"it is not a readable Parquet file ({cause})") from None
@@ -34,7 +34,9 @@ def plain_name(title: str) -> str:
     return f"t_{name}" if name[0].isdigit() else name
 
 
-def _tables(path: Path, head: bytes, folder: Path, conventions: Conventions) -> Iterator[DataTable]:
+def _tables(
+    path: Path, head: bytes, folder: Path, conventions: Conventions, encoding: str | None
+) -> Iterator[DataTable]:
     notes: list[str] = []
     with scratch() as connection:
 
@@ -59,8 +61,9 @@ def _tables(path: Path, head: bytes, folder: Path, conventions: Conventions) -> 
         elif path.suffix.lower() in (".json", ".jsonl", ".html", ".htm", ".md", ".xml"):
             raise DocumentError("it is no Parquet, CSV, XLSX or DuckDB file")
         else:
-            delimiter = grids.delimiter_of(path)
-            if names := grids.write_table(grids.csv_rows(path, delimiter), folder / "0.parquet", notes.append):
+            delimiter = grids.delimiter_of(path, encoding)
+            rows = grids.csv_rows(path, delimiter, encoding)
+            if names := grids.write_table(rows, folder / "0.parquet", notes.append):
                 # Semicolons part the cells where commas are taken for decimals.
                 guess = Conventions(decimal_comma=True) if delimiter == ";" and len(names) > 1 else None
                 yield table(path.stem, folder / "0.parquet", names, guess)

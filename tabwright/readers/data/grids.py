@@ -1,7 +1,6 @@
 """Find the table in a CSV file or a sheet as people save it, and write its cells as text to Parquet."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, pairwise, zip_longest
 from pathlib import Path
@@ -25,26 +24,12 @@ Row = list[str]
 Note = Callable[[str], None]
 
 
-def delimiter_of(path: Path) -> str:
-    lines = list(islice(delimited.lines_in(path), SAMPLE_ROWS))
-    if lines and (declared := re.fullmatch(r'(?i)"?sep=([^"\w])"?\s*', lines[0])):
-        return declared.group(1)
-
-    def regularity(mark: str) -> tuple[float, bool, int]:
-        rows = list(_split(lines, mark))
-        widths = Counter(len(row) for row in rows if len(row) > 1)
-        width, count = widths.most_common(1)[0] if widths else (1, 0)
-        # Decimal commas split every row but the header.
-        headed = any(_is_header(row) for row in [row for row in rows if len(row) == width][:1])
-        return count * (1 if headed else 0.5) if count > sum(map(any, rows)) / 4 else 0, mark != ",", width
-
-    best = max(delimited.DELIMITERS, key=regularity)
-    first = next((row for row in _split(lines, best) if len(row) > 1), [])
-    return best if regularity(best)[0] and (_is_header(first) or best != "," or len(first) > 2) else ";"
+def delimiter_of(path: Path, encoding: str | None = None) -> str:
+    return delimited.delimiter_of(delimited.first_lines(path, encoding), _is_header)
 
 
-def csv_rows(path: Path, delimiter: str) -> Iterator[Row]:
-    for record in delimited.records(delimited.lines_in(path), delimiter):
+def csv_rows(path: Path, delimiter: str, encoding: str | None = None) -> Iterator[Row]:
+    for record in delimited.records(delimited.lines_in(path, encoding), delimiter):
         if record.unclosed:
             raise DocumentError(f"a quote is opened and never closed, at {record.cells[-1][:30]!r}")
         if record.line > 1 or not record.last_line.lower().lstrip('"').startswith("sep="):
@@ -72,10 +57,6 @@ def write_table(rows: Iterable[Row], file: Path, note: Note) -> list[str] | None
             columns = [column[1:] for column in zip_longest([""] * width, *batch, fillvalue="")][:width]
             writer.write_table(pyarrow.table(columns, schema=schema))
     return names
-
-
-def _split(lines: Iterable[str], delimiter: str) -> Iterator[Row]:
-    return (_tidy_row(record.cells) for record in delimited.records(lines, delimiter))
 
 
 def _tidy_row(cells: list[str]) -> Row:

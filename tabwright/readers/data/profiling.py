@@ -3,15 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tabwright.core.catalog import ColumnKind, Profile, parquet
-from tabwright.core.conventions import Conventions
+from tabwright.core.conventions import Conventions, agreed
 from tabwright.core.duck import Connection, literal, quoted
 from tabwright.core.json_schema import spaced, unique_name
 from tabwright.readers.data.conversions import FAILED, MISSING, MOSTLY, Conversion, conventions_in, conversion
 
 SAMPLE_ROWS, SAMPLE_VALUES = 100_000, 1000
+MOST_FORMS = 2000
 KEPT_VALUES, LONGEST_VALUE = 300, 200
 SERIAL_DATES = "it is read as numbers, but looks like a spreadsheet's dates; format it as dates and save it again"
 EXACT_UP_TO_ROWS = 2_000_000
@@ -30,14 +32,16 @@ def profiles_of(
     stored = [row[:2] for row in connection.execute(f"DESCRIBE FROM {table}").fetchall()]
     texts = {name: f"nullif(trim({quoted(name)}), '')" for name, kind in stored if given and kind == "VARCHAR"}
     samples = {name: _sample(connection, table, text) for name, text in texts.items()}
-    fallbacks = [given or Conventions(), conventions_in([text for one in samples.values() for text in one])]
+    shown_by = {name: conventions_in(sample) for name, sample in samples.items()}
+    fallbacks = [given or Conventions(), agreed(list(shown_by.values())), guess or Conventions()]
     profiles, taken = [], set[str]()
     for at, (name, kind) in enumerate(stored):
         shown = " ".join((names[at] if names else name).split())
         read, converted = _native(quoted(name), kind), None
         if name in texts:
             read = Conversion("text", texts[name])
-            converted = conversion(texts[name], samples[name], [*fallbacks, guess or Conventions()])
+            examples = partial(_examples, connection, table, texts[name])
+            converted = conversion(texts[name], samples[name], [shown_by[name], *fallbacks], examples)
             converted = converted and _checked(connection, table, texts[name], converted)
         profile = _profile(connection, table, rows, converted or read)
         if shown or profile.missing < rows:
@@ -74,6 +78,12 @@ def _sample(connection: Connection, table: str, text: str) -> list[str]:
     head = f"SELECT {text} AS v FROM {table} WHERE v IS NOT NULL LIMIT {SAMPLE_ROWS}"
     query = f"SELECT v FROM (SELECT DISTINCT v FROM ({head})) ORDER BY hash(v) LIMIT {SAMPLE_VALUES}"
     return [value for (value,) in connection.execute(query).fetchall()]
+
+
+def _examples(connection: Connection, table: str, text: str, form: str) -> dict[str, list[str]]:
+    """The commonest forms of the whole column, each with its least and greatest value."""
+    forms = f"SELECT {form}, [min({text}), max({text})] FROM {table} WHERE {text} IS NOT NULL GROUP BY 1"
+    return dict(connection.execute(f"{forms} ORDER BY count(*) DESC, 1 LIMIT {MOST_FORMS}").fetchall())
 
 
 def _checked(connection: Connection, table: str, text: str, converted: Conversion) -> Conversion | None:
