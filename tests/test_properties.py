@@ -104,7 +104,7 @@ def test_rows_merge_to_the_same_table_wherever_the_passages_end(scores, size, ga
 def saved(db, schema, name, extraction):
     with database.writing(db) as connection:
         database.adopt_schema(connection, schema, None, db)
-        writer.save_documents(connection, schema, [(Document(name, name, "x"), extraction)], "", 1, ())
+        writer.save_documents(connection, schema, [(Document(name, name, "x"), extraction)], "", 1, {})
     return database.reading(db)
 
 

@@ -16,7 +16,7 @@ from tabwright.core.template import is_template, schema_of_template
 MAX_DEPTH = 12
 MAX_COLUMNS, MAX_NODES = 2000, 100_000
 LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
-OWN_TABLES = ("_documents", "_cells", "_runs", "_meta", "_sources", "_corrections")
+OWN_TABLES = ("_documents", "_cells", "_runs", "_meta", "_sources", "_corrections", "_patterns")
 # The store gives these names to rows on their way in or out, which would hide a user's table.
 _PASSING_TABLES = ("_incoming", "_outgoing", "_twins", "_pairs", "_read", "_moved", "_chances")
 _OWN_COLUMNS = ("_document", "_row", "_parent_row")
@@ -127,13 +127,15 @@ class _Parser:
                 path = (*prefix, key)
                 name = ".".join(path)
                 member = self._resolved(member, repr(name))
+                position = len(columns) + len(children)
                 if member["type"] == "object":
                     visit(member, path)
                 elif member["type"] == "array":
-                    children.append(self._list(name, path, member, depth + len(prefix)))
+                    children.append(replace(self._list(name, path, member, depth + len(prefix)), position=position))
                 else:
                     name = _distinct(name, [column.name for column in columns])
-                    columns.append(replace(self._column(name, path, member), stored_name=unique_name(name, stored)))
+                    column = self._column(name, path, member)
+                    columns.append(replace(column, stored_name=unique_name(name, stored), position=position))
 
         visit(node, ())
         return tuple(columns), tuple(children)

@@ -1,7 +1,7 @@
 """A schema as the pipeline sees it: a tree of tables with typed columns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Kind = Literal["text", "integer", "number", "money", "boolean", "date", "datetime"]
@@ -27,6 +27,8 @@ class Column:
     unit: str | None = None
     limits: tuple[tuple[str, float], ...] = ()
     synonyms: tuple[str, ...] = ()
+    position: int = field(default=0, compare=False, repr=False)
+    """Its place among its table's `members`."""
 
     @property
     def choices(self) -> tuple[Any, ...]:
@@ -51,6 +53,14 @@ class Table:
     single: bool = False
     """True for the document's own fields: exactly one row per document."""
     rules: tuple[str, ...] = ()
+    position: int = field(default=0, compare=False, repr=False)
+    """Its place among its parent's `members`."""
+
+    @property
+    def members(self) -> list["Column | Table"]:
+        """Its columns and child tables, in the order of the user's schema."""
+        members: list[Column | Table] = [*self.columns, *self.children]
+        return sorted(members, key=lambda member: member.position)
 
     @property
     def plain_list(self) -> bool:

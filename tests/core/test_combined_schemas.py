@@ -68,3 +68,8 @@ def test_branches_that_only_require_fields_change_nothing():
 def test_what_no_column_can_hold_is_refused(node, cause):
     with pytest.raises(UsageError, match=cause):
         column(node)
+
+
+def test_members_keep_the_order_of_the_schema():
+    root = schema_from({"a": None, "rows": [{"x": None}], "b": {"c": None}}).root
+    assert [member.name for member in root.members] == ["a", "rows", "b.c"]

@@ -1,4 +1,4 @@
-"""The tables of a Parquet, CSV or XLSX file, laid out in a folder."""
+"""The tables of a Parquet, CSV or spreadsheet file, laid out in a folder."""
 
 import re
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ def _tables(
             # Under its own name, DuckDB would read a file such as sales[1].parquet as a pattern.
             (folder / "0.parquet").symlink_to(path.resolve())
             yield table(path.stem, folder / "0.parquet", None)
-        elif kind_of(head, path.name) == "zip":
+        elif kind_of(head, path.name) in ("zip", "old office"):
             sheets = list(grids.sheets(path, notes.append))
             of_book = len(notes)
             for at, (title, rows) in enumerate(sheets):
@@ -56,8 +56,6 @@ def _tables(
                 if names := grids.write_table(rows, folder / f"{at}.parquet", notes.append):
                     unnamed = re.fullmatch(r"(Sheet|Tabelle|Feuil|Hoja|Blad|Foglio) ?1?", title)
                     yield table(path.stem if unnamed or len(sheets) == 1 else title, folder / f"{at}.parquet", names)
-        elif kind_of(head, path.name) == "old office":
-            raise DocumentError("it is an old or password-protected Office file; save it as XLSX or CSV")
         elif path.suffix.lower() in (".json", ".jsonl", ".html", ".htm", ".md", ".xml"):
             raise DocumentError("it is no Parquet, CSV, XLSX or DuckDB file")
         else:
