@@ -1,4 +1,4 @@
-"""Files behind a URL that fsspec knows, such as s3://bucket/folder."""
+"""Files behind a web address, or a URL that fsspec knows, such as s3://bucket/folder."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from typing import Any
 
 from tabwright.core import extras
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.web import is_web_address, web_download, web_stamp
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://")
 _VERSION_KEYS = ("ETag", "etag", "md5Hash", "LastModified", "last_modified", "updated", "mtime", "created")
@@ -43,6 +44,8 @@ def file_system(url: str) -> Iterator[tuple[Any, str]]:
 
 def remote_files(url: str) -> list[tuple[str, str | None]]:
     """Each file's URL, and a stamp that changes when the file does."""
+    if is_web_address(url):
+        return [(url, web_stamp(url))]
     with file_system(url) as (system, path):
         is_pattern = "*" in path or "[" in path
         found = system.glob(path, detail=True) if is_pattern else system.find(path, detail=True)
@@ -67,6 +70,9 @@ def remote_files(url: str) -> list[tuple[str, str | None]]:
 
 
 def download(url: str, file: Path) -> None:
+    if is_web_address(url):
+        web_download(url, file)
+        return
     with file_system(url) as (system, path):
         system.get_file(path, str(file))
 
@@ -76,8 +82,3 @@ def upload(file: Path, url: str) -> None:
         if "file" in system.protocol or "sftp" in system.protocol:
             system.makedirs(path.rpartition("/")[0], exist_ok=True)
         system.put_file(str(file), path)
-
-
-def exists(url: str) -> bool:
-    with file_system(url) as (system, path):
-        return bool(system.exists(path))

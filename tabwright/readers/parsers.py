@@ -84,6 +84,7 @@ class Parsers:
         self._seconds = settings.read_timeout
         self._common = {
             "passwords": [settings.password.get_secret_value()] if settings.password else [],
+            "encoding": settings.encoding,
             "saved_scans": str(settings.cache / f"scans-{VERSION}") if settings.reuse_replies else None,
         }
         self._processes: list[_Process | None] = [None] * max(min((os.cpu_count() or 1) // 2, MOST_PROCESSES), 1)

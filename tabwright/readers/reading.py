@@ -22,6 +22,8 @@ class Reading:
     passwords: tuple[str, ...] = ()
     saved_scans: Path | None = None
     progressed: Callable[[], None] = lambda: None
+    encoding: str | None = None
+    """Of attached text files that are not in Unicode."""
     composer: Composer = field(default_factory=Composer)
     attachment: tuple[int, ...] = ()
     name: str = ""
