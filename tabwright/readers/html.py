@@ -194,7 +194,9 @@ def _entry(control: etree._Element) -> str:
     kind = control.get("type", "").lower()
     if kind in ("checkbox", "radio"):
         return tick_box(control.get("checked") is not None)
-    return "" if kind in ("hidden", "password", "file", "image", "submit", "reset", "button") else control.get("value", "")
+    return (
+        "" if kind in ("hidden", "password", "file", "image", "submit", "reset", "button") else control.get("value", "")
+    )
 
 
 def _length(element: etree._Element, most: int = LONGEST_ROW) -> int:

@@ -20,7 +20,10 @@ from tabwright.readers.kinds import kind_of
         ("<style>.c {vertical-align: super}</style>£4<span class=c>50</span>", "£4.50"),
         ("in <del>60</del><ins>14</ins> days", "in 14 days"),
         ("in <span style='text-decoration: line-through'>60</span>14 days", "in 14 days"),
-        ("<style>p .old {text-decoration-line: line-through}</style><p><b class=old>$50</b>$40", "[struck out: $50] $40"),
+        (
+            "<style>p .old {text-decoration-line: line-through}</style><p><b class=old>$50</b>$40",
+            "[struck out: $50] $40",
+        ),
         ("<style>.a {display: none} .a.on {display: inline}</style><i class=a>1</i><i class='a on'>2</i>", "2"),
         ("<style>@media print {i {display: none}}</style><i>1</i>", "1"),
         ("1<i style='visibility:hidden'>2</i><i style='color:#fff'>3</i><i hidden>4</i>", "1"),
@@ -79,7 +82,10 @@ def test_a_euro_sign_in_mail_marked_latin_1():
 
 
 def test_flowed_lines_are_joined():
-    assert read(b"Content-Type: text/plain; format=flowed\n\nNorvik \nTimber\nLeeds", "a.eml").text == "Norvik Timber\nLeeds"
+    assert (
+        read(b"Content-Type: text/plain; format=flowed\n\nNorvik \nTimber\nLeeds", "a.eml").text
+        == "Norvik Timber\nLeeds"
+    )
 
 
 def test_a_picture_in_the_body_of_a_mail_is_read():

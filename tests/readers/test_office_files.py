@@ -60,8 +60,15 @@ ENTRIES = '<w:result w:val="1"/><w:listEntry w:val="Sea"/><w:listEntry w:val="Ai
         (run("£", '<w:rFonts w:ascii="Wingdings 2"/>') + run(" Sea"), "☐ Sea"),
         (field(f"<w:ddList>{ENTRIES}</w:ddList>"), "Air"),
         (field(instruction=field(result=run("1")), result=run("Paid")), "Paid"),
-        (run("Name:") + f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Click')}</w:sdtContent></w:sdt>", "Name:"),
-        ('<w:r><w:pict><textpath xmlns="urn:schemas-microsoft-com:vml" string="DRAFT"/></w:pict></w:r>', "[watermark: DRAFT]"),
+        (
+            run("Name:")
+            + f"<w:sdt><w:sdtPr><w:showingPlcHdr/></w:sdtPr><w:sdtContent>{run('Click')}</w:sdtContent></w:sdt>",
+            "Name:",
+        ),
+        (
+            '<w:r><w:pict><textpath xmlns="urn:schemas-microsoft-com:vml" string="DRAFT"/></w:pict></w:r>',
+            "[watermark: DRAFT]",
+        ),
     ],
 )
 def test_a_word_paragraph(paragraph, text):
@@ -70,7 +77,9 @@ def test_a_word_paragraph(paragraph, text):
 
 def test_a_style_can_hide_text():
     file = word(run("14") + run("0", '<w:rStyle w:val="Child"/>'))
-    parent, child = (file.styles.add_style(name, docx.enum.style.WD_STYLE_TYPE.CHARACTER) for name in ("Parent", "Child"))
+    parent, child = (
+        file.styles.add_style(name, docx.enum.style.WD_STYLE_TYPE.CHARACTER) for name in ("Parent", "Child")
+    )
     parent.font.hidden, child.base_style = True, parent
     assert read(bytes_of(file)).text == "14"
 
@@ -90,7 +99,10 @@ def test_lists_are_numbered():
     file = word(*items)
     file.add_paragraph("y", "List Number")
     levels = level(0, "upperRoman", "%1.") + level(1, "lowerLetter", "%1(%2)")
-    for markup in (f'<w:abstractNum {W} w:abstractNumId="77">{levels}</w:abstractNum>', f'<w:num {W} w:numId="77"><w:abstractNumId w:val="77"/></w:num>'):
+    for markup in (
+        f'<w:abstractNum {W} w:abstractNumId="77">{levels}</w:abstractNum>',
+        f'<w:num {W} w:numId="77"><w:abstractNumId w:val="77"/></w:num>',
+    ):
         file.part.numbering_part.element.append(docx.oxml.parse_xml(markup))
     assert read(bytes_of(file)).text.splitlines() == ["I. x", "I(a) x", "I(b) x", "II. x", "II(a) x", "1. y"]
 

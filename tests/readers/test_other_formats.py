@@ -58,7 +58,24 @@ def compound_file(tree):
         starts.append(len(table))
         table += chain(len(table), -(-len(part) // 512))
         sectors += part + bytes(-len(part) % 512)
-    fields = (0x3E, 3, 0xFFFE, 9, 6, 0, 1, starts[2], 0, 4096, starts[1], starts[2] - starts[1], END, 0, 0, *[FREE] * 108)
+    fields = (
+        0x3E,
+        3,
+        0xFFFE,
+        9,
+        6,
+        0,
+        1,
+        starts[2],
+        0,
+        4096,
+        starts[1],
+        starts[2] - starts[1],
+        END,
+        0,
+        0,
+        *[FREE] * 108,
+    )
     header = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + struct.pack("<16x5H6x118I", *fields)
     return header + struct.pack("<128I", *table, *[FREE] * (128 - len(table))) + sectors
 
@@ -71,9 +88,11 @@ def properties(header_bytes, numbers=(), **texts):
 
 def test_an_outlook_mail_is_read_with_its_attachments():
     sent = (0x40, 0x0039, 133_855_524_000_000_000)
-    inner = properties(24, p0037="Earlier", p1000="See you") 
+    inner = properties(24, p0037="Earlier", p1000="See you")
     data = compound_file(
-        properties(32, [sent, (3, 0x3FDE, 1252)], p0037="Für März", p0C1A="Moe, Ida", p5D01="ida@example.org", p1000="Pay 6014")
+        properties(
+            32, [sent, (3, 0x3FDE, 1252)], p0037="Für März", p0C1A="Moe, Ida", p5D01="ida@example.org", p1000="Pay 6014"
+        )
         | {
             "__substg1.0_10130102": b"<p>Pay <s>60</s>14 \x80",
             "__recip_version1.0_#00000000": properties(8, [(3, 0x0C15, 1)], p3001="Bo", p39FE="bo@example.org"),
@@ -114,7 +133,9 @@ def open_document(kind):
 
 
 @pytest.mark.parametrize(
-    ("data", "ending"), [(RTF, "RTF"), (open_document("text"), "ODT"), (compound_file({"WordDocument": b"x"}), "DOC")], ids=len
+    ("data", "ending"),
+    [(RTF, "RTF"), (open_document("text"), "ODT"), (compound_file({"WordDocument": b"x"}), "DOC")],
+    ids=len,
 )
 def test_without_libreoffice_the_error_says_what_to_install(data, ending, monkeypatch):
     monkeypatch.setattr(conversion, "_PROGRAMS", ())
@@ -155,7 +176,10 @@ def site():
 
 def fetched(*addresses):
     collection = Collection(addresses, (), Settings())
-    found = [(d.source, d.error or d.text, bool(collection.stamp(d.source))) for d in collection.documents(list(collection.locations))]
+    found = [
+        (d.source, d.error or d.text, bool(collection.stamp(d.source)))
+        for d in collection.documents(list(collection.locations))
+    ]
     collection.close()
     return found
 

@@ -86,7 +86,13 @@ def test_an_underline_or_a_rule_across_the_page_strikes_nothing_out(rule):
 
 @pytest.mark.parametrize(
     ("base", "mark", "text"),
-    [("318", "4", "318⁴"), ("$24", "50", "$24.50"), ("80 m", "2", "80 m²"), ("3 x 10", "-6", "3 x 10⁻⁶"), ("21", "st", "21st")],
+    [
+        ("318", "4", "318⁴"),
+        ("$24", "50", "$24.50"),
+        ("80 m", "2", "80 m²"),
+        ("3 x 10", "-6", "3 x 10⁻⁶"),
+        ("21", "st", "21st"),
+    ],
 )
 def test_raised_text_adds_no_digits_to_a_number(base, mark, text):
     assert text_of(styled(50, 100, base), styled(50 + width(base), 96.5, mark, size=6.5)) == text
@@ -109,7 +115,10 @@ def test_a_watermark_stands_apart_from_the_table_that_it_crosses(mark, ruled):
 
 
 def test_a_pale_heading_is_no_watermark():
-    assert text_of(styled(50, 90, "Statement", 28, grey=0.7), text_at(50, 130, "of all fees")) == "Statement\n\nof all fees"
+    assert (
+        text_of(styled(50, 90, "Statement", 28, grey=0.7), text_at(50, 130, "of all fees"))
+        == "Statement\n\nof all fees"
+    )
 
 
 @pytest.mark.parametrize(
@@ -180,7 +189,10 @@ def test_embedded_xml_adds_only_what_the_pages_lack():
     xml = b"""<r:Invoice xmlns:r="urn:x"><r:Head><r:ID>K-77</r:ID><r:IssueDate>20250304</r:IssueDate>
       <r:TypeCode>380</r:TypeCode><r:Total>1250.50</r:Total><r:Seller>Norvik Timber</r:Seller></r:Head>
       <r:Payment><r:IBAN>NO9386011117947</r:IBAN><r:DueDate>20250403</r:DueDate></r:Payment></r:Invoice>"""
-    file, result = pypdfium2.PdfDocument(pdf([text_at(50, 50, "Norvik Timber, K-77 of 4.3.2025: 1.250,50")])), io.BytesIO()
+    file, result = (
+        pypdfium2.PdfDocument(pdf([text_at(50, 50, "Norvik Timber, K-77 of 4.3.2025: 1.250,50")])),
+        io.BytesIO(),
+    )
     file.new_attachment("factur-x.xml").set_data(xml)
     file.save(result)
     assert read(result.getvalue()).text.splitlines()[2:] == [
@@ -194,14 +206,22 @@ def test_an_xfa_form_gives_its_entries():
         data = """<xfa:datasets xmlns:xfa="http://www.xfa.org/schema/xfa-data/1.0/"><xfa:data><form><owner>Ida Moe</owner>
           <boat><name>Finch</name></boat><boat><name>Aurora</name></boat></form></xfa:data></xfa:datasets>"""
         packets = [pdfdoc.PDFString("datasets"), canvas._doc.Reference(pdfdoc.PDFStream(content=data))]
-        canvas._doc.Catalog.AcroForm = pdfdoc.PDFDictionary({"Fields": pdfdoc.PDFArray([]), "XFA": pdfdoc.PDFArray(packets)})
+        canvas._doc.Catalog.AcroForm = pdfdoc.PDFDictionary(
+            {"Fields": pdfdoc.PDFArray([]), "XFA": pdfdoc.PDFArray(packets)}
+        )
 
-    assert text_of(form).splitlines()[1:] == ["form: owner = Ida Moe", "form boat 1: name = Finch", "form boat 2: name = Aurora"]
+    assert text_of(form).splitlines()[1:] == [
+        "form: owner = Ida Moe",
+        "form boat 1: name = Finch",
+        "form boat 2: name = Aurora",
+    ]
 
 
 @pytest.mark.parametrize("turn", [0, 270])
 def test_a_pictured_letterhead_is_read_in_its_place(turn):
-    head = picture(pdf([area(0, 0, 300, 50, 0.1), styled(20, 30, "Norvik Timber Ltd", 18, grey=1)]), 3).crop((0, 0, 900, 150))
+    head = picture(pdf([area(0, 0, 300, 50, 0.1), styled(20, 30, "Norvik Timber Ltd", 18, grey=1)]), 3).crop(
+        (0, 0, 900, 150)
+    )
 
     def pasted(canvas):
         canvas.drawInlineImage(head, 50, HEIGHT - 80, 300, 50)
@@ -218,7 +238,11 @@ def test_a_cell_that_wraps_is_one_run_of_text():
     head = grid_at(70, [47, 97, 297, 397], [["No", "Goods", "Qty", "Sum"]])
     rows = [*row(100, "1", ["Code:", "40123450", "Index Art.-", "No. T4"], "19.80"), *row(150, "2", ["Glue"], "4.00")]
     assert tables_in(read(pdf([head, *rows]))) == [
-        [["No", "Goods", "Qty", "Sum"], ["1", "Code: 40123450 Index Art.-No. T4", "2", "19.80"], ["2", "Glue", "2", "4.00"]]
+        [
+            ["No", "Goods", "Qty", "Sum"],
+            ["1", "Code: 40123450 Index Art.-No. T4", "2", "19.80"],
+            ["2", "Glue", "2", "4.00"],
+        ]
     ]
 
 
@@ -229,7 +253,9 @@ def test_a_table_that_is_drawn_column_by_column_keeps_its_rows():
 
 def test_a_note_between_rows_does_not_end_the_table():
     note = "All of the timber below comes from forests that are certified as well managed, and is kiln dried"
-    [table] = tables_in(read(pdf([grid_at(100, COLUMNS, ITEMS[:3]), text_at(53, 170, note), grid_at(180, COLUMNS, ITEMS[3:])])))
+    [table] = tables_in(
+        read(pdf([grid_at(100, COLUMNS, ITEMS[:3]), text_at(53, 170, note), grid_at(180, COLUMNS, ITEMS[3:])]))
+    )
     assert table == [*ITEMS[:3], [note] * 4, ITEMS[3]]
 
 

@@ -159,10 +159,8 @@ class _Writer:
         is_shown = not any(is_on(values.get(name)) for name in ("vanish", "strike", "dstrike"))
         if values.get("color", "").upper() == "FFFFFF" and self._is_on_white(run, form):
             is_shown = False
-        raised = (
-            values.get("vertAlign") == "superscript"
-            or (values.get("position", "").isdigit()
-            and int(values["position"]) > 3)
+        raised = values.get("vertAlign") == "superscript" or (
+            values.get("position", "").isdigit() and int(values["position"]) > 3
         )
         raised = raised or local_name(run.getparent()) == "sup"
         font = attribute(form["rFonts"], "ascii") if "rFonts" in form else ""
