@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core import extras
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.web import is_web_address, web_download, web_stamp
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]+://")
@@ -71,7 +71,10 @@ def remote_files(url: str) -> list[tuple[str, str | None]]:
 
 def download(url: str, file: Path) -> None:
     if is_web_address(url):
-        web_download(url, file)
+        try:
+            web_download(url, file)
+        except DocumentError as error:
+            raise TabwrightError(without_credentials(str(error))) from None
         return
     with file_system(url) as (system, path):
         system.get_file(path, str(file))

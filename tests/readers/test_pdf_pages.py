@@ -246,6 +246,18 @@ def test_a_cell_that_wraps_is_one_run_of_text():
     ]
 
 
+def test_a_row_of_centred_cells_is_not_joined_to_the_headings():
+    head = grid_at(70, [47, 97, 297, 397], [["No", "Goods", "Qty", "Sum"]])
+    row = [
+        text_at(50, 109, "A1"),
+        text_at(100, 97, "Solid oak", "Planed", "Oiled", step=12),
+        text_at(300, 109, "2"),
+        text_at(400, 109, "9.50"),
+    ]
+    [table] = tables_in(read(pdf([head, *row, grid_at(124, [47, 97, 297, 397], [["B2", "Glue", "1", "4.00"]])])))
+    assert table[:2] == [["No", "Goods", "Qty", "Sum"], ["A1", "Solid oak Planed Oiled", "2", "9.50"]]
+
+
 def test_a_table_that_is_drawn_column_by_column_keeps_its_rows():
     columns = [text_at(x, 100, *cells, step=12) for x, cells in zip(COLUMNS, zip(*ITEMS, strict=True), strict=False)]
     assert tables_in(read(pdf(columns))) == [ITEMS]

@@ -139,23 +139,33 @@ def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
 
 def _mark_superscripts(line: list[Word]) -> None:
     for at, (before, word) in enumerate(pairwise(line), 1):
-        if abs(word.box.bottom - before.box.bottom) < 1:
+        if abs(word.box.bottom - before.box.bottom) < 0.5:
             continue
-        if _is_raised(word, before):
+        if is_raised(word, before):
             left, right = "".join(other.text for other in line[max(at - 2, 0) : at]), line[at + 1 : at + 2]
             word.text = superscript(word.text, left, right[0].text if right else "")
             word.lead = "touch"
-        elif _is_raised(before, word):
+        elif is_raised(before, word):
             before.text = superscript(before.text)
+            word.lead = "touch" if word.text[0] in ".,;:)" else word.lead
 
 
-def _is_raised(mark: Word, base: Word) -> bool:
+def is_raised(mark: Word, base: Word) -> bool:
     if mark.order is None or base.order is None:  # Only a text layer has exact boxes.
         return False
     rise, gap = (base.box.bottom - mark.box.bottom) / base.size, -mark.box.shared_width(base.box) / base.size
+    if (
+        mark.size < 0.7 * base.size
+        and base.text[-1].isdigit()
+        and mark.text.isdigit()
+        and mark.box.left > base.box.left
+    ):
+        return (
+            0 < rise < 0.9 and -0.3 < gap < 0.15
+        )  # Far smaller digits are no part of the number, however little raised.
     if mark.size < 0.88 * base.size:
-        return rise > 0.2 and -0.3 < gap < 0.35
-    return rise > 0.22 and -0.1 < gap < 0.1
+        return 0.2 < rise < 0.9 and -0.3 < gap < 0.35
+    return 0.22 < rise < 0.6 and -0.1 < gap < 0.1
 
 
 def _apart(before: Word, word: Word) -> bool:

@@ -29,7 +29,7 @@ def joined_lines(rows: list[Row], lines: list[Cells]) -> list[Cells]:
     in_head = True
     for at, (line, gap) in enumerate(zip(lines, gaps, strict=True)):
         above = joined[-1] if joined else []
-        if at in drawn or (gap < CLOSE and _continues(above, line, gap, tight, in_head)):
+        if at in drawn or (at + 1 not in drawn and gap < CLOSE and _continues(above, line, gap, tight, in_head)):
             joined[-1] = _joined(above, line)
         else:
             joined.append(line)
@@ -43,7 +43,8 @@ def _continues(above: Cells, line: Cells, gap: float, tight: float, in_head: boo
     if any(first.column != cell.column or is_figure(first.text) for first, cell in pairs):
         return False
     if gap < -0.3:  # Cells that are centred on their row stand between the lines of the others.
-        return not any(is_figure(cell.text) for _, cell in pairs)
+        is_new = any(not cell.column for _, cell in pairs) and any(is_figure(cell.text) for cell in line)
+        return not is_new and not any(is_figure(cell.text) for _, cell in pairs)
     if len(above) == 1 < len(line):  # Cells that are set at the foot of their row.
         return not in_head and bool(pairs) and (_runs_on(pairs[0][1]) or gap < tight)
     if any(is_figure(cell.text) for cell in line if cell.column):

@@ -53,11 +53,13 @@ def _copy(own: Any, runs: list[tuple[int, int]], old: Any, cell: Any) -> None:
         ends = [start for start, _ in runs] + [len(own.value)]
         pieces = [(own.value[start:end], old.font_list[font]) for (start, font), end in zip(starts, ends, strict=True)]
         cell.value = CellRichText(
-            TextBlock(
-                InlineFont(strike=bool(font.struck_out), vertAlign="superscript" if font.escapement == 1 else None),
-                ILLEGAL_CHARACTERS_RE.sub(" ", text),
-            )
-            for text, font in pieces
+            [
+                TextBlock(
+                    InlineFont(strike=bool(font.struck_out), vertAlign="superscript" if font.escapement == 1 else None),
+                    ILLEGAL_CHARACTERS_RE.sub(" ", text),
+                )
+                for text, font in pieces
+            ]
         )
     elif own.ctype == xlrd.XL_CELL_ERROR:
         cell.value = xlrd.error_text_from_code.get(own.value, "#N/A")

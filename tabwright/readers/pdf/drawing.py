@@ -1,6 +1,7 @@
 """What a PDF page draws besides letters: rules, filled areas, pictures and small shapes."""
 
 import ctypes
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -194,13 +195,20 @@ class _Walk:
                 if max(box.width, box.height) < SMALL:
                     solid = bool(colour and min(colour[:3]) < 200)
                     if solid or stroked.value:
-                        is_round = len(straight) < 2 < len(points)
-                        self.drawing.shapes.append(Shape(box, self._depth, _is_outline(points, box), is_round, solid))
+                        is_round = _is_circle(points, box)
+                        is_outline = (is_round or _is_square(points, box)) and 0.8 < box.width / box.height < 1.25
+                        self.drawing.shapes.append(Shape(box, self._depth, is_outline, is_round, solid))
 
 
-def _is_outline(points: Points, box: Box) -> bool:
+def _is_circle(points: Points, box: Box) -> bool:
+    """The points that steer a curve lie a little outside it."""
+    radii = (math.hypot((x - box.centre) / box.width, (y - box.middle) / box.height) for x, y in points)
+    return len(points) > 11 and all(0.45 < radius < 0.6 for radius in radii)
+
+
+def _is_square(points: Points, box: Box) -> bool:
     slack = 0.12 * box.width
     edges = [(min(x - box.left, box.right - x) < slack, min(y - box.top, box.bottom - y) < slack) for x, y in points]
     corners = {(x < box.centre, y < box.middle) for x, y in points}
     upright = len(points) > 11 or all(abs(a[0] - b[0]) < slack or abs(a[1] - b[1]) < slack for a, b in pairwise(points))
-    return all(map(any, edges)) and len(corners) == 4 and upright and 0.8 < box.width / box.height < 1.25
+    return all(map(any, edges)) and len(corners) == 4 and upright

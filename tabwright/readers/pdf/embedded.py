@@ -80,13 +80,13 @@ class _Printed:
         words = re.findall(r"\w+", text.casefold())
         self._words = set(words) | {"".join(words[at : at + count]) for count in (2, 6) for at in range(len(words))}
         self._numbers = {_digits(number) for number in re.findall(r"\d+(?:[.,']\d+)*", text)}
-        self._dates = {
-            tuple(sorted(map(int, parts))) for parts in re.findall(r"(\d{1,4})[./-](\d\d?)[./-](\d{1,4})", text)
-        }
+        self._dates = {tuple(map(int, parts)) for parts in re.findall(r"(\d{1,4})[./-](\d\d?)[./-](\d{1,4})", text)}
 
     def __contains__(self, value: str) -> bool:
         if "-" in value and (day := _day(value)):
-            return any(tuple(sorted((day.day, day.month, year))) in self._dates for year in (day.year, day.year % 100))
+            orders = [(day.day, day.month), *[(day.month, day.day)] * (day.day > 12)]
+            spellings = {(*order, year) for order in orders for year in (day.year, day.year % 100)}
+            return not self._dates.isdisjoint({(day.year, day.month, day.day), *spellings})
         if re.fullmatch(r"-?\d+(\.\d+)?", value):
             return _digits(value) in self._numbers
         return all(word in self._words for word in re.findall(r"\w+", value.casefold()))

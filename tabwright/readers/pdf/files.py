@@ -13,7 +13,7 @@ from tabwright.readers.layout.order import page_blocks
 from tabwright.readers.layout.parts import Table
 from tabwright.readers.marks import aside
 from tabwright.readers.pdf.annotations import read_annotations
-from tabwright.readers.pdf.drawing import read_drawing
+from tabwright.readers.pdf.drawing import read_drawing, switched_off
 from tabwright.readers.pdf.embedded import embedded_xml, unprinted_data
 from tabwright.readers.pdf.pictures import pictured_text
 from tabwright.readers.pdf.text import TextLayer
@@ -45,7 +45,12 @@ def _read_page(pdf_page: pdfium.PdfPage, number: int, form: Any, reading: Readin
         layer = TextLayer(text_page)
         page, drawing = layer.frame.page, read_drawing(pdf_page, layer.frame)
         annotations, strike_outs = read_annotations(pdf_page, form, layer.frame)
-        shown = [] if layer.garbled else shown_words(layer.words(drawing, strike_outs), drawing, pdf_page, page)
+        shown, hidden = shown_words([] if layer.garbled else layer.words(drawing, strike_outs), drawing, pdf_page, page)
+    if hidden:  # pdfium drops a letter that is printed on its like, even if that one was painted over first.
+        with switched_off(hidden), closing(pdf_page.get_textpage()) as text_page:
+            shown, _ = shown_words(
+                TextLayer(text_page, layer.frame).words(drawing, strike_outs), drawing, pdf_page, page
+            )
     words = with_overlays(shown, page) + annotations
     characters = sum(len(word.text) for word in words if not word.overlay)
     is_pictured = sum(box.width * box.height for box, _, _ in drawing.pictures) > page.width * page.height / 2

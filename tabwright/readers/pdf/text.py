@@ -13,7 +13,7 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from tabwright.core.layout import Box, around
-from tabwright.readers.layout.parts import Lead, Rule, Word
+from tabwright.readers.layout.parts import Lead, Rule, Word, is_raised
 from tabwright.readers.marks import in_symbol_font
 from tabwright.readers.pdf.drawing import Colour, Drawing, Group, clip_of, fill_colour, is_optional
 from tabwright.readers.pdf.frame import Frame
@@ -52,7 +52,7 @@ class Drawn(NamedTuple):
 
 
 class TextLayer:
-    def __init__(self, text_page: pdfium.PdfTextPage) -> None:
+    def __init__(self, text_page: pdfium.PdfTextPage, frame: Frame | None = None) -> None:
         self._handle = handle = text_page.raw
         self._codes = codes = list(map(raw.FPDFText_GetUnicode, repeat(handle), range(text_page.count_chars())))
         self._printed = [at for at, code in enumerate(codes) if code not in _SPACES]
@@ -61,7 +61,7 @@ class TextLayer:
         # Slanted type also has an angle, so only quarter turns count.
         angles = [math.degrees(raw.FPDFText_GetCharAngle(handle, at)) for at in sampled]
         quarters = [round(angle / 90) % 4 for angle in angles if not 25 < angle % 90 < 65]
-        self.frame = Frame(text_page.page, 90.0 * max(range(4), key=quarters.count))
+        self.frame = frame or Frame(text_page.page, 90.0 * max(range(4), key=quarters.count))
         unmapped = [at for at in sampled if raw.FPDFText_HasUnicodeMapError(handle, at) == 1 or _is_junk(codes[at])]
         self.garbled = sum("dings" not in self._font(at).lower() for at in unmapped) > GARBAGE_SHARE * len(sampled)
 
@@ -84,14 +84,18 @@ class TextLayer:
         starts = [first for first, _, _ in pieces]
         extents = np.hstack([np.minimum.reduceat(boxes[:, :2], starts), np.maximum.reduceat(boxes[:, 2:], starts)])
         found: list[Drawn] = []
+        cancelled: Box | None = None
         for (first, stop, style), extent in zip(pieces, extents.tolist(), strict=True):
             at, box, last = printed[first], Box(*extent), found[-1].word if found else None
             text = _text(codes[at : printed[stop - 1] + 1], style.font)
             if not text or box.height <= 0:
                 continue
             if is_struck[first]:
-                if last and abs(box.left - last.box.right) < box.height < 2 * last.box.shared_height(box):
-                    last.box = last.box._replace(right=box.right)  # So that the line does not fall apart here.
+                # A neighbour takes over its place, so that the line or the column does not fall apart here.
+                if last and _follows(last.box, box):
+                    last.box = last.box._replace(right=box.right)
+                else:
+                    cancelled = around([cancelled, box]) if cancelled and _follows(cancelled, box) else box
                 continue
             lead: Lead = "touch" if first and not is_spaced[first - 1] and risen[first - 1] < 0.8 else "jump"
             if at and codes[at - 1] not in (10, 13) and lead == "jump" and not raw.FPDFText_IsGenerated(handle, at - 1):
@@ -103,7 +107,14 @@ class TextLayer:
                 last.text += f" {text}" if is_space else text
                 last.box = around([last.box, box])
             else:
-                found.append(Drawn(Word(text, box, lead, style.font, sideways=sideways, order=len(found)), style))
+                word = Word(text, box, lead, style.font, sideways=sideways, order=len(found))
+                if cancelled and _follows(cancelled, box):
+                    word.box = box._replace(left=cancelled.left)
+                if last and 0.1 < risen[first - 1] < 3 and not style.angle and is_raised(word, last):
+                    lower = max(last.box.middle - 0.25 * last.size - box.middle, 0)  # To keep it on its line.
+                    word.box = box._replace(top=box.top + lower, bottom=box.bottom + lower)
+                found.append(Drawn(word, style))
+            cancelled = None
         if sum(word.lead == "space" for word, _ in found) < len(found) / 10:  # TeX, for one, writes no spaces.
             for word, _ in found:
                 word.lead = "unknown" if word.lead == "jump" else word.lead
@@ -145,6 +156,10 @@ class TextLayer:
         name = ctypes.create_string_buffer(128)
         raw.FPDFText_GetFontInfo(self._handle, at, name, 128, None)
         return name.value.decode(errors="replace")
+
+
+def _follows(first: Box, second: Box) -> bool:
+    return abs(second.left - first.right) < 0.6 * second.height and first.shared_height(second) > second.height / 2
 
 
 def _goes_on(last: Drawn, style: Style, box: Box, sideways: bool) -> bool:

@@ -19,13 +19,16 @@ SMALLEST_TYPE = 1.6
 MOST_PAIRS = 5_000_000
 
 
-def shown_words(found: list[Drawn], drawing: Drawing, pdf_page: pdfium.PdfPage, page: Page) -> list[Drawn]:
+def shown_words(
+    found: list[Drawn], drawing: Drawing, pdf_page: pdfium.PdfPage, page: Page
+) -> tuple[list[Drawn], list[Any]]:
+    """The words that are seen, and the text objects that are painted over or lost in their ground."""
     width, height = page.upright_size
     found = [
         item for item in _unclipped(found) if 0 <= item.word.box.centre <= width and 0 <= item.word.box.middle <= height
     ]
     if not found:
-        return []
+        return [], []
     size = median(word.size for word, _ in found)
     # The invisible text over a scan, or over letters that are drawn as shapes, says what the page shows.
     is_transcript = 2 * sum(style.invisible for _, style in found) > len(found) and not drawing.is_blank
@@ -41,11 +44,11 @@ def shown_words(found: list[Drawn], drawing: Drawing, pdf_page: pdfium.PdfPage, 
         others = {bytes(style.handle) for _, style in found} - {bytes(style.handle) for _, style in suspects}
         handles = [handle for address, (handle, _, _) in drawing.texts.items() if address not in others]
         unseen = _unseen(suspects, handles, pdf_page, page)
+    shown = [item for item in found if id(item) not in unseen]
+    hidden = {style for _, style in suspects} - {style for _, style in shown}
     # Some programs make text bold by printing it twice.
-    once = {
-        (d.word.text, round(d.word.box.left / 2), round(d.word.box.top / 2)): d for d in found if id(d) not in unseen
-    }
-    return list(once.values())
+    once = {(item.word.text, round(item.word.box.left / 2), round(item.word.box.top / 2)): item for item in shown}
+    return list(once.values()), [style.handle for style in hidden]
 
 
 def with_overlays(found: list[Drawn], page: Page) -> list[Word]:
