@@ -60,7 +60,7 @@ def _read(data: bytes, name: str, reading: Reading) -> None:
             _read_mail(data, reading)
         case "text" | "html with pictures":
             limits.check(len(data), limits.MAX_TEXT_BYTES, "bytes")
-            text = decoded(data)
+            text = decoded(data, reading.encoding)
             if is_html(text, name):
                 text = html_text(text, lambda address: picture_text(inline_picture(address), reading))
             reading.add_text(text)
