@@ -1,0 +1,54 @@
+"""Runs against a scripted server that leave Prefect out, for tests of what is stored. Import the fixture by name."""
+
+from pathlib import Path
+
+import pytest
+from support import SCORES, query, read_jsonl, reading
+
+import tabwright
+from tabwright.store import corrections, database
+from tabwright.store.editing import Editor
+
+
+def in_turn(name, body, *unused):
+    def spread(batches, work, commit, at_once):
+        for batch in batches:
+            commit(work(batch))
+
+    body(spread)
+
+
+@pytest.fixture(name="run")
+def quick_run(server, monkeypatch):
+    monkeypatch.setattr("tabwright.readers.listing.SETTLED_NANOSECONDS", 0)
+    monkeypatch.setattr("tabwright.flows.runtime.fan_out", in_turn)
+    monkeypatch.setattr("tabwright.flows.runtime.start_server", lambda: None)
+    server.answer(record=reading)
+    usual = {"schema": SCORES, "memory": False, "rounds": 0, **server.settings}
+    return lambda sources="in", **more: tabwright.extract(sources, **usual | more)
+
+
+def files(folder="in", **texts):
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for name, text in texts.items():
+        Path(folder, f"{name}.txt").write_text(text)
+
+
+def players(folder, numbers):
+    files(folder, **{f"p{number}": f"Ada scored {number}" for number in numbers})
+
+
+def scores():
+    return dict(query("SELECT _document, score FROM record"))
+
+
+def exported(db=None):
+    lines = read_jsonl(*tabwright.export(db, format="jsonl", out="exported.jsonl"))
+    return {line["id"]: line["record"] for line in lines}
+
+
+def correct(document, column, value):
+    with database.writing(Path("tabwright.duckdb")) as connection:
+        editor = Editor(connection, database.stored_schema(connection), document)
+        decision = corrections.Correction("correct", document, "record", 0, None, column, value)
+        corrections.record(connection, editor, [decision])
