@@ -98,7 +98,8 @@ def extract(
     older version, "run:3" for a run's, or ids, files and folders.
     """
     from tabwright.core.settings import load_settings
-    from tabwright.flows.extraction import Job, run_extraction
+    from tabwright.flows.extraction import run_extraction
+    from tabwright.flows.job import Job
     from tabwright.flows.runtime import Reporter
 
     chosen = load_settings(db=db, **settings)

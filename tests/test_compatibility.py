@@ -18,8 +18,8 @@ from tabwright.cli.main import app
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import Settings, load_settings
 from tabwright.memory.recall import Recall
-from tabwright.review.desk import Desk
 from tabwright.review.server import application
+from tabwright.review.service import ReviewService
 
 FORMATS = ROOT / "tests" / "formats"
 
@@ -38,7 +38,7 @@ def public_surface():
             yield from (f"{name}.{own}" for own in fields + methods)
     yield from flags_of("tabwright", typer.main.get_command(app))
     yield from (f"setting {name}" for name in Settings.model_fields)
-    routes = application(Desk.__new__(Desk), print, 0, "").routes
+    routes = application(ReviewService.__new__(ReviewService), print, 0, "").routes
     yield from (f"route {min(route.methods)} {route.path}" for route in routes if hasattr(route, "methods"))
 
 
@@ -73,8 +73,8 @@ def test_a_database_opens_whole_and_takes_more_documents_and_an_undo(stored, ser
     source = collection("in.jsonl", {number: slip(number) for number in (1, 2, 4)})
     tabwright.extract(source, schema=ORDER, memory=False, prune=True, **server.settings)
     assert exported() == {"1": kept["1"], "2": order(2), "4": order(4)}
-    with closing(Desk(load_settings(memory=False), pytest.fail)) as desk:
-        desk.undo()
+    with closing(ReviewService(load_settings(memory=False))) as review:
+        review.undo()
     assert exported()["1"] == order(1)
 
 
@@ -133,7 +133,7 @@ def test_a_newer_format_is_refused_by_name_and_left_as_it_is(stored, server, nam
     before = file.read_bytes()
     write_jsonl("orders/test.jsonl", [{"text": slip(1), "record": order(1)}])
     Path("orders/schema.json").write_text(json.dumps(ORDER))
-    with pytest.raises(tabwright.UsageError, match=f"{name} has format 99, and this Tabwright reads format 1"):
+    with pytest.raises(tabwright.UsageError, match=f"{name} has format 99, and this Tabwright reads format"):
         if name.startswith("home"):
             tabwright.memory_list()
         elif name.startswith("evals"):

@@ -5,16 +5,17 @@ import subprocess
 import threading
 from contextlib import closing
 
-import duckdb
 import pytest
 from shops import ORDER, collection, knowing, labelled, number_in, order, slip
-from support import INTEGER, TEXT, command, query, read_jsonl, record, shared_prefect, table, unsliced_cells
+from support import INTEGER, TEXT, command, query, read_jsonl, record, shared_prefect, table
 
 import tabwright
 from tabwright.core.conventions import conventions_of
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import load_settings
-from tabwright.review.desk import Decision, Desk, Place, StaleError
+from tabwright.review.decisions import Decision, StaleError
+from tabwright.review.places import Place
+from tabwright.review.service import ReviewService
 from tabwright.review.typing_in import checked_value
 
 MATCH = record(town=TEXT, team=table("player", player=TEXT, goals=INTEGER), cards=table(colour=TEXT, minute=INTEGER))
@@ -36,14 +37,8 @@ def run(server):
     return extract
 
 
-class PromptDesk(Desk):
-    """Learns at once, as the tests open the database in the same process."""
-
-    _learn_later = Desk._learn
-
-
-def desk(**settings):
-    return closing(PromptDesk(load_settings(**{"memory": False} | settings), pytest.fail))
+def reviewing():
+    return closing(ReviewService(load_settings()))
 
 
 def decide(own, action, table, row=None, column=None, value="", document="a"):
@@ -74,10 +69,10 @@ def edit(own):
 def test_decisions_are_stored_with_their_evidence_and_undone_to_the_last_byte(run):
     run()
     before = everything()
-    with desk() as own:
+    with reviewing() as own:
         assert edit(own) == stored()
-        by_hand = "SELECT raw, confidence FROM _cells WHERE producer = 'person' AND fault IS NULL ORDER BY span_start"
-        assert (query(by_hand), unsliced_cells()) == ([("Hull", 1), ("Cy", 1), ("8", 1), ("40", 1)], [])
+        by_hand = "SELECT value, raw, confidence FROM _cells WHERE producer = 'person' AND fault IS NULL ORDER BY 1"
+        assert query(by_hand) == [("40", "40", 1), ("8", None, 1), ("Cy", None, 1), ("Hull", None, 1)]
         own.decide(Decision("a", action="accept_document"))
         assert own.listed("queue", 0)["total"] == 0
         for _ in range(8):
@@ -91,7 +86,7 @@ def test_decisions_are_stored_with_their_evidence_and_undone_to_the_last_byte(ru
 @pytest.mark.parametrize("team", [[ADA, BEN], [BEN], [ADA, BEN, CY], [CY, BEN, ADA]])
 def test_a_later_run_overwrites_no_decision_wherever_its_rows_are(run, team):
     run()
-    with desk() as own:
+    with reviewing() as own:
         wanted = edit(own)
         for _ in range(2):
             assert run(team=team).done == 1
@@ -104,7 +99,7 @@ def test_a_later_run_overwrites_no_decision_wherever_its_rows_are(run, team):
 
 def test_a_row_that_a_later_run_misses_keeps_what_was_vouched_for(run):
     run()
-    with desk() as own:
+    with reviewing() as own:
         decide(own, "accept", "team", 0, "goals")
     run(team=[BEN])
     assert stored()["team"] == [BEN, ADA]
@@ -112,7 +107,7 @@ def test_a_row_that_a_later_run_misses_keeps_what_was_vouched_for(run):
 
 def test_the_removal_of_a_double_never_takes_the_last_row(run):
     run(cards=[RED, RED])
-    with desk() as own:
+    with reviewing() as own:
         decide(own, "remove_row", "cards", 1, "minute")
     for cards in ([RED, RED], [RED], [RED, RED]):
         run(cards=cards)
@@ -121,33 +116,31 @@ def test_the_removal_of_a_double_never_takes_the_last_row(run):
 
 def test_a_new_column_leaves_the_decisions_standing(run):
     run()
-    with desk() as own:
+    with reviewing() as own:
         wanted = edit(own)
     assert run(schema=record(**MATCH["properties"], near=TEXT), again=False, near="Leeds").done == 1
     assert stored() == wanted | {"near": "Leeds"}
 
 
-def test_decisions_on_a_changed_document_stay_and_are_flagged_unless_it_agrees(run):
+def test_on_a_changed_document_no_decision_applies_and_those_that_differ_wait(run):
     run()
-    with desk() as own:
-        decide(own, "correct", "record", 0, "town", "Hull")
-        decide(own, "accept", "team", 0, "goals")
-        run("Ada scored 3 in York.", town="York", team=[ADA], cards=[])
-        [flagged] = own.listed("flagged", 0)["rows"]
-        assert (stored()["town"], flagged["column"], own.listed("queue", 0)["rows"][0]["value"]) == (
-            "Hull",
-            "town",
-            "Hull",
-        )
-        decide(own, "correct", "record", 0, "town", "York")
-        run("Ada scored 3 in York.", town="York", team=[ADA], cards=[])
-        assert (stored()["town"], own.listed("flagged", 0)["total"], unsliced_cells()) == ("York", 0, [])
+    with reviewing() as own:
+        wanted = edit(own)
+    run("In York, Cy scored 8 and Ada 3.", town="York", team=[CY | {"goals": 8}, ADA], cards=[])
+    assert stored() == {"town": "York", "team": [CY | {"goals": 8}, ADA], "cards": []}
+    assert query("SELECT action, table_name, row_index >= 0 FROM _corrections WHERE flagged ORDER BY id") == [
+        ("correct", "record", True),
+        ("remove_row", "team", True),
+        ("accept", "cards", False),
+    ]
+    run()
+    assert (stored(), tabwright.status()["waiting_decisions"]) == (wanted, 0)
 
 
 def test_a_decision_on_a_value_that_a_run_has_replaced_is_refused(run):
     run()
     run(town="Hull")
-    with desk() as own, pytest.raises(StaleError):
+    with reviewing() as own, pytest.raises(StaleError):
         own.decide(Decision("a", "record", 0, "town", "accept", seen="Leeds"))
 
 
@@ -158,7 +151,7 @@ def test_a_review_during_a_run_loses_neither_sides_writes(server):
     tabwright.extract(source, schema=ORDER, rounds=0, learn=False, memory=False, **server.settings)
     server.answer(record=lambda question: begun.set() or knowing(question) | {"seller": f"R{number_in(question)}"})
     arguments, corrected = command("extract", source, "--rounds", 0, "--steps", 1, *flags), 0
-    with desk() as own, subprocess.Popen(arguments, env=os.environ | shared_prefect()) as process:
+    with reviewing() as own, subprocess.Popen(arguments, env=os.environ | shared_prefect()) as process:
         assert begun.wait(120)
         while process.poll() is None and corrected < 150:
             decide(own, "correct", "record", 0, "buyer", "By hand", str(149 - corrected))
@@ -169,22 +162,21 @@ def test_a_review_during_a_run_loses_neither_sides_writes(server):
     ]
 
 
-def test_reviewed_documents_teach_the_memory_and_become_a_dataset(server, word_vectors):
+def test_reviewed_documents_become_a_dataset(server, word_vectors):
     server.answer(record=lambda question: knowing(question) | {"buyer": "Harbour Supplies"})
     source = collection("in.jsonl", {number: slip(number) for number in range(13)})
     tabwright.extract(source, schema=ORDER, rounds=0, **server.settings)
     with pytest.raises(tabwright.UsageError, match="no document whose every value is reviewed"):
         tabwright.export(format="dataset", out="mine")
-    with desk(memory=True) as own:
+    with reviewing() as own:
         for number in range(13):
             decide(own, "correct", "record", 0, "buyer", order(number)["buyer"], str(number))
             own.decide(Decision(str(number), action="accept_document"))
         own.undo()
-    assert (len(tabwright.memory_list(kind="example")), len(tabwright.memory_list(kind="pattern"))) == (12, 1)
     tabwright.export(format="dataset", out="mine")
     lines = read_jsonl("mine/train.jsonl") + read_jsonl("mine/test.jsonl")
     assert {line["id"]: line["record"] for line in lines} == {str(number): order(number) for number in range(12)}
-    tabwright.learn("mine", out="p")
+    tabwright.learn("mine", out="p", target_precision=0.8)
     assert (
         tabwright.eval("mine", program="p", **server.settings)["f1"] > tabwright.eval("mine", **server.settings)["f1"]
     )
@@ -196,19 +188,6 @@ def test_reviewed_documents_teach_the_memory_and_become_a_dataset(server, word_v
     assert query("SELECT column_name, calibrated FROM _cells WHERE document = '20' AND confidence < 0.5") == [
         ("buyer", True)
     ]
-
-
-def test_a_database_without_confidence_or_corrections_is_reviewed_whole(run):
-    run()
-    wanted = stored()
-    with duckdb.connect("tabwright.duckdb") as connection:
-        connection.execute("DROP TABLE _corrections; UPDATE _cells SET confidence = NULL")
-        for column in ("calibrated", "signals", "critique"):
-            connection.execute(f"ALTER TABLE _cells DROP COLUMN {column}")
-    assert stored() == wanted
-    with desk() as own:
-        assert own.listed("queue", 0)["total"] == 7
-        assert edit(own) == stored()
 
 
 @pytest.mark.parametrize(

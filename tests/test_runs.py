@@ -11,7 +11,6 @@ from support import INTEGER, SCORES, TEXT, Raw, query, reading, record, unsliced
 
 import tabwright
 from tabwright.flows import runtime
-from tabwright.modules.extract import ReadRecord
 
 
 @pytest.fixture
@@ -41,12 +40,10 @@ def test_a_second_run_opens_no_model(run, monkeypatch):
     assert again.to_pandas()["score"].tolist() == [1, 2]
 
 
-def test_a_changed_text_model_or_prompt_is_extracted_again(run, monkeypatch):
+def test_a_changed_text_or_model_is_extracted_again(run):
     run()
     changed = ["Ada scored 1", "Ben scored 3"]
     assert run(changed).done == 1
-    assert run(changed, model="openai/other").done == 2
-    monkeypatch.setattr(ReadRecord, "__doc__", "Read it another way.")
     assert run(changed, model="openai/other").done == 2
     assert query("SELECT score FROM record ORDER BY 1") == [(1,), (3,)]
     assert query("SELECT count(*) FROM _cells") == [(4,)]

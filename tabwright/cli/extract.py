@@ -74,7 +74,8 @@ def command(
     settings = options.settings_from(locals())
     from tabwright.cli.preview import print_preview
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.flows.extraction import Job, run_extraction
+    from tabwright.flows.extraction import run_extraction
+    from tabwright.flows.job import Job
 
     with TerminalReporter() as reporter:
         job = Job(sources, ask, schema, save_schema, tool or (), dry_run, redo or (), confirm_prune, overwrite)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Container
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -25,12 +26,13 @@ def in_program(program: Path, name: str) -> Path:
     return (program.parent if program.is_file() else program) / name
 
 
-def read_saved(path: Path, kind: type[Saved], version: int) -> Saved:
-    """The format is checked first, since a newer file need not fit `kind`."""
+def read_saved(path: Path, kind: type[Saved], version: int, older: Container[int] = ()) -> Saved:
+    """The format is checked first, since a newer file need not fit `kind`. The `older` formats fit it too."""
     try:
         saved = json.loads(read_text(path))
         if isinstance(saved, dict):
-            check_format(path, saved.get("format_version", version), version)
+            if (found := saved.get("format_version", version)) not in older:
+                check_format(path, found, version)
             saved.pop(CHECKSUM, None)
         return kind.model_validate(saved)
     except ValidationError as error:

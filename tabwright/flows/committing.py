@@ -4,6 +4,7 @@ import time
 from collections.abc import Container, Mapping
 
 from tabwright.core.document import Document
+from tabwright.core.duck import Connection
 from tabwright.core.extraction import Extraction
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
@@ -39,9 +40,10 @@ class Committer:
 
     def flush(self) -> None:
         """What a commit that fails has taken is left to the next run."""
+        if not self._waiting:
+            return
         began, db, run = time.monotonic(), self._runtime.settings.db, self.run
         results, self._waiting = self._waiting, []
-        run.seconds, run.usage = began - self._began, self.spent
         statuses = [extraction.status for _, extraction in results]
         counts = {str(status): getattr(run, status) + statuses.count(status) for status in set(statuses)}
         with database.writing(db) as connection:
@@ -50,13 +52,17 @@ class Committer:
             )
             if self.schema:
                 replay(connection, self.schema, written)
-            writer.save_run(connection, run, counts)
+            self.save_run(connection, counts)
         vars(run).update(counts)
         self.health.observe(results, self.stored)
         self._next = began + PAUSE_PER_COMMIT * (time.monotonic() - began)
         if self._runtime.journal:
             self._runtime.journal.forget([document.id for document, found in results if not found.interrupted])
-        self._recall.learn_patterns((fix for _, found in results for fix in found.fixes), db.name)
+        self._recall.learn_patterns((fix for _, found in results for fix in found.fixes))
+
+    def save_run(self, connection: Connection, counts: dict[str, int] | None = None) -> None:
+        self.run.seconds, self.run.usage = time.monotonic() - self._began, self.spent
+        writer.save_run(connection, self.run, counts)
 
     def problem(self) -> str | None:
         """What has gone wrong with the run as a whole, so far."""

@@ -1,33 +1,34 @@
 """One run of `extract`: fix the schema, find what has changed, fan out over that."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
-from tabwright.checks.request import schema_from_request
+from tabwright.checks.ambiguity import MOST_CHARACTERS, MOST_DOCUMENTS, with_collection
 from tabwright.core import extras
+from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.extraction import Extraction, Row
-from tabwright.core.files import has_content, overwrite_error
 from tabwright.core.json_schema import parse_schema
-from tabwright.core.saved import json_in, write_json
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.span import Span
+from tabwright.core.threads import in_parallel
 from tabwright.flows import cluster
 from tabwright.flows.cascade import Cascade, Savings
 from tabwright.flows.changes import Changes, Plan, Twin
 from tabwright.flows.committing import Committer, Results
 from tabwright.flows.estimate import estimated
 from tabwright.flows.fan_out import failing_on
-from tabwright.flows.kept import Kept
+from tabwright.flows.job import Job
+from tabwright.flows.learned_store import KEY as LEARNED
+from tabwright.flows.learned_store import LearnedStore
 from tabwright.flows.model_path import ModelPath, with_tools
 from tabwright.flows.plan import sample
 from tabwright.flows.pruning import check_prune
@@ -39,38 +40,20 @@ from tabwright.llm.journal import Journal
 from tabwright.memory.recall import Recall
 from tabwright.modules.schema import InferSchema
 from tabwright.readers.collection import Collection
-from tabwright.readers.schema_file import schema_from
 from tabwright.store import database, fill_rates, reader, redo, sources, writer
 from tabwright.store.confidence import adopt_calibration
 from tabwright.store.fill_rates import FillRates
-from tabwright.store.recipes import Recipe, add_recipe, digest_of, stored_recipes
+from tabwright.store.memory import own_entries
+from tabwright.store.recipes import Recipe, add_recipe
 from tabwright.store.replay import flag_pruned, replay, transfer
 from tabwright.store.rows import stored_rows
 from tabwright.tools.bench import Tally
-from tabwright.tools.own import Tool, fingerprint, load_tools
+from tabwright.tools.own import fingerprint, load_tools
 
 NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
 LOADED_AT_ONCE = 500
-LEARNED = "learned"
-
-
-@dataclass(frozen=True)
-class Job:
-    sources: Sequence[str | Path]
-    ask: str | None = None
-    schema: Any = None
-    save_schema: Path | None = None
-    tools: Sequence[Tool | str] = ()
-    dry_run: bool = False
-    redo: Sequence[str] = ()
-    confirm_prune: int = 0
-    overwrite: bool = False
-
-    @property
-    def request(self) -> str | None:
-        """The words, or the name of a ready schema, from which a release makes the schema."""
-        is_ready = isinstance(self.schema, str | Path) and not Path(self.schema).expanduser().exists()
-        return str(self.schema) if is_ready else self.ask
+OPENED_AHEAD = 8
+"""Files that are parsed before the work starts, to see how the collection writes numbers and dates."""
 
 
 @dataclass
@@ -84,15 +67,11 @@ class Outcome:
 
 
 def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> Outcome:
-    if (job.ask is None) == (job.schema is None) or (job.ask is not None and not job.ask.strip()):
-        raise UsageError("Say what to extract with either --ask or --schema.")
-    if job.save_schema and (job.save_schema.is_dir() or not job.save_schema.parent.is_dir()):
-        raise UsageError(f"--save-schema needs a file in a folder that exists, not {job.save_schema}.")
     if job.redo and not settings.db.is_file():
         raise UsageError(f"There is no database {settings.db}, and so nothing to redo.")
     if settings.cluster:
         extras.require("cluster", "--cluster")
-    schema = _given_schema(job)
+    schema = job.given_schema()
     own_files = [Path(path) for path in (settings.db, job.schema, job.save_schema) if isinstance(path, str | Path)]
     with closing(Collection(job.sources, own_files, settings)) as collection, Runtime(settings, reporter) as runtime:
         run = _Extraction(job, collection, runtime)
@@ -107,13 +86,6 @@ def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> Outcome:
             return outcome
 
 
-def _given_schema(job: Job) -> Schema | None:
-    if job.ask is not None:
-        named = schema_from_request(job.ask)
-        return parse_schema(named, "The request") if named else None
-    return schema_from(job.schema)
-
-
 class _Extraction:
     def __init__(self, job: Job, collection: Collection, runtime: Runtime) -> None:
         self.job, self.collection, self.runtime = job, collection, runtime
@@ -123,13 +95,11 @@ class _Extraction:
         self.tools = load_tools(job.tools)
         self.recall = Recall(self.settings, self.reporter.note)
         self.changes = Changes(collection, self.settings, job.redo)
-        self.unmatched_samples: list[str] = []
-        """The texts from which a schema was inferred, if the memory had no template for them."""
 
     def estimate(self, schema: Schema | None) -> Outcome:
         if self.db.is_file():
             with database.reading(self.db) as connection:
-                schema = self._kept(connection, schema)
+                schema = self.job.schema_in(connection, schema)
                 if schema:
                     database.check_schema(connection, schema, self.db)
         plan = self.changes.plan(self.db, self._recipe(schema))
@@ -146,8 +116,8 @@ class _Extraction:
 
     def perform(self, schema: Schema | None) -> Outcome:
         with database.writing(self.db) as connection:
-            schema = self._kept(connection, schema)
-            self._check_schema_file(connection, schema)
+            schema = self.job.schema_in(connection, schema)
+            self.job.check_schema_file(connection, schema)
             if schema:
                 database.adopt_schema(connection, schema, self.job.ask, self.db)
             adopt_calibration(connection, self.runtime.calibration)
@@ -165,8 +135,6 @@ class _Extraction:
             raise
         self.run.state = "finished"
         outcome.fill_rates = self._conclude()
-        if self.unmatched_samples and (proven := reader.proven_schema(self.db)):
-            self.recall.learn_template(proven, self.job.ask or "", self.unmatched_samples, self.db.name)
         return outcome
 
     def _conclude(self) -> FillRates:
@@ -174,35 +142,12 @@ class _Extraction:
         committer.flush()
         with database.writing(self.db) as connection:
             run.error = run.error or committer.health.problem(connection, run)
-            writer.save_run(connection, run)
+            committer.save_run(connection)
             if committer.health.came_back_empty(connection, run):
                 redo.mark_empty(connection, run.id, self.changes.empty_runs)
             if committer.schema and run.done + run.partial:
                 fill_rates.count(connection, committer.schema, run.id)
             return fill_rates.rates(connection, run.id)
-
-    def _kept(self, connection: Connection, schema: Schema | None) -> Schema | None:
-        """The stored schema stands for the same open request, and for one that this release would retype."""
-        stored = database.stored_schema(connection)
-        if schema is None:
-            return stored if database.get_meta(connection, "ask") == self.job.ask else None
-        if not stored or not database.loss(connection, schema):
-            return schema
-        asked = {
-            own
-            for recipe in stored_recipes(connection).values()
-            if recipe.root == stored.root
-            for own in recipe.requests
-        }
-        return stored if schema.source == stored.source or digest_of(self.job.request) in asked else schema
-
-    def _check_schema_file(self, connection: Connection, schema: Schema | None) -> None:
-        """`--save-schema` replaces only the very schema that it would write, or that the last request gave."""
-        file = self.job.save_schema
-        if file and has_content(file) and not self.job.overwrite:
-            inferred = database.get_meta(connection, "schema") if database.get_meta(connection, "ask") else None
-            if json_in(file) not in [own for own in (inferred, schema and schema.source) if own]:
-                raise overwrite_error(file, "holds something other than this request's schema")
 
     def _check_prune(self, plan: Plan) -> None:
         check_prune(self.changes.stored, plan.lost, self.collection.folder_names, self.job.confirm_prune)
@@ -224,7 +169,6 @@ class _Extraction:
             source = InferSchema(self.runtime.narrow)(request, texts, templates).schema
         if source in templates:
             self.reporter.note("The schema is a template from the memory; --no-memory infers a new one")
-        self.unmatched_samples = [] if templates else texts
         schema = parse_schema(source, "The inferred schema")
         with database.writing(self.db) as connection:
             database.adopt_schema(connection, schema, request, self.db)
@@ -234,8 +178,7 @@ class _Extraction:
         schema, run, committer = outcome.schema, self.run, self.committer
         if schema:
             self.reporter.schema_fixed(schema)
-            if self.job.save_schema and json_in(self.job.save_schema) != schema.source:
-                write_json(self.job.save_schema, schema.source)
+            self.job.write_schema_file(schema)
         recipe = self._recipe(schema)
         plan = self.changes.plan(self.db, recipe)
         self._check_prune(plan)
@@ -253,15 +196,19 @@ class _Extraction:
             if not plan.read:
                 return
             self.tally = Tally(reader.settled_by_tool(connection))
+            if schema and self.recall.top_k and (plan.pending or plan.extended):
+                unowned = self.recall.unowned_patterns(self.db.name)
+                self.recall.own.add(own_entries(connection, schema, self.settings, plan.changed, unowned))
         if schema and plan.extended:
             self._extend(schema, plan)
         self._extract(outcome, plan)
-        committer.flush()
-        with database.writing(self.db) as connection:
-            left = self._copy(connection, schema, plan.twins)
-        for document in self._among(left):
-            cause = f"it has the content of {left[document.id]}, which was not read whole"
-            committer.add([(document, Extraction(None, [cause], interrupted=True))])
+        if plan.twins:
+            committer.flush()
+            with database.writing(self.db) as connection:
+                left = self._copy(connection, schema, plan.twins)
+            for document in self._among(left):
+                cause = f"it has the content of {left[document.id]}, which was not read whole"
+                committer.add([(document, Extraction(None, [cause], interrupted=True))])
         committer.flush()
         with database.writing(self.db) as connection:
             sources.save_sources(connection, ((name, self.collection.stamp(name), n) for name, n in plan.read.items()))
@@ -283,9 +230,19 @@ class _Extraction:
         """What earlier runs learned lasts until the user changes something, or redoes the outdated."""
         with database.reading(self.db) as connection:
             recipe = (database.get_meta(connection, LEARNED) or {}).get("recipe")
-        return (
-            str(recipe) if recipe in self.changes.current and "outdated" not in self.job.redo else self.committer.recipe
-        )
+        lasts = recipe in self.changes.current and "outdated" not in self.job.redo
+        return str(recipe) if lasts else self.committer.recipe
+
+    def _adopt_conventions(self, documents: Iterator[Document]) -> Iterator[Document]:
+        """From the stored documents and the first of these, which are given back."""
+        if self.settings.locale:
+            return documents
+        head = list(islice(documents, MOST_DOCUMENTS // 2))
+        head[:OPENED_AHEAD] = in_parallel(self.runtime.parsers.opened, head[:OPENED_AHEAD])
+        texts = [document.text for document in head if document.text]
+        texts += reader.sample_texts(self.db, MOST_DOCUMENTS - len(texts), MOST_CHARACTERS + 1)
+        self.runtime.conventions = self.pipeline.conventions = with_collection(Conventions(), texts)
+        return chain(head, documents)
 
     def _copy(self, connection: Connection, schema: Schema | None, twins: list[Twin]) -> dict[str, str]:
         """Returns those whose twin failed, each with that twin."""
@@ -303,6 +260,7 @@ class _Extraction:
 
     def _extend(self, schema: Schema, plan: Plan) -> None:
         """The model is asked only for the fields that the schema has gained."""
+        documents = self._adopt_conventions(self._among(plan.extended))
         model, rows = self._model_path(schema), dict[str, Row]()
 
         def loaded(documents: Iterator[Document]) -> Iterator[Document]:
@@ -319,8 +277,7 @@ class _Extraction:
             del rows[document.id]
             return extraction
 
-        documents = loaded(self._among(plan.extended))
-        self.runtime.over("extend", "Adding columns", documents, len(plan.extended), extend, self.committer.add)
+        self.runtime.over("extend", "Adding columns", loaded(documents), len(plan.extended), extend, self.committer.add)
 
     def _extract(self, outcome: Outcome, plan: Plan) -> None:
         schema, pending = outcome.schema, self._among(plan.pending)
@@ -336,11 +293,11 @@ class _Extraction:
             self.committer.add(failures)
         if not first or not schema:
             return
-        documents, total = chain([first], pending), len(plan.pending) - len(failures)
+        documents, total = self._adopt_conventions(chain([first], pending)), len(plan.pending) - len(failures)
         if self.settings.cluster:
             cluster.extract(documents, total, schema, self.job.tools, self.runtime, self.committer, outcome.savings)
             return
-        kept = Kept(self.settings, self._learned_under(), self.runtime.learned)
-        cascade = Cascade(self.runtime, schema.root, self._model_path(schema), kept.load(), kept.save)
+        learned = LearnedStore(self.settings, self._learned_under(), self.runtime.learned)
+        cascade = Cascade(self.runtime, schema.root, self._model_path(schema), learned.load(), learned.save)
         outcome.savings = cascade.savings
         cascade.run(documents, total, self.committer.add)

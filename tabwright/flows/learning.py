@@ -48,7 +48,7 @@ def run_learning(
     if len(split.examples) < FEWEST_VALUES:
         raise UsageError(f"{folder} has {len(split.examples)} usable train examples, and learn needs {FEWEST_VALUES}.")
     samples = [Sample(Sheet(example.document, conventions), example.record) for example in split.examples]
-    root, by_sheet = dataset.schema.root, {sample.sheet: sample for sample in samples}
+    root, by_sheet = split.schema.root, {sample.sheet: sample for sample in samples}
 
     learned = Learned(
         target_precision=settings.target_precision or DEFAULT_PRECISION, known=learn_known_values(root, samples)

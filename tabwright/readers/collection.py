@@ -1,8 +1,10 @@
 """The files of one run, under the names that the database knows them by."""
 
+import hashlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -23,7 +25,7 @@ class Collection:
     def __init__(self, sources: Sequence[str | Path], own_files: Sequence[Path], settings: Settings) -> None:
         self._sources, self._settings, self._home = sources, settings, os.path.dirname(located(settings.db))
         self._stamps = list_files(sources, own_files)
-        self.locations = {source_name(location, self._home): location for location in self._stamps}
+        self.locations = _named(self._stamps, self._home)
         self._downloads: TemporaryDirectory[str] | None = None
         self._copies: dict[str, Path | TabwrightError] = {}
 
@@ -107,6 +109,16 @@ class Collection:
             self._downloads = self._downloads or TemporaryDirectory(prefix="tabwright-")
             copies = in_parallel(fetched, enumerate(names, len(self._copies)), DOWNLOADS_AT_ONCE)
             self._copies.update(zip(names, copies, strict=True))
+
+
+def _named(locations: Iterable[str], home: str) -> dict[str, str]:
+    """Addresses that differ only in what a name leaves out, such as a query, are told apart by a digest."""
+    names = {location: source_name(location, home) for location in locations}
+    counts = Counter(names.values())
+    return {
+        name if counts[name] == 1 else f"{name}#{hashlib.sha256(os.fsencode(location)).hexdigest()[:8]}": location
+        for location, name in names.items()
+    }
 
 
 def _is_gone(path: Path) -> bool:

@@ -10,9 +10,11 @@ from tabwright.core.decoding import cleaned
 from tabwright.core.errors import UsageError
 from tabwright.core.remote import is_url, remote_files, without_credentials
 from tabwright.core.settings import SETTINGS_FILE
+from tabwright.core.threads import in_parallel
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx", SETTINGS_FILE.name)
 _BESIDE_A_DATABASE = ("", ".wal", ".lock", ".replies", ".replies-wal", ".replies-shm")
+LISTED_AT_ONCE = 16
 SETTLED_NANOSECONDS = 2_000_000_000
 """A file that is younger may change again within one tick of the file system's clock."""
 
@@ -24,9 +26,11 @@ def list_files(sources: Sequence[str | Path], own_files: Sequence[Path] = ()) ->
     """`own_files` are the run's database and schema, which may lie among the documents."""
     found: Stamps = {}
     settled = time.time_ns() - SETTLED_NANOSECONDS
+    urls = [str(source) for source in sources if is_url(source)]
+    listed = dict(zip(urls, in_parallel(remote_files, urls, LISTED_AT_ONCE), strict=True))
     for source in sources:
         if is_url(source):
-            found |= {url: stamp for url, stamp in remote_files(str(source)) if not _is_clutter(url.rpartition("/")[2])}
+            found |= {url: stamp for url, stamp in listed[str(source)] if not _is_clutter(url.rpartition("/")[2])}
             continue
         path = os.path.expanduser(source)
         matches = [path] if os.path.lexists(path) else _matching(path)

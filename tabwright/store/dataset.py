@@ -30,7 +30,7 @@ def reviewed_documents(
                WHERE NOT stale AND id IN (SELECT document FROM _corrections own WHERE {APPLIES} AND {among})
                AND id NOT IN (SELECT document FROM _cells WHERE {among} AND {UNREVIEWED})
                ORDER BY digest, id"""
-    documents = as_dicts(connection, query, {"only": [only] if isinstance(only, str) else only and list(only)})
+    documents = as_dicts(connection, query, {"only": only and list(only)})
     roots = stored_rows(connection, schema, [document["id"] for document in documents]) if documents else {}
     return [document | {"record": record_of(roots[document["id"]])} for document in documents]
 

@@ -124,10 +124,11 @@ def settled_by_tool(connection: Connection) -> list[tuple[str, str, str, int]]:
     return connection.execute(query).fetchall()
 
 
-def sample_texts(path: Path, count: int) -> list[str]:
+def sample_texts(path: Path, count: int, length: int = 1000) -> list[str]:
+    """The beginnings of some stored documents."""
     with reading(path) as connection:
-        query = "SELECT left(text, 1000) FROM _documents WHERE status = 'done' LIMIT ?"
-        return [text for (text,) in connection.execute(query, [count]).fetchall()]
+        query = "SELECT left(text, ?) FROM _documents WHERE status = 'done' LIMIT ?"
+        return [text for (text,) in connection.execute(query, [length, count]).fetchall()]
 
 
 def row_counts(connection: Connection, schema: Schema | None) -> dict[str, int]:

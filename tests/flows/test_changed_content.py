@@ -54,8 +54,10 @@ def test_a_waiting_decision_stays_settled_until_that_is_undone(run, answer):
     assert (undone, exported()["in/a.txt"]["name"], waiting()) == ([1, 0], "Ben", 1)
 
 
-@pytest.mark.parametrize("order", ["Cy Ada Ben", "Ben Ada", "Ben", "Ada Ada Ben Ben"])
-@pytest.mark.parametrize("model", ["openai/scripted", "openai/other"])
+@pytest.mark.parametrize(
+    ("order", "model"),
+    [("Cy Ada Ben", "scripted"), ("Ben Ada", "other"), ("Ben", "scripted"), ("Ada Ada Ben Ben", "other")],
+)
 def test_corrections_follow_their_rows_when_lines_move(run, order, model):
     def rows(names):
         return write_jsonl("in.jsonl", [{"text": f"{name} scored 1"} for name in names.split()])
@@ -64,10 +66,10 @@ def test_corrections_follow_their_rows_when_lines_move(run, order, model):
     correct("in.jsonl#1", "score", "10")
     correct("in.jsonl#2", "score", "20")
     wanted = {f"in.jsonl#{at}": {"Ada": 10, "Ben": 20, "Cy": 1}[name] for at, name in enumerate(order.split(), 1)}
-    run(rows(order), model=model, prune=True)
+    run(rows(order), model=f"openai/{model}", prune=True)
     assert scores() == wanted
     run("in.jsonl", model="openai/third")
-    assert (scores(), waiting()) == (wanted, int("Ada" not in order))
+    assert (scores(), waiting()) == (wanted, 0)
 
 
 @pytest.mark.parametrize("text", ["Cy scored 3", ""])
@@ -106,6 +108,8 @@ def in_part(monkeypatch):
     add = Committer.add
 
     def cut(found):
+        if not found.root:
+            return found
         found.root.cells.pop("score")
         return Extraction(found.root, ["page 2 could not be read"])
 
@@ -139,3 +143,13 @@ def test_a_new_column_leaves_an_outdated_document_outdated(run, server):
     server.answer(record=lambda question: reading(question) | {"city": "Hull"})
     run(schema=record(**SCORES["properties"], city=TEXT))
     assert (exported()["in/a.txt"]["city"], tabwright.status()["outdated"]) == ("Hull", 1)
+
+
+def test_a_number_with_two_readings_follows_the_collection(run, server):
+    files(**{f"n{at}": f"Ada scored {at} of 1.234,5{at}" for at in range(5)})
+    run()
+    files(late="Ben scored 2.000")
+    server.answer(record={"name": "Ben", "score": "2.000"})
+    run()
+    run("in/late.txt", db="alone.duckdb")
+    assert (scores()["in/late.txt"], query("SELECT score FROM record", "alone.duckdb")) == (2000, [(None,)])

@@ -32,7 +32,8 @@ from support import (
 import tabwright
 from tabwright.core.settings import load_settings
 from tabwright.llm.gateway import Gateway
-from tabwright.review.desk import Decision, Desk
+from tabwright.review.decisions import Decision
+from tabwright.review.service import ReviewService
 
 ADVICE = "The port is the last word."
 
@@ -56,12 +57,12 @@ def store(server):
     labelled("../orders", {number: slip(number) for number in range(10, 22)})
     shutil.copy("../orders/train.jsonl", "../orders/calibrate.jsonl")
     tabwright.optimize("../orders", out="program", optimizer="labels", **model)
-    tabwright.learn("../orders", out="program")
+    tabwright.learn("../orders", out="program", target_precision=0.8)
     tabwright.eval("../orders", split="calibrate", calibrate="program", name="first", **model)
 
     tabwright.extract(collection("in.jsonl", {1: slip(1), 2: slip(2), 3: ""}), schema=ORDER, **model)
-    with closing(Desk(load_settings(memory=False), print)) as desk:
-        desk.decide(Decision("1", "record", 0, "buyer", "correct", "Harbour Supplies", order(1)["buyer"]))
+    with closing(ReviewService(load_settings(memory=False))) as review:
+        review.decide(Decision("1", "record", 0, "buyer", "correct", "Harbour Supplies", order(1)["buyer"]))
     pattern = write_jsonl(
         "../patterns.jsonl", [{"fault": "wrong_value", "field": "buyer", "revision": "Not the shop."}]
     )
@@ -105,7 +106,7 @@ def reviewed(server, model):
     server.answer(record=lambda question: knowing(question) | {"seller": "Harbour Supplies"})
     tabwright.extract("slips", schema=ORDER, db="reviewed.duckdb", **model)
     first, second = order(1), order(2)
-    with closing(Desk(load_settings(db="reviewed.duckdb"), print)) as desk:
+    with closing(ReviewService(load_settings(db="reviewed.duckdb"))) as review:
         for decision in (
             Decision("slips/1.txt", "record", 0, "seller", "correct", first["seller"], "Harbour Supplies"),
             Decision("slips/1.txt", action="accept_document"),
@@ -116,8 +117,8 @@ def reviewed(server, model):
             Decision("slips/3.txt", "record", 0, "seller", "correct", order(3)["seller"], "Harbour Supplies"),
             Decision("slips/5.txt", "record", 0, "seller", "correct", "Nobody", "Harbour Supplies"),
         ):
-            desk.decide(decision)
-        desk.undo()
+            review.decide(decision)
+        review.undo()
     Path("slips/3.txt").write_text(slip(4))
     Path("slips/5.txt").write_text(slip(6))
     server.answer(record=lambda question: Raw("no") if " R6" in question.text else knowing(question))
@@ -128,10 +129,10 @@ def used(server):
     model = server.settings | {"cache": "../cache"}
     optimized(server, model)
     labelled("../orders", {number: (slip if number % 2 else card)(number) for number in range(10, 40)})
-    tabwright.learn("../orders", out="rules")
+    tabwright.learn("../orders", out="rules", target_precision=0.8)
     reviewed(server, model)
 
-    # An open request leaves a template in the memory, and a revision that worked leaves a pattern.
+    # An open request, and a revision that worked.
     columns = [{"name": "name", "type": "text"}, {"name": "venue", "type": "text"}]
     server.answer(tables=[{"name": "game", "key": ["name"], "columns": columns}], record={"game": [{"name": "Ada"}]})
     games = write_jsonl("games.jsonl", [{"text": "Ada won the long chess game today."}])
@@ -144,8 +145,8 @@ def used(server):
     engine = ScriptedEngine(answering(rows=lambda question: [reading(question)]))
     with patch("tabwright.flows.runtime.open_gateway", lambda settings, note: Gateway(engine, settings)):
         tabwright.extract(scores, schema=SCORES, db="defaults.duckdb")
-    with closing(Desk(load_settings(db="defaults.duckdb", memory=False), print)) as desk:
-        desk.decide(Decision("scores.jsonl#2", "record", 0, "name", "correct", "Benjamin", "Ben"))
+    with closing(ReviewService(load_settings(db="defaults.duckdb", memory=False))) as review:
+        review.decide(Decision("scores.jsonl#2", "record", 0, "name", "correct", "Benjamin", "Ben"))
     server.answer(names=lambda question: {"ships": question.text.split()[:1]}, rows=[{"port": "Oslo"}])
     tabwright.extract("ships/test.jsonl", schema="ships/schema.json", program="narrow", db="ships.duckdb", **model)
 

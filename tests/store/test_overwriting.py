@@ -14,7 +14,8 @@ from support import SCORES, write_dataset, write_jsonl
 import tabwright
 from tabwright.core.files import replacing
 from tabwright.core.settings import load_settings
-from tabwright.flows.extraction import Job, run_extraction
+from tabwright.flows.extraction import run_extraction
+from tabwright.flows.job import Job
 from tabwright.flows.runtime import Reporter
 
 FORMATS = ["jsonl", "csv", "parquet", "xlsx"]
