@@ -48,20 +48,20 @@ def llama_cpp(work: Path) -> Complete:
 
 def runtime(work: Path) -> Complete:
     """Tabwright's own, with its batching, prefix cache and grammar."""
-    from tabwright.llm.embedded import EmbeddedEngine
-    from tabwright.llm.grammar import grammar_for
-    from tabwright.llm.weights import prepared
+    from dspy import lm15
 
-    engine = EmbeddedEngine(prepared(DEFAULT_MODEL, load_settings().cache, lambda message: None))
+    from tabwright.llm.embedded import open_embedded
+
+    engine = open_embedded(load_settings(model=DEFAULT_MODEL), lambda message: None)
 
     def complete(request: dict[str, Any]) -> dict[str, Any]:
-        shape = request.get("response_format", {}).get("json_schema", {}).get("schema")
-        most = request.get("max_tokens") or request.get("max_completion_tokens") or 1024
-        grammar = grammar_for(shape) if shape else None
-        reply, _ = engine._ask(
-            {"messages": request["messages"], "grammar": grammar, "max_tokens": most, "temperature": 0}
+        most = request.get("max_tokens") or request.get("max_completion_tokens")
+        asked = {"model": "model", "messages": request["messages"], "max_tokens": most or 1024}
+        asked |= {name: request[name] for name in ("response_format",) if request.get(name)}
+        reply, _ = engine.complete(lm15.request_from_openai_chat(asked))
+        return completion(
+            reply.text, reply.usage.input_tokens, reply.usage.output_tokens, reply.finish_reason == "length"
         )
-        return completion(reply["text"], reply["prompt_tokens"], reply["reply_tokens"], reply["cut_off"])
 
     complete({"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1})  # Loaded before the clock starts.
     return complete
