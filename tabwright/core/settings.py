@@ -98,7 +98,13 @@ class Settings(BaseSettings):
         same_server = base_url == self.base_url and (same_provider or bool(base_url))
         first_is_local = not self.base_url and (self.model == DEFAULT_MODEL or Path(self.model).exists())
         key = self.api_key if same_server or first_is_local else None
-        own = {"model": model, "base_url": base_url, "api_key": key, "program": None, "escalate_to": None}
+        own: dict[str, Any] = {
+            "model": model,
+            "base_url": base_url,
+            "api_key": key,
+            "program": None,
+            "escalate_to": None,
+        }
         own |= {"prompt_price": None, "reply_price": None, "context_tokens": None, "batch": False}
         return self.model_copy(update=own).with_lm(None)
 
@@ -112,7 +118,7 @@ class Settings(BaseSettings):
 
 def load_settings(**given: Any) -> Settings:
     """`model` may be a `dspy.LM`."""
-    if hasattr(lm := given.get("model"), "kwargs"):
+    if (lm := given.get("model")) and hasattr(lm, "kwargs"):
         settings = load_settings(**given | {"model": lm.model}).with_lm(lm)
         if given.get("base_url") or given.get("api_key") or settings.cluster or settings.batch:
             raise UsageError("A dspy.LM has its own address and key, and works with neither batch nor cluster.")

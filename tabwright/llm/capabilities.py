@@ -68,6 +68,9 @@ class Capabilities:
             logprobs=self._takes["logprobs"] and self._gives_logprobs,
         )
 
+    def lacks(self, feature: str) -> bool:
+        return self._takes.get(feature) is False
+
     def features_for(self, request: lm15.Request) -> set[str]:
         """Those that the request is to be sent with."""
         features = {feature for feature, taken in self._takes.items() if taken} - {"images"}

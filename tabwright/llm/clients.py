@@ -8,7 +8,7 @@ import dspy
 from dspy import lm15
 from dspy.clients.model_metadata import model_info
 from dspy.clients.requests import build_request
-from dspy.utils.exceptions import LMError
+from dspy.utils.exceptions import LMConfigurationError, LMError, LMUnsupportedFeatureError
 
 from tabwright.core.errors import UsageError
 from tabwright.core.settings import Settings
@@ -18,6 +18,12 @@ from tabwright.llm.transport import Transport
 
 NO_KEY = "unused"
 """Sent in place of a key, so that lm15 looks for none of the user's."""
+_DSPY_ERRORS = (
+    (LMUnsupportedFeatureError, lm15.UnsupportedFeatureError),
+    (LMConfigurationError, lm15.ConfigurationError),
+    (LMError, lm15.LM15Error),
+)
+_OLLAMA_OPTIONS = {"api_base", "api_key", "num_ctx", "temperature", "max_tokens"}
 
 
 class Client(Protocol):
@@ -59,7 +65,10 @@ class ProviderClient:
     def _unsupported(self) -> dict[str, bool]:
         """What the protocol would drop without a word."""
         schema = {"type": "json_schema", "name": "reply", "schema": {"type": "object", "properties": {}}}
-        asked = {"supports_logprobs": {"logprobs": 1}, "supports_response_schema": {"response_format": schema}}
+        asked: dict[str, Any] = {
+            "supports_logprobs": {"logprobs": 1},
+            "supports_response_schema": {"response_format": schema},
+        }
         facts = {}
         for fact, options in asked.items():
             request = lm15.Request(self.model, (lm15.Message.user("."),), config=lm15.Config(**options))
@@ -89,8 +98,10 @@ class OwnClient:
             with dspy.context(disable_history=True):
                 return self._lm(replace(request, model=self._lm.model, config=replace(request.config, **self._options)))
         except LMError as error:
-            cause = error.__cause__
-            raise (cause if isinstance(cause, lm15.LM15Error) else lm15.LM15Error(error.message)) from None
+            if isinstance(error.__cause__, lm15.LM15Error):
+                raise error.__cause__ from None
+            kind = next(theirs for own, theirs in _DSPY_ERRORS if isinstance(error, own))
+            raise kind(error.message) from None
         except ImportError as error:
             raise lm15.ConfigurationError(str(error)) from error
 
@@ -99,9 +110,14 @@ class OwnClient:
 
 
 def open_client(settings: Settings) -> Client:
-    if settings.lm:
-        return OwnClient(settings.lm)
-    route = route_of(settings)
+    route, lm = route_of(settings), settings.lm
+    if lm and route and route.protocol == "ollama" and lm.engine == "auto" and lm.kwargs.keys() <= _OLLAMA_OPTIONS:
+        # DSPy would use the protocol in which Ollama cuts long prompts.
+        route = replace(route, address=lm.kwargs.get("api_base") or route.address, key=lm.kwargs.get("api_key"))
+        context = lm.kwargs.get("num_ctx") or settings.context_tokens
+        return OllamaClient(route, Transport(settings.concurrency + 1), context, lm.kwargs.get("temperature"))
+    if lm:
+        return OwnClient(lm)
     assert route
     provider = PROVIDERS[route.provider]
     if not route.key and provider.needs_key and not settings.base_url:
@@ -110,7 +126,7 @@ def open_client(settings: Settings) -> Client:
         raise UsageError(f"Model {settings.model} needs an address: set {route.provider.upper()}_API_BASE.")
     transport = Transport(settings.concurrency + 1)  # One more, for asking whether the server is up.
     served: dict[str, Any] = {}
-    if route.protocol != "ollama" and (route.unknown_server or route.protocol == "vllm" or settings.base_url):
+    if route.protocol != "ollama" and (settings.base_url or route.protocol == "vllm"):
         route, served = _as_served(route, settings.model, transport)
     if route.protocol == "ollama":
         return OllamaClient(route, transport, settings.context_tokens)

@@ -18,7 +18,7 @@ _TOO_LONG = re.compile(
 _RETRY_DELAY = re.compile(r'(?:"retryDelay":\s*"|Please retry in )([\d.]+)s')
 
 
-def classified(error: lm15.LM15Error) -> Exception:
+def classified(error: lm15.LM15Error) -> lm15.LM15Error | RefusedError:
     """The error in the class that says what to do: stop, wait, try again, split the text, or fail the document."""
     message, body = message_of(error), getattr(error, "body", "")
     if isinstance(error, lm15.BillingError) or _NO_CREDIT.search(message):

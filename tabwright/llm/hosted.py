@@ -97,6 +97,8 @@ class HostedEngine:
         without = frozenset[str]()
         while not self._closed.done():
             fitted, features = self.fitted(request, without)
+            if "images" in features and self.capabilities.lacks("images"):  # Ollama would answer without a look.
+                raise ImagesRefusedError("the model takes no images")
             try:
                 response = self.client.complete(fitted)
             except lm15.LM15Error as error:
@@ -118,7 +120,7 @@ class HostedEngine:
         raise TabwrightError("The run was stopped.")
 
     def _without_keys(self, message: str) -> str:
-        keys = [value for name, value in os.environ.items() if name.endswith("API_KEY")]
+        keys: list[Any] = [value for name, value in os.environ.items() if name.endswith("API_KEY")]
         keys += [
             self._route.key if self._route else None,
             self._settings.lm and self._settings.lm.kwargs.get("api_key"),

@@ -13,10 +13,12 @@ CONTEXT_TOKENS = 16_384
 
 
 class OllamaClient:
-    def __init__(self, route: Route, transport: Transport, context_tokens: int | None) -> None:
+    def __init__(
+        self, route: Route, transport: Transport, context_tokens: int | None, temperature: float | None = None
+    ) -> None:
         self.provider, self.protocol, self.model = "ollama", "ollama", route.model
         self._url, self._key = (route.address or "").rstrip("/").removesuffix("/v1"), route.key
-        self._transport = transport
+        self._transport, self._temperature = transport, temperature
         shown = transport.json(f"{self._url}/api/show", self._key, {"model": self.model})
         trained = [size for name, size in shown.get("model_info", {}).items() if name.endswith(".context_length")]
         configured = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters", ""), re.MULTILINE)
@@ -60,11 +62,12 @@ class OllamaClient:
             messages.append({"role": message.role, "content": text} | ({"images": images} if images else {}))
         functions = [{"name": t.name, "description": t.description, "parameters": t.parameters} for t in request.tools]
         options = {"num_ctx": self._context, "num_predict": self._context // 2}
+        temperature = config.temperature if self._temperature is None else self._temperature
         optional = {
             "format": (config.response_format or {}).get("schema"),
             "tools": [{"type": "function", "function": function} for function in functions],
             "logprobs": config.logprobs is not None,
-            "options": options | ({} if config.temperature is None else {"temperature": config.temperature}),
+            "options": options | ({} if temperature is None else {"temperature": temperature}),
         }
         body = {"model": self.model, "messages": messages, "stream": False, "truncate": False, "shift": False}
         return body | {name: value for name, value in optional.items() if value}

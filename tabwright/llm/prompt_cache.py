@@ -43,7 +43,7 @@ class CacheMarks:
 
 def _common(earlier: list[str], texts: list[str]) -> list[str]:
     """The messages that both begin with, and the whole lines of the first in which they differ."""
-    shared = []
+    shared: list[str] = []
     for one, other in zip(earlier, texts, strict=False):
         if one != other:
             pairs = zip(one.splitlines(keepends=True), other.rstrip().splitlines(keepends=True)[:-1], strict=False)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import dspy
 import pytest
-from provider_servers import KEY, Anthropic, Azure, Gemini, OpenAI, Vllm
+from provider_servers import KEY, Anthropic, Azure, Gemini, Ollama, OpenAI, Vllm
 from serving_fixtures import MODELS, ask, predict
 
 from tabwright.core.errors import TabwrightError, UsageError
@@ -135,6 +135,12 @@ def test_a_users_lm_sends_its_own_headers(serving):
     finally:
         dspy.lm15.unregister_provider("company")
     assert [seen.headers["x-team"] for seen in server.seen] == ["docs"]
+
+
+def test_a_users_lm_for_ollama_has_its_context_set(serving):
+    server = serving.server(Ollama)
+    ask(serving.gateway(dspy.LM("ollama_chat/reader", api_base=server.url, temperature=0.3, num_ctx=6000)))
+    assert [server.calls[0]["options"][name] for name in ("temperature", "num_ctx")] == [0.3, 6000]
 
 
 def test_a_users_lm_with_a_wrong_key_stops_the_run_without_showing_it(serving, own):

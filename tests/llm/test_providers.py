@@ -1,6 +1,7 @@
 """Requests and replies, against a server for each provider that refuses what the provider refuses."""
 
 import json
+from contextlib import closing
 
 import pytest
 from provider_servers import (
@@ -22,7 +23,9 @@ from provider_servers import (
 from serving_fixtures import MODELS, ask
 
 from tabwright.core.errors import CALL_FAILED, CutOffError, DocumentError, RefusedError, TabwrightError, TooLongError
+from tabwright.core.settings import load_settings
 from tabwright.llm.images import attached
+from tabwright.llm.vision import Vision
 from tabwright.modules.agent import Agent
 
 MAYBE_TEXT = {"type": ["string", "null"]}
@@ -330,6 +333,16 @@ def test_an_attached_image_is_shown_only_to_a_model_that_sees(serving, kind):
     with attached([b"page"]):
         assert ask(gateway).answer is gateway.profile.images is (kind in (OpenAI, Anthropic, Gemini))
     assert ask(gateway).answer is False
+
+
+def test_a_model_that_is_known_not_to_see_is_not_asked_about_a_picture(serving):
+    server = serving.server(Ollama)
+    notes = []
+    with closing(Vision(load_settings(model=MODELS[Ollama]), notes.append)) as vision:
+        for _ in range(2):
+            with pytest.raises(DocumentError, match="takes no images"):
+                vision.answer(b"page", "What is the total?")
+    assert (server.calls, len(notes)) == ([], 1)
 
 
 def test_the_text_is_sent_alone_if_the_image_is_refused_after_all(serving):
