@@ -153,7 +153,7 @@ def test_the_command_says_what_is_trusted_and_who_made_the_cells(server):
 @pytest.mark.parametrize(
     ("saved", "cause"),
     [
-        ('{"format_version": 2}', "has format 2"),
+        ('{"format_version": 3}', "has format 3"),
         ('{"layouts": [{}]}', "is damaged: layouts.0.marks"),
         ('{"tagger": {"heads": {"slots": [], "named_by": {}}, "digest": "../x"}}', "is damaged: tagger.digest"),
         ('{"tagger": {"heads": {"slots": [], "named_by": {}}, "digest": "ab"}}', "tagger-ab.onnx"),

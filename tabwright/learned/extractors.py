@@ -20,7 +20,7 @@ from tabwright.learned.samples import ROWS, Field, Sample, Sheet, fields_of
 from tabwright.learned.tagger.tagging import Tagger
 from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust, without_blanks
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "learned.json"
 DEFAULT_PRECISION = 0.95
 LAPSED_SHARE = 0.25
@@ -117,7 +117,7 @@ def read_learned(program: Path | None) -> Learned:
     path = program and in_program(program, FILE)
     if not path or not path.exists():
         return Learned()
-    learned = read_saved(path, Learned, FORMAT_VERSION)
+    learned = read_saved(path, Learned, FORMAT_VERSION, older=[1])
     try:
         if learned.tagger:
             learned.tagger.load(path.parent)

@@ -76,12 +76,9 @@ class Recall:
         known = self._safely(self.bank.fingerprint, scopes)
         return f"{known} {self.top_k}" if known else ""
 
-    def learn_patterns(self, patterns: Iterable[Pattern], source: str = "") -> None:
+    def learn_patterns(self, patterns: Iterable[Pattern]) -> None:
         """For the rest of this run."""
-        self.own.add(entries.pattern_entry(pattern, source) for pattern in patterns)
-
-    def learn_template(self, schema: Schema, request: str, samples: Sequence[str], source: str) -> None:
-        """An inferred schema stays in its database."""
+        self.own.add(entries.pattern_entry(pattern, "") for pattern in patterns)
 
     def unowned_patterns(self, database_name: str) -> list[Pattern]:
         """Those that an earlier version wrote to the shared memory for a database of this name, in any folder."""
