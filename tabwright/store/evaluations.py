@@ -22,12 +22,14 @@ CREATE TABLE runs (name VARCHAR, recipe VARCHAR, dataset VARCHAR, split VARCHAR,
                    summary VARCHAR);
 CREATE TABLE results (run VARCHAR, example VARCHAR, digest VARCHAR, status VARCHAR, error VARCHAR, label VARCHAR,
                       record VARCHAR, f1 DOUBLE, judge INTEGER, scores VARCHAR, model_calls BIGINT,
-                      prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE, schema VARCHAR);
+                      prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE, schema VARCHAR,
+                      cached_tokens BIGINT);
 CREATE TABLE saved (recipe VARCHAR, key VARCHAR, value VARCHAR);
 """
 # Format 1 kept the work of finished runs too, and only that had a document's own schema.
 _FROM_FORMAT_1 = """
 ALTER TABLE results ADD COLUMN schema VARCHAR;
+ALTER TABLE results ADD COLUMN cached_tokens BIGINT;
 UPDATE results SET schema = saved.value ->> 'schema' FROM runs JOIN saved USING (recipe)
     WHERE name = run AND key = example || ' ' || digest;
 DELETE FROM saved;
