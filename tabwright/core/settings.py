@@ -145,5 +145,9 @@ def load_settings(**given: Any) -> Settings:
     if settings.batch and (settings.cluster or settings.learn):
         raise UsageError("--batch goes with neither --cluster nor --learn.")
     conventions_of(settings.locale)
+    try:
+        b"a".decode(settings.encoding or "utf-8", "replace")
+    except (LookupError, ValueError):
+        raise UsageError(f"Unknown encoding {settings.encoding!r}: use a name such as cp1252 or shift_jis.") from None
     # Learning asks the model about a few documents at a time, and each such step could wait for a day.
     return settings.model_copy(update={"learn": False}) if settings.batch else settings
