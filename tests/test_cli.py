@@ -11,6 +11,7 @@ import psutil
 import pytest
 from support import cli, command, query, write_jsonl
 
+import tabwright
 from tabwright.core.settings import load_settings
 
 
@@ -31,6 +32,20 @@ def test_a_run_shows_its_tables_and_names_the_files_that_failed(server):
     assert (again.returncode, json.loads(again.stdout)["skipped"]) == (0, 1)
     assert "in/empty.txt" in cli("status").stdout
     assert json.loads(cli("export", "--format", "csv", "--out", "o", "--json").stdout) == {"files": ["o/record.csv"]}
+
+
+def test_a_run_that_comes_back_empty_exits_with_3_and_lists_what_it_pruned(server):
+    Path("in").mkdir()
+    for name in ("Ada", "Ben", "Cy"):
+        Path(f"in/{name}.txt").write_text(f"{name} is 36.")
+    server.answer(record=lambda question: {"name": question.text.split()[0]})
+    tabwright.extract("in", ask="name and age", memory=False, **server.settings)
+    Path("in/Cy.txt").unlink()
+    server.answer(record={})
+    done = cli("extract", "in", "--ask", "name and age", "--prune", "--redo", "run:1", *server.flags)
+    assert (done.returncode, "Run 2 went wrong: every field came back empty" in done.stderr) == (3, True)
+    for shown in (done.stdout, cli("status").stdout):
+        assert "Pruned: in/Cy.txt\nFilled in record: name 0% (earlier 100%), age 0% (earlier 0%)" in shown
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ def command(
     stale = api.status(db)["stale"]
     output.print_warnings(output.errors, {"stale": stale})
     if as_json:
-        output.print_json({"files": files, "stale": stale})
+        output.print_json({"files": files} | ({"stale": stale} if stale else {}))
         return
     for file in files:
         output.say(output.results, f"Wrote {file}")

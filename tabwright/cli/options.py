@@ -36,7 +36,9 @@ VisionBaseUrl = Annotated[Text, Option(metavar="URL", help="The vision model's s
 Engine = Annotated[Text, Option(help="The language of the code that answers: sql or pandas.", show_default="sql")]
 Votes = Annotated[int | None, Option(metavar="N", help="Sample N programs, and take the commonest result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file that is not Tabwright's, or was edited.")]
-Encoding = Annotated[Text, Option(help="Of text files, such as cp1251.", show_default="detected")]
+Encoding = Annotated[
+    Text, Option(help="Of text and CSV files that are not Unicode, such as cp850.", show_default="detected")
+]
 Dataset = Annotated[Path, Argument(metavar="DATASET", help="A folder of labelled documents or questions.")]
 
 

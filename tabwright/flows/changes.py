@@ -14,7 +14,7 @@ from tabwright.readers.collection import Collection
 from tabwright.readers.parsers import stall_cause
 from tabwright.readers.sources import UNKNOWN_DIGEST
 from tabwright.store import database, redo, sources, writer
-from tabwright.store.recipes import Recipe, stored_recipes
+from tabwright.store.recipes import VERSION, Recipe, stored_recipes
 from tabwright.store.replay import Transfer, reviewed_contents
 from tabwright.store.writer import Stored
 
@@ -142,7 +142,8 @@ class Changes:
         finished, stamp = sources.finished_sources(connection, self.current, self._redone), self._collection.stamp
         self._unread = {name for name in self._names if name in finished and finished[name].stamp == stamp(name)}
         self._names = [name for name in self._names if name not in self._unread]
-        self._untouched = {name for name, own in sources.stamps(connection, self._names).items() if own == stamp(name)}
+        readings = sources.earlier_readings(connection, self._names)
+        self._untouched = {own[0] for own in readings if self._collection.is_untouched(*own)}
         return sum(finished[name].documents for name in self._unread)
 
     def _sort(self, plan: Plan) -> dict[str, str | None]:
@@ -178,7 +179,7 @@ class Changes:
             return earlier
         # A numbered row may be another one once the file is split into rows differently.
         is_same = document.source in self._untouched and not name.startswith(f"{document.source}#")
-        if is_same and earlier.status == "done" and not document.error:
+        if is_same and earlier.version < VERSION and earlier.status == "done" and not document.error:
             plan.reread[name] = document.digest
             self.stored[name] = earlier._replace(digest=document.digest)
         else:

@@ -4,11 +4,12 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from tabwright.core import remote
 from tabwright.core.document import Document
@@ -19,6 +20,7 @@ from tabwright.readers.listing import list_files, located, source_name
 from tabwright.readers.sources import documents_in, unavailable
 
 DOWNLOADS_AT_ONCE = 16
+_READING_SETTINGS = ("text_column", "id_column", "encoding")
 
 
 class Collection:
@@ -32,8 +34,18 @@ class Collection:
     def stamp(self, name: str) -> str | None:
         """Also of the settings by which the file becomes documents."""
         own = self._stamps[self.locations[name]]
-        settings = (self._settings.text_column, self._settings.id_column, self._settings.encoding)
+        settings = (getattr(self._settings, setting) for setting in _READING_SETTINGS)
         return own and " ".join(filter(None, (own, *settings)))
+
+    def is_untouched(self, name: str, stamp: str | None, read_at: float, settings: Mapping[str, Any]) -> bool:
+        """Whether the file, or a copy that kept its date, is as a run with these settings found it."""
+        own = self.stamp(name)
+        if not own or any(settings.get(key) != getattr(self._settings, key) for key in _READING_SETTINGS):
+            return False
+        if remote.is_url(self.locations[name]):
+            return own == stamp
+        size, modified, changed = own.split()[:3]
+        return int(changed) < read_at * 1e9 or (stamp or "").split()[:2] == [size, modified]
 
     def documents(self, names: Sequence[str]) -> Iterator[Document]:
         """Read anew at each pass, so that the collection is never in memory."""

@@ -22,11 +22,11 @@ UNKNOWN_DIGEST = "unknown"
 def documents_in(path: Path, source: str, settings: Settings) -> Iterator[Document]:
     rows = ROW_READERS.get(path.suffix.lower())
     if not rows or not os.path.isfile(path) or _needs_parser(path):
-        yield read_file(path, source)
+        yield read_file(path, source, settings.encoding)
         return
     try:
         row = None
-        for row in rows(path, settings.text_column, settings.id_column):
+        for row in rows(path, settings.text_column, settings.id_column, settings.encoding):
             yield _row_document(source, row)
         if row is None:
             raise DocumentError("it has no rows")
@@ -34,7 +34,7 @@ def documents_in(path: Path, source: str, settings: Settings) -> Iterator[Docume
         yield _unreadable(source, error)
 
 
-def read_file(path: Path, source: str) -> Document:
+def read_file(path: Path, source: str, encoding: str | None = None) -> Document:
     """A file that is more than text is only fingerprinted here; `Parsers` opens it."""
     try:
         if not stat.S_ISREG(path.stat().st_mode):
@@ -44,7 +44,7 @@ def read_file(path: Path, source: str) -> Document:
         if path.stat().st_size > most:
             raise DocumentError(f"it is larger than {most // 1_000_000} MB")
         if not needs_parser:
-            return Document(source, source, _file_text(path))
+            return Document(source, source, _file_text(path, encoding))
         with path.open("rb") as file:
             return Document(source, source, "", file=path, file_digest=hashlib.file_digest(file, "sha256").hexdigest())
     except (DocumentError, OSError) as error:
@@ -75,8 +75,8 @@ def _unreadable(source: str, error: Exception) -> Document:
     return Document(source, source, "", str(error))
 
 
-def _file_text(path: Path) -> str:
-    text = visible_text(decoded(path.read_bytes()), path.name)
+def _file_text(path: Path, encoding: str | None) -> str:
+    text = visible_text(decoded(path.read_bytes(), encoding), path.name)
     if not text.strip():
         raise DocumentError("it is empty")
     return text

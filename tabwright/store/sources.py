@@ -1,12 +1,15 @@
 """What the database knows of the files that its documents came from, and whole documents copied or removed."""
 
+import json
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import pyarrow
 
 from tabwright.core.duck import Connection, quoted
 from tabwright.core.schema import Schema
+from tabwright.store.recipes import OUTDATED
 from tabwright.store.writer import delete_documents, insert, owner_columns
 
 
@@ -25,9 +28,16 @@ def finished_sources(connection: Connection, recipes: Collection[str], redone: C
     return {source: Finished(*rest) for source, *rest in connection.execute(query, [list(recipes)]).fetchall()}
 
 
-def stamps(connection: Connection, sources: Collection[str]) -> dict[str, str]:
+def earlier_readings(connection: Connection, sources: Collection[str]) -> list[tuple[str, str | None, float, Any]]:
+    """Of each source that an older version read: its stamp, and the start and settings of that run."""
     connection.register("_read", pyarrow.table({"source": pyarrow.array(sources, "string")}))
-    return dict(connection.execute("SELECT source, stamp FROM _sources SEMI JOIN _read USING (source)").fetchall())
+    query = f"""SELECT source, stamp, epoch(started), settings FROM
+                (SELECT source, min(run) AS id FROM _documents SEMI JOIN _read USING (source)
+                 WHERE {OUTDATED} AND status = 'done' GROUP BY source)
+                JOIN _runs USING (id) LEFT JOIN _sources USING (source)"""
+    parsed = cache(json.loads)
+    found = connection.execute(query).fetchall()
+    return [(source, stamp, started, parsed(settings)) for source, stamp, started, settings in found]
 
 
 def unread_documents(connection: Connection) -> dict[str, str]:

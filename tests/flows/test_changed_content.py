@@ -153,3 +153,10 @@ def test_a_number_with_two_readings_follows_the_collection(run, server):
     run()
     run("in/late.txt", db="alone.duckdb")
     assert (scores()["in/late.txt"], query("SELECT score FROM record", "alone.duckdb")) == (2000, [(None,)])
+
+
+def test_naming_the_encoding_reads_an_untouched_file_again(run):
+    Path("in").mkdir()
+    Path("in/a.txt").write_bytes("Søren scored 1".encode("cp850"))
+    names = [run(encoding=encoding).to_pandas()["name"][0] for encoding in ("cp866", "cp850")]
+    assert names == ["SЫren", "Søren"]

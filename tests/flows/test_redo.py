@@ -1,6 +1,7 @@
 """What the user changes is redone by itself; what a release changes waits for `redo`."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,7 @@ def test_redo_takes_a_run_documents_files_and_folders(run):
     files(twin="Ada scored 0")
     run()
     counts = {"run:2": 3, "Ben": 1, "in/rows.jsonl": 2, "in/a/": 3, str(Path("in/a/p0.txt").absolute()): 1, ".": 6}
-    assert {word: run(redo=word, dry_run=True).skipped for word in counts} == {w: 6 - n for w, n in counts.items()}
+    assert {word: 6 - run(redo=word, dry_run=True).skipped for word in counts} == counts
     again = run(redo=["in/twin.txt", "Cy"])
     assert (again.done, again.model_calls, again.skipped) == (2, 2, 4)
     assert run(redo=f"run:{again.run}").done == 2
@@ -44,11 +45,17 @@ def test_status_counts_what_an_older_version_made_and_only_redo_touches_it(run):
     assert (run(redo="outdated").model_calls, tabwright.status()["outdated"]) == (2, 0)
 
 
-def test_a_reader_that_gives_another_text_for_an_untouched_file_redoes_nothing(run, monkeypatch):
-    write_jsonl("in/rows.jsonl", [{"id": "a", "text": "Ada scored 1"}, {"id": "blank", "text": ""}])
+@pytest.mark.parametrize("since", ["a stopped run", "a copy"])
+def test_a_reader_that_gives_another_text_for_an_untouched_file_redoes_nothing(run, monkeypatch, since):
+    source = write_jsonl("in/rows.jsonl", [{"id": "a", "text": "Ada scored 1", "other": "Ben scored 2"}])
     run()
     correct("a", "name", "Adeline")
+    with database.writing(Path("tabwright.duckdb")) as connection:
+        connection.execute("UPDATE _documents SET version = 0" + "; DELETE FROM _sources" * (since != "a copy"))
+    if since == "a copy":
+        Path(shutil.copy2(source, "copy")).replace(source)
     monkeypatch.setattr(sources, "cleaned", lambda text: text.replace("scored 1", "scored 1."))
+    assert run(text_column="other", dry_run=True).pending == 1
     assert run().model_calls == 0
     assert (run(redo="a").model_calls, exported()["a"]["name"]) == (1, "Adeline")
     assert query("SELECT text FROM _documents WHERE id = 'a'") == [("Ada scored 1.",)]
