@@ -61,8 +61,10 @@ def evaluation(dataset: str, program: str | None = None, limit: int | None = Non
 
 
 @flow(name="optimization")
-def optimization(dataset: str, out: str, optimizer: str = "bootstrap", budget: int = 1000) -> None:
-    result = tabwright.optimize(dataset, out=out, optimizer=optimizer, budget=budget)
+def optimization(
+    dataset: str, out: str, optimizer: str = "bootstrap", budget: int = 1000, overwrite: bool = False
+) -> None:
+    result = tabwright.optimize(dataset, out=out, optimizer=optimizer, budget=budget, overwrite=overwrite)
     failures = [{"error": message} for message in result["unfinished"]]
     report("optimization", result, ["measure", "before", "after", "kept", "program"], failures)
 

@@ -19,8 +19,7 @@ def check_prune(stored: Mapping[str, Stored], lost: Collection[str], given: Coll
     totals = _by_place(Counter(earlier.source for earlier in stored.values()))
     folders = {str(PurePosixPath(name)) for name in given}
     for place, count in losses.most_common():
-        is_within = any(own in folders for own in _places(place))
-        if is_within and 2 * count > totals[place] and (place in folders or count >= FEWEST_OF_A_PART):
+        if 2 * count > totals[place] and (place in folders or count >= FEWEST_OF_A_PART):
             raise TabwrightError(
                 f"--prune would remove {count:,} of the {totals[place]:,} documents of {place.replace(':/', '://')}, "
                 f"so nothing was done. If they are really gone, add --confirm-prune {len(lost)}."
