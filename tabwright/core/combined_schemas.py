@@ -24,7 +24,7 @@ def types_of(node: Node) -> set[str]:
     """Those that it declares or implies. Empty if it allows any."""
     declared = node.get("type")
     if declared is not None:
-        return {str(name).lower() for name in (declared if isinstance(declared, list) else [declared])}
+        return {str(name).strip().lower() for name in (declared if isinstance(declared, list) else [declared])}
     if "properties" in node or "items" in node:
         return {"object" if "properties" in node else "array"}
     return set(map(type_of, node["enum"])) if isinstance(node.get("enum"), list) else set()

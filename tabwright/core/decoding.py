@@ -1,6 +1,7 @@
 """Bytes to text, in whichever encoding a person's software saved them."""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TextIO
@@ -10,6 +11,7 @@ import chardet
 from tabwright.core import limits
 from tabwright.core.errors import DocumentError
 
+CODE_FENCE = re.compile(r"^```\w* *$", re.MULTILINE)
 _SAMPLE_BYTES = 1 << 17
 # Those that software saves today. Among all that exist, a short text fits too many.
 _IN_USE = (
@@ -29,9 +31,10 @@ def open_text(path: Path, encoding: str | None = None) -> TextIO:
 
 
 def read_text(path: Path) -> str:
-    """For a file that is read whole, such as a schema."""
+    """For a file that is read whole, such as a schema. It may have been copied with Markdown's code fence."""
     limits.check(path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes")
-    return decoded(path.read_bytes())
+    text = decoded(path.read_bytes())
+    return CODE_FENCE.sub("", text) if CODE_FENCE.match(text.lstrip()) else text
 
 
 def lines_of(file: TextIO) -> Iterator[str | None]:

@@ -148,6 +148,7 @@ class _Parser:
             raise ValueError(f"{name!r} has the unknown type {node['type']!r}")
         description = str(node.get("description") or "")
         kind, form, unit = _TYPES[node["type"]], node.get("format"), node.get("x-unit")
+        form = form.strip().lower() if isinstance(form, str) else form
         options = tuple(option for option in node.get("enum", ()) if option is not None)
         if kind == "text" and form in ("date", "date-time") and not options:
             kind = "date" if form == "date" else "datetime"
@@ -160,8 +161,8 @@ class _Parser:
             regex.compile(node.get("pattern", ""))
         except (regex.error, TypeError, RecursionError) as error:
             raise ValueError(f"the pattern of {name!r} is no regular expression ({error})") from None
-        limits = tuple((limit, node[limit]) for limit in LIMITS if limit in node)
-        if any(type_of(bound) not in ("integer", "number") for _, bound in limits):
+        limits = tuple((limit, node[limit]) for limit in LIMITS if node.get(limit) is not None)
+        if any(type_of(bound) not in ("integer", "number") or bound != bound for _, bound in limits):
             raise ValueError(f"a minimum or maximum of {name!r} is not a number")
         summary = kind == "text" and not options and bool(node.get("x-summary", _SUMMARY.search(spaced(name))))
         unit = str(unit) if unit else None

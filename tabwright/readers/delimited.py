@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tabwright.core import limits
-from tabwright.core.decoding import lines_of, open_text
+from tabwright.core.decoding import CODE_FENCE, lines_of, open_text
 from tabwright.core.errors import DocumentError
 
 DELIMITERS = ",;\t|"
@@ -28,11 +28,14 @@ class Record(NamedTuple):
 
 
 def lines_in(path: Path, encoding: str | None = None) -> Iterator[str]:
+    """A code fence around the whole file, as copied from Markdown, reads as empty lines."""
+    is_fenced = False
     with open_text(path, encoding) as file:
         for number, line in enumerate(lines_of(file), 1):
             if line is None:
                 raise DocumentError(f"line {number} has more than {limits.MAX_TEXT_BYTES:,} characters")
-            yield line
+            is_fenced = is_fenced or (number == 1 and bool(CODE_FENCE.match(line)))
+            yield "\n" if is_fenced and CODE_FENCE.match(line) else line
 
 
 def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:

@@ -3,6 +3,7 @@
 import json
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,10 @@ from tabwright.core import limits
 from tabwright.core.decoding import lines_of, open_text
 from tabwright.core.errors import DocumentError
 from tabwright.readers import delimited
+
+_NO_OBJECT = "is not a JSON object"
+_NO_DATA = ("#", "//", "```")
+"""What a comment or a code fence begins with."""
 
 
 class TextRow(NamedTuple):
@@ -37,17 +42,28 @@ def _no_column(wanted: str, names: Iterable[str]) -> str:
 
 
 def json_objects(path: Path, encoding: str | None = None) -> Iterator[tuple[int, dict[str, Any] | str]]:
-    """Each line's number and its object, or why it holds none. Blank lines are passed over."""
+    """Each line's number and its object, or why it holds none. The items of one JSON array count as lines."""
+    if items := _array_in(path, encoding):
+        yield from ((at, item if isinstance(item, dict) else _NO_OBJECT) for at, item in enumerate(items, 1))
+        return
     with open_text(path, encoding) as file:
         for number, line in enumerate(lines_of(file), 1):
             if line is None:
                 yield number, f"has more than {limits.MAX_TEXT_BYTES:,} characters"
-            elif line := line.strip().strip("\ufeff\x1a\0"):
+            elif (line := line.strip().strip("\ufeff\x1a\0")) and not line.startswith(_NO_DATA):
                 try:
-                    row = json.loads(line, strict=False)
+                    row = json.loads(line.removesuffix(","), strict=False)
                 except (ValueError, RecursionError):
                     row = None
-                yield number, row if isinstance(row, dict) else "is not a JSON object"
+                yield number, row if isinstance(row, dict) else _NO_OBJECT
+
+
+def _array_in(path: Path, encoding: str | None) -> list[Any] | None:
+    with open_text(path, encoding) as file, suppress(ValueError, RecursionError):
+        head = file.read(100).lstrip()
+        if head.startswith("[") and path.stat().st_size <= limits.MAX_TEXT_BYTES:
+            return list(json.loads(head + file.read(), strict=False))
+    return None
 
 
 def lowered(row: dict[str, Any]) -> dict[str, Any]:
