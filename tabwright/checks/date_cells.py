@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import date, datetime, time, timedelta
 
 import regex
 from text_to_num import alpha2digit
@@ -10,13 +10,15 @@ from text_to_num import alpha2digit
 from tabwright.checks import number_words
 from tabwright.checks.dates import YEARS_AHEAD, Date, as_utc, dates_in
 from tabwright.checks.source import Source
+from tabwright.checks.times import times_in
+from tabwright.checks.zones import offsets_named
 from tabwright.core.conventions import SET_LOCALE
 from tabwright.core.extraction import Cell, Claim, Fault
 from tabwright.core.json_schema import spaced
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
 
-REACH, SHORTEST_QUOTE = 80, 5
+REACH, TIME_REACH, SHORTEST_QUOTE = 80, 400, 5
 _NOT_A_DATE = "it is not one whole date"
 # What a column's name, or the label before a date, says of the century of a year of two digits.
 _PAST = regex.compile(r"\b(birth|born|dob\b|d o b|geb(urt|oorte|oren)|naissance|nacimiento|nascita|nascimento)")
@@ -29,20 +31,22 @@ def date_cells(source: Source, column: Column, claim: Claim, passages: Sequence[
     claimed = dates_in(stated[: 4 * REACH], loosely=True)
     said = claimed[0].days() if len(claimed) == 1 else []
     reading = said[0] if len(said) == 1 and stated.strip() != claim.quote.strip() else None
+    moment = claimed[0].moment(reading, source.origin) if reading else None
     places = source.find(claim.quote, passages)
     found = []
     for place in (place for place in places if place.length >= SHORTEST_QUOTE):
         around = Span(max(place.start - REACH, 0), place.end + REACH)
         quoted = [one for one in dates_in(source.text, around, loosely=True) if _is_quoted(one, place, column)]
         quoted = [one for one in quoted if not reading or _may_be(one, reading)]
-        found += [_as_quoted(one, place) for one in quoted] if len(quoted) == 1 or reading else []
+        found += [(one, place) for one in quoted] if len(quoted) == 1 or reading else []
     if found:
-        return [_cell(source, column, one, reading) for one in dict.fromkeys(found)]
+        return list(dict.fromkeys(_timed(source, column, one, place, moment) for one, place in found))
     if completed := [cell for place in places if (cell := _completed(source, column, place, reading))]:
         return completed
     if said:  # It wrote the date in a form of its own.
         inside = (one for one in source.written_dates if any(one.span.overlaps(span) for span in passages))
-        return [_cell(source, column, one, reading) for one in inside if set(said) & set(_readings(one))]
+        same = (one for one in inside if set(said) & set(_readings(one)))
+        return [_timed(source, column, one, one.span, moment) for one in same]
     wrong = places or source.find(stated, passages)
     return [Cell(column.name, stated, span).withheld(Fault.WRONG_TYPE, _NOT_A_DATE) for span in wrong]
 
@@ -53,9 +57,23 @@ def _is_quoted(written: Date, place: Span, column: Column) -> bool:
     return overlap >= SHORTEST_QUOTE and (column.kind == "datetime" or written.day_span.overlaps(place))
 
 
-def _as_quoted(written: Date, place: Span) -> Date:
-    clock = written.time
-    return replace(written, time=None) if clock and not (clock.is_plain or clock.span.overlaps(place)) else written
+def _timed(source: Source, column: Column, written: Date, place: Span, reading: datetime | None) -> Cell:
+    """A time that does not stand beside its date counts where the model quotes it, or reads it."""
+    if written.time and not (written.time.is_plain or written.time.span.overlaps(place)):
+        written = replace(written, time=None)
+    if column.kind == "date" or written.time:
+        return _cell(source, column, written, reading)
+    times = [one for one in times_in(source.text, place) if not one.span.overlaps(written.day_span)][:1]
+    has_time = bool(reading and reading.time() != time())
+    if reading and has_time and not times:
+        around = Span(max(place.start - TIME_REACH, 0), place.end + TIME_REACH)
+        times = [one for one in times_in(source.text, around) if one.clock == reading.time()]
+    clock = min(times, key=lambda one: one.span.gap(place), default=None)
+    cell = _cell(source, column, replace(written, time=clock), reading)
+    says_more = regex.search(r"\d", source.text[written.span.end : place.end])
+    if not clock and not cell.fault and (has_time or says_more):
+        return replace(cell, value=place.of(source.text)).withheld(Fault.WRONG_TYPE, "its time is not understood")
+    return cell
 
 
 def _readings(written: Date) -> list[date]:
@@ -75,7 +93,8 @@ def _in_century(day: date, reading: date | None, written: Date) -> date:
     return reading if is_short and reading and f"{day:%y%m%d}" == f"{reading:%y%m%d}" else day
 
 
-def _cell(source: Source, column: Column, written: Date, reading: date | None) -> Cell:
+def _cell(source: Source, column: Column, written: Date, said: datetime | None) -> Cell:
+    reading = said.date() if said else None
     span = written.span if column.kind == "datetime" else written.day_span
     cell = Cell(column.name, span.of(source.text), span, method="date")
     days = [_in_century(day, reading, written) for day in _days(source, column, written, reading)]
@@ -87,6 +106,9 @@ def _cell(source: Source, column: Column, written: Date, reading: date | None) -
     if moment := written.moment(days[0], source.origin):
         return replace(cell, value=as_utc(moment))
     assert written.time and written.time.zone
+    for offset in offsets_named(written.time.zone.name):  # The model may know which of them is meant.
+        if said and said.tzinfo and datetime.combine(days[0], written.time.clock, offset) == said:
+            return replace(cell, value=as_utc(said))
     return cell.withheld(Fault.WRONG_TYPE, f"the time zone {written.time.zone.name!r} is not understood")
 
 
@@ -121,8 +143,10 @@ def _completed(source: Source, column: Column, place: Span, reading: date | None
         return None
     languages = [language for language in source.origin.languages if language in number_words.LANGUAGES]
     texts = [alpha2digit(quote, language, 0) for language in languages[:2]]
-    if reading and column.kind == "date" and str(reading.year) in source.text:
-        texts += [f"{text.rstrip('., ')} {reading.year}" for text in [quote, *texts]]
+    period = regex.compile(r" ?[-–] ?\d\d?,? (\d{4})\b").match(source.text, place.end)  # March 3-5, 2026
+    year = period.group(1) if period else str(reading.year) if reading else None
+    if year and column.kind == "date" and year in source.text:
+        texts += [f"{text.rstrip('., ')} {year}" for text in [quote, *texts]]
     for text in texts:
         found = dates_in(text)
         if len(found) == 1 and found[0].is_ordered and (not reading or reading in found[0].days()):

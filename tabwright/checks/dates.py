@@ -38,8 +38,8 @@ _FORMS = [
     rf"(?P<era>{'|'.join(_ERAS)})? ?(?<!\d)(?P<year>{_HAN}) ?[年년] ?"
     rf"(?P<month>{_HAN}) ?[月월] ?(?P<day>{_HAN}) ?[日일号]",
     rf"(?<!\d)(?P<day>\d\d?) (?i:tháng|thg) (?P<month>\d\d?),? (?:(?i:năm) )?{_YEAR}",
-    rf"(?<!\d[.,]?){_DAY}{_GAP}(?i:(?:day )?of |de |d[’'])?{_MONTH}"
-    rf"(?:{_GAP}(?i:del? |of |[พค]\.ศ\. ?)?{_YEAR}|(?:[-/]| ?['’]|(?<=\d\p{{L}}{{3}})|(?P<loose>,? )){_SHORT_YEAR})",
+    rf"(?<!\d[.,]?){_DAY}{_GAP}(?i:(?:day\s)?of\s|de\s|d[’'])?{_MONTH}"
+    rf"(?:{_GAP}(?i:del?\s|of\s|[พค]\.ศ\. ?)?{_YEAR}|(?:[-/]| ?['’]|(?<=\d\p{{L}}{{3}})|(?P<loose>,? )){_SHORT_YEAR})",
     rf"(?<![\p{{L}}\p{{M}}]){_MONTH}{_GAP}(?:the )?{_DAY}"
     rf"(?:{_GAP}{_YEAR}|(?:[-/]|,? ['’]|(?P<loose>, )){_SHORT_YEAR}| (?=\d\d:)[\d:]{{8}} (?:[A-Z]{{3,4}} )?{_YEAR})",
     rf"(?<!\d)(?P<year>\d{{4}})(?:\. | m\. |[-/]|(?P<loose> )){_MONTH}{_GAP}(?P<day>\d\d?)(?![\d:])",

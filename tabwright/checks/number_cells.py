@@ -49,8 +49,8 @@ def _quoted(source: Source, column: Column, place: Span, reading: Number | None)
     near = source.numbers_in([Span(max(place.start - 40, 0), place.end)])
     numbers = [number for number in near if number.span.overlaps(place) and number.sizes]
     if not any(char.isnumeric() and not char.isalpha() for char in place.of(source.text)):
-        spelled = spelled_in_any(source.text, _with_whole_words(source, place), source.origin.languages)
-        found = [in_context(source.text, span, source.origin, size) for span, size in spelled if span.overlaps(place)]
+        spelled = spelled_in_any(source.text, _with_whole_words(source, place), place, source.origin.languages)
+        found = [in_context(source.text, span, source.origin, size) for span, size in spelled]
         numbers = outermost(sorted([*found, *numbers], key=lambda number: number.span))
     if reading:
         return outermost([number for number in numbers if _is_meant(source, column, number, reading)])
@@ -113,7 +113,7 @@ def _cell(source: Source, column: Column, number: Number, place: Span, reading: 
     if size is None:
         either = " or ".join(f"{one.normalize():f}" for one in sorted(_values(number)))
         return written.withheld(Fault.WRONG_TYPE, f"it could be {either}{SET_LOCALE}")
-    factor = _factor(source, number, size, place, reading)
+    factor = _factor(source, column, number, size, place, reading)
     if factor is None:
         return written.withheld(Fault.WRONG_TYPE, number.doubt or "")
     span = number.mark if number.mark and factor < 0 else number.span
@@ -143,7 +143,9 @@ def _size(source: Source, column: Column, number: Number, reading: Number | None
     return None if comma is None else number.size(comma)
 
 
-def _factor(source: Source, number: Number, size: Decimal, place: Span, reading: Number | None) -> Decimal | None:
+def _factor(
+    source: Source, column: Column, number: Number, size: Decimal, place: Span, reading: Number | None
+) -> Decimal | None:
     """Its sign and scale. Where the document allows several, the model's reading chooses. None if they are in doubt."""
     if reading:
         chosen = [one for one in (number.factor, *number.other_factors) if size * one in _values(reading)]
@@ -153,8 +155,10 @@ def _factor(source: Source, number: Number, size: Decimal, place: Span, reading:
             return chosen[0]
         if number.is_worked_out and number.doubt:
             return number.factor
-        if reading.factor < 0 < number.factor and not number.doubt and _has_other_words(source, number, place):
-            return -number.factor  # "a loss of $5 million"
+        if reading.factor < 0 < number.factor and not number.doubt:
+            # Words give the sign: those of "a loss of $5 million", or those that the column asks about.
+            is_asked = regex.search(r"(?i)negativ|négati|minus", column.description)
+            return -number.factor if is_asked or _has_other_words(source, number, place) else number.factor
     elif number.mark and number.mark.start == place.start < place.end <= number.mark.end + 4:
         has_one_scale = {abs(one) for one in number.other_factors} == {abs(number.factor)}
         if has_one_scale and regex.match(r"\p{Pd}", source.text[place.start]):

@@ -2,10 +2,11 @@
 
 import unicodedata
 from collections.abc import Iterator, Sequence
+from decimal import Decimal
 from functools import lru_cache
 
 import regex
-from text_to_num import text2num
+from text_to_num import alpha2digit, text2num
 
 from tabwright.core.span import Span
 
@@ -13,10 +14,13 @@ LANGUAGES = ("en", "de", "fr", "es", "pt", "it", "nl", "da")
 LONGEST = 14
 """The most words of one number."""
 HAN_NUMERAL = r"[〇零一二两兩三四五六七八九壹贰貳叁參肆伍陆陸柒捌玖十拾百佰千仟万萬亿億]"
+_PART_OF_MORE = regex.compile(r"(?i)(?:\d[\s-]{0,2}|\b(?:half|quarter) (?:of )?(?:an? )?)\Z")
+"""What stands before the `million` of `2 million` and of `half a million`."""
+_AND_A_HALF = regex.compile(r"(?i)[ -]and[ -]a[ -]half\b")
 _WORD = regex.compile(r"\p{Latin}+")
 
 
-def spelled_numbers(text: str, within: Span, language: str) -> Iterator[tuple[Span, int]]:
+def spelled_numbers(text: str, within: Span, language: str) -> Iterator[tuple[Span, Decimal]]:
     """The longest runs of words that are one number each: `two three-room flats` has two."""
     words = [Span(*match.span()) for match in _WORD.finditer(text, *within)]
     at = 0
@@ -31,19 +35,27 @@ def spelled_numbers(text: str, within: Span, language: str) -> Iterator[tuple[Sp
                 found = last, value
             if not found or misses > 1:
                 break
-        if found and not regex.search(r"\d\s?$", text[max(start - 2, 0) : start]):
-            yield Span(start, words[found[0]].end), found[1]
+        if found and not _PART_OF_MORE.search(text, max(start - 14, 0), start):
+            end = words[found[0]].end
+            half = _AND_A_HALF.match(text, end)
+            yield Span(start, half.end() if half else end), found[1] + Decimal("0.5" if half else 0)
         at = found[0] + 1 if found else at + 1
 
 
-def spelled_in_any(text: str, within: Span, languages: Sequence[str]) -> list[tuple[Span, int]]:
-    """By the first of the languages in which there are any."""
+def spelled_in_any(text: str, within: Span, quote: Span, languages: Sequence[str]) -> list[tuple[Span, Decimal]]:
+    """Those that the quote touches, in the first of the languages in which there are any."""
     for language in (language for language in languages if language in LANGUAGES):
-        if found := list(spelled_numbers(text, within, language)):
+        if found := [pair for pair in spelled_numbers(text, within, language) if pair[0].overlaps(quote)]:
             # In `une table pour deux` the one is an article.
             return [pair for pair in found if pair[1] != 1] or found
+    for word in _WORD.finditer(text, *quote):  # `third`
+        ordinals = (alpha2digit(word.group(), language, 0) for language in languages[:2] if language in LANGUAGES)
+        if ordinal := next(filter(None, (regex.fullmatch(r"(\d+)\D+", one) for one in ordinals)), None):
+            return [(Span(*word.span()), Decimal(ordinal.group(1)))]
     runs = regex.compile(f"{HAN_NUMERAL}+").finditer(text, *within)
-    return [(Span(*run.span()), han_value(run.group())) for run in runs if run.end() - run.start() <= 2 * LONGEST]
+    spans = (Span(*run.span()) for run in runs)
+    quoted = (span for span in spans if span.overlaps(quote) and span.length <= 2 * LONGEST)
+    return [(span, Decimal(han_value(span.of(text)))) for span in quoted]
 
 
 def han_value(numerals: str) -> int:

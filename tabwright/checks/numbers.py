@@ -25,6 +25,7 @@ _FRACTION = regex.compile(
     r"|(?:(\d{1,6})[ \xa0-]?)?([¼-¾⅐-⅞]|[⁰¹²³⁴-⁹]{1,2}[/⁄][₀-₉]{1,2}))"
 )
 _HALVINGS_AND_THIRDS = (2, 3, 4, 8, 16, 32, 64)
+_UNTIL = regex.compile(r"(?: ?[-–] ?| (?:to|and|bis|und|à|et|a|y) )\p{Sc}?(?P<digits>\d{1,3}(?:[.,]\d\d?)?)")
 _INDIAN_SCALE = regex.compile(r" ?(?:(Cr|cr|CR)|L)\b")
 
 
@@ -121,7 +122,7 @@ def shows_decimal_comma(number: Number) -> bool | None:
     return (marks[-1] == ",") != is_grouping
 
 
-def in_context(text: str, span: Span, origin: Origin, worked_out: Decimal | int | None = None) -> Number:
+def in_context(text: str, span: Span, origin: Origin, worked_out: Decimal | None = None) -> Number:
     """The number at the span, with what stands beside it."""
     digits = span.of(text) if worked_out is None else str(worked_out)
     before, after = currency_beside(text, span)
@@ -164,6 +165,10 @@ def _scale(text: str, span: Span, currency: Span | None, origin: Origin) -> Scal
         if not indian.group(1) or not regex.search(r"\.\d\d$", digits):
             return Scale(indian.end(), (7 if indian.group(1) else 5,))
         return None if "," in digits else Scale(indian.end(), (0, 7))  # A credit, or crores.
+    if (until := _UNTIL.match(text, span.end)) and len(digits) < 6:  # $3-5 million
+        scale = scale_after(text, until.end(), until["digits"], bool(currency), origin)
+        if scale and (_plain(digits, False) or 0) < (_plain(until["digits"], False) or 0):
+            return Scale(span.end, (0, *scale.powers))
     return scale_after(text, span.end, digits, bool(currency), origin)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import regex
 
-from tabwright.checks.currencies import CURRENCY_LIKE, currencies_meant, currency_codes
+from tabwright.checks.currencies import CURRENCY_LIKE, currencies_meant, is_currency
 from tabwright.checks.locales import known_locales
 from tabwright.checks.origin import Origin
 
@@ -21,8 +21,9 @@ _INFORMAL = {
     "ko": {"백": 2, "백만": 6, "천만": 7, "천억": 11},
 }  # fmt: skip
 _UNSPACED = r"[\p{Han}\p{Hangul}\p{Thai}]"
-_WORDS = regex.compile(r"([^\S\n\t]?)([\p{L}\p{M}]+॰?)(\.?)(?:[^\S\n\t]([\p{L}\p{M}]+))?")
+_WORDS = regex.compile(r"([^\S\t]?|-| \n)([\p{L}\p{M}]+॰?)(\.?)(?:[^\S\n\t]([\p{L}\p{M}]+))?")
 _CURRENCY_NEXT = regex.compile(rf"\.? ?(?:d[e'’i] ?)?({CURRENCY_LIKE})(?!\s?[-−]?\d)")
+_BEFORE_CURRENCY = regex.compile(r"(?P<scale>[kKtTmM]|[mM]d)(?P<currency>[A-Z]{3}|kr)")  # TEUR, Mkr
 _RUNS_ON = regex.compile(r"[\d²³]|[-/'’]\p{L}")
 
 
@@ -39,21 +40,26 @@ def scale_after(text: str, end: int, digits: str, is_money: bool, origin: Origin
         return None
     gap, word, dot, second = found.groups()
     start, stop = found.span(2)
+    if ("\n" in gap or gap == "-") and not (word.islower() and power_named(word)):
+        return None
     if regex.match(_UNSPACED, word):
         size = next((size for size in range(min(len(word), 9), 0, -1) if word[:size] in _scales()), 0)
         is_unit = size == 1 and regex.match("千[克米瓦卡焦帕赫]|百分|兆[瓦帕赫字]|조(?![ 원])", word)
+        is_unit = is_unit or (gap and regex.match(r"\p{Hangul}[^원]", word))
         return Scale(start + size, _powers(word[:size], origin)) if size and not is_unit else None
     if second and (both := f"{word} {second}".casefold()) in _scales():
         return Scale(found.end(), _powers(both, origin))
-    if len(word) == 4 and word[0] in "kKTM" and word[1:] in currency_codes():  # kEUR, TEUR
-        return Scale(start + 1, (6 if word[0] == "M" else 3,))
+    if (joined := _BEFORE_CURRENCY.fullmatch(word)) and is_currency(joined["currency"]):
+        return Scale(start + len(joined["scale"]), ({"m": 6, "md": 9}.get(joined["scale"].lower(), 3),))
     key = word.casefold()
     following = _CURRENCY_NEXT.match(text, stop) if dot or key in _scales() else None
     before_currency = bool(following and currencies_meant(following.group(1)))
     if key not in _scales():
-        is_abbreviation = before_currency and len(word) <= 5 and not currencies_meant(word)
+        is_abbreviation = before_currency and key[0] in "mbt" and len(word) <= 5 and not currencies_meant(word)
         return Scale(stop + 1, ()) if is_abbreviation else None
-    if (len(word) > 3 and key != "mill") or (len(word) > 1 and not word.isascii()):
+    if key == "mill" and not (dot or is_money or before_currency):
+        return None
+    if len(word) > 5 or (len(word) > 3 and "en" in _scales()[key]) or (len(word) > 1 and not word.isascii()):
         return Scale(stop, _powers(key, origin))
     if _RUNS_ON.match(text, stop):
         return None
@@ -79,7 +85,7 @@ def _of_abbreviation(key: str, is_amount: bool, origin: Origin) -> tuple[int, ..
     powers = _powers(key, origin)
     if is_amount:
         return powers
-    if min(powers) >= 12:
+    if min(powers) >= 12 and len(key) == 3:
         return ()
     is_shared = len(_scales()[key]) > 1 and len(set(_scales()[key].values())) == 1
     spoken = [*origin.languages[:2], origin.locale and origin.locale.language]

@@ -14,7 +14,7 @@ _DASH = r"[-−–‐‑‒—－﹣]"
 _DIRECTION = r"[\u200e\u200f\u061c]*"
 _CURRENCY_BEFORE = regex.compile(rf"(?r)({CURRENCY_LIKE}){_GAP}{{0,3}}{_DIRECTION}")
 _CURRENCY_AFTER = regex.compile(rf"(?:[.,][-–]{{1,2}}|(?<=\p{{L}})\.)?{_GAP}?{_DIRECTION}({CURRENCY_LIKE})")
-_DASH_BEFORE = regex.compile(rf"(?r)({_DASH})({_GAP}?){_DIRECTION}")
+_DASH_BEFORE = regex.compile(rf"(?r)({_DASH})({_GAP}?|{_GAP}{{2,3}}(?=\p{{Sc}})){_DIRECTION}")
 _MINUS_WORD = regex.compile(r"(?ri)(?<!\d\s*|or |/|\p{L})minus ")
 _TRIANGLE = regex.compile(rf"(?r)[▲△▼▽]{_GAP}?")
 _JOINS = regex.compile(rf"(?r)[\p{{Latin}}\p{{Cyrillic}}\p{{Greek}}\d)%/\p{{Sc}}]|{_DASH}")
@@ -26,7 +26,7 @@ _MINUS_AFTER = regex.compile(rf"(?<![.,]){_DASH}(?=\s|$|\p{{Sc}})(?!{_GAP}\p{{Sc
 _DASH_APART = regex.compile(rf"{_GAP}{_DASH}(?={_GAP}*(?:$|[\r\n|]))")
 _CREDIT = regex.compile(rf"{_GAP}{{0,2}}(?:(?:CR|Cr|cr)\b(?!-)|\((?:CR|Cr|cr)\.?\))")
 _CREDIT_BEFORE = regex.compile(rf"(?r)(?<=[:|\t]{_GAP}*)CR{_GAP}")
-_DEBIT = regex.compile(rf"{_GAP}{{0,2}}(?:DR\b|Dr\b(?!\.? \p{{Lu}})|\((?:DR|Dr)\.?\))")
+_OTHER_SIDE = regex.compile(rf"{_GAP}{{0,2}}(?:DR\b|Dr\b(?!\.? \p{{Lu}})|(?i:(?:in )?credit)\b|\((?:DR|Dr)\.?\))")
 _LEDGER_LETTER = regex.compile(rf"{_GAP}?[SH](?={_GAP}*(?:$|[\r\n\t|]))")
 
 
@@ -89,7 +89,9 @@ def _leading(text: str, span: Span, outer: Span, is_amount: bool) -> Sign | None
         is_range = _before(_AFTER_NUMBER, text, at) and not is_amount
         return Sign(signed, dash.group(1) != "—", is_open=bool(is_range) or dash.group(1) == "—")
     if _before(_AFTER_NUMBER, text, at):
-        return None
+        return Sign(signed, is_open=True) if is_amount else None
+    if text[at - 1 : at] == ":":  # Amount:- Rs 500
+        return Sign(signed, is_open=True)
     if dash.group(1) == "−" or _before(_CELL_START, text, at):
         return Sign(signed, True, is_open=True)
     if not _before(_LINE_START, text, at):
@@ -113,8 +115,8 @@ def _trailing(text: str, span: Span, outer: Span, digits: str, origin: Origin) -
             return None if is_closing else Sign(Span(span.start, minus.end()), True)
     if credit := _CREDIT.match(text, outer.end):
         return Sign(Span(span.start, credit.end()), True, is_open=True)
-    if debit := _DEBIT.match(text, outer.end):
-        return Sign(Span(span.start, debit.end()), is_open=True)
+    if side := _OTHER_SIDE.match(text, outer.end):
+        return Sign(Span(span.start, side.end()), is_open=True)
     if dash := _DASH_APART.match(text, outer.end):
         return Sign(Span(span.start, dash.end()), is_open=True, is_understood=False)
     letter = _LEDGER_LETTER.match(text, outer.end)
@@ -133,7 +135,9 @@ def _bracketed(text: str, span: Span, outer: Span, digits: str) -> Sign | None:
         return None
     whole = Span(start, closing.end())
     ends_cell = _CELL_END.match(text, whole.end)
-    in_cell = ends_cell and _before(_CELL_START, text, start)
+    opens_cell = _before(_CELL_START, text, start)
+    is_count = digits.isdigit() and outer == span and opens_cell and opens_cell.group().startswith(":")
+    in_cell = ends_cell and opens_cell and not is_count
     after_sign = regex.search(r"\p{Sc} ?$", text[max(start - 2, 0) : start])
     is_aside = "%" in closing.group() or digits.isdigit() or (outer != span and not ends_cell)
     if in_cell or after_sign or not is_aside:

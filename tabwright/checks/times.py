@@ -14,10 +14,11 @@ _GAP = r"[^\S\n]"
 # What may stand between a date and its time: `T`, `, at`, `um`, `a las`, `Time:`.
 _BETWEEN = regex.compile(
     rf"T|\.?(?:{_GAP}?[(（]\p{{L}}{{1,3}}[)）])?(?:{_GAP}|[,،;@·–-]){{0,4}}"
-    rf"(?:[\p{{L}}\p{{M}}]{{1,7}}[.:]?,?{_GAP}){{0,2}}?(?=\d|\p{{Han}}|오[전후])"
+    rf"(?:[\p{{L}}\p{{M}}]{{1,7}}[.:]?,?{_GAP}){{0,2}}?(?=\d|\p{{Han}}|오[전후]|(?i:noon)\b)"
 )
 _BEFORE_DATE = regex.compile(rf",?{_GAP}(?:\p{{L}}{{1,9}},?{_GAP}){{0,2}}")
-_CLOCK_START = regex.compile(r"(?<![\d:.,/-])\d")
+_CLOCK_START = regex.compile(r"(?<![\d:.,/-])\d|\b(?i:noon)\b|[午上下][前後午]|오[전후]")
+_NOON = regex.compile(r"(?i)(?:12(?::00)? )?noon\b")
 
 
 class Time(NamedTuple):
@@ -36,6 +37,16 @@ def time_after(text: str, end: int, loosely: bool = False) -> Time | None:
     return found if found and (found.is_plain or loosely) else None
 
 
+def times_in(text: str, within: Span) -> list[Time]:
+    """Those that are plainly times of day."""
+    found: list[Time] = []
+    for start in _CLOCK_START.finditer(text, *within):
+        is_new = not found or start.start() >= found[-1].span.end
+        if is_new and (one := _time_at(text, start.start(), False)) and one.is_plain:
+            found.append(one)
+    return found
+
+
 def time_before(text: str, start: int, earliest: int) -> Time | None:
     """As in `9:40 PM EST on March 3, 2026`."""
     for digit in _CLOCK_START.finditer(text, max(start - 48, earliest), start):
@@ -46,6 +57,9 @@ def time_before(text: str, start: int, earliest: int) -> Time | None:
 
 
 def _time_at(text: str, start: int, is_iso: bool) -> Time | None:
+    if noon := _NOON.match(text, start):
+        zone = zone_after(text, noon.end(), False)
+        return Time(Span(start, zone.end if zone else noon.end()), time(12), zone, True, True)
     found = _clock().match(text, start)
     if not found or not (found["minute"] or found["unit"] or found["period"]):
         return None
@@ -54,6 +68,9 @@ def _time_at(text: str, start: int, is_iso: bool) -> Time | None:
     until = None if zone else regex.compile(rf"{_GAP}?(?:[-–]|to){_GAP}?").match(text, end)
     if until and (last := _clock().match(text, until.end())):  # 2:00-3:30 PM EST
         zone = zone_after(text, last.end(), False)
+        is_earlier = int(last["hour"]) < hour and not period and not last["period"] and hour > 12
+        if not zone and is_earlier and regex.fullmatch(r"-[01]\d:[03]0", text[end : last.end()]):
+            zone = Zone(last.end(), text[end : last.end()])  # 21:40-05:00 is an offset, or a night.
         if not period and last["period"] and hour % 12 <= int(last["hour"]) % 12:
             period, end = last["period"], last.end()
     is_afternoon = _periods()[_key(period)] if period and hour <= 12 else None

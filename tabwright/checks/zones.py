@@ -45,7 +45,7 @@ def zone_after(text: str, end: int, is_precise: bool) -> Zone | None:
         return None
     name = found["name"]
     # Capitals that are no known zone are taken for one only if they are formed like one.
-    is_formed = regex.fullmatch(r"\p{Lu}{1,4}[TZ]", name) and not regex.match(
+    is_formed = regex.fullmatch(r"(?!OUT)\p{Lu}{1,4}[TZ]", name) and not regex.match(
         r" \p{Lu}|[.#]\S", text[found.end() : found.end() + 2]
     )
     if name.lower() == "local time" or (name.isupper() and name not in _current() and name != "Z" and not is_formed):
@@ -62,9 +62,17 @@ def zone_named(name: str, origin: Origin) -> tzinfo | None:
         near = [zone for zone, places in zones.items() if any(_is_near(place, origin) for place in places)]
         if len(near) == 1:
             return near[0]
+    if name.lower().endswith(" time") and key not in _cldr_names():  # London time
+        cities = (zone for zone in sorted(_iana_names()) if zone.upper().endswith("/" + key.replace(" ", "_")))
+        return next(map(zoneinfo.ZoneInfo, cities), None)
     if key in _cldr_names():
         return _cldr_names()[key]
     return next(iter(zones)) if len(zones) == 1 else None if zones else _other_abbreviations().get(key)
+
+
+def offsets_named(name: str) -> list[tzinfo]:
+    """All that an abbreviation such as IST stands for."""
+    return list(_current().get(name.upper(), ()))
 
 
 def _is_near(zone: str, origin: Origin) -> bool:

@@ -39,6 +39,8 @@ def test_a_date_in_any_spelling(written):
         ("2026-07-03T14:30:00Z", "2026-07-03T14:30:00Z", "07-03 14:30"),
         ("2026年7月3日 午後2時30分 JST", "2026年7月3日", "07-03 05:30"),
         ("3 July 2026 14:30 IST in Pune, India", "3 July 2026", "07-03 09:00"),
+        ("3 July 2026 at noon London time", "3 July 2026", "07-03 11:00"),
+        ("| 3 July 2026 | 9:40 PM UTC |", "3 July 2026 | 9:40 PM", "07-03 21:40"),
         ("3 July 2026 14:30 CASH", "3 July 2026", "07-03 14:30"),
     ],
 )
@@ -53,6 +55,19 @@ def test_a_zone_that_is_unknown_or_names_several_withholds_a_time_but_no_date(zo
     text = f"Start: 3 July 2026 14:30 {zone}"
     assert cell(text, "3 July 2026 14:30", kind="datetime").reason == f"the time zone {zone!r} is not understood"
     assert read(text, "3 July 2026", kind="date") == date(2026, 7, 3)
+
+
+def test_a_reading_may_choose_among_the_zones_of_one_name():
+    text = "3 July 2026 14:30 IST"
+    assert read(text, text, "2026-07-03T14:30+05:30", "datetime") == datetime(2026, 7, 3, 9)
+    assert read(text, text, "2026-07-03T14:30-05:00", "datetime") is None
+
+
+def test_a_time_apart_from_its_date_is_found_or_withheld():
+    text = "Date: 3 March 2026\nRoom: 4\nTime: 2:30 pm"
+    for quote in ("3 March 2026", "2:30 pm"):
+        assert read(text, quote, "2026-03-03T14:30", "datetime") == datetime(2026, 3, 3, 14, 30)
+    assert cell(text, "3 March 2026", "2026-03-03T16:00", "datetime").reason == "its time is not understood"
 
 
 def test_the_century_of_a_short_year():

@@ -96,6 +96,14 @@ def read(*given, **options):
         ("Compramos treinta y cinco sillas para la oficina", ["treinta y cinco"], 35),
         ("Abbiamo venduto ventitré sedie", ["ventitré sedie"], 23),
         ("It holds 214¹ of them", ["214", "214¹"], 214),
+        ("It is on the third floor of the house", ["third", "the third floor"], 3),
+        ("Off 10% - $4.20", ["- $4.20"], -4.2),
+        ("Amount:- Rs 500", ["500"], 500),
+        ("Children: (2)", ["2"], 2),
+        ("It made $4.2\nmillion in a $4.2-million year", ["$4.2"], 4.2e6),
+        ("Omsättning 42 Mkr", ["42"], 42e6),
+        ("At 2 Mill Road", ["2"], 2),
+        ("It cost two and a half million", ["two and a half million", "two"], 2.5e6),
         ("Floor area 85 m2", ["85 m2"], 85),
         ("| 2 100.00 |", ["2"], 2),
     ],
@@ -114,6 +122,7 @@ def test_a_quote_gives_the_number_with_what_stands_beside_it(text, quotes, value
         ("It has 5M users", "5M", "the scale", 5e6),
         ("Balance ₹64.15 Cr", "64.15", "the scale", 641_500_000),
         ("Rated 4/5 by guests", "4/5", "a fraction", 4),
+        ("It costs $3-5 million", "$3", "the scale", 3_000_000),
         ("Bake for 20-25 minutes", "20-25 minutes", "not one number", 25),
     ],
 )
@@ -136,6 +145,8 @@ def test_a_reading_chooses_only_among_what_the_document_allows():
     assert read("Balance 64.15 CR", "64.15", "64.15") == -64.15
     assert read("A loss of $5 million", "loss of $5 million", "-5000000") == -5e6
     assert read("Fee 5.00", "5.00", "-5") == 5
+    assert read("Due 5.00. You are in credit.", "5.00", "-5", description="negative if in credit") == -5
+    assert read("It cost half a million", "half a million") is None
     assert read("It made 2.5 million", "2.5 million", "2.5") == 2.5e6
     assert read("Fee 5.00", "5.00", "6") is None
     assert read("Add 1/3 cup", "1/3", "0.33") == pytest.approx(1 / 3)

@@ -164,7 +164,7 @@ def _moment(text: str, example: str, written: Date, order: str) -> str:
     of_day = [run for run in runs if run not in of_clock]
     order = order if len(of_day) == 3 else order.replace("m", "")
     has_summer_time = moment and moment.tzinfo and moment.tzinfo.utcoffset(None) is None
-    if not moment or has_summer_time or len(of_day) != len(order):
+    if not moment or has_summer_time or (clock and not of_clock) or len(of_day) != len(order):
         return "NULL"
 
     def number(run: Span) -> str:
