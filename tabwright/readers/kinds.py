@@ -2,6 +2,7 @@
 
 import io
 import re
+from contextlib import suppress
 from typing import Literal
 
 import olefile
@@ -63,7 +64,7 @@ def office_format(data: bytes) -> str:
         raise DocumentError("it is a ZIP archive, but no Office or OpenDocument file")
     if "EncryptedPackage".encode("utf-16-le") in data:
         raise DocumentError("it is a password-protected Office file; save it without the password")
-    with olefile.OleFileIO(io.BytesIO(data)) as file:
+    with suppress(OSError, ValueError), olefile.OleFileIO(io.BytesIO(data)) as file:
         if found := next((ending for stream, ending in _STREAMS.items() if file.exists(stream)), None):
             return found
-    raise DocumentError("it is an old Office file, but none of Word, Excel, PowerPoint or Outlook")
+    raise DocumentError("it is a damaged or unknown old Office file; save it as DOCX, XLSX, PPTX, EML or PDF")

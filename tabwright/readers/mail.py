@@ -34,7 +34,7 @@ class Mail:
         unread = dict(self._logos)
 
         def pictured(address: str) -> str:
-            return picture_text(unread.pop(unquote(address.removeprefix("cid:")), None) or inline_picture(address))
+            return picture_text(unread.pop(unquote(address.removeprefix("cid:")), b"") or inline_picture(address))
 
         lines = [f"{name}: {value}" for name in HEADERS if (value := _header(self._message, name))]
         bodies = _bodies(self._message, pictured)

@@ -93,7 +93,8 @@ def test_footnotes_follow_the_text():
 
 def test_lists_are_numbered():
     def level(depth, form, pattern):
-        return f'<w:lvl w:ilvl="{depth}"><w:start w:val="1"/><w:numFmt w:val="{form}"/><w:lvlText w:val="{pattern}"/></w:lvl>'
+        settings = f'<w:start w:val="1"/><w:numFmt w:val="{form}"/><w:lvlText w:val="{pattern}"/>'
+        return f'<w:lvl w:ilvl="{depth}">{settings}</w:lvl>'
 
     items = [f'<w:pPr><w:numPr><w:ilvl w:val="{d}"/><w:numId w:val="77"/></w:numPr></w:pPr>{run("x")}' for d in "01101"]
     file = word(*items)

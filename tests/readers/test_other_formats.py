@@ -50,9 +50,9 @@ def compound_file(tree):
     add("Root Entry", tree, 5).update(start=1, size=len(small))
     layout = "<64sHBB3I36xIQ"
     directory = b"".join(
-        struct.pack(layout, e["name"].encode("utf-16-le"), 2 * len(e["name"]) + 2, e["kind"], 1, FREE, e["right"], e["child"], e["start"], e["size"])
-        for e in entries
-    )  # fmt: skip
+        struct.pack(layout, name.encode("utf-16-le"), 2 * len(name) + 2, kind, 1, FREE, *links)
+        for name, kind, *links in map(dict.values, entries)
+    )
     table, sectors, starts = [0xFFFFFFFD], b"", []
     for part in (small, struct.pack(f"<{len(small_chains)}I", *small_chains), directory):
         starts.append(len(table))

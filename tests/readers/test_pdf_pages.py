@@ -203,7 +203,8 @@ def test_embedded_xml_adds_only_what_the_pages_lack():
 
 def test_an_xfa_form_gives_its_entries():
     def form(canvas):
-        data = """<xfa:datasets xmlns:xfa="http://www.xfa.org/schema/xfa-data/1.0/"><xfa:data><form><owner>Ida Moe</owner>
+        data = """<xfa:datasets xmlns:xfa="http://www.xfa.org/schema/xfa-data/1.0/"><xfa:data>
+          <form><owner>Ida Moe</owner>
           <boat><name>Finch</name></boat><boat><name>Aurora</name></boat></form></xfa:data></xfa:datasets>"""
         packets = [pdfdoc.PDFString("datasets"), canvas._doc.Reference(pdfdoc.PDFStream(content=data))]
         canvas._doc.Catalog.AcroForm = pdfdoc.PDFDictionary(
