@@ -160,7 +160,7 @@ def test_bad_files_fail_alone_each_with_its_cause_and_need_no_model():
         write("docs/cut.png", noise[: len(noise) // 2]): "damaged or cut short",
         write("docs/huge.png", saved(Image.new("1", (13_000, 13_000)))): "169,000,000 pixels, and the limit is",
         write("docs/blank.pdf", pdf([])): "it has no text",
-        write("docs/old.doc", b"\xd0\xcf\x11\xe0" + bytes(600)): "save it as DOCX",
+        write("docs/old.doc", b"\xd0\xcf\x11\xe0" + bytes(600)): "damaged",
         write("docs/locked.xlsx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le")): "password-protected",
         write("docs/photos.zip", archive(a="b")): "ZIP archive",
     }

@@ -50,7 +50,7 @@ def home_locales(code: str) -> tuple[Locale, ...]:
 
 
 def _tender(territory: str | None) -> list[str]:
-    used = get_global("territory_currencies").get(territory, ())
+    used = get_global("territory_currencies").get(territory or "", ())
     return [code for code, _, end, tender in used if tender and not end]
 
 

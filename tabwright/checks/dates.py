@@ -202,7 +202,8 @@ def _months_meant(written: str, languages: Sequence[str]) -> list[int]:
 
 def _key(name: str) -> str:
     """Without case, full stops and Latin accents."""
-    return regex.sub(r"[.॰׳\u0300-\u036f]", "", unicodedata.normalize("NFD", name.casefold())).replace("ı", "i")
+    parts = unicodedata.normalize("NFD", name.casefold().replace("ı", "i"))
+    return "".join(part for part in parts if part not in ".॰׳" and not "\u0300" <= part <= "\u036f")
 
 
 @cache

@@ -85,7 +85,7 @@ def _time_at(text: str, start: int, is_iso: bool) -> Time | None:
 
 
 def _key(period: str) -> str:
-    return regex.sub(r"[.\s]", "", period.casefold())
+    return "".join(period.casefold().replace(".", "").split())
 
 
 @cache

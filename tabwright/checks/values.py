@@ -21,6 +21,7 @@ _NOTHING = re.compile(
     r"null|none|n/?a|nil|unknown|-*|not (stated|specified|mentioned|given|provided|available|applicable)"
 )
 _SIGNS = re.compile(r"^[-+#=@<{]+|[-+#>}]+$")
+_COLON = re.compile(r" ?[:：]\s*(?=\S)")
 _TABLE_ROW = re.compile(r"^ *\|", re.MULTILINE)
 _IN_CELL = re.compile(r"(?:\\\||[^|\s])++(?:[^\S\n]++(?:\\\||[^|\s])++)*+")
 _FIGURE = re.compile(r"\W*(?:\d{1,3}|[\d.,' ]*\d[.,]\d+)\W*")
@@ -97,15 +98,10 @@ def _without_markup(source: Source, cell: Cell) -> Cell | None:
 
 
 def _without_label(source: Source, column: Column, span: Span) -> Span:
-    """`Author: Ada` and `author Ada` as `Ada`, for a column Author. `Hotel Astoria` stays whole."""
+    """`Author: Ada` as `Ada`, for a column Author. `Route 66` stays whole."""
     present, name = source.words_in(span), cues.name_stems(column.name)
     count = len(name)
     if not 0 < count < len(present) or {stem(word.key) for word in present[:count]} != name:
         return span
-    label, between = (
-        present[0].span.of(source.text),
-        source.text[present[count - 1].span.end : present[count].span.start],
-    )
-    if between.strip() == ":" or (between == " " and (label.islower() or present[count].key[0].isdigit())):
-        return Span(present[count].span.start, span.end)
-    return span
+    colon = _COLON.match(source.text, present[count - 1].span.end, span.end)
+    return Span(colon.end(), span.end) if colon else span

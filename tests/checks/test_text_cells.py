@@ -54,3 +54,8 @@ def test_a_quote_of_several_fields_of_a_row_is_withheld():
 
 def test_a_bar_outside_a_table_is_the_documents_own():
     assert read("Title: Home | Quill", "Home | Quill", kind="text") == "Home | Quill"
+
+
+def test_only_a_label_with_a_colon_is_cut_from_a_quote():
+    assert read("Route: +A 7", "Route: +A 7", kind="text", name="route") == "+A 7"
+    assert read("Take Route 66 west", "Route 66", kind="text", name="route") == "Route 66"

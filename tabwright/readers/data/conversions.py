@@ -50,7 +50,7 @@ def conventions_in(texts: Sequence[str]) -> Conventions:
     marked = [text for text in texts if len(text) <= LONGEST_VALUE and re.search(r"\d[-/.,] ?\d", text)]
     origin = Origin("")
     numbers = [found.number for text in marked if not re.search(r"\d[-/]", text) and (found := _quantity(text, origin))]
-    dates = [found for text in marked if not re.fullmatch(r"\d*[.,]\d+|\d{4}-.*", text) and (found := _date(text))]
+    dates = [day for text in marked if not re.fullmatch(r"\d*[.,]\d+|\d{4}-.*", text) and (day := _date(text))]
     return Conventions(uses_decimal_comma(numbers), shows_day_first(dates))
 
 
