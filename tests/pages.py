@@ -14,7 +14,7 @@ from tabwright.core.json_schema import parse_schema
 from tabwright.modules.pipeline import Pipeline
 from tabwright.readers.formats import read_bytes
 from tabwright.readers.reading import Reading
-from tabwright.tools.bench import Bench
+from tabwright.tools.resources import Resources
 
 WIDTH, HEIGHT = 600, 800
 DATA = ROOT.parent / "shared" / "data"
@@ -89,7 +89,9 @@ def filled(data, schema, narrow=True, bench=None, **answers):
     document = read(data)
     schema = parse_schema(schema) if isinstance(schema, dict) else schema
     with scripted(**answers):
-        return Pipeline(narrow)(document.text, schema, bench=Bench(document.layout, **bench or {})).extraction
+        return Pipeline("narrow" if narrow else "auto")(
+            document.text, schema, None, Resources(document.layout, **bench or {})
+        ).extraction
 
 
 def write(name, data):

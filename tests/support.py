@@ -13,6 +13,7 @@ from pathlib import Path
 import duckdb
 from dspy import lm15
 
+from tabwright.checks.source import Source
 from tabwright.core.conventions import conventions_of
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import Settings
@@ -90,7 +91,9 @@ def scripted(**answers):
 
 def extracted(text, schema, narrow=False, locale=None, rounds=2, **answers):
     with scripted(**answers):
-        return Pipeline(narrow, rounds, conventions_of(locale))(text, parse_schema(schema)).extraction
+        return Pipeline("narrow" if narrow else "auto", rounds)(
+            Source(text, conventions_of(locale)), parse_schema(schema)
+        ).extraction
 
 
 def values(row):

@@ -14,11 +14,11 @@ from tabwright.core.document import Document
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.layout import Layout, Page
 from tabwright.learned.known import KnownValues
-from tabwright.learned.samples import Sheet
+from tabwright.learned.samples import IndexedDocument
 
 
-def sheet(text, layout=None):
-    return Sheet(Document("d", "d", text, layout=layout), Conventions())
+def indexed(text, layout=None):
+    return IndexedDocument(Document("d", "d", text, layout=layout), Conventions())
 
 
 def extract(server, texts, schema=ORDER, **settings):
@@ -179,8 +179,8 @@ def test_too_few_labels_are_refused():
 def test_a_known_value_mends_letters_but_never_a_number(printed, found):
     known, root = KnownValues(values={"address": ["14 Quayside Road, Hull"]}), parse_schema(record(address=TEXT)).root
     text = f"Harbour Supplies\n{printed}\nThank you"
-    assert bool(known.read(sheet(text, Layout([Page(1, scanned=True)])), root).cells) is found
-    assert not known.read(sheet(text), root).cells
+    assert bool(known.read(indexed(text, Layout([Page(1, scanned=True)])), root).cells) is found
+    assert not known.read(indexed(text), root).cells
 
 
 @pytest.mark.parametrize("designers", ["Ida Moe and Jon Berg", "Jon Berg, Ida Moe"])

@@ -15,7 +15,7 @@ from tabwright.checks.source import Source
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import load_settings
 from tabwright.flows.runtime import Reporter, Runtime
-from tabwright.llm.quantize import write_gguf
+from gguf_file import write_gguf
 from tabwright.readers.sources import read_file
 from tabwright.tools.toolbox import Toolbox
 

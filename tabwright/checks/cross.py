@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tabwright.checks.sense import sense_of
 from tabwright.core.extraction import Fault, Finding, Row
 from tabwright.core.rules import Rule, parse_rule
 from tabwright.core.schema import Table
@@ -11,14 +10,6 @@ from tabwright.core.schema import Table
 
 def rules_of(table: Table) -> list[Rule]:
     return [parse_rule(text) for text in table.rules]
-
-
-def implied_rules(table: Table) -> list[Rule]:
-    """Net and tax add up to gross. That helps to choose among amounts, but refuses none: no user asked for it."""
-    sums = [column for column in table.columns if column.kind == "money" and "`" not in column.name]
-    named = [[c.name for c in sums if term in sense_of(c).names[0]] for term in ("gross", "net", "tax")]
-    distinct = all(len(names) == 1 for names in named) and len({names[0] for names in named}) == 3
-    return [parse_rule("`{}` = `{}` + `{}`".format(*(names[0] for names in named)))] if distinct else []
 
 
 def holds(rule: Rule, row: Row, changed: Mapping[str, Any] | None = None) -> bool | None:

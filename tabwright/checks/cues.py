@@ -92,8 +92,7 @@ def option_mentions(source: Source, passages: Sequence[Span], column: Column) ->
     found = [
         (option, span)
         for option in (() if yes_no(column) else column.options)
-        for passage in passages
-        for span in _phrase_mentions(source, passage, stems(spaced(str(option))))
+        for span in phrase_mentions(source, passages, str(option))
     ]
     return [
         (option, span)
@@ -114,9 +113,10 @@ def negation(source: Source, span: Span, reach: int = 3) -> Span | None:
     return None
 
 
-def _phrase_mentions(source: Source, passage: Span, phrase: tuple[str, ...]) -> Iterator[Span]:
-    present = source.words_in(passage)
-    found = tuple(stem(word.key) for word in present)
-    for at in range(len(found) - len(phrase) + 1 if phrase else 0):
-        if found[at : at + len(phrase)] == phrase:
-            yield Span(present[at].span.start, present[at + len(phrase) - 1].span.end)
+def phrase_mentions(source: Source, passages: Sequence[Span], name: str) -> Iterator[Span]:
+    phrase = stems(spaced(name))
+    for present in map(source.words_in, passages):
+        found = tuple(stem(word.key) for word in present)
+        for at in range(len(found) - len(phrase) + 1 if phrase else 0):
+            if found[at : at + len(phrase)] == phrase:
+                yield Span(present[at].span.start, present[at + len(phrase) - 1].span.end)

@@ -1,41 +1,92 @@
-"""What rules can tell is wrong with a record, or missing from it."""
+"""The cells of a record that deserve a second look, and the lines that should have given a row."""
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import combinations
 
 import regex
 
 from tabwright.checks import cues
-from tabwright.checks.columns import labelled_column
-from tabwright.checks.figures import is_part_of_a_name
-from tabwright.checks.judged import option_named
-from tabwright.checks.passages import clipped, joined, touching
+from tabwright.checks.cross import broken_rules
+from tabwright.checks.passages import joined, touching
 from tabwright.checks.source import Source
-from tabwright.core.extraction import Claim, Fault, Finding, Row
-from tabwright.core.schema import NUMERIC, Column, Table
+from tabwright.core.conventions import SET_LOCALE
+from tabwright.core.extraction import Fault, Finding, Row
+from tabwright.core.layout import Layout
+from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 
-MAX_PLACES = 3
+MOST_PLACES = 3
+LEGIBLE = 0.8  # OCR that is less sure than this of a line has often misread a character of it.
 
 
-def doubts(source: Source, root: Row) -> list[Finding]:
-    claimed = sorted({span for row in root.walk() for name, span in row.spans.items()
-                      if row.cells[name].support == "quoted" or span.length < 40})  # fmt: skip
-    claimed = joined(source.text, claimed)
-    findings = list(_cell_doubts(source, root, root.passages, claimed))
-    for parent in root.walk():
-        for table in parent.table.children:
-            rows = [row for row in parent.rows_of(table) if not row.empty]
-            for row in rows:
-                own = joined(source.text, [source.sentence(span) for span in row.spans.values()])
-                findings += _cell_doubts(
-                    source, row, clipped(own, row.passages) if len(rows) > 1 else row.passages, claimed
-                )
-    for table in root.table.children:
-        if lines := unread_lines(source, root, table):
-            cause = f"{len(lines)} lines look like rows of {table.name} but gave none"
-            findings.append(Finding(Fault.MISSING_ROWS, root, table.name, cause, "Read these lines.", tuple(lines)))
-    return findings
+def doubts(source: Source, root: Row, sure: float) -> list[Finding]:
+    """At most one for each cell. The model's own probabilities count as doubt below `sure`."""
+    found = list(broken_rules(root))
+    for row in root.walk():
+        if row is root or not row.empty:
+            found += _shared_words(source, row)
+            found += (doubt for column in row.table.columns if (doubt := _doubt(source, row, column, sure)))
+    return list({(doubt.row, doubt.target): doubt for doubt in reversed(found)}.values())[::-1]
+
+
+def _shared_words(source: Source, row: Row) -> Iterator[Finding]:
+    copied = {name: span for name, span in row.spans.items() if not row.table.column(name).judged}
+    for pair in combinations(copied, 2):
+        if copied[pair[0]].overlaps(copied[pair[1]]):
+            for name, other in (pair, pair[::-1]):
+                cause = f"the same words are given for {other}"
+                passages = (source.sentence(copied[name]),)
+                yield Finding(Fault.WRONG_COLUMN, row, name, cause, "Words serve one field.", passages)
+
+
+def _doubt(source: Source, row: Row, column: Column, sure: float) -> Finding | None:
+    name = column.name
+    own = row.passages if row.table.single else joined(source.text, list(map(source.sentence, row.spans.values())))
+    if cell := row.cells.get(name):
+        if cell.stated >= sure or not cell.span:
+            return None
+        return Finding(Fault.WRONG_VALUE, row, name, "the model was unsure of it", "", (source.sentence(cell.span),))
+    refused = next((cell for cell in reversed(row.withheld) if cell.column == name), None)
+    if refused and refused.fault in (Fault.WRONG_TYPE, Fault.BREAKS_RULE, Fault.UNSUPPORTED):
+        if (refused.reason or "").endswith(SET_LOCALE) or (refused.stated < sure and refused.span):
+            return None  # Asking again cannot mend the first, and invites invention for the second.
+        cause = f"{refused.value!r} was refused: {refused.reason}"
+        return Finding(refused.fault, row, name, cause, "Copy the words that state it, if any do.", tuple(own))
+    if name in row.table.key:
+        return Finding(Fault.MISSING_KEY, row, name, "the row has no key", "Copy the words that name it.", tuple(own))
+    if refused:
+        return None
+    revision = "Copy the value that the text gives."
+    if row.blanks.get(name, 1) < sure:
+        return Finding(Fault.MISSING_VALUE, row, name, "the model was unsure that it has none", revision, tuple(own))
+    if labels := [source.sentence(span) for span in _labels(source, row, column, own)][:MOST_PLACES]:
+        cause = "the text mentions this field, but it has no value"
+        return Finding(Fault.MISSING_VALUE, row, name, cause, revision, tuple(joined(source.text, labels)))
+    return None
+
+
+def _labels(source: Source, row: Row, column: Column, passages: list[Span]) -> Iterator[Span]:
+    """The places that spell the field's name or a synonym, outside the values of other fields."""
+    for name in (column.name, *column.synonyms):
+        for span in cues.phrase_mentions(source, passages, name):
+            if not any(span.overlaps(taken) for taken in row.spans.values()):
+                yield span
+
+
+def illegible(root: Row, layout: Layout) -> Iterator[Finding]:
+    """The cells, stored or refused, whose words OCR may have misread."""
+
+    def least_confidence(span: Span | None) -> float | None:
+        lines = layout.lines_in(span) if span else []
+        return min((line.confidence for line in lines if line.confidence is not None), default=None)
+
+    for row in root.walk():
+        refused = {cell.column: cell for cell in row.withheld if cell.fault in (Fault.WRONG_TYPE, Fault.BREAKS_RULE)}
+        for name, cell in (refused | row.cells).items():
+            confidence = least_confidence(cell.span)
+            if cell.span and confidence is not None and (cell.fault or confidence < LEGIBLE):
+                yield Finding(Fault.CONFLICT, row, name, f"OCR is unsure of {cell.value!r}", "", (cell.span,))
 
 
 def unread_lines(source: Source, root: Row, table: Table) -> list[Span]:
@@ -69,82 +120,3 @@ def _shape(line: str) -> str | None:
     shape = shape.replace(" ", "")
     # Plain prose has no shape to speak of.
     return shape if "9" in shape or regex.search(r"[|\t;:]|^[-*•]", shape) else None
-
-
-def _cell_doubts(source: Source, row: Row, scope: list[Span], claimed: list[Span]) -> Iterator[Finding]:
-    for column in row.table.columns:
-        if column.name in row.cells:
-            continue
-        earlier = next((cell for cell in reversed(row.withheld) if cell.column == column.name), None)
-        places = [span for span in _signs(source, row, column, scope) if not touching(claimed, span)][:MAX_PLACES]
-        fault, cause = Fault.MISSING_VALUE, "the text mentions this field, but it has no value"
-        if earlier and earlier.fault:
-            fault, cause = earlier.fault, f"{earlier.value!r} was refused: {earlier.reason}"
-        elif column.name in row.table.key:
-            fault, cause = Fault.MISSING_KEY, "the row has no key"
-
-        if places and column.choices:
-            passage = places[0]
-            if not cues.option_mentions(source, [passage], column):
-                passage = cues.clause(source, passage, touching(claimed, source.sentence(passage)))
-            words = passage.of(source.text)
-            yield Finding(fault, row, column.name, cause, f"Read it from {words!r}.", (passage,), Claim(words))
-        elif places and not column.summary:
-            around = [cues.clause(source, at) if column.kind in NUMERIC else source.sentence(at) for at in places]
-            passages = joined(source.text, around)
-            yield Finding(fault, row, column.name, cause, "Copy the value that the text gives.", tuple(passages))
-        elif column.name in row.table.key or (earlier and _worth_asking(column, earlier.fault, earlier.value)):
-            around = [source.sentence(earlier.span)] if earlier and earlier.span and not row.table.key else row.passages
-            yield Finding(fault, row, column.name, cause, "Copy the words that state it, if any do.", tuple(around))
-
-
-def _worth_asking(column: Column, fault: Fault | None, value: object) -> bool:
-    """A near miss may be mended. Asking again about a field that nothing hints at only invites invention."""
-    if fault == Fault.UNSUPPORTED:
-        unquoted_reading = column.summary or option_named(column, str(value)) is not None
-        return unquoted_reading or column.kind != "text"
-    return fault in (Fault.WRONG_TYPE, Fault.BREAKS_RULE)
-
-
-def _signs(source: Source, row: Row, column: Column, scope: list[Span]) -> Iterator[Span]:
-    """Places that seem to state the column, the plainest first."""
-    if column.kind in NUMERIC and not column.judged:
-        for number in source.numbers_in(scope):
-            if is_part_of_a_name(source, number.span, row.table.columns):
-                continue
-            found = cues.label(source, number.span, column)
-            is_sum = column.kind == "money" and _is_only_sum(source, row, number.span)
-            if (is_sum or 0 in found.values()) and not _rival_is_plainer(source, row, column, number.span):
-                yield number.span
-        return
-    for _, span in cues.option_mentions(source, scope, column):
-        if not labelled_column(source, row, column, span) and not _rival_has_option(source, row, column, span):
-            yield span
-    names = cues.name_mentions(source, scope, column)
-    if column.choices:
-        yield from names
-    else:
-        yield from (
-            span for span in names if len(cues.label(source, span, column)) == len(cues.name_stems(column.name))
-        )
-
-
-def _is_only_sum(source: Source, row: Row, span: Span) -> bool:
-    """An amount of money, in a table with one column that could hold it."""
-    around = source.text[max(span.start - 2, 0) : span.end + 2]
-    return sum(column.kind == "money" for column in row.table.columns) == 1 and bool(regex.search(r"\p{Sc}", around))
-
-
-def _rival_is_plainer(source: Source, row: Row, column: Column, span: Span) -> bool:
-    own = cues.affinity(source, span, column)
-    return any(other.kind in NUMERIC and cues.affinity(source, span, other) > own for other in row.table.columns)
-
-
-def _rival_has_option(source: Source, row: Row, column: Column, span: Span) -> bool:
-    own = cues.affinity(source, span, column)
-    return any(
-        other is not column
-        and cues.option_mentions(source, [span], other)
-        and cues.affinity(source, span, other) >= own
-        for other in row.table.columns
-    )

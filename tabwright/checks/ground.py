@@ -8,20 +8,21 @@ from tabwright.checks.constraints import constrained
 from tabwright.checks.judged import option_named
 from tabwright.checks.source import Source
 from tabwright.checks.values import candidates
-from tabwright.core.extraction import Cell, Claim, Draft, Row
+from tabwright.core.extraction import Candidate, Cell, Claim, Row
 from tabwright.core.span import Span
 
 Cited = set[tuple[str, str, Span | None]]
 SHORTLIST = 12
 
 
-def ground(source: Source, draft: Draft, cited: Cited | None = None, parent: Sequence[Span] = ()) -> Row:
+def ground(source: Source, candidate: Candidate, cited: Cited | None = None, parent: Sequence[Span] = ()) -> Row:
     """`cited` holds the places that earlier rows of the same reply have taken."""
     cited = set() if cited is None else cited
-    table = draft.table
-    row = Row(table, list(draft.passages))
+    table = candidate.table
+    row = Row(table, list(candidate.passages), blanks=dict(candidate.blanks))
     options = {
-        name: candidates(source, table.column(name), claim, draft.passages) for name, claim in draft.claims.items()
+        name: candidates(source, table.column(name), claim, candidate.passages)
+        for name, claim in candidate.claims.items()
     }
     options = {name: cells for name, cells in options.items() if cells}
 
@@ -33,15 +34,15 @@ def ground(source: Source, draft: Draft, cited: Cited | None = None, parent: Seq
         if is_anchor and not parent:
             anchors = [cell.span for other in order[position + 1 :][:1] for cell in options[other] if cell.span]
         cell = _best(source, row, options[name], anchors, cited, before=is_anchor and not parent)
-        claim = draft.claims[name]
-        cell = replace(cell, producer="rule" if claim.by_rule else "model", sureness=claim.sureness)
+        claim = candidate.claims[name]
+        cell = replace(cell, sureness=claim.sureness, stated=claim.stated)
         row.add(constrained(table.column(name), cell))
         cited.add((table.name, name, cell.span))
         if is_anchor and cell.span:
             mentions = [other.span for other in options[name] if other.span]
             anchors = mentions if table.key == (name,) else [cell.span]
     here = [] if table.single else list(row.spans.values())[:1]
-    row.children = [ground(source, child, cited, here) for child in draft.children]
+    row.children = [ground(source, child, cited, here) for child in candidate.children]
     return row
 
 
@@ -51,15 +52,17 @@ def ground_claim(source: Source, row: Row, name: str, claim: Claim, passages: Se
     cells = candidates(source, column, claim, passages)
     anchors = [] if row.table.single else list(row.spans.values())
     cell = _best(source, row, cells, anchors, set()) if cells else None
-    return cell and constrained(column, replace(cell, sureness=claim.sureness))
+    return cell and constrained(column, replace(cell, sureness=claim.sureness, stated=claim.stated))
 
 
-def as_stated(source: Source, draft: Draft) -> Row:
+def as_stated(source: Source, candidate: Candidate) -> Row:
     """The row exactly as the model gave it, for comparisons. A cell has a span only if its words can be found."""
-    row = Row(draft.table, list(draft.passages), children=[as_stated(source, child) for child in draft.children])
-    for name, claim in draft.claims.items():
-        column, stated = draft.table.column(name), claim.value or claim.quote
-        places = [cell.span for cell in candidates(source, column, claim, draft.passages) if cell.span]
+    row = Row(
+        candidate.table, list(candidate.passages), children=[as_stated(source, child) for child in candidate.children]
+    )
+    for name, claim in candidate.claims.items():
+        column, stated = candidate.table.column(name), claim.value or claim.quote
+        places = [cell.span for cell in candidates(source, column, claim, candidate.passages) if cell.span]
         option = option_named(column, stated)
         row.add(Cell(name, stated if option is None else option, places[0] if places else None))
     return row

@@ -43,6 +43,7 @@ def absorb(source: Source, row: Row, other: Row) -> None:
     for cell in other.withheld:
         row.add(cell)
     row.children += other.children
+    row.blanks |= {name: min(chance, row.blanks.get(name, 1)) for name, chance in other.blanks.items()}
     row.passages = joined(source.text, row.passages + other.passages)
 
 

@@ -23,19 +23,22 @@ class Claim:
     """The words that it says are in the document."""
     value: str | None = None
     """Its own reading of them, where it was asked for one."""
-    by_rule: bool = False
     sureness: float = field(default=1, compare=False)
     """The probability of its tokens; 1 for a model that reports none."""
+    stated: float = field(default=1, compare=False)
+    """The probability that the text gives the field at all, and at this place."""
 
 
 @dataclass
-class Draft:
-    """One row as a model gave it, and the passages that it had read."""
+class Candidate:
+    """A proposed row, and the passages that were read for it."""
 
     table: Table
     passages: list[Span]
     claims: dict[str, Claim] = field(default_factory=dict)
-    children: list["Draft"] = field(default_factory=list)
+    children: list["Candidate"] = field(default_factory=list)
+    blanks: dict[str, float] = field(default_factory=dict)
+    """For each field that the model left empty, its probability for that."""
 
 
 class Fault(StrEnum):
@@ -65,6 +68,8 @@ class Cell:
     """The tool that settled it, if the model did not simply read it."""
     sureness: float = field(default=1, compare=False)
     """Its maker's own estimate that it is right."""
+    stated: float = field(default=1, compare=False)
+    """Its maker's estimate that the text gives the field at this place, wherever the value may end."""
     signals: Signals = field(default_factory=dict, compare=False)
     """What speaks for and against it. They are complete once it is `rated`."""
     rated: bool = False
@@ -82,6 +87,8 @@ class Row:
     """Only values that passed every check."""
     withheld: list[Cell] = field(default_factory=list)
     children: list["Row"] = field(default_factory=list)
+    blanks: dict[str, float] = field(default_factory=dict)
+    """For each field that the model left empty, its probability for that."""
 
     @property
     def empty(self) -> bool:

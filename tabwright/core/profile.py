@@ -1,6 +1,9 @@
 """What a model can do. Modules read these numbers, and never ask which model runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Strategy = Literal["auto", "narrow", "whole"]
 
 
 @dataclass(frozen=True)
@@ -18,3 +21,16 @@ class ModelProfile:
     """Whether the server has native tool calls."""
     images: bool = False
     logprobs: bool = False
+    null_above: float = 0.5
+    """A value is not stated where the model's probability of null is above this."""
+    unstated_below: float = 0.15
+    """A model that is held to the text gives words so little probability when the value that it meant is not there."""
+    doubt_below: float = 0.7
+    """A value or a null that the model gives less probability than this goes to the critique."""
+
+    def preset(self, strategy: Strategy) -> "ModelProfile":
+        """`narrow` gives a call little to read and to fill, as suits a small model; `whole` as much as fits."""
+        if strategy == "auto":
+            return self
+        size, fields = (4000, 24) if strategy == "narrow" else (min(self.context_tokens * 3 // 2, 24_000), 200)
+        return replace(self, passage_size=size, fields_per_call=fields)

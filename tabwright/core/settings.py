@@ -13,7 +13,7 @@ from tabwright.core.conventions import conventions_of
 from tabwright.core.decoding import read_text
 from tabwright.core.errors import DocumentError, UsageError
 
-DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+DEFAULT_MODEL = "ibm-granite/granite-3.3-2b-instruct"
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 SETTINGS_FILE = Path("tabwright.toml")
 

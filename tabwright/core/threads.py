@@ -1,9 +1,11 @@
 """Run calls side by side, so that the model can batch them."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import TypeVar
+
+from tabwright.core.errors import DeferredError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,5 +20,8 @@ def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], threa
         # DSPy keeps its settings in context variables, which a pool does not pass on.
         futures = [pool.submit(copy_context().run, function, item) for item in items]
         return [future.result() for future in futures]
+    except DeferredError:
+        wait(futures)  # The other calls are to join the same batch.
+        raise
     finally:
         pool.shutdown(wait=False, cancel_futures=True)

@@ -24,7 +24,7 @@ from tabwright.flows.citing import cited
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.llm.embedder import remembering
 from tabwright.memory.recall import Recall
-from tabwright.modules.attempts import Desk
+from tabwright.modules.attempts import QueryContext
 from tabwright.modules.choosing import ChooseAnswer
 from tabwright.modules.coding import CodeAnswer
 from tabwright.sandbox.running import check_pandas
@@ -39,27 +39,27 @@ class Outcome(NamedTuple):
     """The question could not be put, as opposed to having no answer."""
 
 
-def desk_for(catalog: Catalog, settings: Settings) -> Desk:
+def context_for(catalog: Catalog, settings: Settings) -> QueryContext:
     if settings.engine == "pandas":
         check_pandas()
     conventions, embed = conventions_of(settings.locale), remembering(settings.embedder)
-    return Desk(catalog, settings.engine, settings.code_timeout, settings.votes, conventions, embed)
+    return QueryContext(catalog, settings.engine, settings.code_timeout, settings.votes, conventions, embed)
 
 
 class Asker:
     def __init__(self, runtime: Runtime, module: dspy.Module | None = None, recall: Recall | None = None) -> None:
         self.runtime, self.recall = runtime, recall or Recall(runtime.settings, runtime.reporter.note)
-        self.module = module or runtime.programmed(ChooseAnswer() if runtime.narrow else CodeAnswer())
+        self.module = module or runtime.programmed(ChooseAnswer() if runtime.strategy == "narrow" else CodeAnswer())
         self._opening = threading.Lock()
 
     def outcome(self, question: Question, catalog: Catalog) -> Outcome:
         text = cleaned(question.text).strip()
-        desk = replace(
-            desk_for(catalog, self.runtime.settings), solved=self.recall.solved(catalog, text), model=self._model
+        context = replace(
+            context_for(catalog, self.runtime.settings), solved=self.recall.solved(catalog, text), model=self._model
         )
         try:
-            result = self.module(text, desk)
-            return Outcome(question, cited(result.answer, result.sql, desk))
+            result = self.module(text, context)
+            return Outcome(question, cited(result.answer, result.sql, context))
         except TabwrightError:
             raise
         except Exception as error:  # A fault on one question must not cost the others.
@@ -116,7 +116,7 @@ def answer_many(
     needs_sources = sources or not all(question.tables or question.error for question in questions)
     shared = open_catalog(sources or [settings.db], settings, skipped.append) if needs_sources else {}
     catalogs = {tables: _catalog(tables, shared, folder, settings) for tables in {q.tables for q in questions}}
-    desk_for(shared, settings)
+    context_for(shared, settings)
     outcomes: list[Outcome] = []
     with Runtime(settings, reporter) as runtime:
         asker = Asker(runtime)

@@ -5,22 +5,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
-from tabwright.core.conventions import conventions_of
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Row
 from tabwright.core.records import record_of
-from tabwright.core.schema import Table
 from tabwright.core.threads import in_parallel
 from tabwright.flows.committing import Results
+from tabwright.flows.extractor import ESCALATED, Extractor
 from tabwright.flows.fan_out import Spread
-from tabwright.flows.model_path import ESCALATED, ModelPath
-from tabwright.flows.runtime import Runtime
-from tabwright.learned.apprentice import Apprentice, Group
 from tabwright.learned.audit import Auditor
 from tabwright.learned.extractors import Learned
+from tabwright.learned.online import Group, RunLearner
 from tabwright.learned.reading import Reading
 from tabwright.learned.rules.layouts import guessed_layout, layout_of
-from tabwright.learned.samples import Field, Sample, Sheet
+from tabwright.learned.samples import Field, IndexedDocument, Sample
 
 LARGE_COLLECTION = 50
 BLOCK_DOCUMENTS, BLOCK_CHARACTERS, BLOCK_FILES = 4000, 4_000_000, 100
@@ -42,13 +39,11 @@ class Savings:
 
 
 class Cascade:
-    def __init__(
-        self, runtime: Runtime, root: Table, model: ModelPath, learned: Learned, keep: Callable[[Learned], None]
-    ) -> None:
-        self._runtime, self._root, self._model, self._learned, self._keep = runtime, root, model, learned, keep
-        self._conventions = conventions_of(runtime.settings.locale)
+    def __init__(self, extractor: Extractor, keep: Callable[[Learned], None]) -> None:
+        runtime, root, learned = extractor.runtime, extractor.schema.root, extractor.learned
+        self._runtime, self._root, self._extractor, self._learned, self._keep = runtime, root, extractor, learned, keep
         self._auditor = Auditor(runtime.settings.audit)
-        self._apprentice = Apprentice(learned, root, runtime.settings.embedder, runtime.reporter.note, self._report)
+        self._learner = RunLearner(learned, root, runtime.settings.embedder, runtime.reporter.note, self._report)
         self._whole_readings = self._whole_calls = 0
         self.savings = Savings()
 
@@ -56,7 +51,7 @@ class Cascade:
         wish = self._runtime.settings.learn
         self._learning, self._left, self._commit = total >= LARGE_COLLECTION if wish is None else wish, total, commit
         if not self._learning and not self._learned.trusts:
-            self._runtime.over("extract", "Extracting", documents, total, self._plainly, self._store)
+            self._runtime.over("extract", "Extracting", documents, total, self._extractor, self._store)
             return
         for layout in self._learned.layouts:
             if not layout.labelled:
@@ -79,43 +74,40 @@ class Cascade:
             round(self.savings.without_model * calls_each),
         )
 
-    def _plainly(self, document: Document) -> Extraction:
-        return self._model.complete(Reading.blank(Sheet(document, self._conventions), self._root))
-
-    def _opened(self, block: list[Document]) -> list[Sheet]:
+    def _opened(self, block: list[Document]) -> list[IndexedDocument]:
         opened = in_parallel(self._runtime.parsers.opened, block) if any(one.file for one in block) else block
         self._finish([(document, Extraction(None, [document.error])) for document in opened if document.error])
-        return [Sheet(document, self._conventions) for document in opened if not document.error]
+        return [self._extractor.indexed(document) for document in opened if not document.error]
 
-    def _run_block(self, waiting: list[Sheet]) -> None:
+    def _run_block(self, waiting: list[IndexedDocument]) -> None:
         audited: set[str] = set()
         scale = self._left / max(len(waiting), 1)
         for turn in count():
             readings = self._read(waiting)
             for maker, first, fields in () if turn else self._learned.lapses(readings):
-                self._report(f"From {first.sheet.document.id} on, {maker} often fails to find {_titles(fields)}")
+                self._report(f"From {first.indexed.document.id} on, {maker} often fails to find {_titles(fields)}")
             stale, retired = self._audit(readings, audited, to_the_end=not turn)
             sound = [reading for reading in readings if reading not in stale]
             self._settle([reading for reading in sound if not reading.open])
             rest = [reading for reading in sound if reading.open]
             if retired:
                 self._complete([reading for reading in rest if retired & reading.makers.keys()])
-                waiting = [r.sheet for r in readings if r in stale or (r.open and not retired & r.makers.keys())]
+                waiting = [r.indexed for r in readings if r in stale or (r.open and not retired & r.makers.keys())]
                 continue
-            sample = set(self._apprentice.wanted([r.sheet for r in rest], scale)) if self._learning else set()
-            self._complete([reading for reading in rest if reading.sheet in sample] or rest, afresh=bool(sample))
+            sample = set(self._learner.wanted([r.indexed for r in rest], scale)) if self._learning else set()
+            self._complete([reading for reading in rest if reading.indexed in sample] or rest, afresh=bool(sample))
             if self._learning and self._left:
                 self._learn()
-            waiting = [reading.sheet for reading in rest if sample and reading.sheet not in sample]
+            waiting = [reading.indexed for reading in rest if sample and reading.indexed not in sample]
             if not waiting:
                 return
 
-    def _read(self, sheets: list[Sheet]) -> list[Reading]:
+    def _read(self, documents: list[IndexedDocument]) -> list[Reading]:
         if not self._learned.trusts:
-            return [Reading.blank(sheet, self._root) for sheet in sheets]
+            return self._extractor.read(documents)
         readings: list[Reading] = []
-        batches = (sheets[start : start + CHEAP_BATCH] for start in range(0, len(sheets), CHEAP_BATCH))
-        self._spread(batches, lambda batch: self._learned.read(batch, self._root), readings.extend, 2)
+        batches = (documents[start : start + CHEAP_BATCH] for start in range(0, len(documents), CHEAP_BATCH))
+        self._spread(batches, self._extractor.read, readings.extend, 2)
         return readings
 
     def _audit(self, readings: list[Reading], audited: set[str], to_the_end: bool) -> tuple[set[Reading], set[str]]:
@@ -128,19 +120,19 @@ class Cascade:
             if drift := self._auditor.drift(maker, own, self._checked, to_the_end):
                 stale.update(own[drift.start :])
                 retired.add(maker)
-                where, names = own[drift.start].sheet.document.id, _titles(drift.fields)
+                where, names = own[drift.start].indexed.document.id, _titles(drift.fields)
                 self._report(f"From {where} on, the model differs from {maker} on {names}, and takes over from it")
         for maker in retired:
             self._learned.drop(maker)
-            self._apprentice.forget(maker)
+            self._learner.forget(maker)
             self._keep(self._learned)
         return stale, retired
 
     def _checked(self, readings: list[Reading]) -> list[Row | None]:
         def check(reading: Reading) -> Row | None:
-            answer = self._asked(Reading.blank(reading.sheet, self._root))[0].root
-            if answer and layout_of(reading.sheet, self._learned.layouts):
-                self._model.second_look(reading.sheet, answer, reading.root)
+            answer = self._asked(Reading.blank(reading.indexed, self._root))[0].root
+            if answer and layout_of(reading.indexed, self._learned.layouts):
+                self._extractor.second_look(reading.indexed, answer, reading.root)
             return answer
 
         answers: list[Row | None] = []
@@ -151,40 +143,40 @@ class Cascade:
 
     def _asked(self, reading: Reading) -> tuple[Extraction, int]:
         with self._runtime.model().metered() as usage:
-            extraction = self._model.complete(reading)
+            extraction = self._extractor.complete(reading)
         if not reading.makers:
             self._whole_readings, self._whole_calls = self._whole_readings + 1, self._whole_calls + usage.model_calls
         return extraction, usage.model_calls
 
     def _settle(self, readings: list[Reading]) -> None:
         self.savings.without_model += len(readings)
-        self._finish([(reading.sheet.document, self._model.complete(reading)) for reading in readings])
+        self._finish([(reading.indexed.document, self._extractor.complete(reading)) for reading in readings])
 
     def _complete(self, readings: list[Reading], afresh: bool = False) -> None:
         """With `afresh` the model reads every field, so that no extractor is later taught its own output."""
 
         def complete(reading: Reading) -> tuple[Extraction, Sample | None, int]:
-            asked = Reading.blank(reading.sheet, self._root) if afresh and reading.makers else reading
+            asked = Reading.blank(reading.indexed, self._root) if afresh and reading.makers else reading
             answer, calls = self._asked(asked)
             row = answer.root if self._learning and answer.status == "done" and not asked.makers else None
-            sample = Sample(reading.sheet, record_of(row), row) if row else None
+            sample = Sample(reading.indexed, record_of(row), row) if row else None
             return answer if asked is reading else reading.completed(answer), sample, calls
 
         def commit(done: list[tuple[Reading, tuple[Extraction, Sample | None, int]]]) -> None:
-            self._finish([(reading.sheet.document, extraction) for reading, (extraction, _, _) in done])
+            self._finish([(reading.indexed.document, extraction) for reading, (extraction, _, _) in done])
             for _, (_, sample, calls) in done:
                 if sample:
-                    self._apprentice.add(sample, calls)
+                    self._learner.add(sample, calls)
 
         if readings:
             self._runtime.with_model(self._spread, readings, _document, complete, commit)
 
     def _learn(self) -> None:
         names = []
-        for group in self._apprentice.due():
+        for group in self._learner.due():
             self._look_again(group)
-            names.append(self._apprentice.learn(group))
-        for name in filter(None, [*names, self._apprentice.train(self._left)]):
+            names.append(self._learner.learn(group))
+        for name in filter(None, [*names, self._learner.train(self._left)]):
             self._auditor.begin(name, self._learned.trusts[name])
             self._keep(self._learned)
             self._runtime.reporter.note(f"Learned {name}: {self._learned.verdict(name, self._root)}")
@@ -195,8 +187,8 @@ class Cascade:
 
         def look(sample: Sample) -> Sample:
             assert sample.row
-            self._model.second_look(sample.sheet, sample.row, guess.read(sample.sheet, self._root))
-            return Sample(sample.sheet, record_of(sample.row), sample.row)
+            self._extractor.second_look(sample.indexed, sample.row, guess.read(sample.indexed, self._root))
+            return Sample(sample.indexed, record_of(sample.row), sample.row)
 
         del group.samples[group.learned_from :]
         self._runtime.with_model(
@@ -233,7 +225,7 @@ def _blocks(documents: Iterable[Document]) -> Iterator[list[Document]]:
 
 
 def _document(item: Reading | Sample) -> Document:
-    return item.sheet.document
+    return item.indexed.document
 
 
 def _titles(fields: set[Field]) -> str:

@@ -9,6 +9,7 @@ from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
+from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction
 from tabwright.core.schema import Schema
@@ -17,14 +18,13 @@ from tabwright.core.threads import in_parallel
 from tabwright.core.usage import Usage
 from tabwright.flows.cascade import Savings
 from tabwright.flows.committing import Committer, Results
+from tabwright.flows.extractor import Extractor
 from tabwright.flows.fan_out import Spread
-from tabwright.flows.model_path import ModelPath, with_tools
 from tabwright.flows.plan import batches
 from tabwright.flows.runtime import Reporter, Runtime
-from tabwright.learned.samples import Sheet
 from tabwright.llm.budget import over_cap
+from tabwright.memory.entries import Entry
 from tabwright.memory.recall import Recall
-from tabwright.tools.bench import Tally
 from tabwright.tools.own import Tool, load_tools
 
 LOCAL = "local"
@@ -37,23 +37,27 @@ class Assignment:
     settings: Settings
     schema: Schema
     tools: Sequence[Tool | str]
+    conventions: Conventions
+    entries: Sequence[Entry]
+    """The database's own memory, which a worker cannot open."""
     run: str = field(default_factory=lambda: uuid4().hex)
 
 
 def extract(
     documents: Iterable[Document],
     total: int,
-    schema: Schema,
+    extractor: Extractor,
     tools: Sequence[Tool | str],
-    runtime: Runtime,
     committer: Committer,
     savings: Savings,
 ) -> None:
-    settings = runtime.settings
+    runtime, settings = extractor.runtime, extractor.runtime.settings
     shared: dict[str, Any] = {"program": settings.program and settings.program.absolute()}
     if settings.cluster != LOCAL:  # Secrets do not cross the network: those workers have their own variables.
         shared |= {"api_key": None, "password": None}
-    assignment = Assignment(settings.model_copy(update=shared | {"max_cost": None, "max_tokens": None}), schema, tools)
+    uncapped = settings.model_copy(update=shared | {"max_cost": None, "max_tokens": None})
+    entries = list(extractor.recall.own.entries) if extractor.recall else []
+    assignment = Assignment(uncapped, extractor.schema, tools, runtime.conventions, entries)
 
     def commit(done: tuple[Results, Usage, int]) -> None:
         results, spent, without_model = done
@@ -100,23 +104,24 @@ class _Worker:
         own, self.run, self.schema = load_settings(), assignment.run, assignment.schema
         secrets = {name: getattr(assignment.settings, name) or getattr(own, name) for name in ("api_key", "password")}
         self.runtime = Runtime(assignment.settings.model_copy(update=secrets), Reporter())
-        self.pipeline = self.runtime.pipeline()
-        recall = Recall(self.runtime.settings, self.runtime.reporter.note)
-        extract = with_tools(self.runtime, recall, load_tools(assignment.tools), Tally())
-        self.model = ModelPath(self.runtime, self.pipeline, self.schema, extract)
+        self.runtime.conventions = assignment.conventions
+        recall, tools = Recall(self.runtime.settings, self.runtime.reporter.note), load_tools(assignment.tools)
+        recall.own.add(assignment.entries)
+        self.extractor = Extractor(
+            self.runtime, self.schema, self.runtime.pipeline(), self.runtime.learned, recall, tools
+        )
 
     def work_on(self, batch: list[Document]) -> tuple[Results, Usage, int]:
         opened = in_parallel(self.runtime.parsers.opened, batch)
-        sheets = [Sheet(document, self.pipeline.conventions) for document in opened]
-        readings = self.runtime.learned.read(sheets, self.schema.root)
+        readings = self.extractor.read(opened)
         settled, spent = sum(not reading.open for reading in readings), Usage()
         extractions: list[Extraction]
         if settled == len(readings):
-            extractions = list(map(self.model.complete, readings))
+            extractions = list(map(self.extractor.complete, readings))
         else:
             gateway = self.runtime.model(with_server=False)
             with gateway.in_use(), gateway.metered() as spent:
-                extractions = in_parallel(self.model.complete, readings, len(readings))
+                extractions = in_parallel(self.extractor.complete, readings, len(readings))
         return list(zip(opened, extractions, strict=True)), spent, settled
 
 

@@ -20,13 +20,11 @@ from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
 from tabwright.datasets.examples import Dataset
 from tabwright.datasets.reliability import rated_cells
-from tabwright.flows.model_path import ModelPath
+from tabwright.flows.extractor import Extractor
 from tabwright.flows.plan import sample
 from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Runtime, contained
-from tabwright.learned.samples import Sheet
 from tabwright.memory.recall import Recall
-from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.plain import PlainCall
 from tabwright.modules.schema import InferSchema
 from tabwright.store.evaluations import Evaluations, Prediction
@@ -101,6 +99,9 @@ class Predictor:
         self._plain = PlainCall()
         self._pipeline = runtime.pipeline("critique" not in trial.without, "validate" not in trial.without)
         self.schema = self._schema_for(trial.request) if trial.request else dataset.schema
+        self._extractor = self.schema and Extractor(
+            runtime, self.schema, self._pipeline, runtime.learned, self._recall, without=trial.without
+        )
         self.memory = self._recall.fingerprint(self.schema) if self.schema else ""
         modules = [self._plain] * (trial.baseline or not self.schema) + [self._pipeline] * (not trial.baseline)
         stages = [stage for stage in STAGES if stage in trial.without and stage != "memory"]
@@ -122,7 +123,7 @@ class Predictor:
             return None
         if named := schema_from_request(request):
             return parse_schema(named, "The request")
-        infer, samples = InferSchema(self.runtime.narrow), sample(self._split, self.runtime.parsers)
+        infer, samples = InferSchema(), sample(self._split, self.runtime.parsers)
         templates = self._recall.templates(request, samples)
         recipe = fingerprint(self.runtime.settings, [infer], None, request, samples, templates)
         source = self.store.saved(recipe).get("schema")
@@ -133,12 +134,6 @@ class Predictor:
             self.store.save(recipe, {"schema": source})
         return parse_schema(source, "The inferred schema")
 
-    def _extracted(self, pipeline: Pipeline, document: Document, schema: Schema) -> Extraction:
-        without = self.trial.without
-        bench = self.runtime.bench(document, "vision" not in without, tables="tables" not in without)
-        extraction: Extraction = pipeline(document.text, schema, self._recall, bench=bench).extraction
-        return extraction
-
     def _predicted(self, document: Document) -> Prediction:
         own_schema: dict[str, Any] | None = None
 
@@ -146,16 +141,14 @@ class Predictor:
             nonlocal own_schema
             result = self._plain(document.text, self.schema or self.trial.request)
             own_schema = result.schema.source if result.schema and not self.schema else None
-            if result.draft and not self.trial.baseline:
-                result = self._pipeline(document.text, result.schema, drafts=[result.draft])
+            if result.candidate and not self.trial.baseline:
+                result = self._pipeline(document.text, result.schema, candidates=[result.candidate])
             extraction: Extraction = result.extraction
             return extraction
 
         with self.runtime.model().metered() as usage:
-            if self.schema and not self.trial.baseline:
-                sheet = Sheet(document, self._pipeline.conventions)
-                [reading] = self.runtime.learned.read([sheet], self.schema.root)
-                extraction = ModelPath(self.runtime, self._pipeline, self.schema, self._extracted).complete(reading)
+            if self._extractor and not self.trial.baseline:
+                extraction = self._extractor(document)
             else:
                 extraction = attach_signals(document, contained(document, plainly))
         root = extraction.root if extraction.status != "failed" else None

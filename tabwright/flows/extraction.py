@@ -25,17 +25,17 @@ from tabwright.flows.cascade import Cascade, Savings
 from tabwright.flows.changes import Changes, Plan, Twin
 from tabwright.flows.committing import Committer, Results
 from tabwright.flows.estimate import estimated
+from tabwright.flows.extractor import Extractor
 from tabwright.flows.fan_out import failing_on
 from tabwright.flows.job import Job
 from tabwright.flows.learned_store import KEY as LEARNED
 from tabwright.flows.learned_store import LearnedStore
-from tabwright.flows.model_path import ModelPath, with_tools
 from tabwright.flows.plan import sample
 from tabwright.flows.pruning import check_prune
 from tabwright.flows.recipe import recipe_of
 from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.learned.extractors import Learned
 from tabwright.learned.reading import Reading
-from tabwright.learned.samples import Sheet
 from tabwright.llm.journal import Journal
 from tabwright.memory.recall import Recall
 from tabwright.modules.schema import InferSchema
@@ -47,8 +47,8 @@ from tabwright.store.memory import own_entries
 from tabwright.store.recipes import Recipe, add_recipe
 from tabwright.store.replay import flag_pruned, replay, transfer
 from tabwright.store.rows import stored_rows
-from tabwright.tools.bench import Tally
 from tabwright.tools.own import fingerprint, load_tools
+from tabwright.tools.resources import Tally
 
 NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
 LOADED_AT_ONCE = 500
@@ -91,7 +91,7 @@ class _Extraction:
         self.job, self.collection, self.runtime = job, collection, runtime
         self.settings, self.reporter, self.db = runtime.settings, runtime.reporter, runtime.settings.db
         self.began = time.monotonic()
-        self.pipeline = runtime.pipeline()
+        runtime.pipeline()  # A program that does not fit is refused before anything is written.
         self.tools = load_tools(job.tools)
         self.recall = Recall(self.settings, self.reporter.note)
         self.changes = Changes(collection, self.settings, job.redo)
@@ -166,7 +166,7 @@ class _Extraction:
         with self.runtime.model().in_use():
             self.reporter.note("Inferring a schema from a sample of the documents")
             templates = self.recall.templates(request, texts)
-            source = InferSchema(self.runtime.narrow)(request, texts, templates).schema
+            source = InferSchema()(request, texts, templates).schema
         if source in templates:
             self.reporter.note("The schema is a template from the memory; --no-memory infers a new one")
         schema = parse_schema(source, "The inferred schema")
@@ -241,7 +241,7 @@ class _Extraction:
         head[:OPENED_AHEAD] = in_parallel(self.runtime.parsers.opened, head[:OPENED_AHEAD])
         texts = [document.text for document in head if document.text]
         texts += reader.sample_texts(self.db, MOST_DOCUMENTS - len(texts), MOST_CHARACTERS + 1)
-        self.runtime.conventions = self.pipeline.conventions = with_collection(Conventions(), texts)
+        self.runtime.conventions = with_collection(Conventions(), texts)
         return chain(head, documents)
 
     def _copy(self, connection: Connection, schema: Schema | None, twins: list[Twin]) -> dict[str, str]:
@@ -253,15 +253,13 @@ class _Extraction:
             setattr(self.run, status, getattr(self.run, status) + 1)
         return {name: twin for name, _, twin in twins if name not in copied}
 
-    def _model_path(self, schema: Schema) -> ModelPath:
-        return ModelPath(
-            self.runtime, self.pipeline, schema, with_tools(self.runtime, self.recall, self.tools, self.tally)
-        )
+    def _extractor(self, schema: Schema, learned: Learned) -> Extractor:
+        return Extractor(self.runtime, schema, self.runtime.pipeline(), learned, self.recall, self.tools, self.tally)
 
     def _extend(self, schema: Schema, plan: Plan) -> None:
         """The model is asked only for the fields that the schema has gained."""
         documents = self._adopt_conventions(self._among(plan.extended))
-        model, rows = self._model_path(schema), dict[str, Row]()
+        extractor, rows = self._extractor(schema, Learned()), dict[str, Row]()
 
         def loaded(documents: Iterator[Document]) -> Iterator[Document]:
             while some := list(islice(documents, LOADED_AT_ONCE)):
@@ -272,8 +270,8 @@ class _Extraction:
         def extend(document: Document) -> Extraction:
             root = deepcopy(rows[document.id])  # Under --batch, this runs again once the replies have come.
             root.passages = [Span(0, len(document.text))]
-            sheet = Sheet(document, self.pipeline.conventions)
-            extraction = model.complete(Reading(sheet, root, set(plan.extended[document.id]), {"earlier run": set()}))
+            fields = set(plan.extended[document.id])
+            extraction = extractor.complete(Reading(extractor.indexed(document), root, fields, {"earlier run": set()}))
             del rows[document.id]
             return extraction
 
@@ -295,9 +293,10 @@ class _Extraction:
             return
         documents, total = self._adopt_conventions(chain([first], pending)), len(plan.pending) - len(failures)
         if self.settings.cluster:
-            cluster.extract(documents, total, schema, self.job.tools, self.runtime, self.committer, outcome.savings)
+            extractor = self._extractor(schema, self.runtime.learned)
+            cluster.extract(documents, total, extractor, self.job.tools, self.committer, outcome.savings)
             return
         learned = LearnedStore(self.settings, self._learned_under(), self.runtime.learned)
-        cascade = Cascade(self.runtime, schema.root, self._model_path(schema), learned.load(), learned.save)
+        cascade = Cascade(self._extractor(schema, learned.load()), learned.save)
         outcome.savings = cascade.savings
         cascade.run(documents, total, self.committer.add)

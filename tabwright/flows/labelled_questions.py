@@ -15,7 +15,7 @@ from tabwright.core.settings import Settings
 from tabwright.datasets.accuracy import is_right
 from tabwright.datasets.examples import split_file
 from tabwright.datasets.questions import Question, read_questions
-from tabwright.flows.asking import desk_for, strict_catalog
+from tabwright.flows.asking import context_for, strict_catalog
 from tabwright.questions.as_pandas import as_pandas
 from tabwright.questions.as_sql import as_sql
 from tabwright.questions.readings import readings_of
@@ -79,11 +79,15 @@ class LabelledQuestions:
     def solved(self, cases: Sequence[Case]) -> Iterator[tuple[Catalog, Solved]]:
         """Found without a language model. A wrong query gives the right yes or no too often to look past the first."""
         for case in cases:
-            desk = desk_for(case.catalog, self.settings.model_copy(update={"engine": "sql"}))
-            readings = readings_of(case.question.text, case.catalog, desk.conventions, desk.embed)
+            context = context_for(case.catalog, self.settings.model_copy(update={"engine": "sql"}))
+            readings = readings_of(case.question.text, case.catalog, context.conventions, context.embed)
             for reading in readings[: 1 if case.question.type == "boolean" else SEARCHED_READINGS]:
                 sql = as_sql(reading.program, case.catalog)
-                if not reading.ignored and (answer := desk.attempt(sql, reading.type)).answer and case.accepts(answer):
+                if (
+                    not reading.ignored
+                    and (answer := context.attempt(sql, reading.type)).answer
+                    and case.accepts(answer)
+                ):
                     code = {"sql": sql, "pandas": as_pandas(reading.program, case.catalog)}
                     yield case.catalog, Solved(case.question.text, code)
                     break

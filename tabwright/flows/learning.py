@@ -15,7 +15,7 @@ from tabwright.learned.extractors import DEFAULT_PRECISION, Learned, trained_tag
 from tabwright.learned.extractors import FILE as LEARNED_FILE
 from tabwright.learned.known import learn_known_values
 from tabwright.learned.rules.layouts import grouped, learn_layout, marks_of
-from tabwright.learned.samples import Sample, Sheet
+from tabwright.learned.samples import IndexedDocument, Sample
 from tabwright.learned.trust import FEWEST_VALUES
 from tabwright.modules.program import FILE, Program, read_program
 from tabwright.readers.parsers import Parsers
@@ -47,14 +47,14 @@ def run_learning(
         reporter.note(f"Label left out: {problem}")
     if len(split.examples) < FEWEST_VALUES:
         raise UsageError(f"{folder} has {len(split.examples)} usable train examples, and learn needs {FEWEST_VALUES}.")
-    samples = [Sample(Sheet(example.document, conventions), example.record) for example in split.examples]
-    root, by_sheet = split.schema.root, {sample.sheet: sample for sample in samples}
+    samples = [Sample(IndexedDocument(example.document, conventions), example.record) for example in split.examples]
+    root, by_sheet = split.schema.root, {sample.indexed: sample for sample in samples}
 
     learned = Learned(
         target_precision=settings.target_precision or DEFAULT_PRECISION, known=learn_known_values(root, samples)
     )
     for members in (members for members in grouped(list(by_sheet)) if len(members) >= FEWEST_VALUES):
-        layout = learn_layout(root, [by_sheet[sheet] for sheet in members], marks_of(members))
+        layout = learn_layout(root, [by_sheet[indexed] for indexed in members], marks_of(members))
         layout.name, layout.labelled = f"layout {len(learned.layouts) + 1}", True
         learned.layouts.append(layout)
     left = sum(bool(reading.open) for reading in learned.read(list(by_sheet), root))

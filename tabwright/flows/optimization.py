@@ -76,7 +76,7 @@ class _Optimization:
                 f"{self.study.budget} calls do not even score the starting point; {advice}."
             ) from None
         self.validation_calls = max(self.budget.spent, 1)
-        self._attempt("labels", lambda: self.subject.taught(start, used))
+        self._attempt("labels", lambda: self.subject.taught(start))
         if self.study.optimizer in OPTIMIZERS:
             self._attempt(self.study.optimizer, lambda: self._tuned(used))
 
@@ -101,7 +101,6 @@ class _Optimization:
         }
         self._program(self.candidates[kept][0]).model_copy(update={"report": report}).save(self.study.out)
         add_checksum(self.study.out / FILE)
-        self.subject.finish()
         return report | {"program": str(self.study.out)}
 
     def _program(self, pipeline: dspy.Module) -> Program:

@@ -11,7 +11,7 @@ from tabwright.core.errors import UsageError
 from tabwright.core.settings import Settings
 from tabwright.datasets.report import write_answers_report
 from tabwright.datasets.summary import estimate, paired
-from tabwright.flows.asking import Asker, desk_for
+from tabwright.flows.asking import Asker, context_for
 from tabwright.flows.evaluation import Trial, key_of, resumed, spending
 from tabwright.flows.labelled_questions import Case, LabelledQuestions
 from tabwright.flows.recipe import fingerprint
@@ -31,7 +31,7 @@ def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> 
     cases = {case.document.id: case for case in dataset.cases(questions, trial.limit)}
     for problem in dataset.problems:
         reporter.note(f"Label left out: {problem}")
-    desk_for({}, settings)
+    context_for({}, settings)
     remembers = settings.memory and not trial.baseline and not trial.without
     recall = Recall(settings.model_copy(update={"memory": remembers}), reporter.note, (q.text for q in questions))
     with Runtime(settings, reporter) as runtime, only_run(store.file):

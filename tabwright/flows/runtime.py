@@ -1,12 +1,10 @@
 """What every run has: a model that is opened when first needed, a program, and a way to fan out."""
 
-import hashlib
-import json
 import logging
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import nullcontext
-from dataclasses import asdict
+from functools import partial
 from itertools import takewhile
 from typing import Any, TypeVar
 
@@ -18,11 +16,13 @@ from tabwright.core.document import Document
 from tabwright.core.errors import CALL_FAILED, CapReachedError, TabwrightError, UsageError
 from tabwright.core.extraction import Extraction
 from tabwright.core.layout import Box, Page
+from tabwright.core.profile import Strategy
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
 from tabwright.flows.fan_out import Spread, fan_out, start_server
 from tabwright.flows.plan import batches
+from tabwright.flows.rounds import in_rounds
 from tabwright.flows.server import TemporaryServer
 from tabwright.learned.extractors import read_learned
 from tabwright.llm.gateway import Gateway, open_gateway
@@ -30,12 +30,11 @@ from tabwright.llm.hosted import is_hosted
 from tabwright.llm.journal import Journal, owner
 from tabwright.llm.prices import token_prices
 from tabwright.llm.vision import Vision, vision_settings
-from tabwright.llm.weights import check_name, identity
+from tabwright.llm.weights import check_name
 from tabwright.modules.pipeline import Pipeline
-from tabwright.modules.program import prompts_of, read_program
-from tabwright.readers.parsers import VERSION as READERS_VERSION
+from tabwright.modules.program import read_program
 from tabwright.readers.parsers import Parsers
-from tabwright.tools.bench import Bench
+from tabwright.tools.resources import Resources
 
 EMBEDDED_BATCHES_IN_FLIGHT = 4
 logger = logging.getLogger("tabwright")
@@ -68,12 +67,14 @@ class Runtime:
         if not self.hosted:
             check_name(settings.model)
         self._program = read_program(settings.program) if settings.program else None
-        self.strategy = settings.strategy if settings.strategy != "auto" else "whole" if self.hosted else "narrow"
+        self.strategy: Strategy = (
+            settings.strategy if settings.strategy != "auto" else "whole" if self.hosted else "narrow"
+        )
         if self._program and self._program.strategy:
             if settings.strategy not in ("auto", self._program.strategy):
                 raise UsageError(f"The program {settings.program} is for --strategy {self._program.strategy}.")
             self.strategy = self._program.strategy
-        self.narrow = self.strategy == "narrow"
+        self.conventions = conventions_of(settings.locale)
         self.learned = read_learned(settings.program)
         self.calibration = read_calibration(settings.program)
         self.learned.target_precision = settings.target_precision or self.learned.target_precision
@@ -101,7 +102,7 @@ class Runtime:
         if self.stronger:
             self.stronger.close()
 
-    def bench(self, document: Document, vision: bool = True, **more: Any) -> Bench:
+    def resources(self, document: Document, vision: bool = True, **more: Any) -> Resources:
         def see(page: Page, box: Box, question: str) -> str:
             assert self._vision
             answer, spent = self._vision.answer(self.parsers.picture(document, page, box), question)
@@ -109,11 +110,15 @@ class Runtime:
             return answer
 
         sees = see if vision and self._vision and document.file else None
-        return Bench(document.layout, sees, embedder=self.settings.embedder, steps=self.settings.steps, **more)
+        picture = partial(self.parsers.picture, document) if vision and document.file else None
+        return Resources(
+            document.layout, sees, picture, embedder=self.settings.embedder, steps=self.settings.steps, **more
+        )
 
     def pipeline(self, critique: bool = True, validate: bool = True) -> Pipeline:
         rounds = self.settings.rounds if critique else 0
-        return self.programmed(Pipeline(self.narrow, rounds, conventions_of(self.settings.locale), validate))
+        preset = (self._program and self._program.strategy) or self.settings.strategy
+        return self.programmed(Pipeline(preset, rounds, validate))
 
     def programmed(self, module: Module) -> Module:
         if self._program:
@@ -130,18 +135,6 @@ class Runtime:
             self._server = start_server()
         return self.gateway
 
-    def recipe(self, modules: Sequence[dspy.Module], schema: Schema | None, *more: Any) -> str:
-        """Changes with anything but a document's text that its result depends on, so no answer outlives its prompt."""
-        settings = self.settings
-        model = settings.model if self.hosted else identity(settings.model)
-        prompts = [prompt.model_dump() for module in modules for prompt in prompts_of(module).values()]
-        parts = [asdict(schema.root) if schema else None, prompts, model, settings.without_secrets()["base_url"]]
-        parts += [self.narrow, settings.rounds, settings.locale, settings.steps, settings.vision_model]
-        parts += [READERS_VERSION, self._program.synonyms if self._program else {}, *more]
-        if self.learned.trusts or settings.escalate_to:
-            parts += [self.learned.digest, settings.escalate_to]
-        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
-
     def over(
         self,
         flow_name: str,
@@ -152,19 +145,25 @@ class Runtime:
         commit: Callable[[list[tuple[Document, Outcome]]], None],
     ) -> None:
         """Each document is opened in its task, and so is read only once."""
-        self.model()
+        gateway = self.model()
         self.reporter.started(activity, count)
 
-        def one(document: Document) -> tuple[Document, Outcome]:
-            document = self.parsers.opened(document)
+        def one(document: Document) -> Outcome:
             outcome = work(document)
             self.reporter.advanced()
-            return document, outcome
+            return outcome
 
-        def commit_opened(done: list[tuple[Document, tuple[Document, Outcome]]]) -> None:
-            commit([pair for _, pair in done])
+        def commit_finished(done: list[tuple[Document, list[tuple[Document, Outcome]]]]) -> None:
+            if finished := [pair for _, pairs in done for pair in pairs]:
+                commit(finished)
 
-        self.flow(flow_name, lambda spread: self.with_model(spread, documents, lambda own: own, one, commit_opened))
+        def body(spread: Spread) -> None:
+            def run(some: Iterable[Document], attempt: Callable[[Document], list[tuple[Document, Outcome]]]) -> None:
+                self.with_model(spread, some, lambda own: own, attempt, commit_finished)
+
+            in_rounds(gateway, documents, self.parsers.opened, one, run)
+
+        self.flow(flow_name, body)
 
     def flow(self, name: str, body: Callable[[Spread], None], runner: Any = None) -> None:
         self._server = self._server or start_server()

@@ -10,21 +10,20 @@ from typing import Any, Protocol, TypeVar
 import dspy
 
 from tabwright.checks.words import keys
-from tabwright.core.answer import Solved
-from tabwright.core.catalog import Catalog
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.extraction import Extraction
 from tabwright.core.records import record_of
-from tabwright.datasets.cells import laid_out, single_row_tables
+from tabwright.datasets.cells import Labels
 from tabwright.datasets.examples import Dataset
 from tabwright.datasets.metrics import exact
 from tabwright.datasets.summary import Scored, scored
-from tabwright.flows.asking import Asker, desk_for
+from tabwright.flows.asking import Asker, context_for
+from tabwright.flows.extractor import Extractor
 from tabwright.flows.labelled_questions import LabelledQuestions
-from tabwright.flows.runtime import Runtime, contained
+from tabwright.flows.runtime import Runtime
 from tabwright.modules.choosing import brief
-from tabwright.modules.lessons import Lesson
+from tabwright.modules.labelled import LabelledText
 from tabwright.modules.teaching import taught
 
 DEMONSTRATIONS = 4
@@ -40,7 +39,7 @@ class Subject(Protocol):
 
     def start(self) -> dspy.Module: ...
 
-    def taught(self, start: Any, used: list[str]) -> dspy.Module:
+    def taught(self, start: Any) -> dspy.Module:
         """With demonstrations made from the labels alone."""
 
     def run(self, module: dspy.Module, text: str) -> dspy.Prediction: ...
@@ -48,8 +47,6 @@ class Subject(Protocol):
     def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]: ...
 
     def score(self, module: dspy.Module, document: Document) -> float: ...
-
-    def finish(self) -> None: ...
 
 
 class DocumentSubject:
@@ -64,16 +61,17 @@ class DocumentSubject:
         self.train = [(example.document.text, example.record) for example in train]
         self.validation = [example.document for example in validation]
         self._examples = {example.document.text: example for example in distinct.values()}
-        self._single = single_row_tables(self.schema, (example.record for example in distinct.values()))
+        self._labels = Labels(self.schema, split)
 
     def start(self) -> dspy.Module:
         return self.runtime.pipeline()
 
-    def taught(self, start: Any, used: list[str]) -> dspy.Module:
-        return taught(start, self.schema, (Lesson(self.schema.root, *example) for example in self.train), used)
+    def taught(self, start: Any) -> dspy.Module:
+        room = self.runtime.model().profile.preset(start.strategy).passage_size
+        return taught(start, (LabelledText(self.schema.root, *example) for example in self.train), room)
 
     def run(self, module: dspy.Module, text: str) -> dspy.Prediction:
-        return module(text, self.schema, bench=self.runtime.bench(self._examples[text].document))
+        return dspy.Prediction(extraction=Extractor(self.runtime, self.schema, module)(self._examples[text].document))
 
     def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
         result = self._scored(example.record, prediction.extraction)
@@ -83,15 +81,12 @@ class DocumentSubject:
         return result.f1, " ".join([*(faults or ["Every cell is right."]), *doubts])
 
     def score(self, module: dspy.Module, document: Document) -> float:
-        extraction = contained(document, lambda document: self.run(module, document.text).extraction)
+        extraction = self.run(module, document.text).extraction
         return self._scored(self._examples[document.text].record, extraction).f1
-
-    def finish(self) -> None:
-        """Examples reach the memory through `memory add`."""
 
     def _scored(self, label: Any, extraction: Extraction) -> Scored:
         record = record_of(extraction.root) if extraction.root else None
-        return scored(*laid_out(self.schema, label, self.schema, record, self._single), {"exact": exact})
+        return scored(*self._labels.paired(label, record), {"exact": exact})
 
 
 class QuestionSubject:
@@ -106,18 +101,16 @@ class QuestionSubject:
         self.name, self.validation = self._dataset.name, [case.document for case in validation]
         self.train = [(case.question.text, case.question.answer) for case in self._train]
         self._asker = Asker(runtime)
-        self._solved: list[tuple[Catalog, Solved]] = []
 
     def start(self) -> dspy.Module:
         return self._asker.module
 
-    def taught(self, start: Any, used: list[str]) -> dspy.Module:
+    def taught(self, start: Any) -> dspy.Module:
         found = list(self._dataset.solved(self._train))
-        self._solved += found
         by_type = {self._cases[solved.question].question.type: (catalog, solved) for catalog, solved in found}
         module, engine = start.deepcopy(), self.runtime.settings.engine
         for catalog, solved in islice(by_type.values(), DEMONSTRATIONS):
-            if self.runtime.narrow:
+            if self.runtime.strategy == "narrow":
                 module.write.demos.append(
                     dspy.Example(question=solved.question, query=brief(solved.code["sql"], catalog))
                 )
@@ -127,11 +120,7 @@ class QuestionSubject:
 
     def run(self, module: dspy.Module, text: str) -> dspy.Prediction:
         case = self._cases[text]
-        result = module(text, desk_for(case.catalog, self.runtime.settings))
-        if result.answer.answer is not None and case.accepts(result.answer):
-            code = {"sql": result.sql} if result.sql else {}
-            self._solved.append((case.catalog, Solved(text, code | {self.runtime.settings.engine: result.answer.code})))
-        return result
+        return module(text, context_for(case.catalog, self.runtime.settings))
 
     def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
         answer = prediction.answer
@@ -146,9 +135,6 @@ class QuestionSubject:
         with suppress(DocumentError):
             return float(self._cases[document.text].accepts(self.run(module, document.text).answer))
         return 0
-
-    def finish(self) -> None:
-        self._asker.recall.learn_solved({s.question: (c, s) for c, s in reversed(self._solved)}.values(), self.name)
 
 
 def _parts(

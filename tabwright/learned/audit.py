@@ -79,7 +79,7 @@ class Auditor:
 
     def _positions(self, readings: Sequence[Reading], to_the_end: bool, first: bool) -> list[int]:
         """A document's digest is its lot, so that a rerun draws the same ones."""
-        lots, count = (int(reading.sheet.document.digest[:8], 16) / 16**8 for reading in readings), len(readings)
+        lots, count = (int(reading.indexed.document.digest[:8], 16) / 16**8 for reading in readings), len(readings)
         chosen = {at for at, lot in enumerate(lots) if lot < self.share}
         if self.share and to_the_end and count >= ALWAYS_FROM:
             chosen |= {0, count - 1} if first else {count - 1}

@@ -16,7 +16,7 @@ from tabwright.core.schema import Table
 from tabwright.learned.known import KnownValues
 from tabwright.learned.reading import Reading
 from tabwright.learned.rules.layouts import Layout, layout_of
-from tabwright.learned.samples import ROWS, Field, Sample, Sheet, fields_of
+from tabwright.learned.samples import ROWS, Field, IndexedDocument, Sample, fields_of
 from tabwright.learned.tagger.tagging import Tagger
 from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust, without_blanks
 
@@ -44,20 +44,20 @@ class Learned(BaseModel):
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
-    def read(self, sheets: Sequence[Sheet], root: Table) -> list[Reading]:
-        readings, target = [Reading.blank(sheet, root) for sheet in sheets], self.target_precision
+    def read(self, documents: Sequence[IndexedDocument], root: Table) -> list[Reading]:
+        readings, target = [Reading.blank(indexed, root) for indexed in documents], self.target_precision
         for reading in readings:
-            if self.known and reading.sheet.scanned:
-                reading.take(KNOWN, self.known.read(reading.sheet, root), without_blanks(self.known.trust), target)
+            if self.known and reading.indexed.scanned:
+                reading.take(KNOWN, self.known.read(reading.indexed, root), without_blanks(self.known.trust), target)
             # The run's own rules fill in where those from labels fall short.
             for layouts in ([own for own in self.layouts if own.labelled is kind] for kind in (True, False)):
-                if reading.open and (layout := layout_of(reading.sheet, layouts)):
-                    row = layout.read(reading.sheet, root)
-                    reading.take(layout.name, row, layout.trust_for(reading.sheet, row), target)
+                if reading.open and (layout := layout_of(reading.indexed, layouts)):
+                    row = layout.read(reading.indexed, root)
+                    reading.take(layout.name, row, layout.trust_for(reading.indexed, row), target)
         if self.tagger and (left := [reading for reading in readings if reading.open]):
             # All prose is new to the tagger, so its blanks count only for fields that it has shown it can find.
             trust = without_blanks(self.tagger.trust, keep=lambda held: held.least_sureness(target) is not None)
-            for reading, row in zip(left, self.tagger.read([reading.sheet for reading in left], root), strict=True):
+            for reading, row in zip(left, self.tagger.read([reading.indexed for reading in left], root), strict=True):
                 reading.take(TAGGER, row, trust, target)
         return [reading.checked() for reading in readings]
 
@@ -68,7 +68,7 @@ class Learned(BaseModel):
             sure = {field for field, own in held.items() if own.least_sureness(self.target_precision) is not None}
             # A field that documents often leave out is open in many of them without any change.
             sure -= {field for field, own in held.items() if own.blanks[0] > LAPSED_SHARE / 2 * sum(own.counts)}
-            fitting = [reading for reading in readings if layout_of(reading.sheet, self.layouts) is layout]
+            fitting = [reading for reading in readings if layout_of(reading.indexed, self.layouts) is layout]
             lapsed = [reading for reading in fitting if reading.open & sure]
             if len(lapsed) >= max(FEWEST_VALUES, LAPSED_SHARE * len(fitting)):
                 yield layout.name, lapsed[0], {field for reading in lapsed for field in reading.open & sure}

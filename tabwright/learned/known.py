@@ -12,7 +12,7 @@ from tabwright.core.extraction import Cell, Row
 from tabwright.core.records import comparable
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import Sample, Sheet, values_of
+from tabwright.learned.samples import IndexedDocument, Sample, values_of
 from tabwright.learned.trust import Trust, held_out
 
 FOLDS = 5
@@ -24,10 +24,10 @@ class KnownValues(BaseModel):
     """By column, the commonest first."""
     trust: Trust = {}
 
-    def read(self, sheet: Sheet, root: Table) -> Row:
-        row = Row(root, [Span(0, len(sheet.text))])
-        for column in root.columns if sheet.scanned else ():
-            cells = (_printed(sheet, column, value) for value in self.values.get(column.name, ()))
+    def read(self, indexed: IndexedDocument, root: Table) -> Row:
+        row = Row(root, [Span(0, len(indexed.text))])
+        for column in root.columns if indexed.scanned else ():
+            cells = (_printed(indexed, column, value) for value in self.values.get(column.name, ()))
             # Of two that fit, the longer says more: a branch's address before the street's.
             best = max(filter(None, cells), key=lambda cell: (cell.sureness**4) * len(cell.value), default=None)
             if best and not constrained(column, best).fault:
@@ -36,11 +36,11 @@ class KnownValues(BaseModel):
 
 
 def learn_known_values(root: Table, samples: list[Sample]) -> KnownValues | None:
-    scans = [sample for sample in samples if sample.sheet.scanned]
+    scans = [sample for sample in samples if sample.indexed.scanned]
     trials = []
     for fold in range(FOLDS):
         known = _collected(root, [sample for at, sample in enumerate(scans) if at % FOLDS != fold])
-        trials += [(known.read(sample.sheet, root), sample.record) for sample in scans[fold::FOLDS]]
+        trials += [(known.read(sample.indexed, root), sample.record) for sample in scans[fold::FOLDS]]
     trust = held_out(replace(root, children=()), trials)
     return _collected(root, scans).model_copy(update={"trust": trust}) if scans else None
 
@@ -55,8 +55,8 @@ def _collected(root: Table, samples: list[Sample]) -> KnownValues:
     return KnownValues(values=values)
 
 
-def _printed(sheet: Sheet, column: Column, value: str) -> Cell | None:
-    near = sheet.nearly(value)
+def _printed(indexed: IndexedDocument, column: Column, value: str) -> Cell | None:
+    near = indexed.nearly(value)
     if not near or not _is_misreading(near[1], comparable(value)):
         return None
     likeness = fuzz.ratio(near[1], comparable(value)) / 100

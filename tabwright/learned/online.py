@@ -7,7 +7,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.schema import Table
 from tabwright.learned.extractors import TAGGER, Learned, trained_tagger
 from tabwright.learned.rules.layouts import FITS, Layout, grouped, layout_of, learn_layout, marks_of
-from tabwright.learned.samples import Sample, Sheet
+from tabwright.learned.samples import IndexedDocument, Sample
 from tabwright.learned.trust import lower_bound
 
 LAYOUT_SAMPLES = (8, 20, 40, 80, 200)
@@ -42,29 +42,29 @@ class RunLearner:
         # A tagger that was given to the run knows more than the run could teach it.
         self._may_train = not learned.tagger
 
-    def group_of(self, sheet: Sheet) -> Group | None:
-        layout = layout_of(sheet, [group.layout for group in self._groups])
+    def group_of(self, indexed: IndexedDocument) -> Group | None:
+        layout = layout_of(indexed, [group.layout for group in self._groups])
         return next((group for group in self._groups if group.layout is layout), None)
 
-    def wanted(self, waiting: Sequence[Sheet], scale: float) -> list[Sheet]:
+    def wanted(self, waiting: Sequence[IndexedDocument], scale: float) -> list[IndexedDocument]:
         """Those to ask the model about first. The rest of the collection is `scale` times what is in hand."""
-        self._find_groups([sheet for sheet in waiting if not self.group_of(sheet)])
-        members: dict[Group | None, list[Sheet]] = {}
-        for sheet in waiting:
-            members.setdefault(self.group_of(sheet), []).append(sheet)
+        self._find_groups([indexed for indexed in waiting if not self.group_of(indexed)])
+        members: dict[Group | None, list[IndexedDocument]] = {}
+        for indexed in waiting:
+            members.setdefault(self.group_of(indexed), []).append(indexed)
         chosen, prose = [], members.pop(None, [])
-        for group, sheets in members.items():
+        for group, documents in members.items():
             assert group
             if group.calls >= WORTH_SAVING * len(group.samples):
-                sample = _spread_over(sheets, scale, len(group.samples), self._sizes, LAYOUT_PAYBACK)
+                sample = _spread_over(documents, scale, len(group.samples), self._sizes, LAYOUT_PAYBACK)
                 chosen += sample
-                prose += [] if sample else sheets
+                prose += [] if sample else documents
         if not chosen and self._may_train:
             chosen = _spread_over(prose, scale, len(self._prose), TAGGER_SAMPLES, TAGGER_PAYBACK)
         return chosen
 
     def add(self, sample: Sample, calls: int) -> None:
-        group = self.group_of(sample.sheet)
+        group = self.group_of(sample.indexed)
         if group and len(group.samples) < LAYOUT_SAMPLES[-1]:
             group.samples.append(sample)
             group.calls += calls
@@ -105,10 +105,10 @@ class RunLearner:
         self._groups = [group for group in self._groups if group.layout.name != name]
         self._prose, self._trained_on, self._may_train = [], 0, self._may_train or name == TAGGER
 
-    def _find_groups(self, sheets: list[Sheet]) -> None:
-        for members in grouped(sheets):
+    def _find_groups(self, documents: list[IndexedDocument]) -> None:
+        for members in grouped(documents):
             layout = Layout(marks=marks_of(members))
-            members = [sheet for sheet in members if layout.fit(sheet) >= FITS]
+            members = [indexed for indexed in members if layout.fit(indexed) >= FITS]
             if len(members) >= LAYOUT_SAMPLES[0]:
                 taken = {*self.learned.trusts, *(group.layout.name for group in self._groups)}
                 layout.name = next(name for at in range(1, len(taken) + 2) if (name := f"layout {at}") not in taken)
@@ -121,9 +121,11 @@ def _reached(sizes: Sequence[int], count: int) -> int:
     return max((size for size in sizes if size <= count), default=0)
 
 
-def _spread_over(sheets: list[Sheet], scale: float, have: int, sizes: Sequence[int], payback: float) -> list[Sheet]:
+def _spread_over(
+    documents: list[IndexedDocument], scale: float, have: int, sizes: Sequence[int], payback: float
+) -> list[IndexedDocument]:
     """Evenly, from the first to the last, so that a change on the way shows in the sample."""
     more = next((size - have for size in sizes if size > have), 0)
-    if not more or scale * len(sheets) < payback * more:
+    if not more or scale * len(documents) < payback * more:
         return []
-    return list(dict.fromkeys(sheets[round(at * (len(sheets) - 1) / max(more - 1, 1))] for at in range(more)))
+    return list(dict.fromkeys(documents[round(at * (len(documents) - 1) / max(more - 1, 1))] for at in range(more)))

@@ -9,13 +9,13 @@ from tabwright.confidence.signals import doubt
 from tabwright.core.extraction import Cell, Extraction, Row
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of, name_of, same
+from tabwright.learned.samples import ROWS, Field, IndexedDocument, fields_of, flat_tables, key_of, name_of, same
 from tabwright.learned.trust import HeldOut, Trust
 
 
 @dataclass(eq=False)
 class Reading:
-    sheet: Sheet
+    indexed: IndexedDocument
     root: Row
     open: set[Field]
     makers: dict[str, set[Field]] = field(default_factory=dict)
@@ -24,8 +24,8 @@ class Reading:
     """All that each of them read, trusted or not."""
 
     @classmethod
-    def blank(cls, sheet: Sheet, root: Table) -> "Reading":
-        return cls(sheet, Row(root, [Span(0, len(sheet.text))]), set(fields_of(root)))
+    def blank(cls, indexed: IndexedDocument, root: Table) -> "Reading":
+        return cls(indexed, Row(root, [Span(0, len(indexed.text))]), set(fields_of(root)))
 
     def take(self, maker: str, read: Row, trust: Trust, target: float) -> None:
         """Of what an extractor read, the open fields for which it is trusted."""
@@ -48,8 +48,8 @@ class Reading:
     def checked(self) -> "Reading":
         """Values that break a rule across fields leave the whole document to the model."""
         if len(self.root.children) > 1:
-            check_rows(self.sheet.source, self.root)
-        return Reading.blank(self.sheet, self.root.table) if any(broken_rules(self.root)) else self
+            check_rows(self.indexed.source, self.root)
+        return Reading.blank(self.indexed, self.root.table) if any(broken_rules(self.root)) else self
 
     def completed(self, answer: Extraction) -> Extraction:
         """With a model's answer for the open fields. It changes no cell that is settled."""

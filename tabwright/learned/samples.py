@@ -29,7 +29,7 @@ ROWS = ""
 NEARLY = 88
 
 
-class Sheet:
+class IndexedDocument:
     """A document, indexed as far as the extractors ask."""
 
     def __init__(self, document: Document, conventions: Conventions) -> None:
@@ -95,7 +95,7 @@ class Sheet:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    sheet: Sheet
+    indexed: IndexedDocument
     record: Any
     row: Row | None = None
     """The record with its evidence, if a model made it."""

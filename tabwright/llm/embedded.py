@@ -14,11 +14,12 @@ from typing import Any
 from dspy import lm15
 
 from tabwright.core.errors import DocumentError, TabwrightError, TooLongError
+from tabwright.core.profile import ModelProfile
 from tabwright.core.settings import Settings
-from tabwright.llm.grammar import grammar_for
 from tabwright.llm.replies import SavedReplies
-from tabwright.llm.weights import WORKER, Notify, identity, last_line, prepared
+from tabwright.llm.weights import WORKER, Notify, config_of, identity, last_line, prepared
 
+CONTEXT_TOKENS, REPLY_TOKENS = 8192, 2048
 REMEMBERED_REPLIES = 4096
 
 
@@ -28,9 +29,12 @@ class EmbeddedEngine:
     def __init__(self, folder: Path, saved: SavedReplies | None = None) -> None:
         self.reused = 0
         self._saved = saved
+        context = min(config_of(folder).get("max_position_embeddings", CONTEXT_TOKENS), CONTEXT_TOKENS)
+        self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True).preset("narrow")
+        command = [*WORKER, "serve", str(folder), str(context)]
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(
-            [*WORKER, str(folder)], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, text=True
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, text=True
         )
         self._lock = threading.Lock()
         self._writing = threading.Lock()
@@ -49,7 +53,7 @@ class EmbeddedEngine:
         reply, fresh = self._ask(
             {
                 "messages": messages,
-                "grammar": grammar_for(shape) if shape else None,
+                "shape": shape,
                 "max_tokens": config.max_tokens or 1024,
                 "temperature": config.temperature or 0,
             }
@@ -58,7 +62,6 @@ class EmbeddedEngine:
             raise TooLongError(reply["overflow"])
         if "error" in reply:
             raise DocumentError(f"the embedded model refused the request: {reply['error']}")
-        tokens = reply.get("tokens") or [(reply["text"], reply["logprob"])]  # A saved reply may have only the sum.
         usage = lm15.Usage(input_tokens=reply["prompt_tokens"], output_tokens=reply["reply_tokens"])
         response = lm15.Response(
             id=None,
@@ -66,7 +69,7 @@ class EmbeddedEngine:
             message=lm15.Message.assistant(reply["text"] or " "),
             finish_reason="length" if reply["cut_off"] else "stop",
             usage=usage if fresh else lm15.Usage(input_tokens=0, output_tokens=0),
-            logprobs=tuple(lm15.TokenLogprob(token=token, logprob=min(logprob, 0.0)) for token, logprob in tokens),
+            logprobs=tuple(lm15.TokenLogprob(token=token, logprob=logprob) for token, logprob in reply["tokens"]),
         )
         return response, 0.0
 

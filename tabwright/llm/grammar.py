@@ -1,22 +1,25 @@
-"""Turn the JSON Schema of a reply into a grammar for constrained decoding.
+"""Turn the JSON Schema of a reply into a grammar for llguidance.
 
-The runtime's own translation allows endless whitespace, lists and strings, in which a small model
-gets stuck. This one fixes the spacing and bounds what it can. An object without `required` takes
-its keys in any order, so that the model can follow the order of the text.
+Its own translation knows no spans, and allows endless white space, in which a small model gets stuck. A string with
+`x-span` can only be a run of whole words of the schema's `x-document`. An object without `required` takes its keys
+in any order.
 """
 
 import json
-import re
 from typing import Any
 
+import regex
+
 _BASICS = r"""
-string ::= "\"" character* "\""
-character ::= [^"\\\x00-\x1f] | "\\" ["\\n]
-integer ::= "-"? [0-9]{1,18}
-number ::= integer ("." [0-9]{1,9})?
-boolean ::= "true" | "false"
-null ::= "null"
+STRING: "\"" /([^"\\\x00-\x1f]|\\["\\nt])*/ "\""
+INTEGER: /-?[0-9]{1,18}/
+NUMBER: INTEGER /(\.[0-9]{1,9})?/
+BOOLEAN: "true" | "false"
+NULL: "null"
 """
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+# Hangul has spaces, but its particles cling to the word before them.
+_WORD = regex.compile(rf"\d+(?:[.,]\d+)*|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+|\X", regex.V1)
 
 
 def grammar_for(schema: dict[str, Any]) -> str:
@@ -27,18 +30,20 @@ def grammar_for(schema: dict[str, Any]) -> str:
         return f"r{len(rules) - 1}"
 
     def body(node: dict[str, Any]) -> str:
-        if "enum" in node:
-            return " | ".join(_literal(_json(option)) for option in node["enum"])
+        if "enum" in node or "const" in node:
+            return " | ".join(_json(_json(option)) for option in node.get("enum") or [node["const"]])
+        if "$ref" in node:
+            return body(schema["$defs"][node["$ref"].rpartition("/")[2]])
         if "anyOf" in node:
             return " | ".join(named(option) for option in node["anyOf"])
         kind = node.get("type", "string")
         if isinstance(kind, list):
             return " | ".join(named({**node, "type": one}) for one in kind)
         if kind == "array":
-            return _series("[", named(node["items"]), "]", node.get("minItems", 0), node.get("maxItems"))
+            return _series("[", named(node.get("items", {})), "]", node.get("minItems", 0), node.get("maxItems"))
         if kind != "object":
-            return str(kind)
-        pairs = [f"{_literal(_json(key) + ': ')} {named(value)}" for key, value in node["properties"].items()]
+            return "SPAN" if kind == "string" and node.get("x-span") else str(kind).upper()
+        pairs = [f"{_json(_json(key) + ': ')} {named(value)}" for key, value in node.get("properties", {}).items()]
         if not pairs:
             return '"{}"'
         if node.get("required"):
@@ -46,8 +51,23 @@ def grammar_for(schema: dict[str, Any]) -> str:
         rules.append(" | ".join(pairs))
         return _series("{", f"r{len(rules) - 1}", "}", 0, len(pairs))
 
-    root = body(schema)
-    return f"root ::= {root}\n" + "\n".join(f"r{index} ::= {rule}" for index, rule in enumerate(rules)) + _BASICS
+    lines = [f"start: {body(schema)}", *(f"r{index}: {rule}" for index, rule in enumerate(rules))]
+    if "x-document" in schema:
+        words = _WORD.findall(" ".join(schema["x-document"].split()))
+        # A model often changes the letter case of what it copies, and must not be forced onto other words for that.
+        cases = dict.fromkeys(tuple(_json(case(word))[1:-1] for word in words) for case in (str, _lower, _capital))
+        lines += (f"WORDS{at}: %regex {_json({'substring_chunks': own})}" for at, own in enumerate(cases))
+        either = " | ".join(f"WORDS{at}" for at in range(len(cases)))
+        lines.append(rf'SPAN: "\"" (({either}) & /[^ ](.*[^ ])?/) "\""')
+    return "\n".join(lines) + _BASICS
+
+
+def _lower(word: str) -> str:
+    return word if word.isupper() and len(word) < 4 else word.lower()  # US is not us.
+
+
+def _capital(word: str) -> str:
+    return word.capitalize() if len(word) > 3 else word
 
 
 def _series(opening: str, item: str, closing: str, least: int, most: int | None) -> str:
@@ -57,9 +77,3 @@ def _series(opening: str, item: str, closing: str, least: int, most: int | None)
 
 def _json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _literal(text: str) -> str:
-    # The runtime misreads a Latin-1 character followed by a hex digit ("£20") within one literal.
-    parts = re.split(r"([\x80-\xff])", text)
-    return " ".join(f"[{part}]" if index % 2 else _json(part) for index, part in enumerate(parts) if part)

@@ -7,15 +7,16 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.errors import TabwrightError
+from tabwright.core.privacy import private_file
 
 
 class SavedReplies:
     def __init__(self, cache: Path, model: str) -> None:
         self._model = model
         self._lock = threading.Lock()
-        path = cache / "replies-1.sqlite"
+        path = cache / "replies-2.sqlite"
         try:
-            cache.mkdir(parents=True, exist_ok=True)
+            private_file(path)
             self._db = sqlite3.connect(path, timeout=60, check_same_thread=False, isolation_level=None)
             self._db.execute("PRAGMA synchronous = OFF")
             self._db.execute("CREATE TABLE IF NOT EXISTS replies (model, request, reply, PRIMARY KEY (model, request))")

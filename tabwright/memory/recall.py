@@ -63,9 +63,6 @@ class Recall:
         scopes = sorted({("question", entries.question_scope(catalog)) for catalog in catalogs})
         return self._safely(self.bank.fingerprint, scopes) or ""
 
-    def learn_solved(self, solved: Iterable[tuple[Catalog, Solved]], source: str) -> None:
-        self._safely(self.bank.add, [entries.question_entry(catalog, one, source) for catalog, one in solved])
-
     def has_examples(self) -> bool:
         return any(entry["shared"] for entry in self._safely(self.bank.listed, "example", None) or ())
 

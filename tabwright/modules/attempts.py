@@ -18,7 +18,7 @@ SAMPLING = 0.8
 
 
 @dataclass(frozen=True)
-class Desk:
+class QueryContext:
     catalog: Catalog
     engine: Engine = "sql"
     seconds: float = 120

@@ -10,7 +10,7 @@ import dspy
 from tabwright.core.answer import Answer
 from tabwright.core.catalog import Catalog
 from tabwright.core.threads import in_parallel
-from tabwright.modules.attempts import DEBUG_ROUNDS, SAMPLING, Desk, elected
+from tabwright.modules.attempts import DEBUG_ROUNDS, SAMPLING, QueryContext, elected
 from tabwright.modules.predictors import predictor
 from tabwright.modules.relevance import RelevantColumns
 from tabwright.modules.shapes import choice
@@ -56,32 +56,32 @@ class ChooseAnswer(dspy.Module):
         self.columns = RelevantColumns()
         self.write = predictor(WriteQuery, [dspy.Example(question=q, query=sql) for q, sql in _EXAMPLES])
 
-    def forward(self, question: str, desk: Desk) -> dspy.Prediction:
-        readings = _readings(question, desk.catalog, desk)
+    def forward(self, question: str, context: QueryContext) -> dspy.Prediction:
+        readings = _readings(question, context.catalog, context)
         # One stray noun is most often just what the rows are called.
         is_in_doubt = not readings or readings[0].ignored or len(readings[0].unused) > 1
-        if is_in_doubt and (phrases := _open_phrases(question, readings, desk)):
-            with desk.model():
-                readings = _readings(question, self.columns(phrases, desk.catalog).catalog, desk)
-        if reason := _refusal(readings, desk.catalog):
+        if is_in_doubt and (phrases := _open_phrases(question, readings, context)):
+            with context.model():
+                readings = _readings(question, self.columns(phrases, context.catalog).catalog, context)
+        if reason := _refusal(readings, context.catalog):
             return dspy.Prediction(answer=Answer(None, reason=reason), sql=None)
         best = readings[0]
-        known = [solved.code.get("sql") for solved in desk.solved if solved.question.lower() == question.lower()]
+        known = [solved.code.get("sql") for solved in context.solved if solved.question.lower() == question.lower()]
         # One that explains fewer words would answer an easier question.
         pool = [
             r
             for r in readings
             if not r.ignored and r.score > best.score - FALLBACK and set(r.unused) <= set(best.unused)
         ]
-        pool = [reading for reading in readings if as_sql(reading.program, desk.catalog) in known][:1] or pool
-        written = as_sql if desk.engine == "sql" else as_pandas
-        attempt = cache(lambda reading: desk.attempt(written(reading.program, desk.catalog), reading.type))
+        pool = [reading for reading in readings if as_sql(reading.program, context.catalog) in known][:1] or pool
+        written = as_sql if context.engine == "sql" else as_pandas
+        attempt = cache(lambda reading: context.attempt(written(reading.program, context.catalog), reading.type))
         tried: dict[str | None, Reading] = {}
 
         def vote(number: int) -> Answer:
             left, failed = list(pool), list[Answer]()
             while left and len(failed) <= DEBUG_ROUNDS:
-                reading = self._chosen(question, left, failed, desk, SAMPLING * bool(number))
+                reading = self._chosen(question, left, failed, context, SAMPLING * bool(number))
                 answer = attempt(reading)
                 tried[answer.code] = reading
                 if answer.reason is None:
@@ -93,26 +93,28 @@ class ChooseAnswer(dspy.Module):
                 failed.append(answer)
             return failed[0]
 
-        answer = elected(in_parallel(vote, range(desk.votes)))
-        return dspy.Prediction(answer=answer, sql=as_sql(tried[answer.code].program, desk.catalog))
+        answer = elected(in_parallel(vote, range(context.votes)))
+        return dspy.Prediction(answer=answer, sql=as_sql(tried[answer.code].program, context.catalog))
 
     def _chosen(
-        self, question: str, readings: list[Reading], failed: list[Answer], desk: Desk, temperature: float
+        self, question: str, readings: list[Reading], failed: list[Answer], context: QueryContext, temperature: float
     ) -> Reading:
         close = [reading for reading in readings if reading.score >= readings[0].score - CLOSE][:MOST_OPTIONS]
-        options = {brief(as_sql(reading.program, desk.catalog), desk.catalog): reading for reading in reversed(close)}
+        options = {
+            brief(as_sql(reading.program, context.catalog), context.catalog): reading for reading in reversed(close)
+        }
         if len(options) == 1:
             return close[0]
         recalled = [
-            {"question": s.question, "query": brief(s.code["sql"], desk.catalog)}
-            for s in desk.solved
+            {"question": s.question, "query": brief(s.code["sql"], context.catalog)}
+            for s in context.solved
             if "sql" in s.code
         ]
-        with desk.model():
+        with context.model():
             reply = self.write(
                 columns=_columns(close),
                 question=question,
-                failed="; ".join(f"{answer.code} ({answer.reason})" for answer in failed) * (desk.engine == "sql"),
+                failed="; ".join(f"{answer.code} ({answer.reason})" for answer in failed) * (context.engine == "sql"),
                 demos=[*self.write.demos, *recalled],
                 config=choice(sorted(options)) | {"temperature": temperature},
             )
@@ -127,15 +129,15 @@ def brief(sql: str, catalog: Catalog) -> str:
     return re.sub(r" WHERE [\w.()]+ IS NOT NULL(?= ORDER| GROUP)|(?<=SC), \S+(?= LIMIT)", "", sql)
 
 
-def _readings(question: str, catalog: Catalog, desk: Desk) -> list[Reading]:
-    found = readings_of(question, catalog, desk.conventions, desk.embed)
+def _readings(question: str, catalog: Catalog, context: QueryContext) -> list[Reading]:
+    found = readings_of(question, catalog, context.conventions, context.embed)
     sound = [reading for reading in found if not reading.ignored]
     return sound if sound and sound[0].score > found[0].score - NEARLY else found
 
 
-def _open_phrases(question: str, readings: list[Reading], desk: Desk) -> list[str]:
+def _open_phrases(question: str, readings: list[Reading], context: QueryContext) -> list[str]:
     """Names and numbers are values, and mean no column."""
-    wording = Wording(question[:1000], desk.conventions)
+    wording = Wording(question[:1000], context.conventions)
     phrases = readings[0].unused if readings else map(wording.spelled, wording.runs(wording.content & ~wording.quoted))
     return [phrase for phrase in phrases if phrase.islower() and not any(map(str.isdigit, phrase))]
 

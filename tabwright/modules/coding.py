@@ -12,7 +12,7 @@ from tabwright.core.catalog import Catalog, Profile
 from tabwright.core.duck import quoted
 from tabwright.core.errors import MalformedReplyError
 from tabwright.core.threads import in_parallel
-from tabwright.modules.attempts import DEBUG_ROUNDS, SAMPLING, Desk, elected
+from tabwright.modules.attempts import DEBUG_ROUNDS, SAMPLING, QueryContext, elected
 from tabwright.modules.predictors import predictor, with_second_try
 from tabwright.modules.shapes import MAYBE_TEXT, TEXT, choice, list_of, object_of, plain_text
 from tabwright.questions.linking import Linker
@@ -84,32 +84,34 @@ class CodeAnswer(dspy.Module):
         self.answer_type, self.plan, self.columns = predictor(NameType), predictor(Plan), predictor(ChooseColumns)
         self.code, self.debug = predictor(WriteCode), predictor(Debug)
 
-    def forward(self, question: str, desk: Desk) -> dspy.Prediction:
-        with desk.model():
-            return dspy.Prediction(answer=self._answer(question, desk), sql=None)
+    def forward(self, question: str, context: QueryContext) -> dspy.Prediction:
+        with context.model():
+            return dspy.Prediction(answer=self._answer(question, context), sql=None)
 
-    def _answer(self, question: str, desk: Desk) -> Answer:
-        given = {"tables": described(desk.catalog), "question": question}
+    def _answer(self, question: str, context: QueryContext) -> Answer:
+        given = {"tables": described(context.catalog), "question": question}
         wanted = with_second_try(lambda: _one_type(self.answer_type(**given, config=choice(ANSWER_TYPES)).type))
-        asked = given | {"named_values": _named_values(question, desk), "answer_type": wanted}
+        asked = given | {"named_values": _named_values(question, context), "answer_type": wanted}
         shape = object_of({"steps": list_of(TEXT), "lacking": MAYBE_TEXT})
         steps, lacking = with_second_try(lambda: _steps(self.plan(**asked, config={"shape": shape}).plan))
         if lacking and not steps:
             return Answer(None, wanted, reason=f"the tables do not answer this: {lacking}")
         columns = self.columns(**given, plan=steps, config={"shape": list_of(TEXT)}).columns
-        asked["language"] = LANGUAGES[desk.engine]
-        relevant = {"tables": described(desk.catalog, columns if isinstance(columns, list) else ()), "plan": steps}
-        recalled = [{"question": s.question, "code": s.code[desk.engine]} for s in desk.solved if desk.engine in s.code]
+        asked["language"] = LANGUAGES[context.engine]
+        relevant = {"tables": described(context.catalog, columns if isinstance(columns, list) else ()), "plan": steps}
+        recalled = [
+            {"question": s.question, "code": s.code[context.engine]} for s in context.solved if context.engine in s.code
+        ]
 
         def vote(number: int) -> Answer:
             config = _CODE | {"temperature": SAMPLING * bool(number)}
             demos = [*self.code.demos, *recalled]
             code = with_second_try(lambda: _code(self.code(**asked | relevant, demos=demos, config=config).code))
-            return self._debugged(desk.attempt(code, wanted), asked, desk)
+            return self._debugged(context.attempt(code, wanted), asked, context)
 
-        return elected(in_parallel(vote, range(desk.votes)))
+        return elected(in_parallel(vote, range(context.votes)))
 
-    def _debugged(self, answer: Answer, asked: dict[str, Any], desk: Desk) -> Answer:
+    def _debugged(self, answer: Answer, asked: dict[str, Any], context: QueryContext) -> Answer:
         failures = ""
         for _ in range(DEBUG_ROUNDS):
             if answer.reason is None:
@@ -117,7 +119,7 @@ class CodeAnswer(dspy.Module):
             failures += f"\n{answer.code}\nFailed: {answer.reason}\n"
             again = asked | {"failures": failures}
             code = with_second_try(lambda again=again: _code(self.debug(**again, config=_CODE).corrected_code))  # type: ignore[misc]
-            answer = desk.attempt(code, asked["answer_type"])
+            answer = context.attempt(code, asked["answer_type"])
         return replace(
             answer, reason=answer.reason and f"the code failed {DEBUG_ROUNDS + 1} times; last, {answer.reason}"
         )
@@ -139,17 +141,17 @@ class PlainAnswer(dspy.Module):
         super().__init__()
         self.code = predictor(WritePlainly)
 
-    def forward(self, question: str, desk: Desk) -> dspy.Prediction:
+    def forward(self, question: str, context: QueryContext) -> dspy.Prediction:
         # In a reply that is a JSON string, a small model would end the string at its first double quote.
         tables = "; ".join(
             f"{name} ({', '.join(f'`{column.name}`' for column in table.columns)})"
-            for name, table in desk.catalog.items()
+            for name, table in context.catalog.items()
         )
-        language = {"sql": "SQL", "pandas": LANGUAGES["pandas"]}[desk.engine]
-        with desk.model():
+        language = {"sql": "SQL", "pandas": LANGUAGES["pandas"]}[context.engine]
+        with context.model():
             reply = self.code(language=language, tables=tables, question=question, config=_CODE | {"max_tokens": 120})
         code = _code(reply.code).replace("`", '"')
-        return dspy.Prediction(answer=desk.attempt(code, None), sql=None)
+        return dspy.Prediction(answer=context.attempt(code, None), sql=None)
 
 
 def described(catalog: Catalog, relevant: Collection[Any] = ()) -> str:
@@ -177,8 +179,8 @@ def _profile(column: Profile) -> str:
     return "; ".join(parts)
 
 
-def _named_values(question: str, desk: Desk) -> str:
-    found = named_values(Linker(Wording(question[:1000], desk.conventions), desk.catalog, None))
+def _named_values(question: str, context: QueryContext) -> str:
+    found = named_values(Linker(Wording(question[:1000], context.conventions), context.catalog, None))
     sure = [piece.meaning for piece in found if piece.score > 0.7][:SHOWN_LINKS]
     return "; ".join(f"{quoted(condition.term.column)} has {condition.value!r}" for condition in sure)
 

@@ -8,12 +8,13 @@ from tabwright.checks.ground import as_stated
 from tabwright.checks.request import table_schema, typed
 from tabwright.checks.source import Source
 from tabwright.core.errors import CutOffError, DocumentError, MalformedReplyError, TooLongError
-from tabwright.core.extraction import Draft, Extraction
+from tabwright.core.extraction import Candidate, Extraction
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Column, Schema
 from tabwright.core.span import Span
 from tabwright.modules import shapes
 from tabwright.modules.predictors import predictor
+from tabwright.modules.replies import read_row
 
 REPLY_TOKENS = 900
 SHORTEST_CUT = 1000
@@ -46,20 +47,24 @@ class PlainCall(dspy.Module):
         self.list_things = predictor(ListThings)
 
     def forward(self, text: str, wanted: Schema | str) -> dspy.Prediction:
-        """For a schema or an open request: the `draft`, its `schema`, and the unchecked `extraction`."""
+        """For a schema or an open request: the `candidate`, its `schema`, and the unchecked `extraction`."""
         try:
             schema, record = (
                 (wanted, self._record(text, wanted)) if isinstance(wanted, Schema) else self._free(text, wanted)
             )
-            draft: Draft = shapes.read_row(schema.root, record, [Span(0, len(text))])
+            candidate: Candidate = read_row(schema.root, record, [Span(0, len(text))])
         except DocumentError as error:
-            return dspy.Prediction(draft=None, schema=None, extraction=Extraction(None, [str(error)]))
-        return dspy.Prediction(draft=draft, schema=schema, extraction=Extraction(as_stated(Source(text), draft)))
+            return dspy.Prediction(candidate=None, schema=None, extraction=Extraction(None, [str(error)]))
+        return dspy.Prediction(
+            candidate=candidate, schema=schema, extraction=Extraction(as_stated(Source(text), candidate))
+        )
 
     def _record(self, text: str, schema: Schema) -> Any:
         config = {"shape": shapes.shape_of(schema.root, _typed_shape), "max_tokens": REPLY_TOKENS}
         try:
-            return self.fill_record(field_list=shapes.listing(schema.root, _described), text=text, config=config).record
+            return self.fill_record(
+                field_list=shapes.describe(schema.root, _described), text=text, config=config
+            ).record
         except TooLongError as error:
             if isinstance(error, CutOffError) or len(text) < SHORTEST_CUT:
                 raise
@@ -82,7 +87,7 @@ class PlainCall(dspy.Module):
         return parse_schema({"type": "object", "properties": tables}), record
 
 
-def _typed_shape(column: Column) -> shapes.Shape:
+def _typed_shape(column: Column, nullable: bool) -> shapes.Shape:
     if column.choices:
         return {"anyOf": [shapes.one_of(list(map(shapes.option_text, column.choices))), {"type": "null"}]}
     return {"type": [{"integer": "integer", "number": "number", "money": "number"}.get(column.kind, "string"), "null"]}
@@ -90,4 +95,4 @@ def _typed_shape(column: Column) -> shapes.Shape:
 
 def _described(column: Column) -> str:
     notes = [" ".join(column.description.split()), " | ".join(map(shapes.option_text, column.choices))]
-    return f"- {column.name}: {'; '.join(filter(None, notes))}".removesuffix(": ")
+    return f"{column.name}: {'; '.join(filter(None, notes))}".removesuffix(": ")

@@ -1,6 +1,7 @@
 """A saved program: a folder whose `program.json` has the instructions and demonstrations of each predictor."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +12,11 @@ from tabwright.core.errors import UsageError
 from tabwright.core.files import write_files
 from tabwright.core.saved import read_saved
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "program.json"
+# Of format 1's predictors for extraction, these have a successor under the same name.
+_STILL_NAMED = ("extract.read_record", "validate.choose")
+_EXTRACTING = ("extract.", "validate.", "critique.", "form.", "executor.")
 
 
 class Prompt(BaseModel):
@@ -29,6 +33,7 @@ class Program(BaseModel):
     report: dict[str, Any] = {}
     predictors: dict[str, Prompt]
     synonyms: dict[str, dict[str, list[str]]] = {}
+    """By table and column. They join the schema's `x-synonyms`."""
 
     def apply(self, module: dspy.Module, origin: Path | None) -> None:
         """A predictor that the program does not name keeps its own prompt."""
@@ -61,4 +66,29 @@ def prompts_of(module: dspy.Module) -> dict[str, Prompt]:
 
 
 def read_program(folder: Path) -> Program:
-    return read_saved(folder if folder.is_file() else folder / FILE, Program, FORMAT_VERSION)
+    program = read_saved(folder if folder.is_file() else folder / FILE, Program, FORMAT_VERSION)
+    return _from_format_1(program, folder) if program.format_version == 1 else program
+
+
+def _from_format_1(program: Program, origin: Path) -> Program:
+    """Its `read_rows` read one table at a time, where `read_record` now reads them all."""
+    old = program.predictors
+    kept = {name: prompt for name, prompt in old.items() if name in _STILL_NAMED or not name.startswith(_EXTRACTING)}
+    if rows := old.get("extract.read_rows"):
+        demos = [_as_record(demo) for demo in rows.demos if isinstance(demo.get("rows"), list)]
+        kept.setdefault("extract.read_record", rows.model_copy(update={"output": "record", "demos": demos}))
+    if left := sorted(old.keys() - kept.keys() - {"extract.read_rows"}):
+        logging.getLogger("tabwright").warning(
+            "The program %s has prompts that are no longer used: %s. Optimize again to replace them.",
+            origin,
+            ", ".join(left),
+        )
+    return program.model_copy(update={"format_version": FORMAT_VERSION, "predictors": kept})
+
+
+def _as_record(demo: dict[str, Any]) -> dict[str, Any]:
+    fields, rows = str(demo.get("field_list", "")), demo["rows"]
+    if len(rows) == 1:
+        return {"field_list": fields, "text": demo.get("text"), "record": rows[0]}
+    nested = "\n".join(["- rows (a list of rows)", *(f"  {line}" for line in fields.splitlines())])
+    return {"field_list": nested, "text": demo.get("text"), "record": {"rows": rows}}

@@ -12,7 +12,7 @@ from tabwright.core.extraction import Fault
 from tabwright.core.records import as_text
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import Sheet
+from tabwright.learned.samples import IndexedDocument
 from tabwright.store.writer import Records, insert
 
 Values = dict[str, str | None]
@@ -117,7 +117,7 @@ class Editor:
         if not span:
             return dict.fromkeys(("raw", "span_start", "span_end", "page", "box", "method")) | {"support": "derived"}
         raw = span.of(self.stored.text)
-        is_quote = bool(Sheet(replace(self.stored, text=raw), Conventions()).places(column, value))
+        is_quote = bool(IndexedDocument(replace(self.stored, text=raw), Conventions()).places(column, value))
         # The layout is not stored, so the place on the page is known only from a cell that cites these words too.
         query = """SELECT page, box FROM _cells WHERE document = ? AND span_start <= ? AND span_end >= ?
                    AND page IS NOT NULL ORDER BY span_end - span_start LIMIT 1"""

@@ -1,57 +1,82 @@
-"""Find the lines of a document that are about something: by their words, or else by their meaning."""
+"""Find the lines of a document that are about something, by their words and by their meaning."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
-from math import log
+from itertools import zip_longest
 
 import numpy as np
 
 from tabwright.checks.passages import joined
 from tabwright.checks.source import Source
-from tabwright.checks.vocabulary import GENERAL, terms
+from tabwright.checks.words import stems
 from tabwright.core.errors import TabwrightError
 from tabwright.core.span import Span
 from tabwright.llm.embedder import embed
 
 MOST_EMBEDDED = 2000
-ALIKE = 0.45
-CAPTION = 40
+SHORT_LINE = 60
+OPENING_SHARE = 0.3
+ALIKE = 0.3
+SATURATION, LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b.
 
 
 class Search:
     def __init__(self, source: Source, embedder: str | None) -> None:
-        self._source, self._embedder = source, embedder
+        self._source, self._embedder, self._lines = source, embedder, source.sentences
 
     def find(self, query: str, count: int = 3) -> list[Span]:
-        """A short line may be a caption, so the line after it comes too."""
-        lines = self._source.sentences
-        found = self._by_words(query, count) or self._by_meaning(query, count)
-        spans = [line for at in found for line in lines[at : at + 1 + (lines[at].length < CAPTION)]]
-        return joined(self._source.text, spans)
+        found = {near for at in self._ranked(query)[:count] for near in self._with_context(at)}
+        return joined(self._source.text, [self._lines[at] for at in found])
 
-    def _by_words(self, query: str, count: int) -> list[int]:
-        wanted = set(terms(query))
-        spread = Counter(term for line in self._terms for term in line & wanted)
-        scores = [
-            (-sum(log(1 + len(self._terms) / spread[term]) for term in line & wanted), at)
-            for at, line in enumerate(self._terms)
-            if line & (wanted - GENERAL or wanted)
-        ]
-        return [at for _, at in sorted(scores)[:count]]
+    def passage(self, queries: Sequence[str], size: int) -> list[Span]:
+        """Lines of about `size` characters: the opening, which says what a document is, and each query's best."""
+        chosen: set[int] = set()
+        used = 0
+        for at, line in enumerate(self._lines):
+            if used + line.length > size * OPENING_SHARE and chosen:
+                break
+            chosen.add(at)
+            used += line.length + 1
+        for places in zip_longest(*(self._ranked(query)[: size // SHORT_LINE] for query in queries)):
+            for at in (at for at in places if at is not None):
+                new = [near for near in self._with_context(at) if near not in chosen]
+                if used + (length := sum(self._lines[near].length + 1 for near in new)) <= size:
+                    chosen.update(new)
+                    used += length
+        return [self._lines[at] for at in sorted(chosen)]
 
-    def _by_meaning(self, query: str, count: int) -> list[int]:
+    def _with_context(self, at: int) -> range:
+        """A short line may be a label, with its value below it, or a value below its label."""
+        reach = self._lines[at].length < SHORT_LINE
+        return range(max(at - reach, 0), min(at + 1 + 2 * reach, len(self._lines)))
+
+    def _ranked(self, query: str) -> list[int]:
+        """Those that share a word with it or are near in meaning, the best first."""
+        by_words = self._by_words(query)
+        scores = by_words / (by_words.max(initial=0) or 1)
         with suppress(TabwrightError):  # Offline, with no embedding model, the words are all there is.
-            if self._embedder:
+            if self._embedder and self._lines:
                 likeness = self._vectors @ embed(self._embedder, [query])[0]
-                return [int(at) for at in np.argsort(-likeness)[:count] if likeness[at] >= ALIKE]
-        return []
+                scores[: len(likeness)] += np.where(likeness >= ALIKE, likeness / max(likeness.max(), ALIKE), 0)
+        return [int(at) for at in np.argsort(-scores, kind="stable") if scores[at] > 0]
+
+    def _by_words(self, query: str) -> np.ndarray:
+        scores, lengths = np.zeros(len(self._lines)), np.array([line.total() for line in self._stems])
+        damping = SATURATION * (
+            1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / max(lengths.sum() / max(len(lengths), 1), 1)
+        )
+        for stem in set(stems(query)):
+            counts = np.array([line[stem] for line in self._stems])
+            if spread := np.count_nonzero(counts):
+                scores += np.log(1 + (len(counts) - spread + 0.5) / (spread + 0.5)) * counts / (counts + damping)
+        return scores
 
     @cached_property
-    def _terms(self) -> list[set[str]]:
-        return [set(terms(line.of(self._source.text))) for line in self._source.sentences]
+    def _stems(self) -> list[Counter[str]]:
+        return [Counter(stems(line.of(self._source.text))) for line in self._lines]
 
     @cached_property
     def _vectors(self) -> np.ndarray:
-        lines = self._source.sentences[:MOST_EMBEDDED]
-        return embed(self._embedder or "", [line.of(self._source.text) for line in lines])
+        return embed(self._embedder or "", [line.of(self._source.text) for line in self._lines[:MOST_EMBEDDED]])

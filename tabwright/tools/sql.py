@@ -6,7 +6,6 @@ from tabwright.checks.words import keys
 from tabwright.core.json_schema import unique_name
 from tabwright.core.layout import Grid, Layout
 from tabwright.sandbox.running import Tables
-from tabwright.tools.listings import head_depth
 
 MOST_TABLES = 50
 
@@ -18,8 +17,7 @@ def sql_tables(text: str, layout: Layout) -> Tables:
 def _columns(text: str, grid: Grid) -> dict[str, list[str | None]]:
     matrix, taken = grid.matrix(), set[str]()
     # A second row of headings is told from a row of words by a merged cell above it.
-    merged = any(cell.row == 0 and (cell.columns > 1 or cell.rows > 1) for cell in grid.cells)
-    depth = head_depth(matrix, text) if merged else 1
+    depth = 1 + (len(matrix) > 2 and any(cell.row == 0 and (cell.columns > 1 or cell.rows > 1) for cell in grid.cells))
     columns = {}
     for number, spans in enumerate(zip(*matrix, strict=True), 1):
         heading = " ".join(span.of(text) for span in dict.fromkeys(filter(None, spans[:depth])))

@@ -1,13 +1,10 @@
 """The agent's tools, bound to one document. Each keeps what it showed, so that an answer can be traced to it."""
 
 import functools
-import inspect
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
-
-from pydantic import validate_call
 
 from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
@@ -15,11 +12,8 @@ from tabwright.core.layout import Box, Layout, box_on_first_page
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.sandbox.running import Tables, select
-from tabwright.tools.bench import Bench
-from tabwright.tools.listings import cell_texts
 from tabwright.tools.own import Tool
-from tabwright.tools.printed import Printed
-from tabwright.tools.rebuild import best_listings
+from tabwright.tools.resources import Resources
 from tabwright.tools.search import Search
 from tabwright.tools.sql import sql_tables
 
@@ -31,25 +25,30 @@ TRANSCRIBE = "Transcribe the text."
 class Observation:
     tool: str
     text: str
-    spans: list[Span] = field(default_factory=list)
+    spans: list[Span]
     """The places in the document that it comes from."""
     quotes: bool = True
     """False if its words are not the document's own."""
 
 
 class Toolbox:
-    def __init__(self, source: Source, root: Table, bench: Bench, examples: Callable[[Column], list[str]]) -> None:
-        self._source, self._root, self._bench, self._examples = source, root, bench, examples
-        self._search = Search(source, bench.embedder)
+    def __init__(
+        self, source: Source, root: Table, resources: Resources, examples: Callable[[Column], list[str]]
+    ) -> None:
+        self._source, self._root, self._resources, self._examples = source, root, resources, examples
+        self._search = Search(source, resources.embedder)
         self._columns = {column.name: column for table in reversed(list(root.walk())) for column in table.columns}
-        self._layout = bench.layout or Layout()
+        self._layout = resources.layout or Layout()
         self.observations: list[Observation] = []
 
+    @property
+    def sees(self) -> bool:
+        return bool(self._resources.see and any(page.width for page in self._layout.pages))
+
     def tools(self) -> dict[str, Tool]:
-        """The cheapest first."""
-        tools: list[Tool] = [*map(self._traced, self._bench.own_tools), self.search, self.knowledge, self.examples]
-        tools += [self.sql] * bool(self._tables) + [self.rebuild] * bool(self._bench.layout and self._bench.tables)
-        tools += [self.vision] * bool(self._bench.see and any(page.width for page in self._layout.pages))
+        """The user's own first, then the cheapest."""
+        tools: list[Tool] = [*self._resources.own_tools, self.search, self.knowledge, self.examples]
+        tools += [self.sql] * bool(self._tables) + [self.vision] * self.sees
         return {tool.__name__: tool for tool in tools}
 
     def table_list(self) -> str:
@@ -57,23 +56,13 @@ class Toolbox:
 
     def search(self, query: str) -> str:
         """The lines of the document that are most about the query, by keyword and by meaning."""
-        return self.searched(query).text or "Nothing was found."
+        spans = self._search.find(query)
+        return self._observed("search", self._source.show(spans), spans).text or "Nothing was found."
 
     def sql(self, query: str) -> str:
         """Run one DuckDB SELECT over the document's tables. Every column is text."""
         rows = "\n".join(" | ".join(value or "" for value in row) for row in select(query, self._tables))
         return self._observed("sql", rows, [grid.span for grid in self._layout.grids]).text
-
-    def rebuild(self, headings: list[str]) -> str:
-        """Rebuild a table from where its words stand on the page, given at least two of its printed headings."""
-        kinds: Sequence[Any] = ["text", *["number"] * len(headings)]
-        columns = tuple(Column(name, name, (name,), kind) for name, kind in zip(headings, kinds, strict=False))
-        listings = best_listings(self._printed, Table("", "", (), columns))
-        records = [record for listing in listings for record in listing.records]
-        rows = [listing.headings for listing in listings[:1]]
-        rows += [cell_texts(record, self._source.text) for record in records]
-        text = "\n".join(map(" | ".join, rows)) or "No table has these headings."
-        return self._observed("rebuild", text, [span for record in records for span in record if span]).text
 
     def vision(self, near: str, question: str) -> str:
         """Have a vision model look at the page around the printed words `near`, and answer the question."""
@@ -94,46 +83,27 @@ class Toolbox:
         """How similar, labelled documents state a field. Their values are not this document's."""
         return "\n".join(self._examples(self._column(field))) or "There are no labelled examples."
 
-    def searched(self, query: str) -> Observation:
-        spans = self._search.find(query)
-        return self._observed("search", self._source.show(spans), spans)
-
     def looked(self, span: Span, question: str = TRANSCRIBE, reach: float = 0) -> Observation:
         """`reach` widens the view by so many lines, and then it is the whole line that was seen."""
         lines = self._layout.lines_in(span)
         page = self._layout.pages[lines[0].page] if lines else None
-        if not page or not page.width or not self._bench.see:
+        if not page or not page.width or not self._resources.see:
             raise DocumentError("these words are on no page that can be looked at")
         box, height = box_on_first_page(lines, span), lines[0].box.height
         down, right = (0.3 + reach) * height, (0.5 + 8 * reach) * height
         view = Box(box.left - (0.5 + reach) * height, box.top - down, box.right + right, box.bottom + down)
-        return self._observed("vision", self._bench.see(page, page.shown(view), question), [span], quotes=False)
+        return self._observed("vision", self._resources.see(page, page.shown(view), question), [span], quotes=False)
 
-    def called(self, tool: Tool, arguments: dict[str, Any]) -> Observation:
-        """Its result rests on the arguments that the document has."""
-        try:
-            result = validate_call(tool)(**arguments)
-        except Exception as error:
-            raise DocumentError(f"the tool {tool.__name__} failed: {type(error).__name__}: {error}") from error
-        everywhere = [Span(0, len(self._source.text))]
-        spans = [span for value in arguments.values() for span in self._source.find(str(value), everywhere)[:1]]
-        text = result if isinstance(result, str) else json.dumps(result, ensure_ascii=False, default=str)
-        return self._observed(tool.__name__, "" if result is None else text, spans, quotes=False)
-
-    @functools.cached_property
-    def _printed(self) -> Printed:
-        return Printed(self._source, self._layout)
+    def note_call(self, tool: str, arguments: dict[str, Any], result: str) -> None:
+        """The result of a user's tool rests on those of its arguments that the document has."""
+        if tool in (own.__name__ for own in self._resources.own_tools):
+            everywhere = [Span(0, len(self._source.text))]
+            spans = [span for value in arguments.values() for span in self._source.find(str(value), everywhere)[:1]]
+            self._observed(tool, result, spans, quotes=False)
 
     @functools.cached_property
     def _tables(self) -> Tables:
-        return sql_tables(self._source.text, self._layout) if self._bench.tables else {}
-
-    def _traced(self, tool: Tool) -> Tool:
-        @functools.wraps(tool)
-        def traced(*arguments: Any, **named: Any) -> str:
-            return self.called(tool, inspect.signature(tool).bind(*arguments, **named).arguments).text
-
-        return traced
+        return sql_tables(self._source.text, self._layout) if self._resources.tables else {}
 
     def _column(self, name: str) -> Column:
         if name not in self._columns:

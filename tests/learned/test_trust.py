@@ -9,7 +9,7 @@ from tabwright.core.document import Document
 from tabwright.core.json_schema import parse_schema
 from tabwright.learned.extractors import Learned
 from tabwright.learned.rules.layouts import learn_layout, marks_of
-from tabwright.learned.samples import Sample, Sheet
+from tabwright.learned.samples import Sample, IndexedDocument
 from tabwright.learned.trust import CONFIDENCE, HeldOut, lower_bound
 
 ROOT = parse_schema(record(buyer=TEXT, permit=TEXT)).root
@@ -17,17 +17,17 @@ ROOT = parse_schema(record(buyer=TEXT, permit=TEXT)).root
 
 def note(number, last="Permit:"):
     text = f"Harbour Supplies\nDelivery note\nNumber {number}\nBuyer: {order(number)['buyer']}\n{last}\nThank you"
-    return Sheet(Document("d", "d", text), Conventions())
+    return IndexedDocument(Document("d", "d", text), Conventions())
 
 
 def learned(count, *more):
     samples = [*(Sample(note(number), {"buyer": order(number)["buyer"]}) for number in range(count)), *more]
-    own = Learned(layouts=[learn_layout(ROOT, samples, marks_of([sample.sheet for sample in samples]))])
+    own = Learned(layouts=[learn_layout(ROOT, samples, marks_of([sample.indexed for sample in samples]))])
     return Learned.model_validate_json(own.model_dump_json())
 
 
-def left_open(extractors, sheet):
-    return {column for _, column in extractors.read([sheet], ROOT)[0].open}
+def left_open(extractors, indexed):
+    return {column for _, column in extractors.read([indexed], ROOT)[0].open}
 
 
 @pytest.mark.parametrize(("count", "expected"), [(8, {"buyer", "permit"}), (31, {"buyer", "permit"}), (32, set())])

@@ -11,7 +11,7 @@ from serving_fixtures import ask
 from tabwright.core.errors import TooLongError
 from tabwright.core.settings import load_settings
 from tabwright.llm.gateway import open_gateway
-from tabwright.llm.quantize import write_gguf
+from gguf_file import write_gguf
 from tabwright.modules.agent import Agent
 
 pytestmark = pytest.mark.real_model

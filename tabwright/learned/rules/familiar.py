@@ -30,7 +30,7 @@ def unread_lines(text: str, read: Row) -> set[str]:
 
 def familiar_lines(root: Table, readings: Iterable[tuple[Sample, Row]]) -> list[str]:
     """The commonest lines of the samples in which the rules missed no value."""
-    complete = (unread_lines(own.sheet.text, read) for own, read in readings if _misses_nothing(root, own, read))
+    complete = (unread_lines(own.indexed.text, read) for own, read in readings if _misses_nothing(root, own, read))
     counts = Counter(line for lines in complete for line in sorted(lines))
     return sorted(line for line, _ in counts.most_common(MOST_LINES))
 

@@ -11,7 +11,7 @@ from tabwright.core.extraction import Cell
 from tabwright.core.schema import NUMERIC, Column
 from tabwright.core.span import Span
 from tabwright.learned.pieces import Match, Pieces, occurrences, trimmed
-from tabwright.learned.samples import Sheet
+from tabwright.learned.samples import IndexedDocument
 
 MOST_LINES = 6
 END = "\n"
@@ -41,11 +41,11 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
     separators: tuple[str, ...] = ()
     """Between the values of a list."""
 
-    def cells(self, sheet: Sheet, pieces: Pieces, column: Column) -> list[Cell]:
+    def cells(self, indexed: IndexedDocument, pieces: Pieces, column: Column) -> list[Cell]:
         region = self._region(pieces)
-        span = region and self._cut(sheet, column, region)
-        parts = _split(sheet.text, span, self.separators) if span else []
-        cells = [sheet.cell(column, part) for part in parts]
+        span = region and self._cut(indexed, column, region)
+        parts = _split(indexed.text, span, self.separators) if span else []
+        cells = [indexed.cell(column, part) for part in parts]
         return [replace(cell, producer="rule", tool="layout") for cell in cells if cell] if all(cells) else []
 
     def _region(self, pieces: Pieces) -> Span | None:
@@ -63,8 +63,8 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
             return pieces.spans[at + self.steps] if 0 <= at + self.steps < len(pieces.spans) else None
         return pieces.stacked(anchor, self.steps) if self.place == "below" else pieces.cell(anchor.start, self.steps)
 
-    def _cut(self, sheet: Sheet, column: Column, region: Span) -> Span | None:
-        text, (start, end) = sheet.text, region
+    def _cut(self, indexed: IndexedDocument, column: Column, region: Span) -> Span | None:
+        text, (start, end) = indexed.text, region
         if self.lines:
             end += sum(len(line) + 1 for line in text[end : end + 2000].split("\n")[:MOST_LINES])
         if self.past:
@@ -78,21 +78,21 @@ class Rule(BaseModel, frozen=True, extra="forbid"):
         span = trimmed(text, Span(start, (max if self.last else min)(stops, default=end)))
         if self.nth is None:
             return span if span.length > 0 else None
-        found = units(sheet, column, span)
+        found = units(indexed, column, span)
         return found[self.nth] if -len(found) <= self.nth < len(found) else None
 
 
-def units(sheet: Sheet, column: Column, span: Span) -> list[Span]:
+def units(indexed: IndexedDocument, column: Column, span: Span) -> list[Span]:
     if column.kind in NUMERIC:
-        numbers = [number.span for number in sheet.source.numbers_in([span])]
+        numbers = [number.span for number in indexed.source.numbers_in([span])]
         return [own for own in numbers if not any(other != own and other.contains(own) for other in numbers)]
     if column.kind in ("date", "datetime"):
-        return [date for date in sheet.source.dates if span.overlaps(date)]
-    return [Span(*match.span()) for match in _WORD.finditer(sheet.text, *span)]
+        return [date for date in indexed.source.dates if span.overlaps(date)]
+    return [Span(*match.span()) for match in _WORD.finditer(indexed.text, *span)]
 
 
-def first_cells(rules: Sequence[Rule], sheet: Sheet, pieces: Pieces, column: Column) -> list[Cell]:
-    return next(filter(None, (rule.cells(sheet, pieces, column) for rule in rules)), [])
+def first_cells(rules: Sequence[Rule], indexed: IndexedDocument, pieces: Pieces, column: Column) -> list[Cell]:
+    return next(filter(None, (rule.cells(indexed, pieces, column) for rule in rules)), [])
 
 
 def _split(text: str, span: Span, separators: Sequence[str]) -> list[Span]:

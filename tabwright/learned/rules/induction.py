@@ -12,7 +12,7 @@ from tabwright.core.span import Span
 from tabwright.learned.pieces import Pieces
 from tabwright.learned.rules.fields import END, Rule
 from tabwright.learned.rules.proposals import IsFixed, proposals
-from tabwright.learned.samples import Sheet, key_of
+from tabwright.learned.samples import IndexedDocument, key_of
 
 MOST_PLACES = 8
 MOST_TRIED = 150
@@ -27,7 +27,7 @@ _LABEL = regex.compile(r"\p{L}.*:")
 class Case:
     """One field of one document or row. It remembers its work, since every fold asks again."""
 
-    sheet: Sheet
+    indexed: IndexedDocument
     pieces: Pieces
     column: Column
     values: list[str | None]
@@ -41,14 +41,14 @@ class Case:
     def proposed(self, is_fixed: IsFixed) -> set[Rule]:
         if self._proposed is None:
             places = {*self.places[: MOST_PLACES // 2], *self.places[-MOST_PLACES // 2 :]}
-            found = (proposals(self.sheet, self.pieces, self.column, place, is_fixed) for place in places)
+            found = (proposals(self.indexed, self.pieces, self.column, place, is_fixed) for place in places)
             self._proposed = {rule for rules in found for rule in rules}
         return self._proposed
 
     def verdict(self, rule: Rule) -> bool | None:
         """None if the rule gives nothing."""
         if rule not in self._verdicts:
-            cells = rule.cells(self.sheet, self.pieces, self.column)
+            cells = rule.cells(self.indexed, self.pieces, self.column)
             self._verdicts[rule] = [key_of(cell.value) for cell in cells] == self.values if cells else None
         return self._verdicts[rule]
 

@@ -16,7 +16,7 @@ from tabwright.learned.rules.familiar import familiar_lines, unread_lines
 from tabwright.learned.rules.fields import Rule, first_cells
 from tabwright.learned.rules.induction import LENIENT, STRICT, Case, fixed_in, induce
 from tabwright.learned.rules.regions import Region, RegionLearner
-from tabwright.learned.samples import Sample, Sheet, flat_tables, key_of
+from tabwright.learned.samples import IndexedDocument, Sample, flat_tables, key_of
 from tabwright.learned.trust import Trust, held_out, without_blanks
 
 FEWEST_MARKS, MOST_MARKS = 3, 60
@@ -43,43 +43,43 @@ class Layout(BaseModel, extra="forbid"):
     familiar: list[str] = []
     """Digests of the lines that held nothing more to extract in the samples."""
 
-    def trust_for(self, sheet: Sheet, read: Row) -> Trust:
+    def trust_for(self, indexed: IndexedDocument, read: Row) -> Trust:
         """A line that the samples lacked may state a field that they lacked, so no blank is trusted beside one."""
-        return self.trust if unread_lines(sheet.text, read).issubset(self.familiar) else self._trust_in_values
+        return self.trust if unread_lines(indexed.text, read).issubset(self.familiar) else self._trust_in_values
 
     @cached_property
     def _trust_in_values(self) -> Trust:
         return without_blanks(self.trust)
 
-    def fit(self, sheet: Sheet) -> float:
-        return len(sheet.pieces.marks.intersection(self.marks)) / max(len(self.marks), 1)
+    def fit(self, indexed: IndexedDocument) -> float:
+        return len(indexed.pieces.marks.intersection(self.marks)) / max(len(self.marks), 1)
 
-    def read(self, sheet: Sheet, root: Table) -> Row:
-        row = Row(root, [Span(0, len(sheet.text))])
+    def read(self, indexed: IndexedDocument, root: Table) -> Row:
+        row = Row(root, [Span(0, len(indexed.text))])
         for column in root.columns:
-            for cell in first_cells(self.fields.get(column.name, ()), sheet, sheet.pieces, column):
+            for cell in first_cells(self.fields.get(column.name, ()), indexed, indexed.pieces, column):
                 row.add(cell)
         for table in flat_tables(root):
             if table.name in self.tables:
-                row.children += self.tables[table.name].rows(sheet, table)
-            for cell in first_cells(self.lists.get(table.name, ()), sheet, sheet.pieces, table.columns[0]):
+                row.children += self.tables[table.name].rows(indexed, table)
+            for cell in first_cells(self.lists.get(table.name, ()), indexed, indexed.pieces, table.columns[0]):
                 row.children.append(Row(table, list(row.passages), {cell.column: cell}))
         return row
 
 
-def layout_of(sheet: Sheet, layouts: Sequence[Layout]) -> Layout | None:
+def layout_of(indexed: IndexedDocument, layouts: Sequence[Layout]) -> Layout | None:
     """Of two that fit equally well, the one learned later."""
-    best = max(reversed(layouts), key=lambda layout: layout.fit(sheet), default=None)
-    return best if best and best.fit(sheet) >= FITS else None
+    best = max(reversed(layouts), key=lambda layout: layout.fit(indexed), default=None)
+    return best if best and best.fit(indexed) >= FITS else None
 
 
-def grouped(sheets: Sequence[Sheet]) -> list[list[Sheet]]:
+def grouped(documents: Sequence[IndexedDocument]) -> list[list[IndexedDocument]]:
     """Those that share a template, in their order. A document that shares none is in no group."""
-    seen = Counter(mark for sheet in sheets for mark in sheet.pieces.marks)
-    groups: list[tuple[Counter[str], list[Sheet]]] = []
+    seen = Counter(mark for indexed in documents for mark in indexed.pieces.marks)
+    groups: list[tuple[Counter[str], list[IndexedDocument]]] = []
     cores: list[set[str]] = []
-    for sheet in sheets:
-        marks = {mark for mark in sheet.pieces.marks if seen[mark] > 1}
+    for indexed in documents:
+        marks = {mark for mark in indexed.pieces.marks if seen[mark] > 1}
         if len(marks) < FEWEST_MARKS:
             continue
         scores = [len(marks & core) / len(core) if len(marks & core) >= FEWEST_MARKS else 0 for core in cores]
@@ -93,15 +93,15 @@ def grouped(sheets: Sequence[Sheet]) -> list[list[Sheet]]:
             continue
         counts, members = groups[at]
         counts.update(marks)
-        members.append(sheet)
+        members.append(indexed)
         if len(members) < 30:
             cores[at] = {mark for mark, count in counts.items() if count > len(members) / 2}
     return [members for _, members in groups if len(marks_of(members)) >= FEWEST_MARKS]
 
 
-def marks_of(sheets: Sequence[Sheet]) -> list[str]:
-    counts = Counter(mark for sheet in sheets for mark in sheet.pieces.marks)
-    usual = [mark for mark, count in counts.items() if count >= max(USUAL * len(sheets), 2)]
+def marks_of(documents: Sequence[IndexedDocument]) -> list[str]:
+    counts = Counter(mark for indexed in documents for mark in indexed.pieces.marks)
+    usual = [mark for mark, count in counts.items() if count >= max(USUAL * len(documents), 2)]
     return sorted(sorted(usual, key=lambda mark: (-counts[mark], not mark.endswith(":"), mark))[:MOST_MARKS])
 
 
@@ -111,10 +111,10 @@ def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> La
     fitted, trials = _learner(root, samples, STRICT), []
     for fold in range(min(FOLDS, len(samples))):
         layout = fitted([sample for at, sample in enumerate(samples) if at % FOLDS != fold])
-        trials += [(layout.read(sample.sheet, root), sample.record) for sample in samples[fold::FOLDS]]
+        trials += [(layout.read(sample.indexed, root), sample.record) for sample in samples[fold::FOLDS]]
     layout = fitted(samples)
     layout.marks, layout.trust = marks, held_out(root, trials)
-    layout.familiar = familiar_lines(root, ((sample, layout.read(sample.sheet, root)) for sample in samples))
+    layout.familiar = familiar_lines(root, ((sample, layout.read(sample.indexed, root)) for sample in samples))
     return layout
 
 
@@ -124,7 +124,7 @@ def guessed_layout(root: Table, samples: Sequence[Sample]) -> Layout:
 
 
 def _learner(root: Table, samples: Sequence[Sample], penalty: float) -> Callable[[Sequence[Sample]], Layout]:
-    is_fixed = fixed_in([sample.sheet.text for sample in samples])
+    is_fixed = fixed_in([sample.indexed.text for sample in samples])
     fields = {column.name: {s: _field_case(s, column) for s in samples} for column in root.columns}
     tables = flat_tables(root)
     lists = {table.name: {s: _list_case(s, table) for s in samples} for table in tables if table.plain_list}
@@ -144,21 +144,23 @@ def _learner(root: Table, samples: Sequence[Sample], penalty: float) -> Callable
 
 
 def _field_case(sample: Sample, column: Column) -> Case:
-    sheet, value = sample.sheet, value_at(sample.record, column.path)
+    indexed, value = sample.indexed, value_at(sample.record, column.path)
     stated = key_of(value) is not None
-    return Case(sheet, sheet.pieces, column, [key_of(value)] * stated, sheet.places(column, value) if stated else [])
+    return Case(
+        indexed, indexed.pieces, column, [key_of(value)] * stated, indexed.places(column, value) if stated else []
+    )
 
 
 def _list_case(sample: Sample, table: Table) -> Case:
     """Its places are those where the values follow each other."""
-    sheet, column, values = sample.sheet, table.columns[0], rows_at(sample.record, table)
-    runs = [[span] for span in sheet.places(column, values[0])] if values else []
+    indexed, column, values = sample.indexed, table.columns[0], rows_at(sample.record, table)
+    runs = [[span] for span in indexed.places(column, values[0])] if values else []
     for value in values[1:]:
-        spans = sheet.places(column, value)
+        spans = indexed.places(column, value)
         runs = [[*run, span] for run in runs for span in spans if 0 < span.start - run[-1].end <= LONGEST_SEPARATOR]
-    runs = [run for run in runs if "\n" not in sheet.text[run[0].start : run[-1].end]]
-    between = {sheet.text[left.end : right.start] for run in runs for left, right in pairwise(run)}
-    case = Case(sheet, sheet.pieces, column, list(map(key_of, values)), [Span(r[0].start, r[-1].end) for r in runs])
+    runs = [run for run in runs if "\n" not in indexed.text[run[0].start : run[-1].end]]
+    between = {indexed.text[left.end : right.start] for run in runs for left, right in pairwise(run)}
+    case = Case(indexed, indexed.pieces, column, list(map(key_of, values)), [Span(r[0].start, r[-1].end) for r in runs])
     # A few samples may hold no list of two, so the usual separators count unless a value has them.
     within = tuple(usual for usual in USUAL_SEPARATORS if any(usual in str(v) for v in values))
     return replace(

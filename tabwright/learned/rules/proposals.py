@@ -9,7 +9,7 @@ from tabwright.core.schema import Column
 from tabwright.core.span import Span
 from tabwright.learned.pieces import Match, Pieces, occurrences, trimmed
 from tabwright.learned.rules.fields import MOST_LINES, Rule, units
-from tabwright.learned.samples import Sheet
+from tabwright.learned.samples import IndexedDocument
 
 REACH = 3
 _TOKEN = regex.compile(r"[\p{L}\p{M}]+|\d+|\S")
@@ -21,11 +21,13 @@ IsFixed = Callable[[str], bool]
 Parts = dict[str, Any]
 
 
-def proposals(sheet: Sheet, pieces: Pieces, column: Column, span: Span, is_fixed: IsFixed) -> Iterator[Rule]:
+def proposals(
+    indexed: IndexedDocument, pieces: Pieces, column: Column, span: Span, is_fixed: IsFixed
+) -> Iterator[Rule]:
     if not pieces.spans:
         return
     for way, region in _ways(pieces, span, is_fixed):
-        for cut in _cuts(sheet, column, region, span, is_fixed):
+        for cut in _cuts(indexed, column, region, span, is_fixed):
             yield Rule.model_construct(**way, **cut)
 
 
@@ -69,9 +71,9 @@ def _ways(pieces: Pieces, span: Span, is_fixed: IsFixed) -> Iterator[tuple[Parts
                     yield from ((way, cells[number]) for way in anchored(anchor, place="cell", steps=steps))
 
 
-def _cuts(sheet: Sheet, column: Column, region: Span, span: Span, is_fixed: IsFixed) -> Iterator[Parts]:
-    text, region = sheet.text, trimmed(sheet.text, region)
-    found = units(sheet, column, region)
+def _cuts(indexed: IndexedDocument, column: Column, region: Span, span: Span, is_fixed: IsFixed) -> Iterator[Parts]:
+    text, region = indexed.text, trimmed(indexed.text, region)
+    found = units(indexed, column, region)
     if span in found:
         yield from ({"nth": nth} for nth in (found.index(span), found.index(span) - len(found)) if -3 <= nth < 4)
     if column.kind != "text" and not column.judged:

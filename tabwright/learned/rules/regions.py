@@ -15,7 +15,7 @@ from tabwright.core.span import Span
 from tabwright.learned.pieces import Pieces, occurrences
 from tabwright.learned.rules.fields import Rule, first_cells
 from tabwright.learned.rules.induction import Case, fixed_in, induce
-from tabwright.learned.samples import Sample, Sheet, key_of, values_of
+from tabwright.learned.samples import IndexedDocument, Sample, key_of, values_of
 
 MOST_CASES = 120
 NEAR_LINES = 4
@@ -33,28 +33,28 @@ class Region(BaseModel, extra="forbid"):
     """A line without these columns is no row."""
     columns: dict[str, list[Rule]] = {}
 
-    def rows(self, sheet: Sheet, table: Table) -> list[Row]:
+    def rows(self, indexed: IndexedDocument, table: Table) -> list[Row]:
         """Empty unless the region is there from its beginning to its end."""
         rows = []
-        for scope in self.scopes(sheet):
-            row, pieces = Row(table, [scope]), Pieces(sheet.text, scope)
+        for scope in self.scopes(indexed):
+            row, pieces = Row(table, [scope]), Pieces(indexed.text, scope)
             for column in table.columns:
-                for cell in first_cells(self.columns.get(column.name, ()), sheet, pieces, column):
+                for cell in first_cells(self.columns.get(column.name, ()), indexed, pieces, column):
                     row.add(cell)
             if row.cells and row.cells.keys() >= set(self.required):
                 rows.append(row)
         return rows
 
-    def scopes(self, sheet: Sheet) -> list[Span]:
-        text, (start, end) = sheet.text, sheet.pieces.scope
+    def scopes(self, indexed: IndexedDocument) -> list[Span]:
+        text, (start, end) = indexed.text, indexed.pieces.scope
         if self.after:
             if not (found := occurrences(text, self.after, Span(start, end))):
                 return []
-            start = sheet.pieces.line(found[0].start).end
+            start = indexed.pieces.line(found[0].start).end
         if self.until:
             if not (found := occurrences(text, self.until, Span(start, end))):
                 return []
-            end = sheet.pieces.line(found[0].start).start
+            end = indexed.pieces.line(found[0].start).start
         lines = [Span(*match.span()) for match in _LINE.finditer(text, start, max(start, end))]
         if not self.opens:
             return lines
@@ -64,7 +64,7 @@ class Region(BaseModel, extra="forbid"):
 
 class RegionLearner:
     def __init__(self, table: Table, samples: Sequence[Sample]) -> None:
-        self.table, self._is_fixed = table, fixed_in([sample.sheet.text for sample in samples])
+        self.table, self._is_fixed = table, fixed_in([sample.indexed.text for sample in samples])
         self._rows = {sample: _located(sample, table) for sample in samples}
         self._cases: dict[tuple[Sample, Span, str], Case] = {}
 
@@ -74,9 +74,9 @@ class RegionLearner:
             return None
         rows = [(sample, extent, label) for sample, found in located for extent, label in found]
         opens = ""
-        if sum("\n" in extent.of(sample.sheet.text) for sample, extent, _ in rows) > len(rows) / 2:
-            opens = Counter(_wording(sample.sheet.text, extent) for sample, extent, _ in rows).most_common(1)[0][0]
-        extents = [(sample.sheet, Span(found[0][0].start, found[-1][0].end)) for sample, found in located]
+        if sum("\n" in extent.of(sample.indexed.text) for sample, extent, _ in rows) > len(rows) / 2:
+            opens = Counter(_wording(sample.indexed.text, extent) for sample, extent, _ in rows).most_common(1)[0][0]
+        extents = [(sample.indexed, Span(found[0][0].start, found[-1][0].end)) for sample, found in located]
         region = Region(after=self._edge(extents, -1), until=self._edge(extents, 1), opens=opens)
         for column in self.table.columns:
             cases = [self._case(sample, extent, label, column.name) for sample, extent, label in rows[:MOST_CASES]]
@@ -87,19 +87,19 @@ class RegionLearner:
 
     def _case(self, sample: Sample, extent: Span, label: dict[str, Any], name: str) -> Case:
         if (sample, extent, name) not in self._cases:
-            sheet, column = sample.sheet, self.table.column(name)
+            indexed, column = sample.indexed, self.table.column(name)
             places = (
-                [span for span in sheet.places(column, label[name]) if extent.contains(span)] if name in label else []
+                [span for span in indexed.places(column, label[name]) if extent.contains(span)] if name in label else []
             )
             values = [key_of(label[name])] if name in label else []
-            self._cases[sample, extent, name] = Case(sheet, Pieces(sheet.text, extent), column, values, places)
+            self._cases[sample, extent, name] = Case(indexed, Pieces(indexed.text, extent), column, values, places)
         return self._cases[sample, extent, name]
 
-    def _edge(self, extents: list[tuple[Sheet, Span]], way: int) -> str:
+    def _edge(self, extents: list[tuple[IndexedDocument, Span]], way: int) -> str:
         """Words that stand next to the rows in most documents, and that are not found before their place."""
         votes: Counter[str] = Counter()
-        for sheet, extent in extents:
-            text = sheet.text
+        for indexed, extent in extents:
+            text = indexed.text
             outside = (extent.end, len(text)) if way > 0 else (0, extent.start)
             lines = [Span(*match.span()) for match in _LINE.finditer(text, *outside)][::way][:NEAR_LINES]
             for distance, line in enumerate(lines):
@@ -113,18 +113,18 @@ class RegionLearner:
 
 def _located(sample: Sample, table: Table) -> list[tuple[Span, dict[str, Any]]]:
     """For each row of the record, the fewest lines that hold its values, in the order of the text."""
-    sheet, found = sample.sheet, []
+    indexed, found = sample.indexed, []
     taken: list[Span] = []
     for label in (values_of(table, row) for row in rows_at(sample.record, table)):
-        places = [sheet.places(table.column(name), value) for name, value in label.items()]
-        lines = [[sheet.pieces.line(span.start) for span in spans] for spans in places if spans]
+        places = [indexed.places(table.column(name), value) for name, value in label.items()]
+        lines = [[indexed.pieces.line(span.start) for span in spans] for spans in places if spans]
         free = [[line for line in own if not any(line.overlaps(other) for other in taken)] for own in lines]
         extents = []
         for line in min(free, key=len) if free and all(free) else ():
             nearest = [min(own, key=lambda other: abs(other.start - line.start)) for own in free]
             extents.append(Span(min(nearest).start, max(nearest).end))
-        extent = min(extents, key=lambda span: sheet.text.count("\n", *span), default=None)
-        if extent and sheet.text.count("\n", *extent) <= 2 * len(table.columns):
+        extent = min(extents, key=lambda span: indexed.text.count("\n", *span), default=None)
+        if extent and indexed.text.count("\n", *extent) <= 2 * len(table.columns):
             taken.append(extent)
             found.append((extent, label))
     return sorted(found, key=lambda pair: pair[0])

@@ -10,7 +10,7 @@ from tabwright.checks.words import keys
 from tabwright.core.records import rows_at
 from tabwright.core.schema import NUMERIC, Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import Sample, Sheet, key_of, values_of
+from tabwright.learned.samples import IndexedDocument, Sample, key_of, values_of
 from tabwright.learned.tagger.mentions import Mention, mentions
 
 UNLIKELY = 0.15
@@ -32,34 +32,34 @@ def aligned(table: Table, named_by: str, samples: Sequence[Sample]) -> list[Alig
     results, offers = [], []
     for sample in samples:
         labels = [label for row in rows_at(sample.record, table) if named_by in (label := values_of(table, row))]
-        result = _named(sample.sheet, table, named_by, [label[named_by] for label in labels], known)
+        result = _named(sample.indexed, table, named_by, [label[named_by] for label in labels], known)
         results.append(result)
         for label in labels:
             row = key_of(label[named_by])
             for name in label.keys() - {named_by}:
-                places = sample.sheet.places(table.column(name), label[name])
-                near = {span: owned for span in places if (owned := _ownership(sample.sheet, result, row, span))}
-                offers.append((sample.sheet, result, row, name, near))
+                places = sample.indexed.places(table.column(name), label[name])
+                near = {span: owned for span in places if (owned := _ownership(sample.indexed, result, row, span))}
+                offers.append((sample.indexed, result, row, name, near))
 
     # The words round a number tell its column: how often they do is counted over all the documents.
     everywhere = Counter(
-        cue for s in samples for number in s.sheet.source.numbers for cue in _cues(s.sheet, number.span)
+        cue for s in samples for number in s.indexed.source.numbers for cue in _cues(s.indexed, number.span)
     )
     with_column: dict[str, Counter[str]] = defaultdict(Counter)
-    for sheet, _, _, name, near in offers:
+    for indexed, _, _, name, near in offers:
         for span in near:
-            with_column[name].update(_cues(sheet, span))
+            with_column[name].update(_cues(indexed, span))
 
-    def fit(sheet: Sheet, name: str, span: Span) -> float:
+    def fit(indexed: IndexedDocument, name: str, span: Span) -> float:
         if table.column(name).kind not in NUMERIC:
             return 1
-        shares = sorted(min(with_column[name][cue] / (everywhere[cue] + 2), 1) for cue in _cues(sheet, span))
+        shares = sorted(min(with_column[name][cue] / (everywhere[cue] + 2), 1) for cue in _cues(indexed, span))
         return sum(shares[-2:]) / 2
 
     best: dict[tuple[int, Span], tuple[float, str]] = {}
     chosen = []
-    for sheet, result, row, name, near in offers:
-        scores = {span: fit(sheet, name, span) * owned for span, owned in near.items()}
+    for indexed, result, row, name, near in offers:
+        scores = {span: fit(indexed, name, span) * owned for span, owned in near.items()}
         for span, score in scores.items():
             if score >= max(UNLIKELY, 0.7 * max(scores.values())):
                 chosen.append((result, row, name, span))
@@ -78,22 +78,26 @@ def _known_names(table: Table, named_by: str, samples: Sequence[Sample]) -> set[
     return {keys(str(values_of(table, row).get(named_by, ""))) for row in rows} - {()}
 
 
-def _named(sheet: Sheet, table: Table, named_by: str, own: list[object], known: set[tuple[str, ...]]) -> Aligned:
-    names: list[Mention] = [(span, key_of(name)) for name in own for span in sheet.places(table.column(named_by), name)]
-    words = sheet.source.words
+def _named(
+    indexed: IndexedDocument, table: Table, named_by: str, own: list[object], known: set[tuple[str, ...]]
+) -> Aligned:
+    names: list[Mention] = [
+        (span, key_of(name)) for name in own for span in indexed.places(table.column(named_by), name)
+    ]
+    words = indexed.source.words
     squeezed = {"".join(name) for name in known}
-    for at in (at for at, word in enumerate(words) if known and sheet.text[word.span.start].isupper()):
+    for at in (at for at, word in enumerate(words) if known and indexed.text[word.span.start].isupper()):
         for length in (4, 3, 2, 1):
             run = words[at : at + length]
             span = Span(run[0].span.start, run[-1].span.end)
             if "".join(word.key for word in run) in squeezed and not any(span.overlaps(other) for other, _ in names):
-                names.append((span, key_of(span.of(sheet.text))))
-    return Aligned(names, mentions(sheet.source, names) if table.key else sorted(names, key=lambda name: name[0]))
+                names.append((span, key_of(span.of(indexed.text))))
+    return Aligned(names, mentions(indexed.source, names) if table.key else sorted(names, key=lambda name: name[0]))
 
 
-def _ownership(sheet: Sheet, result: Aligned, row: Hashable, span: Span) -> float:
+def _ownership(indexed: IndexedDocument, result: Aligned, row: Hashable, span: Span) -> float:
     """From 0 to 1: how plainly the text is about the row at this place."""
-    sentence, at = sheet.source.sentence(span), bisect_right(result.mentions, span.start, key=lambda m: m[0].start)
+    sentence, at = indexed.source.sentence(span), bisect_right(result.mentions, span.start, key=lambda m: m[0].start)
     here = {owner for mention, owner in result.mentions if sentence.overlaps(mention)}
     if at and result.mentions[at - 1][1] == row:
         return 1 if row in here or not here else 0.7
@@ -104,10 +108,10 @@ def _ownership(sheet: Sheet, result: Aligned, row: Hashable, span: Span) -> floa
     )
 
 
-def _cues(sheet: Sheet, span: Span) -> Iterator[str]:
+def _cues(indexed: IndexedDocument, span: Span) -> Iterator[str]:
     before, after = (
         ["0" if token.isdigit() else token for token in _TOKEN.findall(part.lower())]
-        for part in (sheet.text[max(span.start - 30, 0) : span.start], sheet.text[span.end : span.end + 50])
+        for part in (indexed.text[max(span.start - 30, 0) : span.start], indexed.text[span.end : span.end + 50])
     )
     for left, right in ((0, 1), (0, 2), (0, 3), (0, 4), (0, 6), (1, 1), (1, 3), (2, 1), (2, 2), (3, 1)):
         yield f"{' '.join(before[len(before) - left :])}_{' '.join(after[:right])}"

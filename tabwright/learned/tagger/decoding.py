@@ -10,7 +10,7 @@ from tabwright.checks import cues
 from tabwright.core.extraction import Cell, Row
 from tabwright.core.schema import NUMERIC, Column, Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import Sheet, flat_tables, key_of, name_of
+from tabwright.learned.samples import IndexedDocument, flat_tables, key_of, name_of
 from tabwright.learned.tagger.heads import LONGEST_VALUE, Heads
 from tabwright.learned.tagger.mentions import link_scores, mentions
 from tabwright.learned.tagger.tokens import Tokens
@@ -21,8 +21,8 @@ CONSIDERED = 0.02
 
 
 class Decoder:
-    def __init__(self, heads: Heads, sheet: Sheet, tokens: Tokens, output: np.ndarray) -> None:
-        self.heads, self.sheet, self.tokens = heads, sheet, tokens
+    def __init__(self, heads: Heads, indexed: IndexedDocument, tokens: Tokens, output: np.ndarray) -> None:
+        self.heads, self.indexed, self.tokens = heads, indexed, tokens
         self.parts = np.split(output, np.cumsum(heads.sizes)[:-1], axis=1)
         self.starts = np.exp(np.minimum(self.parts[0].astype(np.float64), 50))
 
@@ -34,7 +34,7 @@ class Decoder:
         return record
 
     def _only_row(self, table: Table) -> Row:
-        row = Row(table, [Span(0, len(self.sheet.text))])
+        row = Row(table, [Span(0, len(self.indexed.text))])
         for column in table.columns:
             slots = self.heads.fields.get((name_of(table), column.name), [])
             chances = self.starts[:, slots] / (1 + self.starts[:, slots].sum())
@@ -58,10 +58,10 @@ class Decoder:
         names = [cell for _, cell in cells if cell.column == named_by and cell.span]
         rows: dict[Hashable, Row] = {}
         for cell in sorted(names, key=lambda cell: (-len(str(cell.value)), -cell.sureness)):
-            whole = Row(table, [Span(0, len(self.sheet.text))], {named_by: cell})
+            whole = Row(table, [Span(0, len(self.indexed.text))], {named_by: cell})
             rows.setdefault(self._identity(table, cell, names), whole)
         places = [(cell.span, self._identity(table, cell, names)) for cell in names if cell.span]
-        found = mentions(self.sheet.source, places) if table.key else places
+        found = mentions(self.indexed.source, places) if table.key else places
         values = [(first, cell) for first, cell in cells if cell.column != named_by]
         if found and values:
             named = np.array([self.tokens.covering(span)[0] for span, _ in found])
@@ -96,22 +96,22 @@ class Decoder:
                     yield int(first), cell
 
     def _cell(self, column: Column, slot: int, first: int, chance: float) -> Cell | None:
-        source, ends = self.sheet.source, self.parts[1][first : first + LONGEST_VALUE, slot]
+        source, ends = self.indexed.source, self.parts[1][first : first + LONGEST_VALUE, slot]
         span = self.tokens.between(first, first + int(ends.argmax()))
         if column.choices:
             cell = self._option(column, self.heads.slots[slot].option, self.tokens.between(first, first))
         elif column.kind == "text":
-            cell, chance = self.sheet.cell(column, span), chance / np.exp(ends - ends.max()).sum()
+            cell, chance = self.indexed.cell(column, span), chance / np.exp(ends - ends.max()).sum()
         else:
             whole = (number.span for number in source.numbers) if column.kind in NUMERIC else source.dates
             own = [other for other in whole if other.overlaps(self.tokens.spans[first])]
-            cell = self.sheet.cell(column, min(own, key=lambda other: abs(other.end - span.end))) if own else None
+            cell = self.indexed.cell(column, min(own, key=lambda other: abs(other.end - span.end))) if own else None
         return cell and replace(cell, producer="tagger", sureness=float(chance))
 
     def _option(self, column: Column, option: object, word: Span) -> Cell | None:
         if option not in column.choices:
             return None
-        source = self.sheet.source
+        source = self.indexed.source
         clause = cues.clause(source, word)
         spelled = [span for own, span in cues.option_mentions(source, [source.sentence(word)], column) if own == option]
         if spelled:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 
 from tabwright.core.extraction import Row
 from tabwright.core.schema import Table
-from tabwright.learned.samples import Sheet
+from tabwright.learned.samples import IndexedDocument
 from tabwright.learned.tagger.decoding import Decoder
 from tabwright.learned.tagger.heads import Heads
 from tabwright.learned.tagger.tokens import Tokens, padded
@@ -41,8 +41,8 @@ class Tagger(BaseModel):
         if self.holding(network.read_bytes(), vocabulary.read_bytes().decode()).digest != expected:
             raise ValueError(f"{network.name} or {vocabulary.name} is damaged")
 
-    def read(self, sheets: Sequence[Sheet], root: Table) -> list[Row]:
-        texts = [Tokens(sheet.source, self._tokenizer) for sheet in sheets]
+    def read(self, documents: Sequence[IndexedDocument], root: Table) -> list[Row]:
+        texts = [Tokens(indexed.source, self._tokenizer) for indexed in documents]
         outputs = [np.zeros((len(tokens.ids), sum(self.heads.sizes)), np.float32) for tokens in texts]
         windows = [(window, at) for at, tokens in enumerate(texts) for window in tokens.windows]
         windows.sort(key=lambda pair: pair[0].length)
@@ -51,7 +51,7 @@ class Tagger(BaseModel):
             [found] = self._session.run(None, padded([texts[at].framed(window) for window, at in batch]))
             for (window, at), output in zip(batch, found, strict=True):
                 outputs[at][slice(*window)] = output[1 : window.length + 1]
-        return [Decoder(self.heads, *parts).record(root) for parts in zip(sheets, texts, outputs, strict=True)]
+        return [Decoder(self.heads, *parts).record(root) for parts in zip(documents, texts, outputs, strict=True)]
 
     @cached_property
     def _tokenizer(self) -> Any:

@@ -59,13 +59,13 @@ def train_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: Cal
         network = Network(encoder, heads)
     _fit(network, heads, examples, note)
     tagger = Tagger(heads=heads).holding(network.quantized(), tokenizer.to_str())
-    rows = tagger.read([sample.sheet for sample in shuffled[:count]], root)
+    rows = tagger.read([sample.indexed for sample in shuffled[:count]], root)
     tagger.trust = held_out(root, zip(rows, (sample.record for sample in shuffled), strict=False))
     return tagger
 
 
 def _training_examples(root: Table, heads: Heads, samples: Sequence[Sample], tokenizer: Any) -> list[TrainingExample]:
-    examples = [TrainingExample(Tokens(sample.sheet.source, tokenizer)) for sample in samples]
+    examples = [TrainingExample(Tokens(sample.indexed.source, tokenizer)) for sample in samples]
     for table in [root, *flat_tables(root)]:
         if named_by := heads.named_by.get(name_of(table)):
             for example, sample, found in zip(examples, samples, aligned(table, named_by, samples), strict=True):
@@ -86,9 +86,9 @@ def _teach_field(
     if value is None:
         example.once.append((slots, None, []))
         return
-    spans = sample.sheet.places(column, value)
+    spans = sample.indexed.places(column, value)
     if column.choices and not spans and cues.yes_no(column):
-        spans = cues.name_mentions(sample.sheet.source, [Span(0, len(sample.sheet.text))], column)
+        spans = cues.name_mentions(sample.indexed.source, [Span(0, len(sample.indexed.text))], column)
     right = [slot for slot in slots if not column.choices or heads.slots[slot].option == value]
     # An option may be put in other words, which the network then finds by itself.
     if right and (spans or column.choices):
@@ -99,7 +99,7 @@ def _teach_rows(example: TrainingExample, heads: Heads, table: Table, sample: Sa
     tokens = example.tokens
     for span, name in [*((span, heads.named_by[table.name]) for span, _ in found.names), *found.values]:
         column = table.column(name)
-        cell = sample.sheet.cell(column, span) if column.choices else None
+        cell = sample.indexed.cell(column, span) if column.choices else None
         for slot in heads.fields.get((table.name, name), ()):
             if not column.choices or (cell and heads.slots[slot].option == cell.value):
                 example.repeated.append((slot, tokens.covering(span)))

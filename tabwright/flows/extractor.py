@@ -1,10 +1,12 @@
-"""The dear end of the cascade: the model for what is still open, and a stronger one for what that leaves."""
+"""The one way from documents to records: learned extractors first, then the model, then a stronger one.
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+`extract`, `eval`, `optimize`, audits and cluster workers all go through it.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import compress
 
-from tabwright.checks.focus import likeliest_lines
 from tabwright.confidence.signals import attach_signals
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
@@ -12,54 +14,64 @@ from tabwright.core.records import written
 from tabwright.core.schema import Schema
 from tabwright.core.threads import in_parallel
 from tabwright.flows.runtime import Runtime, contained
+from tabwright.learned.extractors import Learned
 from tabwright.learned.reading import Reading
-from tabwright.learned.samples import ROWS, Field, Sheet, fields_of, flat_tables, key_of, name_of, narrowed
+from tabwright.learned.samples import ROWS, Field, IndexedDocument, fields_of, flat_tables, key_of, name_of, narrowed
 from tabwright.memory.recall import Recall
-from tabwright.modules.extract import NARROW_PASSAGE, wide_tables
 from tabwright.modules.pipeline import Pipeline
-from tabwright.tools.bench import Tally
 from tabwright.tools.own import Tool
+from tabwright.tools.resources import Tally
 
 ESCALATED = "escalation"
-Extract = Callable[[Pipeline, Document, Schema], Extraction]
+DISPUTED_TEXT = 1200
 
 
-def with_tools(runtime: Runtime, recall: Recall, tools: Sequence[Tool], tally: Tally) -> Extract:
-    def extract(pipeline: Pipeline, document: Document, schema: Schema) -> Extraction:
-        bench = runtime.bench(document, own_tools=tools, tally=tally)
-        extraction: Extraction = pipeline(document.text, schema, recall, bench=bench).extraction
-        return extraction
+@dataclass
+class Extractor:
+    runtime: Runtime
+    schema: Schema
+    pipeline: Pipeline
+    learned: Learned = field(default_factory=Learned)
+    recall: Recall | None = None
+    tools: Sequence[Tool] = ()
+    tally: Tally = field(default_factory=Tally)
+    without: Collection[str] = ()
+    """Of the agent's tools, `tables` or `vision`."""
 
-    return extract
+    def __call__(self, document: Document) -> Extraction:
+        return self.complete(self.read([document])[0])
 
+    def indexed(self, document: Document) -> IndexedDocument:
+        return IndexedDocument(document, self.runtime.conventions)
 
-class ModelPath:
-    """`extract` runs a pipeline on a document, with the run's memory and tools."""
-
-    def __init__(self, runtime: Runtime, pipeline: Pipeline, schema: Schema, extract: Extract) -> None:
-        self._runtime, self._pipeline, self._schema, self._extract = runtime, pipeline, schema, extract
+    def read(self, documents: Sequence[Document | IndexedDocument]) -> list[Reading]:
+        """What the learned extractors settle, which takes no model."""
+        indexed = [own if isinstance(own, IndexedDocument) else self.indexed(own) for own in documents]
+        return self.learned.read(indexed, self.schema.root)
 
     def complete(self, reading: Reading) -> Extraction:
+        """With the model's answer for the fields that are still open."""
+
         def rated(document: Document) -> Extraction:
-            source = reading.sheet.source if reading.open else None
+            source = reading.indexed.source if reading.open else None
             return attach_signals(document, self._escalated(reading, self._answered(reading)), source)
 
-        return contained(reading.sheet.document, rated)
+        return contained(reading.indexed.document, rated)
 
-    def second_look(self, sheet: Sheet, answer: Row, read: Row) -> None:
+    def second_look(self, indexed: IndexedDocument, answer: Row, read: Row) -> None:
         """Where a rule and the model differ, the model chooses between the two values, with their lines before it."""
-        root = self._schema.root
+        root = self.schema.root
         columns = {("", column.name): column for column in root.columns}
         for table in (table for table in flat_tables(root) if table.plain_list):
             columns[table.name, ROWS] = replace(table.columns[0], name=table.name, description=table.description)
-        disputed = [field for field in columns if _values(read, field) not in (set(), _values(answer, field))]
+        disputed = [own for own in columns if _values(read, own) not in (set(), _values(answer, own))]
 
         def is_confirmed(field: Field) -> bool:
             ours, theirs = (_cells(row, field) for row in (read, answer))
-            lines = sorted({sheet.pieces.line(cell.span.start) for cell in ours + theirs if cell.span})
+            lines = sorted({indexed.pieces.line(cell.span.start) for cell in ours + theirs if cell.span})
             value, rival = (", ".join(written(cell.value) for cell in cells) for cells in (ours, theirs))
-            passage = sheet.source.show(lines)[:NARROW_PASSAGE]
-            return bool(self._pipeline.validate.prefers(columns[field], value, rival, passage))
+            passage = indexed.source.show(lines)[:DISPUTED_TEXT]
+            return bool(self.pipeline.validate.prefers(columns[field], value, rival, passage))
 
         for listed, column in compress(disputed, in_parallel(is_confirmed, disputed)):
             if listed:
@@ -69,43 +81,39 @@ class ModelPath:
                 answer.add(read.cells[column])
 
     def _answered(self, reading: Reading) -> Extraction:
-        sheet, root = reading.sheet, self._schema.root
         if not reading.open:
             if len(reading.guesses) > 1:
                 reading.compare(reading.guesses)
             return Extraction(reading.root)
-        fields = set(reading.open)
-        if self._runtime.narrow and (sheet.document.layout or likeliest_lines(sheet.source, root, NARROW_PASSAGE)):
-            # A form's fields are found by their labels, and told apart by one another.
-            fields |= {("", column.name) for column in root.columns}
-        for table in wide_tables(root) if self._runtime.narrow else ():
-            # Asked for a few of its columns, a small model would fill each, or write empty rows until it is cut off.
-            if any(name == table.name for name, _ in fields):
-                fields |= {(table.name, column.name) for column in table.columns}
-        answer = self._extract(self._pipeline, sheet.document, self._part(fields))
+        answer = self._asked(self.pipeline, reading.indexed, reading.open)
         return reading.completed(answer) if reading.makers else reading.compared(answer)
 
     def _escalated(self, reading: Reading, first: Extraction) -> Extraction:
-        stronger = self._runtime.stronger
+        stronger = self.runtime.stronger
         fields = _unsettled(first, reading.open) if stronger else set()
         if not stronger or not fields:
             return first
         gateway = stronger.model(with_server=False)
         with gateway.in_use(), gateway.metered() as spent:
             try:
-                answer = self._extract(stronger.pipeline(), reading.sheet.document, self._part(fields))
+                answer = self._asked(stronger.pipeline(), reading.indexed, fields)
             finally:
-                self._runtime.model().count(spent)
+                self.runtime.model().count(spent)
         if answer.status == "failed":
             return first
         assert answer.root
         for row in answer.root.walk():
             row.cells = {name: replace(cell, tool=cell.tool or ESCALATED) for name, cell in row.cells.items()}
-        return Reading(reading.sheet, first.root, fields).completed(answer) if first.root else answer
+        return Reading(reading.indexed, first.root, fields).completed(answer) if first.root else answer
 
-    def _part(self, fields: set[Field]) -> Schema:
-        whole = fields >= set(fields_of(self._schema.root))
-        return self._schema if whole else replace(self._schema, root=narrowed(self._schema.root, fields))
+    def _asked(self, pipeline: Pipeline, indexed: IndexedDocument, fields: set[Field]) -> Extraction:
+        schema = self.schema
+        if not fields >= set(fields_of(schema.root)):
+            schema = replace(schema, root=narrowed(schema.root, fields))
+        more = {"own_tools": self.tools, "tally": self.tally, "tables": "tables" not in self.without}
+        resources = self.runtime.resources(indexed.document, "vision" not in self.without, **more)
+        extraction: Extraction = pipeline(indexed.source, schema, self.recall, resources).extraction
+        return extraction
 
 
 def _unsettled(first: Extraction, asked: set[Field]) -> set[Field]:

@@ -29,12 +29,15 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Bench:
+class Resources:
     layout: Layout | None = None
     see: Callable[[Page, Box, str], str] | None = None
     """Asks a vision model about a part of a page."""
+    picture: Callable[[Page, Box], bytes] | None = None
+    """A part of a page as a PNG file."""
     own_tools: Sequence[Callable[..., Any]] = ()
     tally: Tally = field(default_factory=Tally)
     embedder: str | None = None
     steps: int = 4
     tables: bool = True
+    """Whether the agent may query the document's tables."""

@@ -1,0 +1,93 @@
+"""Choose the tokens of a reply: within its grammar, and with no step spent on those that the grammar forces."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from llguidance import LLMatcher, LLParserLimits
+
+from tabwright.llm.batching import Sequence
+from tabwright.llm.grammar import grammar_for
+from tabwright.llm.tokenizer import Tokenizer
+
+_LIMITS = LLParserLimits(initial_lexer_fuel=50_000_000, step_lexer_fuel=5_000_000, max_lexer_states=500_000)
+
+
+@dataclass(eq=False)
+class Reply(Sequence):
+    """Its `tokens` are the prompt's, then its own."""
+
+    id: int = 0
+    room: int = 0
+    temperature: float = 0
+    matcher: LLMatcher | None = None
+    null_above: float | None = None
+    """A value is null where the model's probability of that is above this, whatever its likeliest token."""
+    logprobs: list[float] = field(default_factory=list)
+    """The model's own, before the grammar: words that it would not have chosen are unlikely."""
+    ended: bool = False
+
+    @property
+    def written(self) -> list[int]:
+        return self.tokens[len(self.tokens) - len(self.logprobs) :]
+
+    @property
+    def is_over(self) -> bool:
+        return self.ended or len(self.logprobs) >= self.room
+
+
+class Decoder:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._tokenizer = tokenizer
+        self._says_null = tokenizer.matching(rb' ?(null|None$|"")')
+        self._may_be_null = tokenizer.matching(rb" ?(n|$)")
+        self._closes = tokenizer.matching(rb'"')
+        self._random = np.random.default_rng(0)
+
+    def begin(self, number: int, prompt: list[int], room: int, temperature: float, shape: Any) -> Reply:
+        reply = Reply(prompt, id=number, room=room, temperature=temperature)
+        if shape:
+            reply.matcher = LLMatcher(self._tokenizer.guidance, grammar_for(shape), log_level=0, limits=_LIMITS)
+            reply.null_above = shape.get("x-null-above")
+            self._add_forced(reply)
+        return reply
+
+    def advance(self, reply: Reply, scores: np.ndarray) -> None:
+        size = len(self._tokenizer.spellings)
+        scores = scores[:size] - scores[:size].max()
+        scores -= np.log(np.exp(scores).sum())
+        allowed = np.frombuffer(reply.matcher.compute_logit_bias(), np.uint8) > 0 if reply.matcher else True
+        chance = None
+        if reply.null_above is not None and self._at_value(reply) and (allowed & self._says_null).any():
+            null = float(np.exp(scores[self._says_null]).sum())
+            is_null = null > reply.null_above
+            allowed = allowed & (self._says_null if is_null else ~self._may_be_null)
+            chance = null if is_null else 1 - null
+        noisy = scores / reply.temperature + self._random.gumbel(size=size) if reply.temperature else scores
+        token = int(np.where(allowed, noisy, -np.inf).argmax())
+        if token == self._tokenizer.guidance.eos_token:
+            reply.ended = True
+            return
+        if chance is None:
+            # What follows a closing quotation mark is spacing, not doubt about the value.
+            chance = float(np.exp(scores[self._closes if self._closes[token] else token]).sum())
+        reply.tokens.append(token)
+        reply.logprobs.append(math.log(min(max(chance, 1e-30), 1)))
+        if reply.matcher:
+            reply.matcher.consume_token(token)
+            self._add_forced(reply)
+
+    def _at_value(self, reply: Reply) -> bool:
+        written = b"".join(self._tokenizer.spellings[token] for token in reply.written[-3:])
+        return not written or (written.rstrip().endswith(b'":') and not written.rstrip().endswith(b'\\":'))
+
+    def _add_forced(self, reply: Reply) -> None:
+        assert reply.matcher
+        forced = [] if reply.matcher.is_stopped() else reply.matcher.compute_ff_tokens()
+        reply.matcher.consume_tokens(forced)
+        if reply.matcher.is_error():
+            raise ValueError(reply.matcher.get_error().strip().partition("\n")[0])
+        reply.tokens += forced
+        reply.logprobs += [0.0] * len(forced)
+        reply.ended = reply.matcher.is_stopped()

@@ -1,0 +1,83 @@
+"""A model's tokenizer and chat template."""
+
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from llguidance import LLTokenizer, TokenizerWrapper
+
+Messages = list[dict[str, str]]
+_MARKER = re.compile(r"<[|/]?\w+\|?>")
+
+
+class Tokenizer:
+    def __init__(self, folder: Path) -> None:
+        load = _from_hugging_face if (folder / "tokenizer.json").exists() else _from_openvino
+        self.guidance, self._render, self._encode, self._markers = load(folder)
+        self.spellings = [self.guidance.decode_bytes([token]) for token in range(self.guidance.vocab_size)]
+
+    def prompt(self, messages: Messages) -> list[int]:
+        """A document that spells a chat marker must not be able to end its turn."""
+
+        def defused(text: str) -> str:
+            return _MARKER.sub(lambda found: f"< {found[0][1:]}" if found[0] in self._markers else found[0], text)
+
+        return self._encode(self._render([{**message, "content": defused(message["content"])} for message in messages]))
+
+    def matching(self, pattern: bytes) -> np.ndarray:
+        """For each token, whether it starts with the pattern."""
+        starts = re.compile(pattern).match
+        return np.array([bool(starts(spelling)) for spelling in self.spellings])
+
+
+Loaded = tuple[LLTokenizer, Callable[[Messages], str], Callable[[str], list[int]], set[str]]
+
+
+def _from_hugging_face(folder: Path) -> Loaded:
+    import tokenizers
+
+    own = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    config = json.loads((folder / "tokenizer_config.json").read_text(encoding="utf-8"))
+    named = {k: v["content"] if isinstance(v, dict) else v for k, v in config.items() if k.endswith("_token")}
+    file = folder / "chat_template.jinja"
+    source = file.read_text(encoding="utf-8") if file.exists() else config["chat_template"]
+    environment = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(re.sub(r"\{%-? *(end)?generation *-?%\}", "", source))
+    # No date, so that a reply does not depend on the day.
+    context: dict[str, Any] = {"add_generation_prompt": True, "enable_thinking": False, "strftime_now": lambda _: ""}
+    return (
+        LLTokenizer(own.to_str(), eos_token=own.token_to_id(named["eos_token"])),
+        lambda messages: template.render(messages=messages, **named, **context),
+        lambda text: own.encode(text, add_special_tokens=False).ids,
+        {token.content for token in own.get_added_tokens_decoder().values()},
+    )
+
+
+def _from_openvino(folder: Path) -> Loaded:
+    """What a GGUF file converts to."""
+    import openvino_genai
+
+    own = openvino_genai.Tokenizer(folder)
+    tokens = own.get_vocab_vector()
+    tokens = [token if isinstance(token, bytes) else token.encode() for token in tokens]
+    markers = {at: name for at, token in enumerate(tokens) if _MARKER.fullmatch(name := token.decode(errors="ignore"))}
+
+    class Wrapped(SimpleNamespace):
+        def __call__(self, text: str | bytes) -> list[int]:
+            text = text.decode() if isinstance(text, bytes) else text
+            return list(own.encode(text, add_special_tokens=False).input_ids.data[0].tolist()) if text else []
+
+    encode = Wrapped(
+        eos_token_id=own.get_eos_token_id(), bos_token_id=None, tokens=tokens, special_token_ids=[*markers]
+    )
+    return (
+        LLTokenizer(TokenizerWrapper(encode)),
+        lambda messages: own.apply_chat_template(messages, True, extra_context={"enable_thinking": False}),
+        encode,
+        set(markers.values()),
+    )

@@ -1,0 +1,95 @@
+"""Turn a labelled text into demonstrations. Labels give values and prompts ask for quotes, so code finds the words."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import dspy
+
+from tabwright.checks import cues
+from tabwright.checks.ground import ground
+from tabwright.checks.source import Source
+from tabwright.core.extraction import Candidate, Cell, Claim, Row
+from tabwright.core.records import rows_at, value_at
+from tabwright.core.schema import Column, Table
+from tabwright.core.span import Span
+from tabwright.modules import shapes
+
+SHORT_TEXT = 400
+
+
+class LabelledText:
+    def __init__(self, root: Table, text: str, record: Any) -> None:
+        self.source = Source(text)
+        self._root, self.record = root, record
+        self._everywhere = [Span(0, len(text))]
+
+    @cached_property
+    def _proposed(self) -> tuple[Candidate, dict[int, dict[str, Any]]]:
+        readings: dict[int, dict[str, Any]] = {}
+        return self._candidate(self._root, self.record, readings), readings
+
+    @cached_property
+    def root(self) -> Row:
+        """The label with its evidence. A judged value has no span where no rule finds its words."""
+        candidate, readings = self._proposed
+        root = ground(self.source, candidate)
+        for row, part in _paired(root, candidate):
+            for name, value in readings[id(part)].items():
+                row.add(Cell(name, value, self._support(row, row.table.column(name), value)))
+        return root
+
+    def demonstration(self) -> dspy.Example | None:
+        """None if a value's words cannot be found: the model would learn to leave it out, or to quote anything."""
+        cells = [cell for row in self.root.walk() for cell in [*row.cells.values(), *row.withheld]]
+        if not all(cell.span for cell in cells) and len(self.source.text) > SHORT_TEXT:
+            return None
+        return dspy.Example(
+            field_list=shapes.describe(self._root), text=self.source.text, record=self._reply(self.root)
+        )
+
+    def statement(self, column: Column) -> str | None:
+        """A sentence that gives the field, and its words for it."""
+        spans = (row.spans.get(column.name) for row in self.root.walk() if column in row.table.columns)
+        span = next(filter(None, spans), None)
+        return span and f"{self.source.sentence(span).of(self.source.text)} -> {span.of(self.source.text)}"
+
+    def _candidate(self, table: Table, record: Any, readings: dict[int, dict[str, Any]]) -> Candidate:
+        values = {column: value for column in table.columns if (value := value_at(record, column.path)) is not None}
+        claims = {column.name: Claim(str(value)) for column, value in values.items() if not column.judged}
+        rows = [self._candidate(child, row, readings) for child in table.children for row in rows_at(record, child)]
+        candidate = Candidate(table, self._everywhere, claims, rows)
+        readings[id(candidate)] = {column.name: value for column, value in values.items() if column.judged}
+        return candidate
+
+    def _support(self, row: Row, column: Column, value: Any) -> Span | None:
+        scope = self._everywhere
+        if len(self.source.text) > SHORT_TEXT and not row.table.single:
+            scope = [self.source.sentence(span) for span in row.spans.values()]
+        spelled = [span for option, span in cues.option_mentions(self.source, scope, column) if option == value]
+        if spelled:
+            return max(spelled, key=lambda span: cues.affinity(self.source, span, column))
+        named = cues.name_mentions(self.source, scope, column)
+        return cues.clause(self.source, named[0], list(row.spans.values())) if named else None
+
+    def _reply(self, row: Row) -> Any:
+        if row.table.plain_list:
+            return self._answer(row, row.table.columns[0])
+        return {
+            member.name: self._answer(row, member)
+            if isinstance(member, Column)
+            else [self._reply(child) for child in row.rows_of(member) if not child.empty]
+            for member in row.table.members
+        }
+
+    def _answer(self, row: Row, column: Column) -> Any:
+        if (cell := row.cells.get(column.name)) is None:
+            return None
+        quote = " ".join((cell.span.of(self.source.text) if cell.span else self.source.text).split())
+        return {"value": shapes.option_text(cell.value), "quote": quote} if column.judged else quote
+
+
+def _paired(row: Row, candidate: Candidate) -> Iterator[tuple[Row, Candidate]]:
+    yield row, candidate
+    for child, part in zip(row.children, candidate.children, strict=True):
+        yield from _paired(child, part)

@@ -1,0 +1,132 @@
+"""Read a model's reply as candidate rows, each value with the probability that the model gave it."""
+
+import math
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import dspy
+
+from tabwright.core.errors import MalformedReplyError
+from tabwright.core.extraction import Candidate, Claim
+from tabwright.core.schema import Column, Table
+from tabwright.core.span import Span
+from tabwright.modules.shapes import option_text, plain_text
+
+_SCALAR = re.compile(r'"(?:[^"\\]|\\.)*"(\s*:)?|null|true|false|-?\d[\d.eE+-]*', re.DOTALL)
+
+
+class Scored(NamedTuple):
+    value: Any
+    sureness: float
+    """The probability of all its tokens."""
+    stated: float
+    """The probability of its beginning: that there is a value, and that it starts so."""
+
+
+def scored(reply: dspy.Prediction, output: str) -> Any:
+    """The output with each plain value as a `Scored`; as it is, for a model that reports no probabilities."""
+    value, tokens = reply[output], reply.get("logprobs") or ()
+    text, ends = "".join(token.token for token in tokens), list(accumulate(len(token.token) for token in tokens))
+    found = [match for match in _SCALAR.finditer(text) if not match[1]]
+    count = sum(1 for _ in _leaves(value))
+    if not count or len(found) < count:
+        return value
+    places = iter(found[-count:])  # Reasoning may come before the reply.
+
+    def chance(start: int, end: int) -> float:
+        own = tokens[bisect_right(ends, start) : bisect_left(ends, end) + 1]
+        return math.exp(sum(token.logprob for token in own))
+
+    def with_scores(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {name: with_scores(member) for name, member in part.items()}
+        if isinstance(part, list):
+            return list(map(with_scores, part))
+        start, end = next(places).span()
+        # The token that opens an object or a list of which this is the first value chose it over null.
+        opening = re.search(r'[{\[]+("[^"]*": ?)?$', text[max(start - 40, 0) : start])
+        first = max(start - len(opening[0]), 1) if opening and start > len(opening[0]) else start
+        return Scored(part, chance(first, end), chance(first, start + 2))
+
+    return with_scores(value)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(member)
+    else:
+        yield value
+
+
+def read_claim(reply: Any) -> Claim | None:
+    if isinstance(reply, dict) and reply.keys() & {"quote", "value"}:
+        quote, value = _scalar(reply.get("quote")), _scalar(reply.get("value"))
+        if not value.value and "value" in reply:
+            return None
+        words = quote.value or value.value
+        return Claim(words, value.value, value.sureness, value.stated) if words else None
+    text = _scalar(reply)
+    return Claim(text.value, None, text.sureness, text.stated) if text.value else None
+
+
+def read_rows(table: Table, reply: Any, passages: list[Span]) -> list[Candidate]:
+    if isinstance(reply, dict) and len(reply) == 1 and isinstance(inner := _member(reply, table.name), list):
+        reply = inner
+    rows = reply if isinstance(reply, list) else [reply]
+    return [
+        read_row(table, row, passages) for row in rows if (row.value if isinstance(row, Scored) else row) is not None
+    ]
+
+
+def read_row(table: Table, reply: Any, passages: list[Span]) -> Candidate:
+    if table.plain_list:
+        claim = read_claim(reply)
+        return Candidate(table, passages, {table.columns[0].name: claim} if claim else {})
+    reply = _as_row(table, reply)
+    candidate = Candidate(table, passages)
+    for column in table.columns:
+        member = _member(reply, column.name, column.path)
+        if claim := read_claim(member):
+            candidate.claims[column.name] = claim
+        elif isinstance(member, Scored):
+            candidate.blanks[column.name] = member.sureness
+    for child in table.children:
+        candidate.children += read_rows(child, _member(reply, child.name, child.path), passages)
+    return candidate
+
+
+def _as_row(table: Table, reply: Any) -> dict[str, Any]:
+    """The row's object, where a missing or extra wrapper leaves no doubt about it."""
+    parts: list[Column | Table] = [*table.columns, *table.children]
+    names = {name.lower() for part in parts for name in (part.name, *part.path[:1])}
+    if isinstance(reply, dict) and (not reply or names & {key.lower() for key in reply}):
+        return reply
+    if isinstance(reply, dict) and len(reply) == 1 and isinstance(inner := next(iter(reply.values())), dict | list):
+        return _as_row(table, inner)
+    if not table.columns and len(table.children) == 1 and isinstance(reply, dict | list):
+        return {table.children[0].name: reply}
+    if isinstance(reply, list) and len(reply) == 1:
+        return _as_row(table, reply[0])
+    raise MalformedReplyError("the model's reply has none of the fields that were asked for")
+
+
+def _member(reply: dict[str, Any], name: str, path: tuple[str, ...] = ()) -> Any:
+    if name in reply:
+        return reply[name]
+    if len(path) > 1 and isinstance(inner := reply.get(path[0]), dict):
+        return _member(inner, ".".join(path[1:]), path[1:])
+    alike = [value for key, value in reply.items() if key.lower() == name.lower()]
+    return alike[0] if len(alike) == 1 else None
+
+
+def _scalar(reply: Any) -> Scored:
+    if isinstance(reply, list) and len(reply) < 2:
+        return _scalar(reply[0] if reply else None)
+    if isinstance(reply, dict | list):
+        raise MalformedReplyError("the model's reply has a list or an object where one value belongs")
+    own = reply if isinstance(reply, Scored) else Scored(reply, 1, 1)
+    return own._replace(value=None if own.value is None else plain_text(option_text(own.value)))
