@@ -28,10 +28,11 @@ def test_every_kind_of_decision_stands():
     assert records["slips/2.txt"] == second | {"buyer": None, "seller": "Harbour Supplies", "lines": lines}
     assert query("SELECT count(DISTINCT action), count(undone) FROM _corrections", "reviewed.duckdb") == [(5, 1)]
     assert exported("defaults.duckdb")["scores.jsonl#2"] == {"name": "Benjamin", "score": 2}
-    assert len(unsliced_cells("reviewed.duckdb")) == 1, "only the item that was typed in cites no words"
+    assert [cell for cell in unsliced_cells("reviewed.duckdb") if cell[1] is not None] == []
 
 
-def test_what_runs_and_reviews_wrote_is_in_the_memory():
+@pytest.mark.parametrize("stored", [Path(__file__).with_name("1-used.zip")], indirect=True)
+def test_what_format_1s_runs_and_reviews_wrote_is_still_in_the_shared_memory():
     entries = {(entry["kind"], entry["source"].split(".")[0]) for entry in tabwright.memory_list()}
     assert entries == {("template", "asked"), ("pattern", "fixed"), ("pattern", "reviewed"), ("example", "reviewed")}
 
