@@ -99,16 +99,6 @@ def test_a_new_column_is_extracted_alone(run, server):
     assert (query("SELECT count(*) FROM _cells"), unsliced_cells()) == ([(9,)], [])
 
 
-def test_a_new_column_of_a_wide_table_is_read_by_its_label_and_not_asked_for_as_whole_rows(run, server):
-    files(a="The Aurora has 9 crew and 40 cabins.")
-    server.answer(names={"ships": ["Aurora"]}, rows=[{"ship": "Aurora", "cabins": "9"}])
-    columns = {"ship": TEXT, "crew": INTEGER} | dict.fromkeys("bcdefghi", INTEGER)
-    for added in ({}, {"cabins": INTEGER}):
-        run(schema=record(ships=table("ship", **columns, **added)), strategy="narrow")
-    assert query("SELECT ship, crew, cabins FROM ships") == [("Aurora", 9, 40)]
-    assert not any('{"rows"' in request["messages"][0]["content"] for request in server.requests)
-
-
 def test_a_document_that_the_model_cannot_read_is_not_paid_for_every_night(run, server):
     files(a="Ada scored 1")
     server.answer(record=Raw("nonsense"))

@@ -75,7 +75,7 @@ def store(server):
 
 
 def optimized(server, model):
-    """`narrow`: a teacher's instructions, demonstrations from labels, and a synonym."""
+    """A teacher's instructions, and demonstrations from labels."""
     columns = dict.fromkeys(["beds", *(f"figure_{letter}" for letter in "abcdefgh")], INTEGER)
     ships = {f"Finch{chr(97 + number)}": 20 + number for number in range(16)}
     lines = [
@@ -88,10 +88,12 @@ def optimized(server, model):
     write_jsonl("ships/train.jsonl", lines[2:])
     write_jsonl("ships/test.jsonl", lines[:2])
     Path("ships/schema.json").write_text(json.dumps(record(port=TEXT, ships=table("name", name=TEXT, **columns))))
-    server.answer(
-        names=lambda question: {"ships": question.text.split()[:1]},
-        rows=lambda question: [{"port": "Oslo" if ADVICE in question.system else None}],
-    )
+
+    def read(question):
+        ships = [{"name": question.text.split()[0]}] if question.demos else []
+        return {"port": "Oslo" if ADVICE in question.system else None, "ships": ships}
+
+    server.answer(record=read)
     teacher = ChatServer()
     teacher.script = lambda question: Raw(json.dumps(dict.fromkeys(question.schema["properties"], ADVICE)))
     taught = {"teacher": "openai/strong", "teacher_base_url": teacher.url}
@@ -142,12 +144,12 @@ def used(server):
 
     # Every setting is the default, the model too, and the ids are FILE#ROW.
     scores = write_jsonl("scores.jsonl", [{"text": "Ada scored 1."}, {"text": "Ben scored 2."}])
-    engine = ScriptedEngine(answering(rows=lambda question: [reading(question)]))
+    engine = ScriptedEngine(answering(record=reading))
     with patch("tabwright.flows.runtime.open_gateway", lambda settings, note: Gateway(engine, settings)):
         tabwright.extract(scores, schema=SCORES, db="defaults.duckdb")
     with closing(ReviewService(load_settings(db="defaults.duckdb", memory=False))) as review:
         review.decide(Decision("scores.jsonl#2", "record", 0, "name", "correct", "Benjamin", "Ben"))
-    server.answer(names=lambda question: {"ships": question.text.split()[:1]}, rows=[{"port": "Oslo"}])
+    server.answer(record={"port": "Oslo"})
     tabwright.extract("ships/test.jsonl", schema="ships/schema.json", program="narrow", db="ships.duckdb", **model)
 
 
