@@ -66,7 +66,7 @@ def prompts_of(module: dspy.Module) -> dict[str, Prompt]:
 
 
 def read_program(folder: Path) -> Program:
-    program = read_saved(folder if folder.is_file() else folder / FILE, Program, FORMAT_VERSION)
+    program = read_saved(folder if folder.is_file() else folder / FILE, Program, FORMAT_VERSION, older=(1,))
     return _from_format_1(program, folder) if program.format_version == 1 else program
 
 
