@@ -25,6 +25,7 @@ from tabwright.confidence.signals import attach_signals
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.json_schema import parse_schema
+from tabwright.core.profile import Strategy
 from tabwright.core.settings import Settings
 from tabwright.llm.gateway import Gateway
 from tabwright.modules.pipeline import Pipeline
@@ -33,7 +34,7 @@ from tabwright.readers.formats import read_bytes
 from tabwright.readers.reading import Reading
 from tabwright.readers.sources import read_file
 from tabwright.store import database, writer
-from tabwright.tools.bench import Bench
+from tabwright.tools.resources import Resources
 
 USUAL_ROWS, ROWS_PER_PAGE, REPEATS = 400, 40, 3
 HEADER = ["Item", "Date", "Quantity", "Amount"]
@@ -105,23 +106,23 @@ class Copier:
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float]:
         wanted, prompt = request.system.rsplit('{"', 1)[1].split('"')[0], request.messages[-1].text
         rows = [dict(zip(COLUMNS, found, strict=True)) for found in _ROW.findall(prompt)]
-        replies = {"record": {"lines": rows}, "rows": rows if "- item" in prompt else [{}], "findings": []}
+        replies = {"record": {"lines": rows}, "answers": {}}
         message, usage = lm15.Message.assistant(json.dumps({wanted: replies.get(wanted)})), lm15.Usage(1, 1)
         return lm15.Response(id=None, model=request.model, message=message, finish_reason="stop", usage=usage), 0
 
     def close(self) -> None: ...
 
 
-def extract(file: Path, narrow: bool) -> int:
+def extract(file: Path, strategy: Strategy) -> int:
     document = read_file(file, file.name)
     if document.file:
         text, layout = read_bytes(file.read_bytes(), file.name, Reading())
         document = Document(file.name, file.name, text, layout=layout)
     with Gateway(Copier(), Settings()).in_use():
-        extraction = Pipeline(narrow)(document.text, SCHEMA, bench=Bench(document.layout, steps=0)).extraction
+        extraction = Pipeline(strategy)(document.text, SCHEMA, resources=Resources(document.layout, steps=0)).extraction
     with tempfile.TemporaryDirectory() as folder, database.writing(Path(folder, "db")) as connection:
         database.adopt_schema(connection, SCHEMA, None, file)
-        writer.save_documents(connection, SCHEMA, [(document, attach_signals(document, extraction))], "", 1, ())
+        writer.save_documents(connection, SCHEMA, [(document, attach_signals(document, extraction))], "", 1, {})
         return connection.sql("SELECT count(amount) FROM lines").fetchall()[0][0]
 
 
@@ -146,13 +147,13 @@ def cost(work: Callable[[], int], rows: int) -> tuple[float, int]:
 
 
 KINDS: dict[str, tuple[Callable[[Rows], bytes], Callable[[Path], Any]]] = {
-    "prose, whole": (prose, lambda file: extract(file, False)),
-    "prose, narrow": (prose, lambda file: extract(file, True)),
-    "Markdown, narrow": (markdown, lambda file: extract(file, True)),
-    "HTML, whole": (html, lambda file: extract(file, False)),
-    "PDF, narrow": (pdf, lambda file: extract(file, True)),
-    "DOCX, narrow": (word, lambda file: extract(file, True)),
-    "XLSX, narrow": (workbook, lambda file: extract(file, True)),
+    "prose, whole": (prose, lambda file: extract(file, "whole")),
+    "prose, narrow": (prose, lambda file: extract(file, "narrow")),
+    "Markdown, narrow": (markdown, lambda file: extract(file, "narrow")),
+    "HTML, whole": (html, lambda file: extract(file, "whole")),
+    "PDF, narrow": (pdf, lambda file: extract(file, "narrow")),
+    "DOCX, narrow": (word, lambda file: extract(file, "narrow")),
+    "XLSX, narrow": (workbook, lambda file: extract(file, "narrow")),
     "CSV for ask": (lambda rows: "\n".join(map(",".join, [HEADER, *rows])).encode(), profile),
 }
 

@@ -13,8 +13,8 @@ from typing import Any
 import psutil
 
 from tabwright.datasets import metrics
-from tabwright.datasets.cells import laid_out, single_row_tables
-from tabwright.datasets.examples import Dataset, Example
+from tabwright.datasets.cells import Labels
+from tabwright.datasets.examples import Dataset, Example, Split
 
 TABWRIGHT = [sys.executable, "-m", "tabwright"]
 
@@ -65,11 +65,8 @@ def exported(db: Path) -> dict[str, Any]:
 
 def exact(dataset: Dataset, examples: list[Example], records: list[Any], measure: str = "f1") -> float:
     """In percent, by the rule of `tabwright eval`."""
-    single = single_row_tables(dataset.schema, (example.record for example in examples))
-    pairs = (
-        laid_out(dataset.schema, example.record, dataset.schema, record, single)
-        for example, record in zip(examples, records, strict=True)
-    )
+    labels = Labels(dataset.schema, Split(examples, [], dataset.split("test", 1).schema))
+    pairs = (labels.paired(example.record, record) for example, record in zip(examples, records, strict=True))
     return 100 * mean(metrics.cell_scores(*pair, metrics.exact)[metrics.ALL][measure] for pair in pairs)
 
 

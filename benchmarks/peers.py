@@ -1,8 +1,10 @@
 """Print the table of Tabwright beside LangExtract and DocETL in docs/benchmarks.md. Finished rows are kept.
 
-python benchmarks/peers.py DATA --langextract PYTHON --docetl PYTHON [--work DIR] [--limit N] [--skip ROW]
+python benchmarks/peers.py DATA --langextract PYTHON --docetl PYTHON [--gguf FILE] [--work DIR] [--limit N]
+    [--skip ROW]
 
 Each PYTHON is that of an environment with the peer; its driver in benchmarks/drivers names the versions.
+With a GGUF file of the default model, the peers also run on llama.cpp.
 """
 
 import argparse
@@ -15,12 +17,12 @@ from pathlib import Path
 from typing import Any
 
 from measuring import TABWRIGHT, exact, exported, measured, once, print_head, print_row, read_lines, write_lines
+from serving import SLOTS
 
 from tabwright.datasets.examples import Dataset, Example
 
 HERE = Path(__file__).parent
-EXAMPLES = 6
-IN_FLIGHT = {"llama.cpp": 4, "runtime": 32}
+EXAMPLES, IN_FLIGHT = 6, 32
 
 
 def ours(dataset: Dataset, texts: Path) -> dict[str, Any]:
@@ -30,7 +32,7 @@ def ours(dataset: Dataset, texts: Path) -> dict[str, Any]:
     return measured([*TABWRIGHT, "extract", texts, *flags]) | {"records": exported(db)}
 
 
-def peer(dataset: Dataset, texts: Path, name: str, python: Path, server: str) -> dict[str, Any]:
+def peer(dataset: Dataset, texts: Path, name: str, python: Path, gguf: Path | None) -> dict[str, Any]:
     [table] = dataset.schema.tables
     shown = [
         {"text": e.document.text, "record": e.record[table.name][0]} for e in dataset.split("train", EXAMPLES).examples
@@ -43,11 +45,11 @@ def peer(dataset: Dataset, texts: Path, name: str, python: Path, server: str) ->
         "fields": ",".join(column.name for column in table.columns),
         "notes": "\n".join(notes),
         "examples": write_lines(texts.with_name("examples.jsonl"), shown),
-        "workers": IN_FLIGHT[server],
+        "workers": SLOTS if gguf else IN_FLIGHT,
         "max-tokens": 400,
         "out": out,
     }
-    serving = [sys.executable, HERE / "serving.py", server, texts.parent]
+    serving = [sys.executable, HERE / "serving.py", *([gguf] if gguf else [])]
     with subprocess.Popen(serving, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         url = next(line.strip() for line in process.stdout if line.startswith("http://"))
         command = [python, HERE / "drivers" / f"peer_{name.lower()}.py", "--base-url", url]
@@ -73,6 +75,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--langextract", type=Path, required=True)
     parser.add_argument("--docetl", type=Path, required=True)
+    parser.add_argument("--gguf", type=Path)
     parser.add_argument("--work", type=Path, default=Path("evals/peers"))
     parser.add_argument("--limit", type=int, default=50)
     parser.add_argument("--skip", action="append", default=[], help="a row to leave out, by its name")
@@ -83,9 +86,10 @@ def main() -> None:
         arguments.work / "texts.jsonl", ({"id": e.document.id, "text": e.document.text} for e in examples)
     )
 
+    servers = {"runtime": None} | ({"llama.cpp": arguments.gguf} if arguments.gguf else {})
     runs = {
-        f"{name} on {server}": partial(peer, dataset, texts, name, getattr(arguments, name.lower()), server)
-        for server in IN_FLIGHT
+        f"{name} on {server}": partial(peer, dataset, texts, name, getattr(arguments, name.lower()), gguf)
+        for server, gguf in servers.items()
         for name in ("DocETL", "LangExtract")
     } | {"Tabwright": partial(ours, dataset, texts)}
     results = {

@@ -22,7 +22,9 @@ from tabwright.core.json_schema import parse_schema
 from tabwright.core.records import as_text, value_at
 from tabwright.core.settings import load_settings
 from tabwright.datasets.examples import Dataset
-from tabwright.review.desk import Decision, Desk, Place
+from tabwright.review.decisions import Decision
+from tabwright.review.places import Place
+from tabwright.review.service import ReviewService
 from tabwright.store import database
 
 SETS, TRAIN, TEST, REVIEWED = ("sroie", "e2e"), 100, 50, 20
@@ -54,17 +56,18 @@ def reviewed(dataset: Dataset, folder: Path) -> dict[str, Any]:
     own = {"db": folder / "review.duckdb", "home": folder / "home"}
     tabwright.extract(sources, schema=dataset.schema.source, reuse_replies=True, **own)
     decisions = 0
-    with closing(Desk(load_settings(**own), print)) as desk:
+    with closing(ReviewService(load_settings(**own))) as service:
         for example in examples:
             name = str(example.document.file.resolve()) if example.document.file else example.document.id
             label = example.record if table.single else value_at(example.record, table.path)[0]
             for column in table.columns:
                 place, right = Place(name, table.stored_name, 0, column.stored_name), value_at(label, column.path)
-                seen, typed = desk.details(place)["value"], as_text(right) or ""
+                seen, typed = service.details(place)["value"], as_text(right) or ""
                 if seen or typed:
-                    desk.decide(Decision(**vars(place), action="correct", value=typed, seen=seen))
+                    service.decide(Decision(**vars(place), action="correct", value=typed, seen=seen))
                     decisions += 1
     tabwright.export(own["db"], format="dataset", out=folder / "dataset")
+    tabwright.memory_add(folder / "dataset", home=own["home"])
     return {"decisions": decisions, **tabwright.learn(folder / "dataset", out=folder / "program")}
 
 
@@ -125,11 +128,11 @@ def paging(work: Path) -> dict[str, Any]:
                     for name, action in (
                         ("Opening, at the queue", partial(page.goto, url)),
                         ("Next page of the table", partial(press, "PageDown")),
-                        ("Sorting the table", partial(press, "s")),
+                        ("Sorting the table", partial(press, "Alt+ArrowDown")),
                     ):
                         times.setdefault(name, []).append(median(timed(action) for _ in range(LOADS)))
                         if name.startswith("Opening"):
-                            timed(partial(press, "["))
+                            timed(partial(press, "Control+ArrowLeft"))
                 finally:
                     server.terminate()
     return times

@@ -1,4 +1,4 @@
-"""Print the embedded model's tokens a second: in the bare runtime, and through Tabwright's process with a grammar.
+"""Print the embedded model's tokens a second: of the bare network, and through Tabwright's process with a grammar.
 
 python benchmarks/runtime.py
 """
@@ -9,14 +9,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import openvino_genai as genai
 from measuring import print_head, print_row
 
 from tabwright.core.settings import load_settings
 from tabwright.core.threads import in_parallel
-from tabwright.llm.embedded import EmbeddedEngine
-from tabwright.llm.grammar import grammar_for
-from tabwright.llm.weights import prepared
+from tabwright.llm.batching import Batcher, Network, Sequence
+from tabwright.llm.embedded import CONTEXT_TOKENS, EmbeddedEngine
+from tabwright.llm.tokenizer import Tokenizer
+from tabwright.llm.weights import READY, prepared
 
 # Prompts at once, words that they share, words of their own, and tokens in each reply.
 LOADS = {"Prompt": (2, 0, 300, 1), "Prompt, mostly shared": (8, 200, 20, 1), "Reply, 16 at once": (16, 0, 1, 32)}
@@ -25,20 +25,27 @@ Generate = Callable[[list[str], int], object]
 
 
 def bare(folder: Path) -> Generate:
-    scheduler = genai.SchedulerConfig()
-    scheduler.cache_size = 1
-    pipeline = genai.ContinuousBatchingPipeline(folder, scheduler, "CPU")
-    return lambda prompts, most: pipeline.generate(
-        prompts, [genai.GenerationConfig(max_new_tokens=most, ignore_eos=True)] * len(prompts)
-    )
+    tokenizer, batcher = Tokenizer(folder), Batcher(Network(folder / READY, CONTEXT_TOKENS))
+
+    def generate(prompts: list[str], most: int) -> None:
+        sequences = [Sequence(tokenizer.prompt([{"role": "user", "content": prompt}])) for prompt in prompts]
+        lengths = {sequence: len(sequence.tokens) + most for sequence in sequences}
+        batcher.sequences += sequences
+        while batcher.sequences:
+            for sequence, scores in batcher.step():
+                sequence.tokens.append(int(scores.argmax()))
+                if len(sequence.tokens) == lengths[sequence]:
+                    batcher.remove(sequence)
+
+    return generate
 
 
 def ours(folder: Path) -> Generate:
-    engine, grammar = EmbeddedEngine(folder), grammar_for({"type": "array", "items": {}, "minItems": 40})
+    engine, shape = EmbeddedEngine(folder), {"type": "array", "items": {}, "minItems": 40}
 
     def ask(most: int, prompt: str) -> object:
         messages = [{"role": "user", "content": prompt}]
-        return engine._ask({"messages": messages, "grammar": grammar, "max_tokens": most, "temperature": 0})
+        return engine._ask({"messages": messages, "shape": shape, "max_tokens": most, "temperature": 0})
 
     return lambda prompts, most: in_parallel(partial(ask, most), prompts, len(prompts))
 
@@ -65,6 +72,6 @@ def rates(generate: Generate) -> list[float]:
 if __name__ == "__main__":
     settings = load_settings()
     model = prepared(settings.model, settings.cache, print)
-    print_head("Tokens a second", "Bare runtime", "Tabwright", "Ratio")
+    print_head("Tokens a second", "Bare network", "Tabwright", "Ratio")
     for load, theirs, own in zip(LOADS, rates(bare(model)), rates(ours(model)), strict=True):
         print_row(load, f"{theirs:.0f}", f"{own:.0f}", f"{own / theirs:.2f}")

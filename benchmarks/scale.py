@@ -138,7 +138,15 @@ def main() -> None:
         ratio = (times["rerun"] - times["start"]) / times["listing"]
         print_row(*(f"{seconds:.2f} s" for seconds in times.values()), f"{ratio:.1f}")
     if "kills" in arguments.runs:
-        test = [sys.executable, "-m", "pytest", HERE.parent / "tests" / "test_faults.py", "-n0", "-k", "killed"]
+        test = [
+            sys.executable,
+            "-m",
+            "pytest",
+            HERE.parent / "tests" / "flows" / "test_faults.py",
+            "-n0",
+            "-k",
+            "killed",
+        ]
         result = once(work / "kills.json", partial(measured, [*test, "--kills", 100], good=(0,)))
         print(f"\n100 kills passed in {result['wall']:.0f} s")
 

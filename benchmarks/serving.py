@@ -1,6 +1,8 @@
 """Serve the default model on loopback for the peers, and count its tokens. Prints the URL, and ends with its input.
 
-python benchmarks/serving.py llama.cpp|runtime WORK
+python benchmarks/serving.py [GGUF_FILE]
+
+A GGUF file of the model is served by llama.cpp. Without one, Tabwright's own runtime serves.
 """
 
 import json
@@ -19,19 +21,9 @@ SLOTS = 4
 Complete = Callable[[dict[str, Any]], dict[str, Any]]
 
 
-def llama_cpp(work: Path) -> Complete:
-    import huggingface_hub
+def llama_cpp(file: Path) -> Complete:
     import xllamacpp
 
-    from tabwright.llm.quantize import write_gguf
-
-    file = work / "model.gguf"
-    if not file.exists():
-        folder = huggingface_hub.snapshot_download(
-            DEFAULT_MODEL, allow_patterns=["config.json", "tokenizer*.json", "model.safetensors"]
-        )
-        write_gguf(Path(folder), file.with_suffix(".partial"))
-        file.with_suffix(".partial").replace(file)
     options = xllamacpp.CommonParams()
     options.model.path, options.hostnames, options.port = str(file), ["127.0.0.1"], 0
     options.n_ctx, options.n_parallel = 2560 * SLOTS, SLOTS
@@ -46,7 +38,7 @@ def llama_cpp(work: Path) -> Complete:
     return complete
 
 
-def runtime(work: Path) -> Complete:
+def runtime() -> Complete:
     """Tabwright's own, with its batching, prefix cache and grammar."""
     from dspy import lm15
 
@@ -114,6 +106,6 @@ def serve(complete: Complete) -> ThreadingHTTPServer:
 
 
 if __name__ == "__main__":
-    serving = serve({"llama.cpp": llama_cpp, "runtime": runtime}[sys.argv[1]](Path(sys.argv[2])))
+    serving = serve(llama_cpp(Path(sys.argv[1])) if sys.argv[1:] else runtime())
     print(f"http://127.0.0.1:{serving.server_port}/v1", flush=True)
     sys.stdin.read()

@@ -1,5 +1,6 @@
 import os
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -45,4 +46,23 @@ def word_vectors(monkeypatch):
             vector[[zlib.crc32(word.encode()) % 512 for word in stems(text)]] = 1
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
-    monkeypatch.setattr("tabwright.memory.bank.embed", embed)
+    for module in ("memory.bank", "tools.search"):
+        monkeypatch.setattr(f"tabwright.{module}.embed", embed)
+
+
+@pytest.fixture(scope="session")
+def tiny_model():
+    """The folder of a real model that is small enough to run in seconds."""
+    from huggingface_hub import snapshot_download
+
+    return Path(
+        snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json", "model.safetensors"])
+    )
+
+
+@pytest.fixture(scope="session")
+def tiny_gguf(tiny_model, tmp_path_factory):
+    from gguf_file import write_gguf
+
+    write_gguf(tiny_model, file := tmp_path_factory.mktemp("model") / "tiny.gguf")
+    return file

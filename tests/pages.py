@@ -7,14 +7,11 @@ import pypdfium2
 import pytest
 from reportlab.lib.pdfencrypt import StandardEncryption
 from reportlab.pdfgen.canvas import Canvas
-from support import ROOT, scripted
+from support import ROOT
 
 from tabwright.core.document import Document
-from tabwright.core.json_schema import parse_schema
-from tabwright.modules.pipeline import Pipeline
 from tabwright.readers.formats import read_bytes
 from tabwright.readers.reading import Reading
-from tabwright.tools.resources import Resources
 
 WIDTH, HEIGHT = 600, 800
 DATA = ROOT.parent / "shared" / "data"
@@ -85,15 +82,6 @@ def tables_in(document):
     return [[[span.of(document.text) if span else "" for span in row] for row in grid.matrix()] for grid in grids]
 
 
-def filled(data, schema, narrow=True, bench=None, **answers):
-    document = read(data)
-    schema = parse_schema(schema) if isinstance(schema, dict) else schema
-    with scripted(**answers):
-        return Pipeline("narrow" if narrow else "auto")(
-            document.text, schema, None, Resources(document.layout, **bench or {})
-        ).extraction
-
-
 def write(name, data):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
     Path(name).write_bytes(data)
@@ -107,6 +95,21 @@ ITEMS = [
     ["Linseed oil", "1", "20.00", "20.00"],
 ]
 COLUMNS = [50, 250, 330, 430, 520]
+INVOICE = {
+    "invoice_number": "NT-2041",
+    "issue_date": "14 March 2025",
+    "due_date": "13 April 2025",
+    "seller_name": "Norvik Timber Ltd",
+    "buyer_name": "Elm Park Joinery",
+    "currency": "EUR",
+    "net_total": "100.00",
+    "tax_total": "19.00",
+    "gross_total": "119.00",
+    "line_items": [
+        dict(zip(["description", "quantity", "unit_price", "line_total"], row, strict=True)) for row in ITEMS[1:]
+    ],
+}
+"""What a model that reads `invoice` rightly replies for the ready schema."""
 
 
 def invoice(ruled=True, total="119.00"):

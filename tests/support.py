@@ -1,12 +1,14 @@
 """Stand-ins for a model, which test control flow only, and ways to run the product."""
 
 import json
+import math
 import os
 import re
 import subprocess
 import sys
 import threading
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -16,6 +18,7 @@ from dspy import lm15
 from tabwright.checks.source import Source
 from tabwright.core.conventions import conventions_of
 from tabwright.core.json_schema import parse_schema
+from tabwright.core.profile import ModelProfile
 from tabwright.core.settings import Settings
 from tabwright.flows.server import temporary_server
 from tabwright.llm.gateway import Gateway
@@ -24,6 +27,8 @@ from tabwright.modules.pipeline import Pipeline
 ROOT = Path(__file__).parent.parent
 TEXT, INTEGER, NUMBER, BOOLEAN = ({"type": kind} for kind in ("string", "integer", "number", "boolean"))
 DATE = {"type": "string", "format": "date"}
+FINISH = {"tool": "finish", "arguments": {}}
+DECLINED = {"answers": {}, "option": "none", "call": FINISH}
 
 
 def record(**properties):
@@ -40,6 +45,9 @@ class Question:
     prompt: str
     demos: int = 0
     schema: dict | None = None
+    images: int = 0
+    item: str = ""
+    """Of several numbered questions, the one that is being answered."""
 
     @property
     def wants(self):
@@ -57,43 +65,75 @@ class Raw:
     text: str
     finish: str = "stop"
     status: int = 200
+    chances: dict = field(default_factory=dict)
+    """The probability of some words of the text. The rest is certain."""
 
 
 def answering(**answers):
     """A script: for each output name, a value or a function of the question. Anything else is declined."""
 
     def script(question):
-        answer = answers.get(question.wants, {"findings": [], "option": "none"}.get(question.wants))
+        answer = answers.get(question.wants, DECLINED.get(question.wants))
         answer = answer(question) if callable(answer) else answer
         return answer if isinstance(answer, Raw) else Raw(json.dumps({question.wants: answer}))
 
     return script
 
 
+def numbered(answer):
+    """Answers each numbered question of a call: with a value, or a function of the question and its `item`."""
+
+    def answers(question):
+        items = re.findall(r"^- (\d+)\. (.*)", question.prompt, re.MULTILINE)
+        return {n: answer(replace(question, item=item)) if callable(answer) else answer for n, item in items}
+
+    return answers
+
+
+def unsure(reply, **chances):
+    """A reply that gives some of its words, or `null`, only so much probability."""
+    return Raw(json.dumps(reply), chances=chances)
+
+
+def logprobs_of(text, chances):
+    tokens = re.findall(r"\w+|\W", text)
+    return [lm15.TokenLogprob(token=token, logprob=math.log(chances.get(token, 1))) for token in tokens]
+
+
 class ScriptedEngine:
-    def __init__(self, script):
-        self.script, self.questions = script, []
+    def __init__(self, script, profile=None):
+        self.script, self.questions, self.profile = script, [], profile or ModelProfile()
 
     def complete(self, request):
-        question = Question(request.system, request.messages[-1].text)
+        *demos, last = request.messages
+        shape, images = request.config.response_format["schema"], sum(part.type == "image" for part in last.parts)
+        question = Question(request.system, last.parts[0].text, len(demos) // 2, shape, images)
         self.questions.append(question)
         reply = self.script(question)
         message, usage = lm15.Message.assistant(reply.text), lm15.Usage(input_tokens=1, output_tokens=1)
-        return lm15.Response(id=None, model=request.model, message=message, finish_reason=reply.finish, usage=usage), 0
+        logprobs = tuple(logprobs_of(reply.text, reply.chances)) if reply.chances else None
+        return lm15.Response(None, request.model, message, reply.finish, usage, logprobs=logprobs), 0
 
     def close(self):
         pass
 
 
-def scripted(**answers):
-    return Gateway(ScriptedEngine(answering(**answers)), Settings()).in_use()
+@contextmanager
+def scripted(profile=None, **answers):
+    """Yields the list of the questions that are asked."""
+    engine = ScriptedEngine(answering(**answers), profile)
+    with Gateway(engine, Settings()).in_use():
+        yield engine.questions
 
 
-def extracted(text, schema, narrow=False, locale=None, rounds=2, **answers):
-    with scripted(**answers):
-        return Pipeline("narrow" if narrow else "auto", rounds)(
-            Source(text, conventions_of(locale)), parse_schema(schema)
-        ).extraction
+def extracted(text, schema, locale=None, rounds=2, profile=None, recall=None, resources=None, asked=None, **answers):
+    """`asked` is a list that takes the model's questions."""
+    with scripted(profile, **answers) as questions:
+        source = Source(text, conventions_of(locale))
+        extraction = Pipeline(rounds=rounds)(source, parse_schema(schema), recall, resources).extraction
+    if asked is not None:
+        asked += questions
+    return extraction
 
 
 def values(row):

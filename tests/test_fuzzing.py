@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, Raw, extracted, record, table
+from support import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, Raw, extracted, numbered, record, table
 
 from tabwright.checks.dates import find_dates, read_date
 from tabwright.checks.numbers import find_numbers
@@ -228,15 +228,14 @@ def test_a_reply_is_a_value_or_has_a_cause_and_one_that_is_cut_off_is_never_repa
             parse_json(whole[:end])
 
 
-@given(FIGURES, st.data(), st.booleans())
-def test_whatever_a_model_says_only_the_documents_words_are_stored(text, data, narrow):
+@given(FIGURES, st.data())
+def test_whatever_a_model_says_only_the_documents_words_are_stored(text, data):
     quotes = (
         st.tuples(st.integers(0, 25), st.integers(1, 25)).map(lambda at: text[at[0] : sum(at)]) | st.just(text) | JSON
     )
     line = st.fixed_dictionaries(dict.fromkeys(["a", "due", "paid", "price", "count"], quotes))
     reply = data.draw(st.builds(lambda own, rows: own | {"b": rows}, line, st.lists(line, max_size=2)))
-    said = Raw(json.dumps([reply] if narrow else reply))
-    root = extracted(f"{text} end", ORDER, narrow, record=said, rows=said).root
+    root = extracted(f"{text} end", ORDER, record=Raw(json.dumps(reply)), answers=numbered(data.draw(quotes))).root
     for row in root.walk() if root else ():
         assert all(cell.span.of(f"{text} end").strip() for cell in row.cells.values())
         assert all(f"{as_text(cell.value)}{cell.reason}".encode() for cell in [*row.cells.values(), *row.withheld])

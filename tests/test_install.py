@@ -6,7 +6,6 @@ import shutil
 from importlib.metadata import version
 from pathlib import Path
 
-import huggingface_hub
 import pytest
 from shops import collection
 from support import ROOT, SCORES, cli, query, reading, unsliced_cells, write_dataset, write_jsonl
@@ -47,7 +46,7 @@ def test_a_missing_extra_names_its_install_command_before_any_model_call(no_extr
 
 
 def test_a_long_run_goes_on_where_no_tagger_can_be_trained(no_extras, server, monkeypatch, caplog):
-    monkeypatch.setattr("tabwright.learned.apprentice.TAGGER_SAMPLES", (5,))
+    monkeypatch.setattr("tabwright.learned.online.TAGGER_SAMPLES", (5,))
     caplog.set_level("INFO", "tabwright")
     # Prefect takes pytest's handler off the root logger when it first starts.
     monkeypatch.setattr(logging.getLogger("tabwright"), "handlers", [caplog.handler])
@@ -68,16 +67,14 @@ def test_a_download_is_announced_with_its_size_and_only_once(server, tmp_path):
 
 
 @pytest.mark.real_model
-def test_offline_a_model_in_a_folder_extracts_and_answers(tmp_path):
-    files = ["*.json", "model.safetensors"]
-    folder = huggingface_hub.snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=files)
+def test_offline_a_model_in_a_folder_extracts_and_answers(tiny_model, tmp_path):
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub"), "TABWRIGHT_CACHE": str(tmp_path / "cache")}
     Path("a.txt").write_text("The captain is Ida Moe.")
     missing = cli("extract", "a.txt", "--ask", "columns: captain", **offline)
     assert (missing.returncode, "name a folder" in missing.stderr) == (1, True)
 
-    done = cli("extract", "a.txt", "--ask", "columns: captain", "--model", folder, "--json", **offline)
+    done = cli("extract", "a.txt", "--ask", "columns: captain", "--model", tiny_model, "--json", **offline)
     assert json.loads(done.stdout).get("done") == 1, done.stderr
     assert (query("SELECT column_name FROM _cells LIMIT 1"), unsliced_cells()) == ([("captain",)], [])
-    asked = cli("ask", BY_MEANING, PLANTS, "--model", folder, "--json", **offline)
+    asked = cli("ask", BY_MEANING, PLANTS, "--model", tiny_model, "--json", **offline)
     assert (json.loads(asked.stdout)["answer"], "spelling alone" in asked.stderr) == (4.9, True)

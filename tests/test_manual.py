@@ -11,7 +11,7 @@ from support import ROOT, read_jsonl
 
 from tabwright.cli.main import app
 from tabwright.core.settings import Settings
-from tabwright.review.desk import Decision
+from tabwright.review.decisions import Decision
 
 PAGES = [
     ROOT / "README.md",
@@ -39,13 +39,13 @@ def examples_in(page):
                 yield shlex.split(found.group(1), comments=True)
 
 
-def labelled_rows(question):
-    return [next((label for title, label in WORKSHOPS.items() if title in question.text), {})]
+def labelled_record(question):
+    return next((label for title, label in WORKSHOPS.items() if title in question.text), {})
 
 
-def accept_everything(desk, ask, port, announce):
-    for document in {cell["document"] for cell in desk.listed("queue", 0)["rows"]}:
-        desk.decide(Decision(document, action="accept_document"))
+def accept_everything(service, ask, port, announce):
+    for document in {cell["document"] for cell in service.listed("queue", 0)["rows"]}:
+        service.decide(Decision(document, action="accept_document"))
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_the_examples_run(page, server, monkeypatch, word_vectors):
     for name, value in (server.settings | {"strategy": "narrow", "cache": "cache"}).items():
         monkeypatch.setenv(f"TABWRIGHT_{name.upper()}", value)
     monkeypatch.setattr("tabwright.review.server.serve", accept_everything)
-    server.answer(rows=labelled_rows, arguments={"venue": "Old Mill Library"})
+    server.answer(record=labelled_record)
     for example in examples_in(page):
         if isinstance(example, str):
             exec(example, {})

@@ -1,8 +1,8 @@
 """`tabwright ask`"""
 
 import json
-import sys
-from contextlib import nullcontext
+import os
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,11 +11,13 @@ from typer import Argument, Exit, Option
 from tabwright.cli import options, output
 from tabwright.core.answer import Answer
 from tabwright.core.errors import UsageError
+from tabwright.core.files import has_content, overwrite_error, replacing, write_files
 
 if TYPE_CHECKING:
     from tabwright.core.settings import Settings
 
 SHOWN_SOURCES = 10
+LONGEST_LINE = 50_000_000
 
 
 def command(
@@ -25,6 +27,7 @@ def command(
     ] = None,
     questions: Annotated[Path | None, Option(metavar="FILE", help="Many questions, in place of QUESTION.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Where their answers go, as JSON lines.")] = None,
+    overwrite: options.Overwrite = False,
     db: options.Db = None,
     engine: options.Engine = None,
     votes: options.Votes = None,
@@ -37,6 +40,7 @@ def command(
     strategy: options.Strategy = None,
     concurrency: options.Concurrency = None,
     locale: options.Locale = None,
+    encoding: options.Encoding = None,
     top_k: options.TopK = None,
     reuse_replies: options.ReuseReplies = None,
     as_json: options.Json = False,
@@ -47,7 +51,7 @@ def command(
     if not questions and (not arguments or out):
         raise UsageError("--out is for --questions." if arguments else "Give a question, or --questions FILE.")
     if questions:
-        _many(questions, arguments or [], out, settings, as_json)
+        _many(questions, arguments or [], out, overwrite, settings, as_json)
         return
     from tabwright.cli.progress import TerminalReporter
     from tabwright.flows.asking import answer_one
@@ -63,31 +67,34 @@ def command(
         _print_answer(answer)
 
 
-def _many(path: Path, sources: list[str], out: Path | None, settings: "Settings", as_json: bool) -> None:
+def _many(
+    path: Path, sources: list[str], out: Path | None, overwrite: bool, settings: "Settings", as_json: bool
+) -> None:
     from tabwright.cli.progress import TerminalReporter
     from tabwright.datasets.questions import read_questions
     from tabwright.flows.asking import Outcome, answer_many
+    from tabwright.flows.catalogs import table_files
 
     questions, lines = read_questions(path), list[dict[str, Any]]()
-    if out and out.exists() and any(Path(given).exists() and out.samefile(given) for given in (str(path), *sources)):
-        raise UsageError(f"--out would overwrite {out}, which is an input.")
+    if out:
+        named = (
+            folder / name for question in questions for name in question.tables for folder in (path.parent, Path())
+        )
+        _check_out(out, [path, settings.db, *named, *table_files(sources)], overwrite)
+
+    def keep(outcome: Outcome) -> None:
+        lines.append({"id": outcome.question.id, **outcome.answer.to_dict()})
+        if not out and not as_json:
+            print(json.dumps(lines[-1], default=str), flush=True)
+
     try:
-        if out:
-            out.parent.mkdir(parents=True, exist_ok=True)
-        # Opened to append, so that a wrong call leaves an earlier run's answers as they are.
-        target = out.open("a", encoding="utf-8") if out else nullcontext(None if as_json else sys.stdout)
-    except OSError as error:
-        raise UsageError(f"{out} cannot be written: {error.strerror}.") from None
-    with target as file, TerminalReporter() as reporter:
-
-        def write(outcome: Outcome) -> None:
-            if file and out and out.is_file() and not lines:
-                file.truncate(0)
-            lines.append({"id": outcome.question.id, **outcome.answer.to_dict()})
+        with replacing(out) if out else nullcontext() as file, TerminalReporter() as reporter:
+            outcomes = answer_many(questions, sources, settings, reporter, path.parent, keep)
             if file:
-                print(json.dumps(lines[-1], default=str), file=file, flush=True)
-
-        outcomes = answer_many(questions, sources, settings, reporter, path.parent, write)
+                file.write_bytes(_as_jsonl(lines))
+    finally:
+        if out and lines and not has_content(out):  # A stopped run's answers are kept, but replace no earlier run's.
+            write_files({out: _as_jsonl(lines)})
     failed = [outcome for outcome in outcomes if outcome.failed]
     for outcome in failed[: output.SHOWN_FAILURES]:
         output.say(output.errors, f"{outcome.question.id}: {outcome.answer.reason}", style="yellow")
@@ -98,6 +105,24 @@ def _many(path: Path, sources: list[str], out: Path | None, settings: "Settings"
         output.print_json(counts | ({"out": str(out)} if out else {"answers": lines}))
     if failed:
         raise Exit(output.SOME_FAILED)
+
+
+def _as_jsonl(lines: list[dict[str, Any]]) -> bytes:
+    return "".join(f"{json.dumps(line, default=str)}\n" for line in lines).encode()
+
+
+def _check_out(out: Path, inputs: list[Path], overwrite: bool) -> None:
+    if has_content(out):
+        if any(os.path.exists(given) and out.samefile(given) for given in inputs):
+            raise UsageError(f"--out would overwrite {out}, which is an input.")
+        if not overwrite and not _holds_answers(out):
+            raise overwrite_error(out, "is not a file of answers")
+
+
+def _holds_answers(path: Path) -> bool:
+    with suppress(OSError, TypeError, ValueError, RecursionError), path.open("rb") as file:
+        return {"id", "answer", "code"} <= set(json.loads(file.readline(LONGEST_LINE)))
+    return False
 
 
 def _print_answer(answer: Answer) -> None:

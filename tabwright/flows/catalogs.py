@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pydantic import TypeAdapter
@@ -26,7 +27,7 @@ from tabwright.readers.data.files import tables_of_file
 from tabwright.readers.listing import find_files
 from tabwright.store.snapshot import tables_of_database
 
-VERSION = 1
+VERSION = 2
 """Raised with any change to the tables that a file gives."""
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx", ".xlsm")
 KEPT_SECONDS, OUTDATED_KEPT_SECONDS = 7 * 86_400, 3600
@@ -37,7 +38,7 @@ def open_catalog(sources: Sequence[str | Path], settings: Settings, skipped: Cal
     """A file that cannot be read is reported to `skipped`, unless no other is left."""
     catalog: Catalog = {}
     problems, taken = [], set[str]()
-    for path in dict.fromkeys(_files(sources)):
+    for path in dict.fromkeys(table_files(sources)):
         try:
             tables = _cached(path, settings)
         except (DocumentError, OSError) as error:
@@ -54,7 +55,7 @@ def open_catalog(sources: Sequence[str | Path], settings: Settings, skipped: Cal
     return {name: replace(table, links=table.links or _links(table, catalog)) for name, table in catalog.items()}
 
 
-def _files(sources: Sequence[str | Path]) -> Iterator[Path]:
+def table_files(sources: Sequence[str | Path]) -> Iterator[Path]:
     for source in sources:
         path = Path(source).expanduser()
         if path.is_dir():
@@ -69,22 +70,22 @@ def _files(sources: Sequence[str | Path]) -> Iterator[Path]:
 
 def _cached(path: Path, settings: Settings) -> list[DataTable]:
     stats = [file.stat() for file in (path, Path(f"{path}.wal")) if file.exists()]
-    stamp = [path.name, settings.locale, *([s.st_size, s.st_mtime_ns, s.st_ctime_ns] for s in stats)]
-    shelf, prefix = settings.cache.absolute() / f"tables-{VERSION}", _digest(str(path.resolve()))
-    index = shelf / f"{prefix}-{_digest(stamp)}.json"
+    stamp = [path.name, settings.locale, settings.encoding, *([s.st_size, s.st_mtime_ns, s.st_ctime_ns] for s in stats)]
+    cache, prefix = settings.cache.absolute() / f"tables-{VERSION}", _digest(str(path.resolve()))
+    index = cache / f"{prefix}-{_digest(stamp)}.json"
     with suppress(OSError, ValueError):
         tables = _TABLES.validate_json(index.read_bytes())
         if all(table.file.exists() for table in tables):
             os.utime(tables[0].file.parent)
             return tables
     try:
-        shelf.mkdir(parents=True, exist_ok=True, mode=0o700)
-        _prune(shelf, prefix)
-        folder = Path(tempfile.mkdtemp(prefix=f"{index.stem}.", dir=shelf))
+        cache.mkdir(parents=True, exist_ok=True, mode=0o700)
+        _prune(cache, prefix)
+        folder = Path(tempfile.mkdtemp(prefix=f"{index.stem}.", dir=cache))
     except OSError as error:
-        raise TabwrightError(f"The cache {shelf} cannot be written: {error.strerror}; set TABWRIGHT_CACHE.") from None
+        raise TabwrightError(f"The cache {cache} cannot be written: {error.strerror}; set TABWRIGHT_CACHE.") from None
     try:
-        read = tables_of_database if is_duckdb(path) else tables_of_file
+        read = tables_of_database if is_duckdb(path) else partial(tables_of_file, encoding=settings.encoding)
         tables = [replace(t, source=cleaned(t.source)) for t in read(path, folder, conventions_of(settings.locale))]
         (folder / "index").write_bytes(_TABLES.dump_json(tables))
         (folder / "index").replace(index)
@@ -94,9 +95,9 @@ def _cached(path: Path, settings: Settings) -> list[DataTable]:
     return tables
 
 
-def _prune(shelf: Path, prefix: str) -> None:
+def _prune(cache: Path, prefix: str) -> None:
     """An outdated copy stays a while, since another command may be using it."""
-    for folder in shelf.glob("*.*/"):
+    for folder in cache.glob("*.*/"):
         with suppress(OSError):
             kept = OUTDATED_KEPT_SECONDS if folder.name.startswith(prefix) else KEPT_SECONDS
             if folder.is_dir() and time.time() - folder.stat().st_mtime > kept:

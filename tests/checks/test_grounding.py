@@ -139,12 +139,6 @@ def test_every_passage_of_a_table_has_its_own_tables_header():
     assert heads == {("| ab |", "a"), ("| cd |", "c")}
 
 
-def test_a_value_under_the_wrong_header_moves():
-    reply = {"passengers": "9", "crew": "340"}
-    row = extracted("It had 340 passengers and 9 crew.", record(passengers=INTEGER, crew=INTEGER), record=reply).root
-    assert values(row) == {"passengers": 340, "crew": 9}
-
-
 def test_duplicate_rows_merge_and_empty_rows_go():
     reply = {"ships": [{"name": "Aurora", "crew": 9}, {"name": None}, {"name": "aurora", "berths": 40}]}
     schema = record(ships=table("name", name=TEXT, crew=INTEGER, berths=INTEGER))
@@ -152,10 +146,10 @@ def test_duplicate_rows_merge_and_empty_rows_go():
     assert rows(extraction) == [{"name": "Aurora", "crew": 9, "berths": 40}]
 
 
-def test_a_small_models_quote_is_read_by_rule():
+def test_a_quote_that_comes_with_no_option_is_read_by_rule():
     schema = record(insured=BOOLEAN, size={"enum": ["Small", "Large"]})
-    reply = [{"insured": "insured", "size": "a large boat"}]
-    row = extracted("She is a large boat. She is not insured.", schema, narrow=True, rows=reply).root
+    reply = {"insured": "insured", "size": "a large boat"}
+    row = extracted("She is a large boat. She is not insured.", schema, record=reply).root
     assert values(row) == {"insured": False, "size": "Large"}
 
 
@@ -163,20 +157,8 @@ def test_a_small_models_quote_is_read_by_rule():
     ("text", "expected"), [("Pets allowed: no", {"pets allowed": False}), ("Pets, no doubt, are fun.", {})]
 )
 def test_a_quote_of_half_a_label_finds_its_answer(text, expected):
-    row = extracted(text, record(**{"pets allowed": BOOLEAN}), narrow=True, rows=[{"pets allowed": "Pets"}]).root
+    row = extracted(text, record(**{"pets allowed": BOOLEAN}), record={"pets allowed": "Pets"}).root
     assert values(row) == expected
-
-
-def test_an_amount_that_no_cell_holds_is_asked_about():
-    row = extracted("A seat is yours for £45.", record(price=NUMBER), narrow=True, rows=[{}], words="£45").root
-    assert values(row) == {"price": 45}
-
-
-def test_a_small_models_key_loses_an_option_and_a_fields_name_is_no_value():
-    schema = record(jobs=table("firm", firm=TEXT, contract={"enum": ["Fixed term", "Permanent"]}, manager=TEXT))
-    reply = [{"firm": "Norvik Labs fixed term", "manager": "manager"}]
-    extraction = extracted("A Norvik Labs fixed term post, under a new manager.", schema, narrow=True, rows=reply)
-    assert rows(extraction) == [{"firm": "Norvik Labs", "contract": "Fixed term"}]
 
 
 def test_an_inexact_quote_is_aligned_within_a_small_window(monkeypatch):
@@ -198,3 +180,8 @@ def test_any_stored_text_is_the_text_of_its_span(text, start, length):
     text = f"{text} end"
     for cell in one_cell(text, TEXT, text[start : start + length]).cells.values():
         assert cell.value == " ".join(cell.span.of(text).split())
+
+
+@pytest.mark.parametrize(("option", "expected"), [("Large", {"field": "Large"}), ("none", {})])
+def test_the_model_chooses_the_option_for_words_that_spell_none(option, expected):
+    assert values(one_cell("A huge boat.", {"enum": ["Small", "Large"]}, "huge", option=option)) == expected

@@ -1,28 +1,14 @@
 """Signals, calibration and their measures. The cells are invented, so this says nothing about a model."""
 
-import math
 import random
 from pathlib import Path
 
-import dspy
 import pytest
-from dspy import lm15
 from support import INTEGER, SCORES, TEXT, query, read_jsonl, reading, record, table, write_dataset, write_jsonl
 
 import tabwright
 from tabwright.confidence.calibration import Calibration
-from tabwright.core.extraction import Claim, Draft
 from tabwright.datasets.reliability import reliability
-from tabwright.modules.predictors import weigh_claims
-
-
-def test_each_claim_gets_the_probability_of_its_own_tokens():
-    chances = [('[{"', 1), ("a", 1), ('":', 1), (' "', 0.9), ("Zo", 0.5), ("ë", 1), ('",', 1), (' "b": "', 1)]
-    chances += [("Zo", 0.2), ('"', 0.5), ("}]", 0.1)]
-    reply = dspy.Prediction(logprobs=[lm15.TokenLogprob(token=token, logprob=math.log(p)) for token, p in chances])
-    draft = Draft(None, [], {"a": Claim("Zoë"), "b": Claim("Zo"), "c": Claim("absent")})
-    weigh_claims(reply, [draft])
-    assert [claim.sureness for claim in draft.claims.values()] == pytest.approx([0.45, 0.1, 1])
 
 
 def test_a_fit_finds_the_true_chances_and_a_few_cells_change_nothing():

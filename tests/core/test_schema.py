@@ -2,12 +2,12 @@ from decimal import Decimal
 
 import pytest
 from pydantic import BaseModel
-from support import TEXT, Raw, record, scripted, table
+from support import TEXT, record, table
 
-from tabwright import TabwrightError, UsageError
+from tabwright import UsageError
 from tabwright.checks.request import schema_from_request
 from tabwright.core.json_schema import parse_schema
-from tabwright.modules.schema import InferSchema
+from tabwright.readers.schema_file import READY, schema_from
 
 
 def layout(source):
@@ -81,21 +81,17 @@ def test_a_bad_schema_is_one_sentence(source, cause):
         parse_schema(source)
 
 
-def test_a_strong_model_designs_the_tables():
-    columns = [{"name": "name", "type": "text"}, {"name": "rent", "type": "money"}]
-    with scripted(tables=[{"name": "flat", "columns": columns, "key": ["name", "absent"]}]):
-        assert layout(InferSchema(narrow=False)("about flats", ["Elm Court"]).schema) == {
-            "flat": "name:text*, rent:money"
-        }
+def test_a_template_of_nulls_is_a_schema():
+    schema = schema_from({"type": None, "parts": [{"name": None, "tests": [{"result": None}]}], "tags": []})
+    assert {t.name: [c.name for c in t.columns] for t in schema.tables} == {
+        "record": ["type"],
+        "parts": ["name"],
+        "tests": ["result"],
+        "tags": ["value"],
+    }
 
 
-def test_a_small_models_facts_become_columns_if_the_text_has_them():
-    facts = [["rent", "£900"], ["rooms", "two"], ["owner", "Ida Moe"]]
-    with scripted(kinds=["flat"], names={"flat": ["Elm Court"]}, facts=facts):
-        schema = InferSchema(narrow=True)("about flats", ["Elm Court has two rooms for £900."]).schema
-    assert layout(schema) == {"flat": "name:text*, rent:money, rooms:integer"}
-
-
-def test_a_failed_inference_says_what_to_do():
-    with scripted(tables=Raw("no")), pytest.raises(TabwrightError, match="--schema"):
-        InferSchema(narrow=False)("anything", ["text"])
+def test_an_unknown_schema_name_lists_the_ready_ones():
+    with pytest.raises(UsageError, match="certificate, delivery_note, invoice, purchase_order, receipt"):
+        schema_from("invoce")
+    assert all(schema_from(file.stem).root.children for file in READY.iterdir())

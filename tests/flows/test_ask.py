@@ -10,7 +10,9 @@ from typer.testing import CliRunner
 
 import tabwright
 from tabwright.cli.main import app
+from tabwright.core.answer import Answer
 from tabwright.flows import runtime
+from tabwright.flows.asking import Outcome
 
 PLAN = {"steps": ["Take the largest price."], "lacking": None}
 HIGHEST = "SELECT max(Price) FROM plants"
@@ -168,13 +170,11 @@ def test_the_command_prints_the_answer_inertly_with_its_code(server):
     assert done.stdout.splitlines()[:3] == ["[red] [2Jtea", "", "SELECT name FROM t ORDER BY price DESC LIMIT 1"]
 
 
-def test_eval_scores_by_type_and_resumes(server):
+def test_eval_scores_by_type_and_compares_runs(server):
     coding(server, "SELECT avg(Price) FROM plants WHERE Family = 'Daisy'")
     plain = tabwright.eval(NURSERY, baseline=True, name="plain", **server.settings)
     assert (plain["accuracy"], plain["types"]["number"]["mean"], plain["model_calls"]) == (1 / 6, 0.5, 6)
     assert "Which supplier has the fewest plants?" in Path(plain["report"]).read_text()
-    assert tabwright.eval(NURSERY, baseline=True, **server.settings)["accuracy"] == 1 / 6
-    assert len(server.requests) == 6
     flags = ["--strategy", "narrow", "--compare", "plain", *server.flags]
     server.answer()
     shown = CliRunner().invoke(app, ["eval", str(NURSERY), *flags]).stdout
@@ -183,7 +183,7 @@ def test_eval_scores_by_type_and_resumes(server):
     assert tabwright.memory_list() == []
 
 
-def test_optimize_keeps_better_prompts_and_remembers_what_was_solved(server):
+def test_optimize_keeps_better_prompts_and_only_memory_add_shares_what_was_solved(server):
     def code(question):
         known = [q for q in read_jsonl(NURSERY / "train.jsonl") if q["question"] in question.prompt]
         return f"SELECT {known[0]['answer']!r} || left(Name, 0) FROM plants" if question.demos and known else "SELECT 1"
@@ -191,6 +191,8 @@ def test_optimize_keeps_better_prompts_and_remembers_what_was_solved(server):
     coding(server, code, "category", corrected_code="SELECT 1")
     report = tabwright.optimize(NURSERY, out="program", validation=2, optimizer="bootstrap", **server.settings)
     assert (report["before"], report["kept"], report["after"] > 0) == (0, "labels", True)
+    assert tabwright.memory_list() == []
+    tabwright.memory_add(NURSERY)
     remembered = {entry["text"] for entry in tabwright.memory_list(kind="question")}
     assert len(remembered) >= 4
     assert remembered <= {line["question"] for line in read_jsonl(NURSERY / "train.jsonl")}
@@ -206,3 +208,60 @@ def test_a_remembered_question_keeps_its_reading(narrow):
     line = {"question": "What is the highest price?", "table": "t.csv", "answer": 6}
     assert tabwright.memory_add(write_jsonl("set/train.jsonl", [line]).parent)["added"] == 1
     assert tabwright.ask(line["question"], "set/t.csv", **narrow).answer == 6
+
+
+def asked_about(*arguments, out="a.jsonl"):
+    questions = write_jsonl("q.jsonl", [{"id": "a", "question": "How many rows?", "table": "named.csv"}])
+    return CliRunner().invoke(app, ["ask", "--questions", str(questions), "--out", out, *arguments])
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    """The answer is the number of votes. With more than one, the run then stops."""
+
+    def answer_many(questions, sources, settings, reporter, folder, commit):
+        commit(outcome := Outcome(questions[0], Answer(settings.votes)))
+        if settings.votes > 1:
+            raise tabwright.TabwrightError("stopped")
+        return [outcome]
+
+    monkeypatch.setattr("tabwright.flows.asking.answer_many", answer_many)
+    for name in ("named.csv", "data/t.csv", "tabwright.duckdb", "thesis.txt"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text("name\nfern\n")
+
+
+@pytest.mark.parametrize(
+    ("out", "sources"),
+    [
+        ("q.jsonl", []),
+        ("named.csv", []),
+        ("tabwright.duckdb", []),
+        ("data/t.csv", ["data"]),
+        ("data/t.csv", ["data/*.csv"]),
+    ],
+)
+def test_answers_never_replace_an_input(stand_in, out, sources):
+    assert "which is an input" in str(asked_about(*sources, "--overwrite", out=out).exception)
+    assert "answer" not in Path(out).read_text()
+
+
+def test_answers_replace_earlier_answers_and_another_file_only_when_told_to(stand_in):
+    assert [asked_about().exit_code for _ in range(2)] == [0, 0]
+    assert [line["id"] for line in read_jsonl("a.jsonl")] == ["a"]
+    assert "--overwrite" in str(asked_about(out="thesis.txt").exception)
+    assert Path("thesis.txt").read_text() == "name\nfern\n"
+    assert asked_about("--overwrite", out="thesis.txt").exit_code == 0
+    assert read_jsonl("thesis.txt") == read_jsonl("a.jsonl")
+
+
+def test_a_stopped_runs_answers_are_kept_but_replace_no_earlier_ones(stand_in):
+    assert [asked_about("--votes", votes).exit_code for votes in "23"] == [1, 1]
+    assert [line["answer"] for line in read_jsonl("a.jsonl")] == [2]
+
+
+def test_the_encoding_that_is_named_is_used_though_the_file_was_read_before(server):
+    Path("t.csv").write_bytes("town,price\nKöln,3\nUlm,2\n".encode("cp850"))
+    flags = ["ask", "Which town has the highest price?", "t.csv", "--strategy", "narrow", "--json", *server.flags]
+    shown = [CliRunner().invoke(app, [*flags, "--encoding", name]).stdout for name in ("cp1252", "cp850")]
+    assert [json.loads(own)["answer"] for own in shown] == ["K”ln", "Köln"]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 import pytest
-from support import Raw, cli, query, reading, write_dataset, write_jsonl
+from support import Raw, cli, numbered, query, reading, write_dataset, write_jsonl
 
 import tabwright
 
@@ -82,7 +82,7 @@ def test_a_column_without_labels_is_not_scored(evaluate):
 
 
 def test_the_baseline_and_each_ablation_differ_as_they_should(evaluate, server):
-    server.answer(record=inventing, words=lambda question: reading(question)["score"])
+    server.answer(record=inventing, answers=numbered(lambda question: reading(question)["score"]))
     full = evaluate(name="full")
     baseline = evaluate(baseline=True, compare="full")
     assert (full["f1"], baseline["f1"], baseline["without_evidence"], baseline["model_calls"]) == (1, 0.5, 0.5, 4)
@@ -108,7 +108,7 @@ def test_an_evaluation_neither_recalls_nor_stores_its_own_texts(evaluate, server
     write_dataset("leaky", train=[0, 1, 20])
     tabwright.memory_add("leaky")
     before = tabwright.memory_list()
-    server.answer(record=inventing, words=lambda question: reading(question)["score"])
+    server.answer(record=inventing, answers=numbered(lambda question: reading(question)["score"]))
     assert evaluate()["memory_used"]
     shown = json.dumps([request["messages"][:-1] for request in server.requests])
     assert "Playeru" in shown

@@ -3,22 +3,18 @@ from pathlib import Path
 
 import pytest
 from support import (
-    INTEGER,
     ROOT,
     SCORES,
-    TEXT,
     ChatServer,
     Raw,
     answering,
     cli,
     reading,
-    record,
-    table,
     write_dataset,
-    write_jsonl,
 )
 
 import tabwright
+from tabwright.modules.examples import RECORDS
 
 ADVICE = "Always give the score."
 
@@ -27,6 +23,10 @@ ADVICE = "Always give the score."
 def optimize(server):
     write_dataset("set", train=range(10, 26), test=range(3))
     return lambda **options: tabwright.optimize("set", out="program", **server.settings | {"rounds": 0} | options)
+
+
+def is_taught(question):
+    return question.demos > len(RECORDS)
 
 
 def name_only(question):
@@ -39,7 +39,7 @@ def proposing(question):
 
 
 def test_better_prompts_are_saved_as_json_and_used(optimize, server):
-    server.answer(record=lambda question: reading(question) if question.demos else name_only(question))
+    server.answer(record=lambda question: reading(question) if is_taught(question) else name_only(question))
     report = optimize(optimizer="labels")
     assert (report["before"], report["after"], report["kept"]) == (pytest.approx(2 / 3), 1, "labels")
     saved = json.loads(Path("program/program.json").read_text())
@@ -53,32 +53,15 @@ def test_better_prompts_are_saved_as_json_and_used(optimize, server):
     assert tabwright.extract("set/test.jsonl", program="program", **options).to_pandas()["score"].tolist() == [0, 1, 2]
 
 
-def test_other_words_for_a_column_are_learned_from_labels_and_saved(server):
-    columns = dict.fromkeys(["beds", *(f"figure_{letter}" for letter in "abcdefgh")], INTEGER)
-    ships = {f"Finch{chr(97 + number)}": 20 + number for number in range(14)}
-    lines = [
-        {"text": f"{name} sailed with {beds} berths.", "record": {"ships": [{"name": name, "beds": beds}]}}
-        for name, beds in ships.items()
-    ]
-    write_jsonl("set/train.jsonl", lines[2:])
-    write_jsonl("set/test.jsonl", lines[:2])
-    Path("set/schema.json").write_text(json.dumps(record(ships=table("name", name=TEXT, **columns))))
-    server.answer(names=lambda question: {"ships": question.text.split()[:1]})
-    options = {"strategy": "narrow", **server.settings}
-    assert tabwright.optimize("set", out="program", optimizer="labels", **options)["kept"] == "labels"
-    assert json.loads(Path("program/program.json").read_text())["synonyms"] == {"ships": {"beds": ["berths"]}}
-    assert tabwright.eval("set", **options)["f1"] < tabwright.eval("set", program="program", **options)["f1"] == 1
-
-
 def test_worse_prompts_are_not_kept(optimize, server):
-    server.answer(record=lambda question: name_only(question) if question.demos else reading(question))
+    server.answer(record=lambda question: name_only(question) if is_taught(question) else reading(question))
     report = optimize()
     assert (report["kept"], report["after"], list(report["candidates"])) == (
         "start",
         1,
         ["start", "labels", "bootstrap"],
     )
-    assert json.loads(Path("program/program.json").read_text())["predictors"]["extract.read_record"]["demos"] == []
+    assert "Player" not in Path("program/program.json").read_text()
 
 
 @pytest.mark.parametrize("optimizer", ["mipro", "gepa"])
@@ -116,23 +99,7 @@ def test_the_command_prints_only_its_result(optimize, server):
     assert (done.returncode, json.loads(done.stdout)["after"]) == (0, 1)
 
 
-@pytest.mark.parametrize(
-    ("change", "cause"),
-    [
-        (lambda text: text[:50], "cannot be read"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "format 2"),
-        (lambda text: text.replace('"output": "rows"', '"output": "sql"'), "fits none"),
-        (lambda text: text.replace('"narrow"', '"wide"'), "is damaged: strategy"),
-    ],
-)
-def test_a_program_that_does_not_fit_is_refused(optimize, server, change, cause):
-    Path("program").mkdir()
-    Path("program/program.json").write_text(change((ROOT / "modules/workshops/program.json").read_text()))
-    with pytest.raises(tabwright.UsageError, match=cause):
-        tabwright.eval("set", program="program", **server.settings)
-
-
 def test_the_sample_program_loads_and_brings_its_strategy(server):
-    server.answer(rows=[{}])
+    server.answer(record={})
     run = tabwright.eval(ROOT / "datasets/workshops", program=ROOT / "modules/workshops", **server.settings)
     assert (run["done"], run["settings"]["strategy"]) == (4, "narrow")

@@ -4,11 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from shops import FIRST, LAST, ORDER, card, collection, knowing, labelled, number_in, order, producers, slip
-from support import TEXT, ChatServer, cli, extracted, query, read_jsonl, record, unsliced_cells, values
+from shops import ORDER, card, collection, knowing, labelled, number_in, order, producers, slip
+from support import TEXT, ChatServer, cli, query, read_jsonl, record, unsliced_cells
 
 import tabwright
-from tabwright.checks.names import listed_names
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.json_schema import parse_schema
@@ -183,35 +182,6 @@ def test_a_known_value_mends_letters_but_never_a_number(printed, found):
     assert not known.read(indexed(text), root).cells
 
 
-@pytest.mark.parametrize("designers", ["Ida Moe and Jon Berg", "Jon Berg, Ida Moe"])
-def test_a_small_model_reads_on_in_a_long_page_only_for_what_its_labelled_lines_lack(designers):
-    menu = "".join(f"Aisle {first} {last}\n" for first in FIRST for last in LAST)
-    top = "Oak shelf\nby Ida Moe and Jon Berg\nIn stock\nMaker: Moe & Co\n| Size: big Item 2: 117 Colour: red |"
-    schema = record(title=TEXT, maker=TEXT, item_2=TEXT, weight=TEXT, designers={"type": "array", "items": TEXT})
-    asked = []
-
-    def rows(question):
-        asked.append(question)
-        return [{"weight": "4 kg"} if asked[1:] else {"title": "Oak shelf", "designers": designers}]
-
-    found = extracted(f"Oak shelf - Harbour Supplies\n{menu}{top}\n{menu}4 kg", schema, narrow=True, rows=rows)
-    assert values(found.root) == {"title": "Oak shelf", "maker": "Moe & Co", "item_2": "117", "weight": "4 kg"}
-    assert [values(row) for row in found.root.children] == [{"value": "Ida Moe"}, {"value": "Jon Berg"}]
-    assert "Aisle" not in asked[0].text and "- maker" not in asked[0].prompt
-    assert not any("- title" in question.prompt for question in asked[1:])
-
-
-def test_a_line_between_known_labels_is_read_first_though_its_own_label_is_strange():
-    menu = "".join(f"Aisle {first} {last}\n" for first in FIRST for last in LAST)
-    text = f"Oak shelf\n{menu}Colour: red\nWorkshop: Moe & Co\nWeight: 4 kg\n{menu}"
-
-    def rows(question):
-        return [{"maker": "Moe & Co" if "Moe & Co" in question.text else "Oak shelf"}]
-
-    found = extracted(text, record(colour=TEXT, maker=TEXT, weight=TEXT), narrow=True, rows=rows)
-    assert values(found.root) == {"colour": "red", "maker": "Moe & Co", "weight": "4 kg"}
-
-
 @pytest.mark.parametrize("stands_by_it", [False, True])
 def test_a_slip_of_the_model_counts_against_a_rule_only_if_it_stands_by_it(server, stands_by_it):
     def slipping(question):
@@ -224,8 +194,3 @@ def test_a_slip_of_the_model_counts_against_a_rule_only_if_it_stands_by_it(serve
     server.answer(record=slipping, option=choice)
     result = extract(server, {number: slip(number) for number in range(60)}, target_precision=0.8)
     assert (result.without_model == 0) is stands_by_it
-
-
-@pytest.mark.parametrize(("words", "count"), [("Ida Moe, Jon Berg and Li Na", 3), ("Moe, Ida", 1), ("Moe and Sons", 1)])
-def test_names_given_as_one_value_of_a_list_are_parted(words, count):
-    assert len(listed_names(words)) == count

@@ -59,7 +59,7 @@ def test_it_links_values_to_their_rows_and_reads_options_in_other_words(server):
 
 
 def test_a_long_run_over_prose_trains_it_from_the_models_records(server, monkeypatch, tmp_path):
-    monkeypatch.setattr("tabwright.learned.apprentice.TAGGER_SAMPLES", (100,))
+    monkeypatch.setattr("tabwright.learned.online.TAGGER_SAMPLES", (100,))
     labels = dict(map(match, range(520)))
 
     def knowing(question):

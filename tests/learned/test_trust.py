@@ -9,7 +9,7 @@ from tabwright.core.document import Document
 from tabwright.core.json_schema import parse_schema
 from tabwright.learned.extractors import Learned
 from tabwright.learned.rules.layouts import learn_layout, marks_of
-from tabwright.learned.samples import Sample, IndexedDocument
+from tabwright.learned.samples import IndexedDocument, Sample
 from tabwright.learned.trust import CONFIDENCE, HeldOut, lower_bound
 
 ROOT = parse_schema(record(buyer=TEXT, permit=TEXT)).root

@@ -3,43 +3,47 @@
 from contextlib import closing
 from pathlib import Path
 
-import huggingface_hub
 import pytest
 import xllamacpp
 from serving_fixtures import ask
+from support import TEXT, query, record, unsliced_cells
 
+import tabwright
 from tabwright.core.errors import TooLongError
 from tabwright.core.settings import load_settings
 from tabwright.llm.gateway import open_gateway
-from gguf_file import write_gguf
 from tabwright.modules.agent import Agent
 
 pytestmark = pytest.mark.real_model
-MODEL, CONTEXT = "HuggingFaceTB/SmolLM2-135M-Instruct", 1024
+CONTEXT = 2048
 
 
 @pytest.fixture(scope="module")
-def llama(tmp_path_factory):
-    folder = huggingface_hub.snapshot_download(MODEL, allow_patterns=["*.json", "model.safetensors"])
-    write_gguf(Path(folder), file := tmp_path_factory.mktemp("model") / "tiny.gguf")
+def llama(tiny_gguf):
     options = xllamacpp.CommonParams()
-    options.model.path, options.hostnames, options.port = str(file), ["127.0.0.1"], 0
+    options.model.path, options.hostnames, options.port = str(tiny_gguf), ["127.0.0.1"], 0
     options.n_ctx, options.n_predict, options.n_parallel = CONTEXT, 100, 1
     options.cpuparams.n_threads = options.cpuparams_batch.n_threads = 1
     return xllamacpp.Server(options)
 
 
 @pytest.fixture
-def gateway(llama):
-    with closing(open_gateway(load_settings(model="tiny", base_url=f"{llama.listening_address}/v1"), print)) as gateway:
+def served(llama):
+    return {"model": "tiny", "base_url": f"{llama.listening_address}/v1", "memory": False}
+
+
+@pytest.fixture
+def gateway(served):
+    with closing(open_gateway(load_settings(**served), print)) as gateway:
         yield gateway
 
 
-def test_the_model_calls_a_users_tool(gateway):
-    def depth(berth: int) -> str:
-        """The depth of the water at a berth."""
-        return {17: "9 m"}[berth]
+def depth(berth: int) -> str:
+    """The depth of the water at a berth."""
+    return {17: "9 m"}[berth]
 
+
+def test_the_model_calls_a_users_tool(gateway):
     with gateway.in_use():
         outcome = Agent()(task="Find the depth of the water at berth 17.", tools=[depth], steps=3)
     assert (outcome.steps, outcome.failure) == ([("depth", {"berth": 17}, "9 m")], None)
@@ -51,3 +55,17 @@ def test_the_server_gives_its_context_and_log_probabilities(gateway):
     assert (gateway.profile.context_tokens, gateway.profile.logprobs, gateway.profile.images) == (CONTEXT, True, False)
     with pytest.raises(TooLongError):
         ask(gateway, "The tide is in. " * CONTEXT)
+
+
+def test_a_cell_names_the_users_tool_that_filled_it(served):
+    Path("a.txt").write_text("The ship lies at berth 17.")
+    schema = record(depth=TEXT | {"description": "the depth of the water at the berth", "pattern": r"^\d+ m$"})
+    assert tabwright.extract("a.txt", schema=schema, tools=[depth], rounds=0, **served).done == 1
+    assert query("SELECT value, raw, tool FROM _cells WHERE support != 'unsupported'") == [("9 m", "17", "depth")]
+    assert unsliced_cells() == []
+
+
+def test_the_model_chooses_the_query_for_a_question(served):
+    Path("t.csv").write_text("net price,gross price\n1,2\n3,6\n")
+    answer = tabwright.ask("What is the highest price?", "t.csv", strategy="narrow", **served)
+    assert (answer.answer, answer.code) in [(3, "SELECT max(net_price) FROM t"), (6, "SELECT max(gross_price) FROM t")]

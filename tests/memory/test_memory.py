@@ -6,12 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import INTEGER, ROOT, SCORES, TEXT, cli, query, reading, record, write_dataset, write_jsonl
+from support import INTEGER, ROOT, SCORES, TEXT, cli, numbered, query, reading, record, write_dataset, write_jsonl
 
 import tabwright
 from tabwright.core.settings import DEFAULT_EMBEDDER
 from tabwright.llm.embedder import embed
 from tabwright.memory import index
+from tabwright.modules.schema import ONE
 
 TABLES = [{"name": "game", "key": ["name"], "columns": [{"name": name, "type": "text"} for name in ("name", "venue")]}]
 
@@ -31,21 +32,11 @@ def test_similar_examples_are_shown_and_their_values_never_leak(extract, server)
     server.answer(record={"name": "Playerl", "score": 11})
     extract("Ada scored 11.", schema=SCORES, top_k=2)
     shown = [message["content"] for message in server.requests[0]["messages"]]
-    assert len(shown) == 1 + 2 * 2 + 1
+    assert sum("Player" in content for content in shown) == 2 * 2
     assert json.loads(shown[-2]) == {"record": {"name": "Playerl", "score": "11"}}
     assert query("SELECT name, score FROM record") == [(None, 11)]
     extract("Ada scored 11.", "other.duckdb", schema=record(name=TEXT, score=INTEGER, city=TEXT))
-    assert len(server.requests[0]["messages"]) == 2
-
-
-@pytest.mark.parametrize(("labels", "expected"), [(["BEN", "CY"], "ADA"), (["BEN", "Cy"], "Ada")])
-def test_a_letter_case_that_all_labels_keep_to_is_adopted(extract, server, labels, expected):
-    write_dataset("set", train=[])
-    write_jsonl("set/train.jsonl", [{"text": f"{name.title()} scored 1.", "record": {"name": name}} for name in labels])
-    tabwright.memory_add("set")
-    server.answer(record=reading)
-    extract("Ada scored 1.", schema=SCORES)
-    assert query("SELECT value, raw FROM _cells WHERE column_name = 'name'") == [(expected, "Ada")]
+    assert "Player" not in json.dumps(server.requests)
 
 
 def test_an_inferred_schema_is_shared_only_when_added_and_recalled_for_a_like_request_only(extract, server):
@@ -63,12 +54,13 @@ def test_an_inferred_schema_is_shared_only_when_added_and_recalled_for_a_like_re
     assert "Templates" not in server.requests[0]["messages"][-1]["content"]
 
 
-def test_a_small_model_takes_the_template_of_an_earlier_run(extract, server):
-    server.answer(record=reading, rows=lambda question: [reading(question)])
+def test_the_template_of_an_earlier_run_is_taken_whole_if_the_model_designs_its_columns(extract, server):
+    columns = [{"name": name, "type": "text"} for name in ("name", "score")]
+    server.answer(record=reading, tables=[{"name": "game", "rows": ONE, "columns": columns}])
     extract("Ada scored 1 in the long chess game today.", schema=SCORES)
     tabwright.memory_add("tabwright.duckdb")
-    result = extract("Ben scored 2 in the long chess game today.", "b.duckdb", ask="everything", strategy="narrow")
-    assert (result.schema, result.model_calls) == (SCORES, 1)
+    result = extract("Ben scored 2 in the long chess game today.", "b.duckdb", ask="everything")
+    assert (result.schema, result.model_calls) == (SCORES, 2)
 
 
 def test_a_fix_that_worked_is_shown_in_its_own_database_until_its_document_goes(server, word_vectors):
@@ -78,7 +70,7 @@ def test_a_fix_that_worked_is_shown_in_its_own_database_until_its_document_goes(
         tabwright.extract(source, schema=SCORES, **server.settings | options)
         return json.dumps(server.requests)
 
-    server.answer(record={"score": 77}, words=lambda question: reading(question)["score"])
+    server.answer(record={"score": 77}, answers=numbered(lambda question: reading(question)["score"]))
     sent({"a": "Ada scored 1."})
     assert "Ada" not in sent({"b": "Ben scored 2."}, db="other.duckdb")
     assert "Ada scored 1." in sent({"a": "Ada scored 1.", "b": "Ben scored 2."})

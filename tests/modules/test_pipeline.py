@@ -1,10 +1,23 @@
-"""Replies, long documents and the loop of critique and revision."""
+"""From a model's replies to a record: bad replies, long documents, and what the model is shown."""
 
 import re
+from datetime import date
+from decimal import Decimal
 
 import pytest
-from support import INTEGER, NUMBER, TEXT, Raw, extracted, record, rows, table, values
+from pages import INVOICE, invoice, pdf, read
+from pydantic import BaseModel, Field
+from support import INTEGER, NUMBER, TEXT, Raw, extracted, record, rows, scripted, table, unsure, values
 
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.profile import ModelProfile
+from tabwright.core.records import record_of
+from tabwright.modules.pipeline import Pipeline
+from tabwright.readers.schema_file import schema_from
+from tabwright.tools.resources import Resources
+
+SMALL = ModelProfile(passage_size=1200, fields_per_call=8)
+FILLER = "".join(f"Nothing of note happened on day {word}{letter}. " for word in "abcd" for letter in "efghijklmnop")
 PEOPLE = record(people=table("name", name=TEXT, salary=INTEGER))
 PARTS = record(parts=table("code", code=TEXT, stock=INTEGER))
 LIST = "\n".join(f"P{number:04} | {number % 90 + 10}" for number in range(1200))
@@ -74,9 +87,9 @@ def test_a_row_is_whole_wherever_the_passage_ends(filler):
 
     def reply(question):
         name = "Ada Voss" if "Ada" in question.text else "She" if "She" in question.text else None
-        return [{"name": name, "salary": "4,200" if "4,200" in question.text else None}]
+        return {"people": [{"name": name, "salary": "4,200" if "4,200" in question.text else None}]}
 
-    assert rows(extracted(text, PEOPLE, narrow=True, rows=reply)) == [{"name": "Ada Voss", "salary": 4200}]
+    assert rows(extracted(text, PEOPLE, profile=SMALL, record=reply)) == [{"name": "Ada Voss", "salary": 4200}]
 
 
 def test_the_only_value_in_a_long_document_is_found():
@@ -105,107 +118,155 @@ def test_nested_rows_stay_with_their_parent():
     assert [order.children[0].spans["item"].start for order in orders] == [12, 31]
 
 
-def test_two_tables_are_read_one_named_thing_at_a_time():
-    schema = record(ships=table("ship", ship=TEXT, crew=INTEGER), ports=table("port", port=TEXT, cranes=INTEGER))
-    text = "The Aurora has 9 crew, while the Finch has 4 crew. Leith has 6 cranes."
+def quoting(**wanted):
+    """Gives those of the values that the passage has."""
+    return lambda question: {name: value if value in question.text else None for name, value in wanted.items()}
+
+
+def test_a_long_document_is_searched_first_and_not_read_on_if_nothing_is_lacking():
+    asked, text = [], f"{FILLER}The berth is North Quay. {FILLER}The captain is Ida Moe. {FILLER}"
+    wanted = {"berth": "North Quay", "captain": "Ida Moe"}
+    found = extracted(text, record(berth=TEXT, captain=TEXT), profile=SMALL, asked=asked, record=quoting(**wanted))
+    assert (values(found.root), len(asked)) == (wanted, 1)
+    assert len(asked[0].text) < len(text) / 3
+
+
+def test_the_rest_of_a_long_document_is_read_only_for_what_the_search_lacks():
+    text = f"{FILLER}The berth is North Quay. {FILLER}Ida Moe steered from South Quay. {FILLER}"
 
     def reply(question):
-        (count, column), name = re.search(r"(\d) (\w+)", question.text).groups(), question.text.split(" has")[0]
-        return [{"ship" if column == "crew" else "port": name.split()[-1], column: count}]
+        berths = re.findall(r"\w+ Quay", question.text)
+        return quoting(captain="Ida Moe")(question) | {"berth": berths[-1] if berths else None}
 
-    names = {"ships": ["Aurora", "Finch", "Titanic"], "ports": ["Leith"]}
-    assert rows(extracted(text, schema, narrow=True, names=names, rows=reply)) == [
-        {"ship": "Aurora", "crew": 9},
-        {"ship": "Finch", "crew": 4},
-        {"port": "Leith", "cranes": 6},
-    ]
+    root = extracted(text, record(berth=TEXT, captain=TEXT), profile=SMALL, record=reply).root
+    assert (values(root), root.withheld) == ({"berth": "North Quay", "captain": "Ida Moe"}, [])
 
 
-def test_a_wide_table_takes_labelled_numbers_by_rule_and_asks_only_about_pairs():
-    names = ["Length", "Width", "Votes", "Crew", "Cabins booked", "Cabins offered", "Days at sea", "2-bed suites"]
-    schema = record(ships=table("ship", ship=TEXT, **dict.fromkeys(names, INTEGER)))
-    text = (
-        "The Aurora (90 x 14) lost to the Finch (70 x 12), 310 to 204. "
-        "The Aurora filled 31 of 40 cabins in 9 days, on its 3rd crew change. The Finch has six crew."
-    )
-    answers = {
-        "names": {"ships": ["Aurora", "Finch"]},
-        "meaning": lambda question: "Votes of each" if question.prompt.endswith("204") else "Length and Width",
-        "option": lambda question: "Finch" if "Who has" in question.prompt else "Cabins offered",
-    }
-    extraction = extracted(text, schema, narrow=True, **answers)
-    assert rows(extraction) == [
-        {"ship": "Aurora", "Length": 90, "Width": 14, "Votes": 204, "Days at sea": 9}
-        | {"Cabins booked": 31, "Cabins offered": 40},
-        {"ship": "Finch", "Length": 70, "Width": 12, "Votes": 310, "Crew": 6},
-    ]
-    assert extraction.root.children[1].cells["Crew"].producer == "rule"
+def test_a_value_that_is_invented_for_the_searched_passage_does_not_end_the_reading():
+    text = f"{FILLER}{FILLER}Ida Moe steered. {FILLER}"
+
+    def reply(question):
+        return {"captain": "Ida Moe" if "Ida Moe" in question.text else "Jon Berg"}
+
+    assert values(extracted(text, record(captain=TEXT), profile=SMALL, record=reply).root) == {"captain": "Ida Moe"}
 
 
-def test_unread_lines_of_a_wide_table_are_reported_and_not_asked_for_as_whole_rows():
-    schema = record(ships=table("ship", ship=TEXT, crew=INTEGER, **dict.fromkeys("abcdefgh", INTEGER)))
-    text = "\n\n".join(f"Ship{letter} has 5 crew." for letter in "abcdefghi")
+def test_of_several_passages_that_give_a_field_the_surest_counts():
+    text = f"{FILLER}Jon steered. {FILLER}Ida steered. {FILLER}Ben steered. {FILLER}"
+
+    def reply(question):
+        names = re.findall(r"(\w+) steered", question.text)
+        return unsure({"captain": names[0] if names else None}, Jon=0.8, Ida=0.99, Ben=0.9)
+
+    assert values(extracted(text, record(captain=TEXT), profile=SMALL, record=reply).root) == {"captain": "Ida"}
+
+
+def test_rows_come_from_every_passage_of_a_long_document():
+    text = f"The firm is Norvik. Ada earns 10. {FILLER}Ben earns 20. {FILLER}Cy earns 30."
+
+    def reply(question):
+        people = [{"name": name, "salary": pay} for name, pay in re.findall(r"(\w+) earns (\d+)", question.text)]
+        return quoting(firm="Norvik")(question) | {"people": people}
+
+    found = extracted(text, record(firm=TEXT, **PEOPLE["properties"]), profile=SMALL, record=reply)
+    assert (values(found.root), [row["salary"] for row in rows(found)]) == ({"firm": "Norvik"}, [10, 20, 30])
+
+
+def test_descriptions_and_the_synonyms_of_the_schema_and_of_a_program_reach_the_prompt():
+    pipeline = Pipeline()
+    pipeline.synonyms = {"ships": {"beds": ["berths"]}}
+    beds = INTEGER | {"description": "Places to sleep", "x-synonyms": ["bunks"]}
+    with scripted(record={}) as asked:
+        pipeline("A ship.", parse_schema(record(ships=table(beds=beds) | {"description": "Those that sailed"})))
+    assert [w for w in ("Places to sleep", "bunks", "berths", "Those that sailed") if w not in asked[0].prompt] == []
+
+
+@pytest.mark.parametrize("width", [8, 9, 30])
+def test_a_keyed_table_is_read_alike_whatever_its_width(width):
+    row = {"ship": "Aurora"} | {f"count_{number}": 100 + number for number in range(1, width)}
+    schema = record(ships=table("ship", ship=TEXT, **dict.fromkeys(list(row)[1:], INTEGER)))
+    found = extracted(", ".join(map(str, row.values())), schema, profile=SMALL, record={"ships": [row]})
+    assert (found.status, rows(found)) == ("done", [row])
+
+
+def test_more_fields_than_one_call_takes_are_asked_for_in_parts():
+    asked, wanted = [], {f"count_{number}": 100 + number for number in range(20)}
+
+    def reply(question):
+        return {name: wanted[name] for name in question.schema["properties"]["record"]["properties"]}
+
+    text, schema = ", ".join(map(str, wanted.values())), record(**dict.fromkeys(wanted, INTEGER))
+    assert values(extracted(text, schema, profile=SMALL, asked=asked, record=reply).root) == wanted
+    assert len(asked) == 3
+
+
+def test_a_decoder_is_given_the_passage_that_quotes_must_keep_to():
     asked = []
-    extraction = extracted(text, schema, narrow=True, names={"ships": ["Shipa", "Shipb", "Shipc"]}, rows=asked.append)
-    assert (extraction.status, len(rows(extraction)), asked) == ("partial", 3, [])
+    for spans in (True, False):
+        extracted("Ada met Ben.", record(name=TEXT), profile=ModelProfile(spans=spans), asked=asked, record={})
+    held, free = (question.schema["properties"]["record"] for question in asked)
+    assert (held["x-document"], held["properties"]["name"]["x-span"]) == ("Ada met Ben.", True)
+    assert "x-" not in str(free)
 
 
-def test_a_name_under_two_kinds_or_under_none_is_asked_about():
-    schema = record(ships=table("ship", ship=TEXT), crew=table("name", name=TEXT))
-    text = "The Finch sailed. Ida Moe steered the Finch, and Ben Voss cooked 3 meals."
-    answers = {"names": {"ships": ["The Finch (90 x 14)", "Ida Moe"], "crew": ["Ida Moe"]}}
-    answers["kind"] = lambda question: "ships" if "is Finch" in question.prompt else "crew"
-    found = rows(extracted(text, schema, narrow=True, **answers))
-    assert found == [{"ship": "Finch"}, {"name": "Ida Moe"}, {"name": "Ben Voss"}]
+def test_words_that_a_decoder_forced_on_the_model_are_no_value_and_no_row():
+    people = [{"name": "Ada", "salary": "10"}, {"name": "Hull", "salary": "10"}]
+    schema = record(firm=TEXT, **PEOPLE["properties"])
+    reply = unsure({"firm": "earns", "people": people}, earns=0.001, Hull=0.001)
+    found = extracted("Ada of Hull earns 10.", schema, profile=ModelProfile(spans=True), record=reply)
+    assert (values(found.root), rows(found)) == ({}, [{"name": "Ada", "salary": 10}])
 
 
-@pytest.mark.parametrize(("later", "form"), [("Moe", "Ida Moe"), ("Moe", "Moe"), ("Ida", "Moe"), ("she", "Moe")])
-def test_a_key_takes_the_form_of_the_name_that_its_description_asks_for(later, form):
-    schema = record(crew=table("name", name=TEXT | {"description": "some form"}), ports=table("port", port=TEXT))
-    answers = {"names": {"crew": ["Ida Moe"], "ports": []}, "extent": "whole" if " " in form else "part"}
-    assert rows(extracted(f"Ida Moe came. Then {later} left.", schema, narrow=True, **answers)) == [{"name": form}]
+def from_pdf(data, schema, reply):
+    document = read(data)
+    with scripted(record=reply) as asked:
+        extraction = Pipeline()(document.text, schema_from(schema), None, Resources(document.layout)).extraction
+    assert (extraction.status, len(asked)) == ("done", 1)
+    return record_of(extraction.root)
 
 
-@pytest.mark.parametrize(("rounds", "expected"), [(0, {}), (2, {"total": 1250})])
-def test_a_refused_value_goes_round_again(rounds, expected):
-    answers = {"record": {"total": "1,250.99"}, "words": "1,250.00"}
-    assert values(extracted("Total 1,250.00", record(total=NUMBER), rounds=rounds, **answers).root) == expected
-
-
-def test_the_critiques_advice_reaches_the_revision():
-    finding = {"row": 0, "field": "city", "fault": "wrong_value", "cause": "Oslo is the origin", "revision": "Use goal"}
-
-    def words(question):
-        return "Leeds" if "Oslo is the origin. Use goal" in question.prompt else None
-
-    answers = {"record": {"city": "Oslo", "fare": "41"}, "findings": [finding], "words": words}
-    row = extracted("From Oslo to Leeds, fare 40.", record(city=TEXT, fare=INTEGER), **answers).root
-    assert values(row) == {"city": "Leeds"}
-
-
-def test_a_worse_revision_is_not_kept_and_the_loop_ends():
-    finding = {"row": 0, "field": "city", "fault": "wrong_value", "cause": "c", "revision": "r"}
-    asked = []
-    answers = {
-        "record": {"city": "Oslo", "fare": "41"},
-        "findings": [finding],
-        "words": lambda question: asked.append(question) or "Paris",
+@pytest.mark.parametrize(("ruled", "turn"), [(True, 0), (False, 0), (True, 90), (False, 180)])
+def test_a_right_reply_fills_the_ready_schema_in_one_call_whichever_way_the_invoice_lies(ruled, turn):
+    assert from_pdf(pdf(invoice(ruled), turn=turn), "invoice", INVOICE) == INVOICE | {
+        "issue_date": "2025-03-14",
+        "due_date": "2025-04-13",
+        "net_total": 100,
+        "tax_total": 19,
+        "gross_total": 119,
+        "line_items": [
+            {"description": "Oak plank", "quantity": 4, "unit_price": 12.5, "line_total": 50},
+            {"description": "Brass hinge", "quantity": 10, "unit_price": 3, "line_total": 30},
+            {"description": "Linseed oil", "quantity": 1, "unit_price": 20, "line_total": 20},
+        ],
     }
-    row = extracted("From Oslo, fare 40.", record(city=TEXT, fare=INTEGER), rounds=10, **answers).root
-    assert values(row) == {"city": "Oslo"}
-    assert len(asked) == 2
 
 
-@pytest.mark.parametrize(
-    ("description", "extent", "names"),
-    [
-        ("surname only", "part", ["Moe", "Voss"]),
-        ("first name", "part", ["Ida", "Ben"]),
-        ("full name", "whole", ["Ida Moe", "Ben Voss"]),
-    ],
-)
-def test_every_key_takes_the_form_that_the_schema_asks_for(description, extent, names):
-    schema = record(crew=table("name", name=TEXT | {"description": description}), ships=table("ship", ship=TEXT))
-    listed = {"crew": ["Ida Moe", "Ben Voss"], "ships": []}
-    result = extracted("Ida Moe met Ben Voss. Moe left.", schema, narrow=True, names=listed, extent=extent, kind="crew")
-    assert [row["name"] for row in rows(result)] == names
+def test_a_field_of_a_form_reaches_the_model_though_its_label_is_unknown():
+    reply = quoting(customer_reference="NT-2041", payer="Elm Park Joinery")
+    found = from_pdf(pdf(invoice()), record(customer_reference=TEXT, payer=TEXT), reply)
+    assert found == {"customer_reference": "NT-2041", "payer": "Elm Park Joinery"}
+
+
+def test_a_pydantic_model_is_a_schema():
+    class Line(BaseModel):
+        description: str
+        amount: Decimal | None
+
+    class Bill(BaseModel):
+        issue_date: date = Field(description="Date of the invoice")
+        lines: list[Line]
+
+    reply = {"issue_date": "14 March 2025", "lines": [{"description": "Oak plank", "amount": "50.00"}]}
+    found = from_pdf(pdf(invoice()), Bill, reply)
+    assert found == {"issue_date": "2025-03-14", "lines": [{"description": "Oak plank", "amount": 50}]}
+
+
+def test_the_lines_below_a_lists_total_are_no_unread_rows():
+    items = [{"item": item, "price": price} for item, price in (("Loaf", "3.20"), ("Bun", "2.10"), ("Tea", "1.50"))]
+    text = "Loaf 3.20\nBun 2.10\nTea 1.50\nTOTAL 6.80\nCASH 10.00\nCHANGE 3.20"
+
+    def reply(question):
+        return {"total": "6.80", "items": items} if "Loaf" in question.text else {"items": []}
+
+    found = extracted(text, record(total=NUMBER, items=table(item=TEXT, price=NUMBER)), record=reply)
+    assert (found.status, len(rows(found))) == ("done", 3)

@@ -1,197 +1,129 @@
-"""The agent and its tools. Scripted models test the flow of control only."""
+"""The agent in an extraction. Scripted models test the flow of control only."""
 
 import base64
 import io
-import json
-from pathlib import Path
+from dataclasses import replace
 
-import duckdb
 import pytest
-from pages import COLUMNS, ITEMS, filled, grid_at, invoice, pdf, picture, read, saved, text_at, write
+from pages import invoice, pdf, picture, read, saved, text_at, write
 from PIL import Image
-from support import NUMBER, TEXT, Raw, answering, query, record, table, values
+from support import FINISH, NUMBER, TEXT, Raw, answering, extracted, numbered, query, record, values
 
 import tabwright
-from tabwright.checks.source import Source
-from tabwright.core.errors import DocumentError
-from tabwright.core.json_schema import parse_schema
-from tabwright.sandbox.running import select
-from tabwright.tools.bench import Bench, Tally
-from tabwright.tools.own import load_tools
-from tabwright.tools.toolbox import Toolbox
+from tabwright.tools.resources import Resources, Tally
 
-NOTE = pdf(
-    [
-        text_at(
-            50,
-            50,
-            "Order no: PO-7",
-            "Buyer: Elm Park Joinery",
-            "Our captain on this trip is Ida Moe.",
-            "Port code: HUL",
-        )
-    ]
-)
-WANTED = {"order_number": TEXT, "buyer": TEXT}
+NOTE = "Our captain on this trip is Ida Moe. Port code: HUL"
+TRIP = record(code=TEXT, town=TEXT)
+NET_PLUS_TAX = record(gross=NUMBER, net=NUMBER, tax=NUMBER) | {"x-rules": ["gross = net + tax"]}
 
 
 def port_name(port_code: str) -> str:
     """The town that a port code stands for."""
-    return {"HUL": "Kingston upon Hull"}[port_code]
+    return {"HUL": "Kingston upon Hull", "OSL": "Oslo"}[port_code]
 
 
-def toolbox(data, schema=None, **bench):
-    document = read(data)
-    root = parse_schema(schema or record(total=NUMBER)).root
-    return Toolbox(Source(document.text), root, Bench(document.layout, **bench), lambda column: [])
+def calling(tool, **arguments):
+    """Makes one call, and then finishes."""
+    calls = iter([{"tool": tool, "arguments": arguments}])
+    return lambda question: next(calls, FINISH)
 
 
-def test_the_agent_is_not_called_when_labels_settle_every_field():
-    def never(question):
-        raise AssertionError(question.prompt)
-
-    root = filled(NOTE, record(**WANTED), words=never, label=never, rows=never).root
-    assert values(root) == {"order_number": "PO-7", "buyer": "Elm Park Joinery"}
+def from_results(words):
+    """Gives the words once a tool has been used, and until then nothing."""
+    return numbered(lambda question: words if question.prompt.startswith("Results") else None)
 
 
-@pytest.mark.parametrize(
-    ("words", "verdict", "found"), [("Ida Moe", "yes", "Ida Moe"), ("Ida Moe", "no", None), ("Ben Voss", "yes", None)]
-)
-def test_a_searched_value_must_be_printed_and_pass_the_judge(words, verdict, found):
-    root = filled(NOTE, record(**WANTED, captain=TEXT), words=words, verdict=verdict).root
-    assert values(root).get("captain") == found
-    assert not found or root.cells["captain"].tool == "search"
+def with_tool(call, words, asked=None, reply=None, **resources):
+    resources = Resources(own_tools=[port_name], **resources)
+    answers = {"record": reply or {"code": "HUL"}, "call": call, "answers": from_results(words)}
+    return extracted(NOTE, TRIP, resources=resources, asked=asked, **answers).root
 
 
-def test_a_users_tool_derives_a_value_from_printed_words():
-    schema, bench = record(**WANTED, town=TEXT), {"own_tools": [port_name]}
-    cell = filled(
-        NOTE, schema, bench=bench, arguments={"port_code": "HUL"}, words="Kingston upon Hull", verdict="yes"
-    ).root.cells["town"]
+def test_the_agent_is_not_called_when_nothing_is_lacking():
+    asked = []
+    with_tool(FINISH, None, asked, {"code": "HUL", "town": "Ida Moe"})
+    assert [question.wants for question in asked] == ["record"]
+
+
+def test_a_users_tool_fills_a_cell_that_names_it_and_cites_its_argument():
+    cell = with_tool(calling("port_name", port_code="HUL"), "Kingston upon Hull").cells["town"]
     assert (cell.value, cell.support, cell.tool) == ("Kingston upon Hull", "derived", "port_name")
-    assert cell.span.of(read(NOTE).text) == "HUL"
-    assert (
-        "town"
-        not in filled(NOTE, schema, bench=bench, arguments={"port_code": "XXX"}, words="Hull", verdict="yes").root.cells
-    )
+    assert cell.span.of(NOTE) == "HUL"
 
 
-def test_the_tool_that_settled_a_field_is_tried_first_and_the_steps_are_bounded():
-    schema = record(**WANTED, captain=TEXT)
-    answers = {"arguments": {"port_code": "HUL"}, "words": "Ida Moe", "verdict": "yes"}
-    bench = {"own_tools": [port_name], "tally": Tally()}
-    assert "captain" not in filled(NOTE, schema, bench=bench | {"steps": 1}, **answers).root.cells
-    assert "captain" in filled(NOTE, schema, bench=bench | {"steps": 2}, **answers).root.cells
-    assert "captain" in filled(NOTE, schema, bench=bench | {"steps": 1}, **answers).root.cells
+@pytest.mark.parametrize(("code", "words"), [("HUL", "Leeds"), ("OSL", "Oslo"), ("XXX", "KeyError")])
+def test_a_value_must_come_from_a_result_that_rests_on_the_document(code, words):
+    assert values(with_tool(calling("port_name", port_code=code), words)) == {"code": "HUL"}
 
 
-@pytest.mark.parametrize(("seen", "total"), [("100.00.", 100), ("It is a bar chart of 100.00", None), ("190.00", None)])
-def test_a_scanned_value_that_breaks_a_rule_is_looked_at_again(seen, total):
-    page = pdf([text_at(50, 60, "Total: 700.00"), grid_at(80, COLUMNS, ITEMS[:2] + ITEMS[1:2], ruled=True)])
-    schema = record(total=NUMBER, lines=table(description=TEXT, amount=NUMBER)) | {
-        "x-rules": ["total = sum(lines.amount)"]
-    }
-    root = filled(page, schema, bench={"see": lambda page, box, question: seen}).root
-    assert values(root).get("total") == total
-    assert not total or (root.cells["total"].support, root.cells["total"].tool) == ("visual", "vision")
+@pytest.mark.parametrize(("words", "found"), [("Ida Moe", "Ida Moe"), ("Ben Voss", None)])
+def test_a_searched_value_must_be_printed(words, found):
+    cell = with_tool(calling("search", query="captain"), words).cells.get("town")
+    assert (cell and (cell.value, cell.support, cell.tool)) == (found and (found, "quoted", "search"))
 
 
-def test_sql_rebuild_and_knowledge_show_what_the_document_and_schema_hold():
-    box = toolbox(pdf(invoice()), record(total={**NUMBER, "x-unit": "EUR", "x-synonyms": ["Sum"]}))
-    assert box.table_list().startswith("table_1(description, qty, unit_price, amount)")
-    assert (
-        box.sql("WITH t AS (FROM table_1) SELECT amount FROM t WHERE description = 'a;b' OR qty = '10'")
-        == "amount\n30.00"
-    )
-    assert box.rebuild(["Description", "Amount"]).splitlines()[2] == "Brass hinge | 10 | 3.00 | 30.00"
-    assert json.loads(box.knowledge("total")) == {"type": "number", "unit": "EUR", "synonyms": ["Sum"]}
+def test_the_tool_that_settled_a_field_is_offered_first():
+    asked, tally = [], Tally()
+    for _ in range(2):
+        with_tool(calling("search", query="captain"), "Ida Moe", asked, tally=tally, steps=1)
+    shapes = [question.schema["properties"]["call"]["anyOf"] for question in asked if question.wants == "call"]
+    assert [offered[0]["properties"]["tool"]["enum"] for offered in shapes] == [["port_name"], ["search"]]
+
+
+@pytest.mark.parametrize("steps", [0, 1, 3])
+def test_the_steps_are_bounded(steps):
+    asked = []
+    with_tool(Raw("Let me think."), None, asked, steps=steps)
+    assert sum(question.wants == "call" for question in asked) == steps
+
+
+def test_a_tools_value_and_a_tools_failure_are_stored_with_their_cells(server):
+    def call(question):
+        return {"tool": "port_name", "arguments": {"port_code": "HUL" if "HUL" in question.prompt else "XXX"}}
+
+    server.answer(record=lambda q: {"code": q.text.split()[-1]}, call=call, answers=from_results("Kingston upon Hull"))
+    sources = [write("a.txt", b"Bound for HUL"), write("b.txt", b"Bound for XXX")]
+    assert tabwright.extract(sources, schema=TRIP, tools=[port_name], **server.settings).done == 2
+    filled, failed = query("SELECT value, tool, reason FROM _cells WHERE column_name = 'town' ORDER BY document")
+    assert filled == ("Kingston upon Hull", "port_name", None)
+    assert failed[0] is None and "KeyError: 'XXX'" in failed[2]
+
+
+def test_a_value_that_breaks_a_rule_is_looked_for_in_the_documents_tables():
+    document = read(pdf(invoice()))
+    call = calling("sql", query="SELECT amount FROM table_1 WHERE description = 'Oak plank'")
+    answers = {"record": {"gross": "119.00", "net": "30.00", "tax": "20.00"}, "answers": from_results("50.00")}
+    root = extracted(document.text, NET_PLUS_TAX, resources=Resources(document.layout), call=call, **answers).root
+    assert (root.cells["gross"].value, root.cells["gross"].tool) == (50, "sql")
 
 
 @pytest.mark.parametrize(
-    ("sql", "cause"),
+    ("seen", "confidence", "gross", "tool"),
     [
-        ("SELECT * FROM read_text('{}')", "disabled"),
-        ("COPY t TO '{}'", "only one SELECT"),
-        ("SELECT 1; DROP TABLE t", "only one SELECT"),
-        ("SELECT count(*) FROM range(1000000000000) a, range(1000000) b WHERE a.range + b.range < 0", "too long"),
+        ("100.00.", 0.5, 100, "vision"),
+        ("100.00.", 0.99, 700, None),
+        ("It is a bar chart of 100.00", 0.5, 700, None),
+        ("700.00", 0.5, 700, None),
     ],
 )
-def test_a_models_sql_reaches_nothing_but_its_tables(sql, cause):
-    secret = Path(write("secret.txt", b"kept")).absolute()
-    with pytest.raises(DocumentError, match=cause):
-        select(sql.format(secret), {"t": {"a": ["1"]}}, seconds=3 if cause == "too long" else 30)
-    assert secret.read_text() == "kept"
+def test_a_value_that_ocr_is_unsure_of_is_looked_at_again(seen, confidence, gross, tool):
+    document = read(pdf([text_at(50, 60, "To pay: 700.00")]))
+    layout = replace(document.layout, lines=[replace(line, confidence=confidence) for line in document.layout.lines])
+    resources = Resources(layout, see=lambda page, box, question: seen)
+    cell = extracted(document.text, NET_PLUS_TAX, resources=resources, record={"gross": "700.00"}).root.cells["gross"]
+    assert (cell.value, cell.tool, cell.support) == (gross, tool, "visual" if tool else "quoted")
 
 
-def test_bad_tools_are_refused():
-    def untyped(code):
-        """Has a docstring."""
-
-    write("tools.py", b"def silent(code: str): ...")
-    for tool, cause in [
-        (untyped, "needs a type"),
-        ("tools.py:silent", "docstring"),
-        ("tools.py:other", "no function"),
-        ("x", "--tool takes"),
-    ]:
-        with pytest.raises(tabwright.UsageError, match=cause):
-            load_tools([tool])
-
-
-def as_agent(server, *calls, seen="", **answers):
-    """The server makes these tool calls in turn, and gives the other answers as usual."""
-    left, plain = list(calls), answering(**answers)
-
-    def script(question):
-        if isinstance(question.prompt, list):
-            return Raw(seen)
-        if "You are an Agent" not in question.system:
-            return plain(question)
-        name, arguments = left.pop(0)
-        return Raw(json.dumps({"next_thought": "", "tool_calls": {"tool_calls": [{"name": name, "args": arguments}]}}))
-
-    server.script = script
-    return left
-
-
-def submit(words):
-    return "submit", {"answers": [{"number": 0, "words": words}]}
-
-
-def test_a_strong_model_uses_tools_and_hears_why_an_answer_was_refused(server):
-    look_up = "sql", {"query": "SELECT amount FROM table_1 WHERE description = 'Brass hinge'"}
-    left = as_agent(server, submit("31.00"), look_up, submit("30.00"), record={"hinges": None}, verdict="yes")
-    tabwright.extract(write("a.pdf", pdf(invoice())), schema=record(hinges=NUMBER), rounds=0, **server.settings)
-    assert not left
-    assert query("SELECT raw, tool, support, page FROM _cells") == [("30.00", "sql", "quoted", 1)]
-    assert "'31.00' was refused: no tool showed these words" in json.dumps(server.requests)
-
-
-def test_a_hosted_vision_model_sees_only_an_upright_crop(server):
+def test_a_hosted_vision_model_sees_only_an_upright_crop(server, word_vectors):
     image = picture(pdf([text_at(20, 30, "Signed for the goods by")]), 2).crop((0, 0, 900, 700)).rotate(90, expand=True)
-    look = "vision", {"near": "Signed for", "question": "Who signed?"}
-    as_agent(server, look, submit("Ida Moe"), seen="The signature reads Ida Moe.", record={"signer": None})
-    result = tabwright.extract(write("a.png", saved(image)), schema=record(signer=TEXT), rounds=0, **server.settings)
+    call = calling("vision", near="Signed for", question="Who signed?")
+    plain = answering(record={"signer": None}, call=call, answers=from_results("Ida Moe"))
+    server.script = lambda question: Raw("It reads Ida Moe.") if isinstance(question.prompt, list) else plain(question)
+    options = {"schema": record(signer=TEXT), "tools": [port_name], **server.settings}
+    result = tabwright.extract(write("a.png", saved(image)), **options)
     assert query("SELECT value, support, tool, len(box) FROM _cells") == [("Ida Moe", "visual", "vision", 4)]
-    [url] = [
-        part["image_url"]["url"]
-        for r in server.requests
-        for part in r["messages"][-1]["content"]
-        if "image_url" in part
-    ]
+    parts = [part for request in server.requests for part in request["messages"][-1]["content"]]
+    [url] = [part["image_url"]["url"] for part in parts if "image_url" in part]
     crop = Image.open(io.BytesIO(base64.b64decode(url.partition(",")[2])))
     assert crop.height < 200 < crop.width
     assert result.model_calls == len(server.requests)
-
-
-def test_a_database_without_the_tool_column_gains_it_and_keeps_its_cells(server):
-    server.answer(record={"name": "Ida"})
-    tabwright.extract(write("a.txt", b"Ida came."), schema=record(name=TEXT), **server.settings)
-    with duckdb.connect("tabwright.duckdb") as connection:
-        connection.execute("ALTER TABLE _cells DROP COLUMN tool")
-    assert tabwright.status()["documents"]["done"] == 1
-    tabwright.extract(write("b.txt", b"Ida left."), schema=record(name=TEXT), **server.settings)
-    assert query("SELECT document, value, tool FROM _cells ORDER BY 1") == [
-        ("a.txt", "Ida", None),
-        ("b.txt", "Ida", None),
-    ]

@@ -8,6 +8,7 @@ import jsonschema
 import pytest
 from dspy import lm15
 from pydantic import BaseModel
+from support import FINISH
 
 from tabwright.core.errors import BudgetSpentError, DocumentError
 from tabwright.core.settings import Settings
@@ -15,8 +16,6 @@ from tabwright.llm.gateway import Gateway
 from tabwright.llm.grammar import grammar_for
 from tabwright.modules.agent import Agent
 from tabwright.tools.calling import ToolError, TypedTool
-
-FINISH = {"tool": "finish", "arguments": {}}
 
 
 def depth(berth: int, unit: Literal["m", "ft"] = "m") -> str:

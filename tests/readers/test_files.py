@@ -11,7 +11,7 @@ import docx
 import openpyxl
 import pptx
 import pytest
-from pages import ITEMS, bytes_of, invoice, pdf, read, saved, tables_in, text_at, write
+from pages import INVOICE, ITEMS, bytes_of, invoice, pdf, read, saved, tables_in, text_at, write
 from PIL import Image
 from support import TEXT, query, record, unsliced_cells
 from typer.testing import CliRunner
@@ -205,7 +205,8 @@ def test_a_parser_that_hangs_or_crashes_costs_one_file_and_does_not_stall_the_ne
 
 def test_the_command_stores_a_page_and_a_box_for_every_value_and_never_the_password(server):
     write("bill.pdf", pdf([text_at(50, 50, "Cover sheet")], invoice(), password="sesame"))
-    flags = ["--schema", "invoice", "--password", "sesame", "--strategy", "narrow", "--steps", "0", *server.flags]
+    flags = ["--schema", "invoice", "--password", "sesame", *server.flags]
+    server.answer(record=INVOICE)
     done = CliRunner().invoke(app, ["extract", "bill.pdf", *flags])
     assert done.exit_code == 0, done.output
     assert query("SELECT count(*), sum(line_total), min(_parent_row) FROM line_items") == [(3, 100, 0)]
