@@ -1,109 +1,91 @@
-"""Print the tables of docs/benchmarks.md. An interrupted run goes on where it stopped.
+"""Print each set's exact F1 beside that of one plain call to the same model. An interrupted run goes on.
 
-    python benchmarks/quality.py DATA [--work DIR] [--only ROW ...]
+    python benchmarks/quality.py DATA [SET[:N] ...] [--model NAME] [--work DIR] [--alone]
 
-DATA holds the datasets `e2e` and `rotowire`.
+A set is a dataset in DATA or in DATA/breadth, and N takes its first N test documents. With none named, it runs all
+of DATA/breadth. Neither side sees a label. The plain call's texts that are not in the document are dropped.
 """
 
 import argparse
-import json
-import logging
-from dataclasses import dataclass, field
+import time
 from pathlib import Path
+from statistics import mean
 from typing import Any
 
+from measuring import exported, once, print_head, print_row, write_lines
+
 import tabwright
-
-DOCUMENTS = {"e2e": 100, "rotowire": 15}
-VALIDATION = {"e2e": 24, "rotowire": 4}
-PUBLISHED_BERTSCORE = {"e2e": "83.75", "rotowire": "84.29 / 78.38"}
-NO_LABELS = {"without": ["memory"]}
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    title: str
-    options: dict[str, Any] = field(default_factory=dict)
-    against: str | None = None
-
-    @property
-    def dataset(self) -> str:
-        return self.name.partition("-")[0]
+from tabwright.core.document import Document
+from tabwright.core.records import record_of
+from tabwright.core.settings import load_settings
+from tabwright.core.threads import in_parallel
+from tabwright.datasets import metrics
+from tabwright.datasets.cells import Labels
+from tabwright.datasets.examples import Dataset, Split
+from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.modules.plain import PlainCall
 
 
-ROWS = [
-    Row("e2e-no-labels", "Pipeline, no labels (without memory)", NO_LABELS),
-    Row("e2e-baseline", "One plain call", {"baseline": True}, "e2e-no-labels"),
-    Row("e2e-full", "Pipeline, memory seeded from train", {}, "e2e-no-labels"),
-    Row("e2e-no-critique", "… without critique", {"without": ["critique"]}, "e2e-full"),
-    Row("e2e-no-validate", "… without validate", {"without": ["validate"]}, "e2e-full"),
-    Row("e2e-open", "Open request, memory seeded from train", {"open": True}, "e2e-full"),
-    Row("e2e-no-schema", "… without schema", {"without": ["schema"]}, "e2e-open"),
-    Row("e2e-optimized", "Optimized on train, without memory", NO_LABELS, "e2e-no-labels"),
-    Row("rotowire-no-labels", "Pipeline, no labels", NO_LABELS),
-    Row("rotowire-baseline", "One plain call", {"baseline": True}, "rotowire-no-labels"),
-    Row("rotowire-optimized", "Optimized on train", NO_LABELS, "rotowire-no-labels"),
-]
+def extracted(dataset: Dataset, split: Split, work: Path, settings: dict[str, Any]) -> dict[str, Any]:
+    documents = [example.document for example in split.examples]
+    labels = dataset.file_of("test")
+    paths = {own.id: dataset.folder / own.source for own in documents if (dataset.folder / own.source) != labels}
+    texts = [{"id": document.id, "text": document.text} for document in documents if document.id not in paths]
+    sources = [*paths.values(), *[write_lines(work / "texts.jsonl", texts)] * bool(texts)]
+    db, began = work / "tabwright.duckdb", time.monotonic()
+    work.mkdir(parents=True, exist_ok=True)
+    result = tabwright.extract(sources, schema=dataset.folder / "schema.json", db=db, learn=False, **settings)
+    seconds, found = time.monotonic() - began, {Path(name).name: record for name, record in exported(db).items()}
+    records = [found.get(Path(paths.get(document.id, document.id)).name) for document in documents]
+    return {"records": records, "seconds": seconds, "calls": result.model_calls, "unfinished": len(records) - result.done}
 
 
-def measured(row: Row, data: Path, work: Path) -> dict[str, Any]:
-    dataset, home = data / row.dataset, work / "home"
-    options = {"home": home, "reuse_replies": True}
-    if not row.options.get("baseline") and row.options != NO_LABELS and not tabwright.memory_list(home=home):
-        tabwright.memory_add(dataset, home=home)
-    if row.name.endswith("optimized"):
-        program = work / f"{row.dataset}-program"
-        if not program.exists():
-            tabwright.optimize(dataset, out=program, optimizer="labels", validation=VALIDATION[row.dataset], **options)
-        options["program"] = program
-    size = DOCUMENTS[row.dataset]
-    return tabwright.eval(
-        dataset, limit=size, name=row.name, compare=row.against, bertscore=True, out=work, **options, **row.options
-    )
+def plainly(dataset: Dataset, split: Split, settings: dict[str, Any]) -> dict[str, Any]:
+    def record(document: Document) -> Any:
+        root = PlainCall()(runtime.parsers.opened(document).text, dataset.schema).extraction.root
+        for row in root.walk() if root else ():
+            copied = {column.name for column in row.table.columns if column.kind == "text" and not column.judged}
+            row.cells = {name: cell for name, cell in row.cells.items() if cell.span or name not in copied}
+        return root and record_of(root)
+
+    began = time.monotonic()
+    with Runtime(load_settings(**settings), Reporter()) as runtime, runtime.model(with_server=False).in_use():
+        records = in_parallel(record, [example.document for example in split.examples], 64)
+    return {"records": records, "seconds": time.monotonic() - began}
 
 
-def line(row: Row, run: dict[str, Any], rival: dict[str, Any] | None) -> str:
-    def by_table(similarity: str) -> str:
-        tables = sorted(run["tables"].items())
-        return " / ".join(f"{100 * found[similarity]['f1']['mean']:.1f}" for _, found in tables)
+def f1(dataset: Dataset, split: Split, records: list[Any]) -> float:
+    labels = Labels(dataset.schema, split)
+    pairs = (labels.paired(example.record, record) for example, record in zip(split.examples, records, strict=True))
+    return mean(metrics.cell_scores(*pair, metrics.exact)[metrics.ALL]["f1"] for pair in pairs)
 
-    def with_interval(found: dict[str, float], sign: str = "") -> str:
-        return f"{100 * found['mean']:{sign}.1f} ({100 * found['low']:.1f} to {100 * found['high']:.1f})"
 
-    timed = rival and not run["reused_replies"] and not rival["reused_replies"]
-    cells = [
-        row.title,
-        with_interval(run["cells"]["exact"]["f1"]),
-        with_interval(run["comparison"]["difference"], "+") if row.against else "",
-        *map(by_table, ("exact", "chrf", "bertscore")),
-        f"{run['without_evidence']:.0%}",
-        f"{run['seconds'] / rival['seconds']:.2f}" if rival and timed else "",
-    ]
-    return f"| {' | '.join(cells)} |"
+def measured(wanted: str, arguments: argparse.Namespace) -> tuple[float, float | None]:
+    name, _, limit = wanted.partition(":")
+    dataset = Dataset(next(p for p in (arguments.data / "breadth" / name, arguments.data / name) if p.is_dir()))
+    split = dataset.split("test", int(limit) if limit else None)
+    size, settings = len(split.examples), {"model": arguments.model, "reuse_replies": True, "memory": False}
+    work = arguments.work / f"{name}-{size}"
+    ours = once(work / "tabwright.json", lambda: extracted(dataset, split, work, settings))
+    plain = None if arguments.alone else once(work / "plain.json", lambda: plainly(dataset, split, settings))
+    own, theirs = f1(dataset, split, ours["records"]), plain and f1(dataset, split, plain["records"])
+    compared = (f"{theirs:.2f}", f"{ours['seconds'] / plain['seconds']:.1f}") if plain else ("", "")
+    print_row(f"`{name}`", size, f"{own:.2f}", *compared, f"{ours['calls'] / size:.2f}", ours["unfinished"])
+    return own, theirs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--work", type=Path, default=Path("evals/benchmarks"))
-    parser.add_argument("--only", nargs="+", choices=[row.name for row in ROWS], default=[row.name for row in ROWS])
+    parser.add_argument("sets", nargs="*")
+    parser.add_argument("--model")
+    parser.add_argument("--work", type=Path, default=Path("evals/quality"))
+    parser.add_argument("--alone", action="store_true", help="leave out the plain call")
     arguments = parser.parse_args()
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("tabwright").setLevel(logging.INFO)
-
-    rows, runs = {row.name: row for row in ROWS}, {}
-    for name in arguments.only:
-        saved = arguments.work / name / "summary.json"
-        runs[name] = measured(rows[name], arguments.data, arguments.work)
-        saved.write_text(json.dumps(runs[name], indent=2))
-        logging.getLogger("tabwright").info("%s: exact F1 %.3f", name, runs[name]["f1"])
-    for dataset in DOCUMENTS:
-        print(f"\n| {dataset} | Exact F1 | Change | Exact by table | chrF | BERTScore | No evidence | Time |")
-        print("|---" * 8 + "|")
-        for row in (row for row in ROWS if row.dataset == dataset and row.name in runs):
-            print(line(row, runs[row.name], runs.get(row.against or "")))
-        print(f"| TabAgent with GPT-4o, open request (published) | | | | | {PUBLISHED_BERTSCORE[dataset]} | | |")
+    sets = arguments.sets or sorted(path.name for path in (arguments.data / "breadth").iterdir() if path.is_dir())
+    print_head("Set", "Documents", "Tabwright", "Plain call", "Times its time", "Calls each", "Partial or failed")
+    ours, theirs = zip(*(measured(wanted, arguments) for wanted in sets), strict=True)
+    print_row("Mean", "", f"{mean(ours):.2f}", "" if arguments.alone else f"{mean(theirs):.2f}", "", "", "")
 
 
 if __name__ == "__main__":

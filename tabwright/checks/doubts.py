@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import combinations, groupby
 
 import regex
 
@@ -17,6 +17,7 @@ from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 
 MOST_PLACES = 3
+SHORTEST_LIST = 5  # Fewer lines than this, apart from those that gave rows, are headings and totals.
 LEGIBLE = 0.8  # OCR that is less sure than this of a line has often misread a character of it.
 
 
@@ -101,7 +102,8 @@ def unread_lines(source: Source, root: Row, table: Table) -> list[Span]:
         for row in root.rows_of(table)
         if len(table.key) == 1 and table.key[0] in row.cells
     }
-    lines = [line for line in source.sentences if line not in cited and _shape(line.of(source.text)) in common]
+    runs = [list(run) for alike, run in groupby(source.sentences, lambda s: _shape(s.of(source.text)) in common) if alike]
+    lines = [line for run in runs if len(run) >= SHORTEST_LIST or read & set(run) for line in run if line not in cited]
     # A key that is listed twice was merged into one row, so its second line is not unread.
     return [line for line in lines if not _repeats(source, line, keyed)]
 
@@ -119,4 +121,4 @@ def _shape(line: str) -> str | None:
     shape: str = regex.sub(r"\p{L}[\p{L}\p{M} '’-]*", "a", regex.sub(r"[-(]?\d[\d.,]*\d\)?|\d", "9", line))
     shape = shape.replace(" ", "")
     # Plain prose has no shape to speak of.
-    return shape if "9" in shape or regex.search(r"[|\t;:]|^[-*•]", shape) else None
+    return shape if "9" in shape or regex.search(r"[|\t;:].|^[-*•]", shape) else None

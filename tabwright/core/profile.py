@@ -23,7 +23,7 @@ class ModelProfile:
     logprobs: bool = False
     null_above: float = 0.5
     """A value is not stated where the model's probability of null is above this."""
-    unstated_below: float = 0.15
+    unstated_below: float = 0.3
     """A model that is held to the text gives words so little probability when the value that it meant is not there."""
     doubt_below: float = 0.7
     """A value or a null that the model gives less probability than this goes to the critique."""

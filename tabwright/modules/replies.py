@@ -15,6 +15,8 @@ from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.modules.shapes import option_text, plain_text
 
+# An option that the model can find no likely words for is as often invented as not.
+UNLIKELY_QUOTE = 0.05
 _SCALAR = re.compile(r'"(?:[^"\\]|\\.)*"(\s*:)?|null|true|false|-?\d[\d.eE+-]*', re.DOTALL)
 
 
@@ -68,7 +70,8 @@ def read_claim(reply: Any) -> Claim | None:
         if not value.value and "value" in reply:
             return None
         words = quote.value or value.value
-        return Claim(words, value.value, value.sureness, value.stated) if words else None
+        stated = min(value.stated, 0.5) if quote.stated < UNLIKELY_QUOTE else value.stated
+        return Claim(words, value.value, value.sureness, stated) if words else None
     text = _scalar(reply)
     return Claim(text.value, None, text.sureness, text.stated) if text.value else None
 
