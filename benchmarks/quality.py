@@ -37,7 +37,12 @@ def extracted(dataset: Dataset, split: Split, work: Path, settings: dict[str, An
     result = tabwright.extract(sources, schema=dataset.folder / "schema.json", db=db, learn=False, **settings)
     seconds, found = time.monotonic() - began, {Path(name).name: record for name, record in exported(db).items()}
     records = [found.get(Path(paths.get(document.id, document.id)).name) for document in documents]
-    return {"records": records, "seconds": seconds, "calls": result.model_calls, "unfinished": len(records) - result.done}
+    return {
+        "records": records,
+        "seconds": seconds,
+        "calls": result.model_calls,
+        "unfinished": len(records) - result.done,
+    }
 
 
 def plainly(dataset: Dataset, split: Split, settings: dict[str, Any]) -> dict[str, Any]:

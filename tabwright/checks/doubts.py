@@ -53,6 +53,7 @@ def _doubt(source: Source, row: Row, column: Column, sure: float) -> Finding | N
         if (refused.reason or "").endswith(SET_LOCALE) or (refused.stated < sure and refused.span):
             return None  # Asking again cannot mend the first, and invites invention for the second.
         cause = f"{refused.value!r} was refused: {refused.reason}"
+        own = [source.sentence(refused.span)] if refused.span and row.table.single else own
         return Finding(refused.fault, row, name, cause, "Copy the words that state it, if any do.", tuple(own))
     if name in row.table.key:
         return Finding(Fault.MISSING_KEY, row, name, "the row has no key", "Copy the words that name it.", tuple(own))
@@ -102,8 +103,14 @@ def unread_lines(source: Source, root: Row, table: Table) -> list[Span]:
         for row in root.rows_of(table)
         if len(table.key) == 1 and table.key[0] in row.cells
     }
-    runs = [list(run) for alike, run in groupby(source.sentences, lambda s: _shape(s.of(source.text)) in common) if alike]
+    runs = [
+        list(run) for alike, run in groupby(source.sentences, lambda s: _shape(s.of(source.text)) in common) if alike
+    ]
     lines = [line for run in runs if len(run) >= SHORTEST_LIST or read & set(run) for line in run if line not in cited]
+    # A field of the document's own that is laid out like a row, and follows the last one, is a total: it ends the list.
+    own = (line for line in map(source.sentence, root.spans.values()) if _shape(line.of(source.text)) in common)
+    if end := min((line for line in own if line > max(read)), default=None):
+        lines = [line for line in lines if line < end]
     # A key that is listed twice was merged into one row, so its second line is not unread.
     return [line for line in lines if not _repeats(source, line, keyed)]
 

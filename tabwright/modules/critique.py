@@ -10,6 +10,7 @@ from tabwright.checks.doubts import doubts
 from tabwright.checks.judged import option_named
 from tabwright.checks.passages import clipped, joined, pack
 from tabwright.checks.record import Record
+from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Claim, Fault, Finding
 from tabwright.core.span import Span
@@ -18,6 +19,7 @@ from tabwright.modules import shapes
 from tabwright.modules.examples import REVIEWS
 from tabwright.modules.predictors import current_profile, predictor, with_second_try
 from tabwright.modules.replies import read_claim, scored
+from tabwright.tools.search import Search, query_for
 
 MOST_QUESTIONS = 20
 CONTEXT = 200
@@ -53,7 +55,7 @@ class Critique(dspy.Module):
         super().__init__()
         self.review = predictor(ReviewCells, REVIEWS)
 
-    def forward(self, record: Record, recall: Recall | None = None) -> dspy.Prediction:
+    def forward(self, record: Record, recall: Recall | None = None, embedder: str | None = None) -> dspy.Prediction:
         profile = current_profile()
         raised = [d for d in doubts(record.source, record.root, profile.doubt_below) if _key(d) not in record.reviewed]
         questions = _questions(record, raised)[:MOST_QUESTIONS]
@@ -61,7 +63,7 @@ class Critique(dspy.Module):
             return dspy.Prediction(findings=[])
         raised = [doubt for question in questions for doubt in question.doubts]
         record.reviewed.update(map(_key, raised))
-        passage = _passage(record, raised, profile.passage_size)
+        passage = _passage(record.source, raised, Search(record.source, embedder), profile.passage_size)
         text, shape = record.source.show(passage), {str(n): own.shape for n, own in enumerate(questions, 1)}
         try:
             reply = with_second_try(
@@ -115,11 +117,15 @@ def _questions(record: Record, raised: list[Finding]) -> list[Question]:
     return list(questions.values())
 
 
-def _passage(record: Record, raised: list[Finding], size: int) -> list[Span]:
-    source = record.source
+def _passage(source: Source, raised: list[Finding], search: Search, size: int) -> list[Span]:
+    """The words in doubt with some text around them, and the likeliest lines for a field that has no words yet."""
     if len(source.text) <= size // 4:
         return [Span(0, len(source.text))]
-    around = [Span(max(span.start - CONTEXT, 0), span.end + CONTEXT) for doubt in raised for span in doubt.passages]
+    places: list[Span] = []
+    for doubt in raised:
+        is_vague = sum(span.length for span in doubt.passages) > size // 2
+        places += search.find(query_for(doubt.row.table.column(doubt.target))) if is_vague else doubt.passages
+    around = [Span(max(span.start - CONTEXT, 0), span.end + CONTEXT) for span in places or [Span(0, size)]]
     lines = sorted({source.sentence(line) for line in clipped(source.sentences, joined(source.text, around))})
     return pack(source.text, lines, size)[0]
 

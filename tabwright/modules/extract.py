@@ -7,12 +7,12 @@ from typing import Any
 import dspy
 
 from tabwright.checks.doubts import unread_lines
+from tabwright.checks.ground import ground
 from tabwright.checks.passages import clipped, joined, pack
 from tabwright.checks.record import Record
 from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError, TooLongError
 from tabwright.core.extraction import Candidate
-from tabwright.core.json_schema import spaced
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
@@ -24,7 +24,7 @@ from tabwright.modules.predictors import current_profile, predictor, with_second
 from tabwright.modules.replies import read_row, scored
 from tabwright.tools.pages import unclear_pages, with_pages
 from tabwright.tools.resources import Resources
-from tabwright.tools.search import Search
+from tabwright.tools.search import Search, query_for
 
 LINES_AT_ONCE = 20
 Demos = list[dspy.Example]
@@ -83,15 +83,15 @@ class _Reader:
         passages = pack(source.text, source.sentences, size)
         if len(passages) < 2 or not table.columns:
             return self.passages(table, passages)
-        lines = Search(source, self.resources.embedder).passage(list(map(_query, table.columns)), size)
+        lines = Search(source, self.resources.embedder).passage(list(map(query_for, table.columns)), size)
         first = self.passages(replace(table, children=()), [joined(source.text, lines)])
-        lacking = {column.name for column in table.columns} - {name for one in first for name in one.claims}
+        lacking = {column.name for column in table.columns} - {name for one in first for name in _held(source, one)}
         if table.children:
             rest = self.passages(table if lacking else replace(table, columns=()), passages)
         else:
             others = sorted(set(source.sentences) - set(lines))
             rest = self.passages(table, pack(source.text, others, size)) if lacking else []
-        return first + _surest(rest, lacking)
+        return first + _surest(source, rest, lacking)
 
     def passages(self, table: Table, passages: list[list[Span]]) -> list[Candidate]:
         """One whose reply does not fit is read again in halves."""
@@ -162,14 +162,19 @@ def _parts(table: Table, most_fields: int) -> Iterator[Table]:
         yield replace(table, columns=columns, children=tuple(own for own in group if isinstance(own, Table)))
 
 
-def _query(column: Column) -> str:
-    return " ".join([spaced(column.name), *column.synonyms, column.description])
+def _held(source: Source, candidate: Candidate) -> set[str]:
+    """Its own fields whose claims the document bears out."""
+    return set(ground(source, replace(candidate, children=[])).cells)
 
 
-def _surest(candidates: list[Candidate], fields: set[str]) -> list[Candidate]:
+def _surest(source: Source, candidates: list[Candidate], fields: set[str]) -> list[Candidate]:
     """With their rows, and of their own fields only the surest claim for each of `fields`."""
-    claims = [(claim.stated, -at, name) for at, one in enumerate(candidates) for name, claim in one.claims.items()]
-    best = {name: -back for _, back, name in sorted(claims) if name in fields}
+    claims = [
+        (name in held, claim.stated, -at, name)
+        for at, held in enumerate(_held(source, one) for one in candidates)
+        for name, claim in candidates[at].claims.items()
+    ]
+    best = {name: -back for *_, back, name in sorted(claims) if name in fields}
     return [
         replace(one, claims={name: claim for name, claim in one.claims.items() if best.get(name) == at}, blanks={})
         for at, one in enumerate(candidates)

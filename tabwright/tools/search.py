@@ -12,6 +12,8 @@ from tabwright.checks.passages import joined
 from tabwright.checks.source import Source
 from tabwright.checks.words import stems
 from tabwright.core.errors import TabwrightError
+from tabwright.core.json_schema import spaced
+from tabwright.core.schema import Column
 from tabwright.core.span import Span
 from tabwright.llm.embedder import embed
 
@@ -20,6 +22,10 @@ SHORT_LINE = 60
 OPENING_SHARE = 0.3
 ALIKE = 0.3
 SATURATION, LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b.
+
+
+def query_for(column: Column) -> str:
+    return " ".join([spaced(column.name), *column.synonyms, column.description])
 
 
 class Search:
