@@ -45,7 +45,7 @@ def takes(tokenizer, shape, reply):
             ["Ida", "Moe met", "Ida Moe met Ben."],
             ["Id", "oe", "Ida Ben", "iDA", " Ida", "Ida ", ""],
         ),
-        ("IDA MOE of the US", ["IDA", "ida moe"], ["iDa", "us"]),
+        ("JONAS BERG of the US", ["JONAS", "Jonas Berg", "jonas"], ["jONAS", "us"]),
         ("Pay £1,250.00 by 3/4", ["£1,250.00", "1,250.00", "3/4"], ["250.00", "1,250", "1250.00"]),
         ("Ida\n\t Moe", ["Ida Moe"], ["Ida\n\t Moe", "IdaMoe"]),
         ("Zoe\u0308 à Genève", ["Zoe\u0308", "à Genève"], ["Zoe", "Gen"]),
