@@ -10,19 +10,9 @@ from tabwright.store import corrections, database
 from tabwright.store.editing import Editor
 
 
-def in_turn(name, body, *unused):
-    def spread(batches, work, commit, at_once):
-        for batch in batches:
-            commit(work(batch))
-
-    body(spread)
-
-
 @pytest.fixture(name="run")
-def quick_run(server, monkeypatch):
+def quick_run(server, monkeypatch, no_prefect):
     monkeypatch.setattr("tabwright.readers.listing.SETTLED_NANOSECONDS", 0)
-    monkeypatch.setattr("tabwright.flows.runtime.fan_out", in_turn)
-    monkeypatch.setattr("tabwright.flows.runtime.start_server", lambda: None)
     server.answer(record=reading)
     usual = {"schema": SCORES, "memory": False, "rounds": 0, **server.settings}
     return lambda sources="in", **more: tabwright.extract(sources, **usual | more)

@@ -21,6 +21,7 @@ from tabwright.memory.recall import Recall
 from tabwright.review.server import application
 from tabwright.review.service import ReviewService
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
 FORMATS = ROOT / "tests" / "formats"
 
 

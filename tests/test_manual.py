@@ -13,6 +13,7 @@ from tabwright.cli.main import app
 from tabwright.core.settings import Settings
 from tabwright.review.decisions import Decision
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
 PAGES = [
     ROOT / "README.md",
     ROOT / "CONTRIBUTING.md",

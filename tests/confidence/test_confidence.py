@@ -10,6 +10,8 @@ import tabwright
 from tabwright.confidence.calibration import Calibration
 from tabwright.datasets.reliability import reliability
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
+
 
 def test_a_fit_finds_the_true_chances_and_a_few_cells_change_nothing():
     chance, truth = random.Random(0), {"good": 0.95, "bad": 0.3}

@@ -14,6 +14,7 @@ from tabwright.core.answer import Answer
 from tabwright.flows import runtime
 from tabwright.flows.asking import Outcome
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
 PLAN = {"steps": ["Take the largest price."], "lacking": None}
 HIGHEST = "SELECT max(Price) FROM plants"
 INVOICES = {
@@ -151,8 +152,8 @@ def test_many_questions_go_on_past_a_bad_one(server):
         {"id": "e", "question": "Why?"},
     ]
     flags = ["--out", "out/a.jsonl", "--json", "--strategy", "narrow", *server.flags]
-    done = CliRunner().invoke(app, ["ask", "--questions", str(write_jsonl("q.jsonl", lines)), str(PLANTS), *flags])
-    assert (done.exit_code, json.loads(done.stdout)["failed"]) == (3, 2)
+    done = cli("ask", "--questions", write_jsonl("q.jsonl", lines), PLANTS, *flags)
+    assert (done.returncode, json.loads(done.stdout)["failed"]) == (3, 2)
     answers = read_jsonl("out/a.jsonl")
     assert [(line["id"], line["answer"]) for line in answers] == [("a", 8), (7, 10), *((name, None) for name in "cde")]
     assert "gone.csv" in answers[2]["reason"]

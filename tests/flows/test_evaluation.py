@@ -4,8 +4,12 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 from support import Raw, cli, numbered, query, reading, write_dataset, write_jsonl
+from typer.testing import CliRunner
 
 import tabwright
+from tabwright.cli.main import app
+
+pytestmark = pytest.mark.usefixtures("no_prefect")
 
 
 @pytest.fixture
@@ -130,7 +134,7 @@ def test_the_command_reports_bad_labels_and_overlap_and_escapes_text(evaluate, s
     page = Path("evals/one/report.html").read_text()
     assert "&lt;script&gt;Ada" in page
     assert "<script" not in page
-    assert json.loads(cli("eval", "set", "--json", *server.flags).stdout)["f1"] == 0
+    assert json.loads(CliRunner().invoke(app, ["eval", "set", "--json", *server.flags]).stdout)["f1"] == 0
 
 
 @pytest.mark.parametrize("options", [{"without": ["luck"]}, {"limit": 0}, {"name": "../x"}, {"compare": "absent"}])

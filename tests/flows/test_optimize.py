@@ -16,6 +16,7 @@ from support import (
 import tabwright
 from tabwright.modules.examples import RECORDS
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
 ADVICE = "Always give the score."
 
 

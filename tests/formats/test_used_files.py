@@ -10,6 +10,8 @@ from support import query, read_jsonl, unsliced_cells
 
 import tabwright
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
+
 
 @pytest.fixture(autouse=True, params=sorted(Path(__file__).parent.glob("*-used.zip")), ids=lambda file: file.stem)
 def stored(request, monkeypatch):

@@ -15,6 +15,8 @@ from tabwright.core.layout import Layout, Page
 from tabwright.learned.known import KnownValues
 from tabwright.learned.samples import IndexedDocument
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
+
 
 def indexed(text, layout=None):
     return IndexedDocument(Document("d", "d", text, layout=layout), Conventions())

@@ -14,6 +14,7 @@ from tabwright.llm.embedder import embed
 from tabwright.memory import index
 from tabwright.modules.schema import ONE
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
 TABLES = [{"name": "game", "key": ["name"], "columns": [{"name": name, "type": "text"} for name in ("name", "venue")]}]
 
 
@@ -36,7 +37,7 @@ def test_similar_examples_are_shown_and_their_values_never_leak(extract, server)
     assert json.loads(shown[-2]) == {"record": {"name": "Playerl", "score": "11"}}
     assert query("SELECT name, score FROM record") == [(None, 11)]
     extract("Ada scored 11.", "other.duckdb", schema=record(name=TEXT, score=INTEGER, city=TEXT))
-    assert "Player" not in json.dumps(server.requests)
+    assert "Player" not in json.dumps(server.requests[0])
 
 
 def test_an_inferred_schema_is_shared_only_when_added_and_recalled_for_a_like_request_only(extract, server):

@@ -17,6 +17,7 @@ from support import INTEGER, TEXT, command, query, record, table, write_jsonl
 
 import tabwright
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
 SCHEMA = record(buyer=TEXT, parcels=INTEGER, goods=table("item", item=TEXT))
 MARKUP = "<img src=x onerror=alert(1)>"
 LETTER = f"🙂 {MARKUP} From Harbour Supplies Limited for Ida Moe: 12 parcels of rope, tar and oars."

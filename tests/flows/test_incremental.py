@@ -11,6 +11,8 @@ from support import INTEGER, SCORES, TEXT, Raw, query, reading, record, table, u
 import tabwright
 from tabwright.readers import collection
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
+
 
 @pytest.fixture
 def run(server, monkeypatch):

@@ -18,6 +18,7 @@ from tabwright.review.places import Place
 from tabwright.review.service import ReviewService
 from tabwright.review.typing_in import checked_value
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
 MATCH = record(town=TEXT, team=table("player", player=TEXT, goals=INTEGER), cards=table(colour=TEXT, minute=INTEGER))
 REPORT = "In Hull, near Leeds, Ada scored 3, Ben 5 and Cy 7 or 8. A red card came at 40, and a red one at 40 again."
 ADA, BEN, CY = ({"player": name, "goals": goals} for name, goals in (("Ada", 3), ("Ben", 5), ("Cy", 7)))

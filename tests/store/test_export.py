@@ -9,6 +9,7 @@ from support import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, query, read_jsonl, rec
 
 import tabwright
 
+pytestmark = pytest.mark.usefixtures("no_prefect")
 AWKWARD = {"2024 total": "5", "a.b": "dot", "select": "=SUM(A1)", "Name": "Ada", "name": "Ben", 'Total "EUR")': "x"}
 INVOICE = record(
     seller=record(name=TEXT),
