@@ -94,7 +94,9 @@ def illegible(root: Row, layout: Layout) -> Iterator[Finding]:
 def unread_lines(source: Source, root: Row, table: Table) -> list[Span]:
     """Lines that gave no row, though built like several that did: the sign of a list left unfinished."""
     read = {source.sentence(span) for row in root.rows_of(table) for span in row.spans.values()}
-    common = {shape for shape, count in Counter(_shape(line.of(source.text)) for line in read).items() if count >= 3}
+    common = {
+        shape for shape, count in Counter(_shape(line.of(source.text)) for line in read).items() if shape and count >= 3
+    }
     if not common:
         return []
     cited = {unit for row in root.walk() for span in row.spans.values() for unit in touching(source.sentences, span)}

@@ -49,6 +49,8 @@ def recipe_of(
     choices["tools"] = Choice(value=digest_of(list(tools)), given=True) if tools else Choice()
     if not settings.program:  # Without one, it only governs what the run itself learns.
         choices["target_precision"] = Choice()
+    elif not _changes_values(settings.program):
+        choices["program"] = Choice(value=shown["program"])
     requests = [digest_of(own) for own in (request, schema and schema.source) if own]
     return Recipe(choices=choices, root=schema.root if schema else None, requests=requests)
 
@@ -65,10 +67,19 @@ def _files_digest(settings: Settings, name: str) -> str | None:
     if name == "model" and not is_hosted(settings) and (files := identity(settings.model)) != settings.model:
         return digest_of(files)
     if name == "program" and settings.program:
-        files_given = [in_program(settings.program, own) for own in PROGRAM_FILES]
-        files_given[0] = settings.program if settings.program.is_file() else files_given[0]
-        return digest_of([_content(file) for file in files_given if file.is_file()])
+        return digest_of(_contents(settings.program))
     return None
+
+
+def _changes_values(program: Path) -> bool:
+    """One that holds only a calibration does not."""
+    return any(any(content.values()) for content in _contents(program))
+
+
+def _contents(program: Path) -> list[dict[str, Any]]:
+    files = [in_program(program, own) for own in PROGRAM_FILES]
+    files[0] = program if program.is_file() else files[0]
+    return [_content(file) for file in files if file.is_file()]
 
 
 def _content(file: Path) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class CompactAdapter(dspy.Adapter):
     """
 
     def __init__(self, bare: bool, explain: Callable[[Exception], Exception]) -> None:
-        super().__init__(use_native_function_calling=True)
+        super().__init__(use_native_function_calling=True)  # Otherwise DSPy drops a call's tools.
         self.bare = bare
         self.explain = explain
 

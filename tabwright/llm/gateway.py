@@ -65,7 +65,6 @@ class Gateway:
         self._turns = threading.Semaphore(settings.concurrency) if capped else nullcontext()
         self.lm = dspy.LM("tabwright", engine=self, cache=False, num_retries=0)
         self.adapter = CompactAdapter(bare=self.embedded, explain=explained)
-        self.adapter.use_native_function_calling = True  # Otherwise DSPy drops a call's tools.
 
     def __deepcopy__(self, memo: object) -> "Gateway":
         return self  # Optimizers copy the LM, and all copies share one count.
@@ -73,8 +72,7 @@ class Gateway:
     @property
     def profile(self) -> ModelProfile:
         """What the model can do, as far as is known now."""
-        assumed = ModelProfile(spans=True, logprobs=True, context_tokens=4096) if self.embedded else ModelProfile()
-        return getattr(self._engine, "profile", assumed)
+        return getattr(self._engine, "profile", ModelProfile())
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

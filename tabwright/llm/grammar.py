@@ -1,8 +1,8 @@
 """Turn the JSON Schema of a reply into a grammar for llguidance.
 
 Its own translation knows no spans, and allows endless white space, in which a small model gets stuck. A string with
-`x-span` can only be a run of whole words of the schema's `x-document`. An object without `required` takes its keys
-in any order.
+`x-span` can only be a run of whole words of the schema's `x-document`, or for a date also YYYY-MM-DD. An object
+without `required` takes its keys in any order.
 """
 
 import json
@@ -16,7 +16,10 @@ INTEGER: /-?[0-9]{1,18}/
 NUMBER: INTEGER /(\.[0-9]{1,9})?/
 BOOLEAN: "true" | "false"
 NULL: "null"
+DAY: /"[0-9]{4}-[0-9]{2}-[0-9]{2}"/
 """
+# A model that has begun to rewrite a date would be forced from its year onto whatever words follow that.
+_SPANS = {False: "SPAN", True: "SPAN | DAY"}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 # Hangul has spaces, but its particles cling to the word before them.
 _WORD = regex.compile(rf"\d+(?:[.,]\d+)*|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+|\X", regex.V1)
@@ -42,7 +45,9 @@ def grammar_for(schema: dict[str, Any]) -> str:
         if kind == "array":
             return _series("[", named(node.get("items", {})), "]", node.get("minItems", 0), node.get("maxItems"))
         if kind != "object":
-            return "SPAN" if kind == "string" and node.get("x-span") else str(kind).upper()
+            return (
+                _SPANS[node.get("format") == "date"] if kind == "string" and node.get("x-span") else str(kind).upper()
+            )
         pairs = [f"{_json(_json(key) + ': ')} {named(value)}" for key, value in node.get("properties", {}).items()]
         if not pairs:
             return '"{}"'

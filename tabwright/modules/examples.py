@@ -42,17 +42,13 @@ REVIEWS = [
 - sea: The waters that it crossed
 - captain: Who commands it
 - cargo: What it carries
-- fare (amount): Price of a ticket
-- crossing: one of calm | rough
-- insured: one of Yes | No""",
-        text="The Aurora took 12 travellers and sawn timber over the Baltic, in a gale.",
+- fare (amount): Price of a ticket""",
+        text="The Aurora took 12 travellers and sawn timber over the Baltic.",
         questions="""- 1. Which field is "Baltic"?
-- 2. What does "timber" say of insured?
-- 3. Which field is "12"?
-- 4. Which words give cargo: What it carries?
-- 5. What does "a gale" say of crossing?
-- 6. Which words give captain: Who commands it?""",
-        answers={"1": "sea", "2": "none", "3": "none", "4": "sawn timber", "5": "rough", "6": None},
+- 2. Which field is "12"?
+- 3. Which words give cargo: What it carries?
+- 4. Which words give captain: Who commands it?""",
+        answers={"1": "sea", "2": "none", "3": "sawn timber", "4": None},
     )
 ]
 

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 import dspy
 
+from tabwright.checks.words import stems
 from tabwright.core.errors import MalformedReplyError
 from tabwright.core.extraction import Candidate, Claim
+from tabwright.core.json_schema import spaced
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.modules.shapes import option_text, plain_text
 
-# An option that the model can find no likely words for is as often invented as not.
+# An option that the model can find no likely words for is mostly invented.
 UNLIKELY_QUOTE = 0.05
 _SCALAR = re.compile(r'"(?:[^"\\]|\\.)*"(\s*:)?|null|true|false|-?\d[\d.eE+-]*', re.DOTALL)
 
@@ -64,16 +66,23 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
-def read_claim(reply: Any) -> Claim | None:
+def read_claim(reply: Any, column: Column | None = None) -> Claim | None:
     if isinstance(reply, dict) and reply.keys() & {"quote", "value"}:
         quote, value = _scalar(reply.get("quote")), _scalar(reply.get("value"))
         if not value.value and "value" in reply:
             return None
         words = quote.value or value.value
-        stated = min(value.stated, 0.5) if quote.stated < UNLIKELY_QUOTE else value.stated
+        is_unfounded = column and quote.stated < UNLIKELY_QUOTE and not _could_support(words, value.value, column)
+        stated = quote.stated if is_unfounded else value.stated
         return Claim(words, value.value, value.sureness, stated) if words else None
     text = _scalar(reply)
     return Claim(text.value, None, text.sureness, text.stated) if text.value else None
+
+
+def _could_support(words: str, option: str, column: Column) -> bool:
+    """A description of a yes-or-no field may say what silence means, and no words show that."""
+    is_exempt = column.summary or (column.kind == "boolean" and bool(column.description))
+    return is_exempt or bool(set(stems(words or "")) & set(stems(f"{spaced(column.name)} {option}")))
 
 
 def read_rows(table: Table, reply: Any, passages: list[Span]) -> list[Candidate]:
@@ -93,7 +102,7 @@ def read_row(table: Table, reply: Any, passages: list[Span]) -> Candidate:
     candidate = Candidate(table, passages)
     for column in table.columns:
         member = _member(reply, column.name, column.path)
-        if claim := read_claim(member):
+        if claim := read_claim(member, column):
             candidate.claims[column.name] = claim
         elif isinstance(member, Scored):
             candidate.blanks[column.name] = member.sureness

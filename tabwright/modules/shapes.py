@@ -66,7 +66,8 @@ def describe(table: Table, line_of: Callable[[Column], str] = field_of) -> str:
 
 
 def cell_shape(column: Column, profile: ModelProfile, nullable: bool = True) -> Shape:
-    words = TEXT | {"x-span": True} if profile.spans else TEXT
+    held = {"x-span": True} | ({"format": "date"} if column.kind == "date" else {})
+    words = TEXT | held if profile.spans else TEXT
     if not column.judged:
         return words | MAYBE_TEXT if nullable else words
     value = one_of([option_text(choice) for choice in column.choices]) if column.choices else TEXT
