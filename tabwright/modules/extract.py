@@ -27,6 +27,8 @@ from tabwright.tools.resources import Resources
 from tabwright.tools.search import Search, query_for
 
 LINES_AT_ONCE = 20
+# The least probability of a value that the search did not lead to: most such are about something else.
+UNSEARCHED = 0.9
 Demos = list[dspy.Example]
 
 
@@ -91,7 +93,7 @@ class _Reader:
         else:
             others = sorted(set(source.sentences) - set(lines))
             rest = self.passages(table, pack(source.text, others, size)) if lacking else []
-        return first + _surest(source, rest, lacking)
+        return first + _surest(source, [_likely(own, UNSEARCHED, rows=False) for own in rest], lacking)
 
     def passages(self, table: Table, passages: list[list[Span]]) -> list[Candidate]:
         """One whose reply does not fit is read again in halves."""
@@ -119,15 +121,14 @@ class _Reader:
         return _likely(read_row(table, scored(reply, "record"), passage), profile.unstated_below * profile.spans)
 
 
-def _likely(candidate: Candidate, least: float) -> Candidate:
+def _likely(candidate: Candidate, least: float, rows: bool = True) -> Candidate:
     """Without the values that the model gave less probability, and the rows that they were the key of."""
     claims = {name: claim for name, claim in candidate.claims.items() if claim.stated >= least}
-    rows = (
-        row
-        for row in candidate.children
-        if all(row.claims[n].stated >= least for n in row.table.key if n in row.claims)
-    )
-    return replace(candidate, claims=claims, children=[_likely(row, least) for row in rows])
+    if not rows:
+        return replace(candidate, claims=claims)
+    likely = [(row, _likely(row, least)) for row in candidate.children]
+    kept = [own for row, own in likely if all(name in own.claims for name in row.claims.keys() & set(row.table.key))]
+    return replace(candidate, claims=claims, children=kept)
 
 
 def _room(table: Table, text: str) -> int:

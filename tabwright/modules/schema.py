@@ -76,9 +76,7 @@ class InferSchema(dspy.Module):
         properties: dict[str, Any] = {}
         try:
             for designed in reply.tables:
-                properties = (
-                    _members(designed) | properties if designed.get("rows") == ONE else properties | _members(designed)
-                )
+                properties |= _members(designed)
         except (KeyError, TypeError, AttributeError):
             raise MalformedReplyError("the model's reply is no list of tables") from None
         return properties
@@ -86,7 +84,7 @@ class InferSchema(dspy.Module):
 
 def _samples(texts: Sequence[str], room: int) -> list[str]:
     """The openings of as many as fit."""
-    size, samples = max(room // max(len(texts), 1), SHORTEST_SAMPLE), []
+    size, samples = max(room // max(len(texts), 1), SHORTEST_SAMPLE), list[str]()
     for text in (text[: 2 * size] for text in texts):
         opening = " ".join(span.of(text) for passage in pack(text, sentences(text), size)[:1] for span in passage)
         if opening and (len(opening) <= room or not samples):
