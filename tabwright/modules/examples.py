@@ -65,7 +65,7 @@ DESIGNS = [
         tables=[
             {
                 "name": "voyage",
-                "rows": "one per document",
+                "rows": ["Aurora"],
                 "columns": [
                     _column("vessel", "Aurora", "text", "Name of the ship"),
                     _column("departure", "3 May 2021", "date", "Day on which it left"),
@@ -77,7 +77,7 @@ DESIGNS = [
             },
             {
                 "name": "stops",
-                "rows": "many per document",
+                "rows": ["Bergen", "Hull"],
                 "columns": [
                     _column("port", "Bergen", "text", "Name of the port"),
                     _column("nights", "2", "integer", "Length of the stay"),
