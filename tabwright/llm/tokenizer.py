@@ -63,8 +63,8 @@ def _from_openvino(folder: Path) -> Loaded:
     import openvino_genai
 
     own = openvino_genai.Tokenizer(folder)
-    tokens = own.get_vocab_vector()
-    tokens = [token if isinstance(token, bytes) else token.encode() for token in tokens]
+    spelled = {number: token for token, number in own.get_vocab().items()}
+    tokens = [spelled.get(number, b"") for number in range(max(spelled) + 1)]
     markers = {at: name for at, token in enumerate(tokens) if _MARKER.fullmatch(name := token.decode(errors="ignore"))}
 
     class Wrapped(SimpleNamespace):

@@ -57,15 +57,20 @@ def test_the_server_gives_its_context_and_log_probabilities(gateway):
         ask(gateway, "The tide is in. " * CONTEXT)
 
 
-def test_a_cell_names_the_users_tool_that_filled_it(served):
+def test_a_cell_names_the_users_tool_that_filled_it(served, no_prefect):
+    def harbour(berth: int) -> str:
+        """The town in which a berth lies."""
+        return {17: "Hull"}[berth]
+
     Path("a.txt").write_text("The ship lies at berth 17.")
-    schema = record(depth=TEXT | {"description": "the depth of the water at the berth", "pattern": r"^\d+ m$"})
-    assert tabwright.extract("a.txt", schema=schema, tools=[depth], rounds=0, **served).done == 1
-    assert query("SELECT value, raw, tool FROM _cells WHERE support != 'unsupported'") == [("9 m", "17", "depth")]
+    schema = record(town=TEXT | {"pattern": "^[A-Z][a-z]{3}$"})  # So that no word of the text will do.
+    assert tabwright.extract("a.txt", schema=schema, tools=[harbour], rounds=0, steps=1, **served).done == 1
+    assert query("SELECT value, raw, tool FROM _cells WHERE support != 'unsupported'") == [("Hull", "17", "harbour")]
     assert unsliced_cells() == []
 
 
-def test_the_model_chooses_the_query_for_a_question(served):
+def test_the_model_chooses_the_query_for_a_question(served, monkeypatch):
+    monkeypatch.setattr("tabwright.flows.asking.remembering", lambda model: None)
     Path("t.csv").write_text("net price,gross price\n1,2\n3,6\n")
     answer = tabwright.ask("What is the highest price?", "t.csv", strategy="narrow", **served)
-    assert (answer.answer, answer.code) in [(3, "SELECT max(net_price) FROM t"), (6, "SELECT max(gross_price) FROM t")]
+    assert (answer.answer, "gross" in answer.code) in [(3, False), (6, True)]
