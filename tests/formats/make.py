@@ -23,6 +23,7 @@ from support import (
     Raw,
     ScriptedEngine,
     answering,
+    numbered,
     reading,
     record,
     table,
@@ -139,7 +140,7 @@ def used(server):
     server.answer(tables=[{"name": "game", "key": ["name"], "columns": columns}], record={"game": [{"name": "Ada"}]})
     games = write_jsonl("games.jsonl", [{"text": "Ada won the long chess game today."}])
     tabwright.extract(games, ask="all about the game", db="asked.duckdb", **model)
-    server.answer(record={"score": 77}, words=lambda question: reading(question)["score"])
+    server.answer(record={"score": 77}, answers=numbered(lambda question: reading(question)["score"]))
     tabwright.extract(write_jsonl("one.jsonl", [{"text": "Eve scored 9."}]), schema=SCORES, db="fixed.duckdb", **model)
 
     # Every setting is the default, the model too, and the ids are FILE#ROW.

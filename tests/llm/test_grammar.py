@@ -61,6 +61,12 @@ def test_a_span_is_whole_words_of_the_document_or_characters_where_it_has_no_spa
     assert [reply for reply in spans + others if takes(tokenizer, SPAN | {"x-document": document}, reply)] == spans
 
 
+def test_only_a_date_may_also_be_rewritten(tokenizer):
+    shape = SPAN | {"x-document": "Due 3 May 2027"}
+    assert [takes(tokenizer, shape | {"format": "date"}, reply) for reply in ("3 May 2027", "2027-05-03")] == [True] * 2
+    assert not takes(tokenizer, shape, "2027-05-03")
+
+
 def test_a_reply_keeps_to_its_shape(tokenizer):
     shape = object_of(
         {'a "b"': one_of(["x", "é"]), "n": list_of({"type": ["integer", "null"]}, minItems=1, maxItems=2)}

@@ -12,7 +12,6 @@ import tabwright
 from tabwright.core.settings import DEFAULT_EMBEDDER
 from tabwright.llm.embedder import embed
 from tabwright.memory import index
-from tabwright.modules.schema import ONE
 
 pytestmark = pytest.mark.usefixtures("no_prefect")
 TABLES = [{"name": "game", "key": ["name"], "columns": [{"name": name, "type": "text"} for name in ("name", "venue")]}]
@@ -57,7 +56,7 @@ def test_an_inferred_schema_is_shared_only_when_added_and_recalled_for_a_like_re
 
 def test_the_template_of_an_earlier_run_is_taken_whole_if_the_model_designs_its_columns(extract, server):
     columns = [{"name": name, "type": "text"} for name in ("name", "score")]
-    server.answer(record=reading, tables=[{"name": "game", "rows": ONE, "columns": columns}])
+    server.answer(record=reading, tables=[{"name": "game", "rows": ["Ben"], "columns": columns}])
     extract("Ada scored 1 in the long chess game today.", schema=SCORES)
     tabwright.memory_add("tabwright.duckdb")
     result = extract("Ben scored 2 in the long chess game today.", "b.duckdb", ask="everything")

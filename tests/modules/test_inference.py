@@ -6,14 +6,14 @@ from support import NUMBER, TEXT, Raw, record, scripted
 from tabwright import TabwrightError
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.profile import ModelProfile
-from tabwright.modules.schema import MANY, ONE, InferSchema
+from tabwright.modules.schema import InferSchema
 
 NAME = {"name": "name", "example": "Elm Court", "type": "text", "description": "What the flat is called"}
 RENT = {"name": "rent", "example": "£900", "type": "money"}
 
 
 def inferred(columns, templates=(), **table):
-    with scripted(tables=[{"name": "flat", "rows": ONE, "columns": columns} | table]):
+    with scripted(tables=[{"name": "flat", "rows": ["Elm Court"], "columns": columns} | table]):
         return InferSchema()("about flats", ["Elm Court is let for £900."], templates).schema
 
 
@@ -22,7 +22,9 @@ def kinds(table):
 
 
 def test_many_rows_are_a_table_with_its_key_and_one_row_is_the_documents_own():
-    [flats] = parse_schema(inferred([NAME, RENT], rows=MANY, key=["name", "absent"])).root.children
+    [flats] = parse_schema(
+        inferred([NAME, RENT], rows=["Elm Court", "Ash House"], key=["name", "absent"])
+    ).root.children
     assert (flats.name, flats.key, kinds(flats)) == ("flat", ("name",), {"name": "text", "rent": "money"})
     root = parse_schema(inferred([NAME, RENT])).root
     assert (root.children, kinds(root), root.column("name").description) == ((), kinds(flats), NAME["description"])

@@ -156,7 +156,7 @@ def test_of_several_passages_that_give_a_field_the_surest_counts():
 
     def reply(question):
         names = re.findall(r"(\w+) steered", question.text)
-        return unsure({"captain": names[0] if names else None}, Jon=0.8, Ida=0.99, Ben=0.9)
+        return unsure({"captain": names[0] if names else None}, Jon=0.96, Ida=0.999, Ben=0.98)
 
     assert values(extracted(text, record(captain=TEXT), profile=SMALL, record=reply).root) == {"captain": "Ida"}
 
@@ -269,4 +269,10 @@ def test_the_lines_below_a_lists_total_are_no_unread_rows():
         return {"total": "6.80", "items": items} if "Loaf" in question.text else {"items": []}
 
     found = extracted(text, record(total=NUMBER, items=table(item=TEXT, price=NUMBER)), record=reply)
+    assert (found.status, len(rows(found))) == ("done", 3)
+
+
+def test_prose_that_gives_no_row_is_not_an_unfinished_list():
+    text = "Ada came early. It rained. Ben came late. We ate. Cy stayed home. It was dark. Then we all left."
+    found = extracted(text, PEOPLE, record={"people": [{"name": name} for name in ("Ada", "Ben", "Cy")]})
     assert (found.status, len(rows(found))) == ("done", 3)
