@@ -6,7 +6,7 @@ from typing import Any
 
 from tabwright.checks import cues
 from tabwright.checks.source import Source
-from tabwright.checks.words import keys, stem, stems
+from tabwright.checks.words import keys, stem
 from tabwright.core.extraction import Cell, Claim, Fault
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
@@ -25,13 +25,6 @@ def judged_cell(source: Source, column: Column, claim: Claim, span: Span) -> Cel
         return by_rule
     denial = cues.negation(source, span)
     return Cell(column.name, None, Span(denial.start if denial else span.start, span.end), "derived", "judged")
-
-
-def possible_options(source: Source, column: Column, span: Span) -> list[Any]:
-    """An option that holds a number is no reading of a passage that has none."""
-    if column.kind != "text" or _numerals([stem(word.key) for word in source.words_in(span)]):
-        return list(column.choices)
-    return [option for option in column.options if not _numerals(stems(option))] or list(column.options)
 
 
 def option_named(column: Column, name: str) -> Any:

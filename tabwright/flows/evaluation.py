@@ -9,6 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from tabwright.checks.ambiguity import with_collection
 from tabwright.checks.request import schema_from_request
 from tabwright.confidence.signals import attach_signals
 from tabwright.core.document import Document
@@ -96,6 +97,7 @@ class Predictor:
         self._recall = Recall(
             runtime.settings.model_copy(update={"memory": memory}), runtime.reporter.note, self._texts(memory)
         )
+        runtime.conventions = with_collection(runtime.conventions, (document.text for document in split))
         self._plain = PlainCall()
         self._pipeline = runtime.pipeline("critique" not in trial.without, "validate" not in trial.without)
         self.schema = self._schema_for(trial.request) if trial.request else dataset.schema
