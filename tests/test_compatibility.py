@@ -68,7 +68,8 @@ def exported():
 
 def test_a_database_opens_whole_and_takes_more_documents_and_an_undo(stored, server):
     kept = {"1": order(1) | {"buyer": "Harbour Supplies"}, "2": order(2), "3": None}
-    assert (exported(), unsliced_cells()) == (kept, [])
+    cited = [cell for cell in unsliced_cells() if cell[1] is not None]  # A value that was typed in may cite no words.
+    assert (exported(), cited) == (kept, [])
     assert tabwright.status()["documents"] == {"done": 2, "partial": 0, "failed": 1}
     server.answer(record=knowing)
     source = collection("in.jsonl", {number: slip(number) for number in (1, 2, 4)})

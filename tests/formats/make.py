@@ -33,6 +33,7 @@ from support import (
 import tabwright
 from tabwright.core.settings import load_settings
 from tabwright.llm.gateway import Gateway
+from tabwright.modules.examples import RECORDS
 from tabwright.review.decisions import Decision
 from tabwright.review.service import ReviewService
 
@@ -91,7 +92,7 @@ def optimized(server, model):
     Path("ships/schema.json").write_text(json.dumps(record(port=TEXT, ships=table("name", name=TEXT, **columns))))
 
     def read(question):
-        ships = [{"name": question.text.split()[0]}] if question.demos else []
+        ships = [{"name": question.text.split()[0]}] if question.demos > len(RECORDS) else []
         return {"port": "Oslo" if ADVICE in question.system else None, "ships": ships}
 
     server.answer(record=read)
