@@ -4,6 +4,7 @@
 
 A set is a dataset in DATA or in DATA/breadth, and N takes its first N test documents. With none named, it runs all
 of DATA/breadth. Neither side sees a label. The plain call's texts that are not in the document are dropped.
+Replies are kept in the cache, so times compare only on a first run.
 """
 
 import argparse

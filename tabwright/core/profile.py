@@ -25,7 +25,7 @@ class ModelProfile:
     """A value is not stated where the model's probability of null is above this."""
     unstated_below: float = 0.3
     """A model that is held to the text gives words so little probability when the value that it meant is not there."""
-    doubt_below: float = 0.7
+    doubt_below: float = 0.55
     """A value or a null that the model gives less probability than this goes to the critique."""
 
     def preset(self, strategy: Strategy) -> "ModelProfile":

@@ -23,6 +23,7 @@ from tabwright.tools.search import Search, query_for
 
 MOST_QUESTIONS = 20
 CONTEXT = 200
+SURE = 0.7  # The probability from which a second reading may fill a cell.
 NONE = "none"
 
 
@@ -143,22 +144,22 @@ def _advice(raised: list[Finding], recall: Recall | None) -> str:
 
 def _upheld(question: Question, answer: Claim | None, passage: tuple[Span, ...]) -> list[Finding]:
     """Of the first reading and the second, the surer stands."""
-    first, sure = question.doubts[0], current_profile().doubt_below
+    first = question.doubts[0]
     row = first.row
     if question.words is None and not answer:
         return [first] * (first.fault == Fault.WRONG_VALUE)
     if question.words is None:
-        return [replace(first, suggestion=answer, passages=passage)] if answer and answer.stated >= sure else []
+        return [replace(first, suggestion=answer, passages=passage)] if answer and answer.stated >= SURE else []
     if not answer:
         return []
     named, surest = answer.quote, max(question.doubts, key=lambda doubt: row.cells[doubt.target].stated)
-    if answer.sureness < min(row.cells[surest.target].stated, sure):
+    if answer.sureness < min(row.cells[surest.target].stated, SURE):
         named, answer = surest.target, None
     if row.table.plain_list and named != NONE:
         return []
     cause = "these words give no field" if named == NONE else f"these words are the value of {named}"
     findings = [replace(d, fault=Fault.WRONG_COLUMN, cause=cause) for d in question.doubts if d.target != named]
-    if answer and answer.sureness >= sure and named in {own.name for own in row.table.columns} - row.cells.keys():
+    if answer and answer.sureness >= SURE and named in {own.name for own in row.table.columns} - row.cells.keys():
         moved = replace(answer, quote=question.words)
         findings.append(replace(first, fault=Fault.MISSING_VALUE, target=named, cause=cause, suggestion=moved))
     return findings
