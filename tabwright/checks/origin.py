@@ -16,6 +16,8 @@ Convention = Literal["decimal_comma", "day_first"]
 SAMPLE_CHARACTERS = 50_000
 TELLING = 0.3
 """Below these odds of its likeliest language, a text has too few words to tell."""
+FEWEST_LETTERS = 16
+"""A name and a label fit some language well by chance."""
 SURE = 0.75
 """The share of the odds that the languages which agree must have."""
 _BESIDE_NUMBER = regex.compile(rf"(?<=\d\s?)(?:{CURRENCY_LIKE})|(?:{CURRENCY_LIKE})(?=\s?\d)")
@@ -44,7 +46,7 @@ class Origin:
 
     def by_language(self, convention: Convention, currency: str | None) -> bool | None:
         """What writers of its language do; of those who pay in the currency, if any do."""
-        if max(self._odds.values()) < TELLING:
+        if len(regex.sub(r"\P{L}", "", self.text).encode()) < FEWEST_LETTERS or max(self._odds.values()) < TELLING:
             return None
         shares = {True: 0.0, False: 0.0, None: 0.0}
         for language, odds in self._odds.items():

@@ -78,7 +78,17 @@ def delimiter_of(lines: list[str], is_header: IsHeader, marks: str = DELIMITERS)
 
 
 def first_lines(path: Path, encoding: str | None = None) -> list[str]:
-    return list(islice(lines_in(path, encoding), SAMPLE_LINES))
+    """A sample no longer than the longest cell. A fault below the first line is reported when its row is read."""
+    lines, room = list[str](), limits.MAX_TEXT_BYTES
+    try:
+        for line in islice(lines_in(path, encoding), SAMPLE_LINES):
+            if (room := room - len(line)) < 0 and lines:
+                break
+            lines.append(line)
+    except DocumentError:
+        if not lines:
+            raise
+    return lines
 
 
 def from_header(path: Path, is_header: IsHeader, encoding: str | None = None) -> Iterator[Record]:

@@ -18,8 +18,8 @@ from tabwright.checks.words import keys
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Row
 from tabwright.core.json_schema import parse_schema
+from tabwright.core.profile import ModelProfile
 from tabwright.core.span import Span
-from tabwright.modules import extract
 from tabwright.store import database, reader, writer
 from tabwright.store.rows import stored_rows
 
@@ -92,11 +92,8 @@ def test_rows_merge_to_the_same_table_wherever_the_passages_end(scores, size, ga
         found = re.findall(r"(Player\w) came in\.(?:\s+She scored (\d))?", question.text)
         return {"people": [{"name": name, "score": score or None} for name, score in found]}
 
-    usual, extract.WHOLE_PASSAGE = extract.WHOLE_PASSAGE, size
-    try:
-        extraction = extracted(text, record(people=table("name", name=TEXT, score=INTEGER)), rounds=0, record=reading)
-    finally:
-        extract.WHOLE_PASSAGE = usual
+    schema = record(people=table("name", name=TEXT, score=INTEGER))
+    extraction = extracted(text, schema, rounds=0, profile=ModelProfile(passage_size=size), record=reading)
     assert rows(extraction) == people
     assert len({row.spans["score"] for row in extraction.root.children if not row.empty}) == len(people)
 

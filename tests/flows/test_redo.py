@@ -92,12 +92,12 @@ def test_a_default_that_changed_is_not_the_users_change(then, now, is_same):
 def test_a_program_is_known_by_its_content():
     def recipe(folder, **content):
         Path(folder).mkdir(exist_ok=True)
-        Path(folder, "program.json").write_text(json.dumps({"predictors": {}} | content))
+        Path(folder, "program.json").write_text(json.dumps({"predictors": {"extract": {}}} | content))
         return recipe_of(Settings(program=folder), None)
 
     first = recipe("one")
     Path("one/calibration.json").write_text("{}")
     assert first.has_settings_of(recipe("one", report={"seconds": 1})) and first.has_settings_of(recipe("moved"))
-    assert not first.has_settings_of(recipe("one", predictors={"extract": {}}))
+    assert not first.has_settings_of(recipe("one", predictors={"extract": {"demos": [1]}}))
     Path("moved/learned.json").write_text('{"layouts": []}')
     assert not first.has_settings_of(recipe("moved"))

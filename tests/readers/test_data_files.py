@@ -108,7 +108,7 @@ def test_dates_saved_as_serial_numbers_are_pointed_out():
 
 def test_a_file_is_profiled_once_until_it_changes(monkeypatch):
     reads, original = [], catalogs.tables_of_file
-    monkeypatch.setattr(catalogs, "tables_of_file", lambda *given: reads.append(1) or original(*given))
+    monkeypatch.setattr(catalogs, "tables_of_file", lambda *a, **named: reads.append(1) or original(*a, **named))
     assert read("a,b\n1,2\n")[1] == read(None)[1] == [(1, 2)]
     assert (read("a,b\n1,3\n")[1], len(reads)) == ([(1, 3)], 2)
 
