@@ -9,6 +9,8 @@ import openvino
 from openvino import opset13 as op
 from openvino._offline_transformations import paged_attention_transformation
 
+from tabwright.llm import kernels
+
 BLOCK = 32  # Tokens; the CPU plugin knows no other size.
 CACHE_BYTES = 1_300_000_000
 STEP_TOKENS = 256
@@ -38,6 +40,8 @@ class Network:
         options = {"KV_CACHE_PRECISION": "f16", "ENABLE_CPU_PINNING": False}
         if any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
             options["INFERENCE_PRECISION_HINT"] = "f32"  # With bfloat16 the integer kernels are not used.
+            if kernels.multiplies_slowly(core):
+                kernels.as_convolutions(model)
         compiled = core.compile_model(model, "CPU", options)
         self._request = compiled.create_infer_request()
         caches = [port for port in compiled.inputs if "_cache." in port.get_any_name()]

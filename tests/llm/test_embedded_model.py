@@ -31,10 +31,12 @@ def built(tiny_model, cache):
     return prepared(str(tiny_model), cache, print)
 
 
-def test_the_built_network_agrees_with_transformers(tiny_model, built):
+@pytest.mark.parametrize("as_convolutions", [False, True])
+def test_the_built_network_agrees_with_transformers(tiny_model, built, monkeypatch, as_convolutions):
     import torch
     import transformers
 
+    monkeypatch.setattr("tabwright.llm.kernels.multiplies_slowly", lambda core: as_convolutions)
     theirs = transformers.AutoModelForCausalLM.from_pretrained(tiny_model, dtype="float32")
     their_tokenizer, tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_model), Tokenizer(built)
     batcher, opening = Batcher(Network(built / READY, 512)), "Answer in one short sentence, and be exact. " * 3
