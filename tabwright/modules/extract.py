@@ -29,6 +29,8 @@ from tabwright.tools.search import Search, query_for
 LINES_AT_ONCE = 20
 # The least probability of a value that the search did not lead to: most such are about something else.
 UNSEARCHED = 0.9
+# Which row comes next is a free choice, over which the probability of a key is spread.
+UNLIKELY_KEY = 0.1
 Demos = list[dspy.Example]
 
 
@@ -123,7 +125,8 @@ class _Reader:
 
 def _likely(candidate: Candidate, least: float, rows: bool = True) -> Candidate:
     """Without the values that the model gave less probability, and the rows that they were the key of."""
-    claims = {name: claim for name, claim in candidate.claims.items() if claim.stated >= least}
+    bars = dict.fromkeys(() if candidate.table.plain_list else candidate.table.key, min(least, UNLIKELY_KEY))
+    claims = {name: claim for name, claim in candidate.claims.items() if claim.stated >= bars.get(name, least)}
     if not rows:
         return replace(candidate, claims=claims)
     likely = [(row, _likely(row, least)) for row in candidate.children]
