@@ -39,6 +39,11 @@ def table(key=None, **columns):
     return {"type": "array", "items": record(**columns), **({"x-key": [key]} if key else {})}
 
 
+def thing(kind, /, **facts):
+    """As a model notes it for an inferred schema."""
+    return {"kind": kind, "facts": [list(fact) for fact in facts.items()]}
+
+
 @dataclass
 class Question:
     system: str

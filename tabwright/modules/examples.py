@@ -52,38 +52,28 @@ REVIEWS = [
     )
 ]
 
-
-def _column(name: str, example: str, kind: str, description: str) -> dict[str, str]:
-    return {"name": name, "example": example, "type": kind, "description": description}
-
-
-DESIGNS = [
+NOTES = [
     dspy.Example(
-        samples="- The Aurora sailed on 3 May 2021 with sawn timber. She stayed 2 nights at Bergen, and 1 at Hull.\n"
-        "- Tickets for the Sea Finch, under captain Ida Moe, cost €40. She calls at Leith.",
         request="everything about the voyages",
-        tables=[
+        known_attributes="vessel, captain, departure",
+        text="The ferry Aurora left Kiel, Germany on 3 May 2021 with 40 tons of timber. She stayed 2 nights at Bergen, "
+        "and 1 at Hull.",
+        things=[
             {
-                "name": "voyage",
-                "rows": ["Aurora"],
-                "columns": [
-                    _column("vessel", "Aurora", "text", "Name of the ship"),
-                    _column("departure", "3 May 2021", "date", "Day on which it left"),
-                    _column("cargo", "sawn timber", "text", "What it carries"),
-                    _column("captain", "Ida Moe", "text", "Who commands it"),
-                    _column("fare", "€40", "money", "Price of a ticket"),
+                "kind": "voyage",
+                "facts": [
+                    ["vessel", "Aurora"],
+                    ["vessel_type", "ferry"],
+                    ["origin_city", "Kiel"],
+                    ["origin_country", "Germany"],
+                    ["departure", "3 May 2021"],
+                    ["cargo", "timber"],
+                    ["cargo_amount", "40"],
+                    ["cargo_unit", "tons"],
                 ],
-                "key": [],
             },
-            {
-                "name": "stops",
-                "rows": ["Bergen", "Hull"],
-                "columns": [
-                    _column("port", "Bergen", "text", "Name of the port"),
-                    _column("nights", "2", "integer", "Length of the stay"),
-                ],
-                "key": ["port"],
-            },
+            {"kind": "stop", "facts": [["port", "Bergen"], ["nights", "2"]]},
+            {"kind": "stop", "facts": [["port", "Hull"], ["nights", "1"]]},
         ],
     )
 ]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 import pytest
-from support import Raw, cli, numbered, query, reading, write_dataset, write_jsonl
+from support import Raw, cli, numbered, query, reading, thing, write_dataset, write_jsonl
 from typer.testing import CliRunner
 
 import tabwright
@@ -98,11 +98,14 @@ def test_the_baseline_and_each_ablation_differ_as_they_should(evaluate, server):
 
 
 def test_the_open_setting_does_not_show_the_schema(evaluate, server):
-    columns = [{"name": "Name", "type": "text"}, {"name": "points", "type": "integer"}]
+    def things(question):
+        name, score = reading(question).values()
+        if "Note what" in question.system:
+            return [thing("game", name=name, points=score)] * 2
+        return [thing("game", points=score) | {"name": name}]
+
     server.answer(
-        tables=[{"name": "games", "columns": columns}],
-        record=lambda q: {"games": [{"Name": reading(q)["name"], "points": reading(q)["score"]}]},
-        things=lambda q: [{"kind": "game", "name": reading(q)["name"], "facts": [["points", reading(q)["score"]]]}],
+        record=lambda q: {"game": [{"name": reading(q)["name"], "points": reading(q)["score"]}]}, things=things
     )
     assert [evaluate(open=True, **more)["f1"] for more in ({}, {"without": "schema"}, {"baseline": True})] == [0.5] * 3
     assert "- score" not in json.dumps(server.requests)

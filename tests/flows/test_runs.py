@@ -7,7 +7,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
-from support import INTEGER, SCORES, TEXT, Raw, query, reading, record, unsliced_cells, write_jsonl
+from support import INTEGER, SCORES, TEXT, Raw, query, reading, record, thing, unsliced_cells, write_jsonl
 
 import tabwright
 from tabwright.flows import runtime
@@ -117,11 +117,10 @@ def test_an_invented_value_is_null_and_kept_with_its_reason(run, server):
 
 
 def test_an_open_request_is_inferred_once(run, server):
-    tables = [{"name": "game", "columns": [{"name": "name", "type": "text"}, {"name": "score", "type": "integer"}]}]
-    server.answer(tables=tables, record=lambda question: {"game": [reading(question)]})
+    server.answer(things=lambda q: [thing("game", **reading(q))] * 2, record=lambda q: {"game": [reading(q)]})
     first = run(schema=None, ask="all the details")
     later = run(["Ada scored 1", "Ben scored 2", "Cy scored 3"], schema=None, ask="all the details")
-    assert (first.model_calls, later.model_calls) == (3, 1)
+    assert (first.model_calls, later.model_calls) == (4, 1)
     assert run(schema=first.schema).skipped == 2
     assert query("SELECT sum(score) FROM game") == [(6,)]
 

@@ -27,6 +27,7 @@ from support import (
     reading,
     record,
     table,
+    thing,
     write_jsonl,
 )
 
@@ -137,8 +138,7 @@ def used(server):
     reviewed(server, model)
 
     # An open request, and a revision that worked.
-    columns = [{"name": "name", "type": "text"}, {"name": "venue", "type": "text"}]
-    server.answer(tables=[{"name": "game", "key": ["name"], "columns": columns}], record={"game": [{"name": "Ada"}]})
+    server.answer(things=[thing("game", name="Ada", venue="today")] * 2, record={"game": [{"name": "Ada"}]})
     games = write_jsonl("games.jsonl", [{"text": "Ada won the long chess game today."}])
     tabwright.extract(games, ask="all about the game", db="asked.duckdb", **model)
     server.answer(record={"score": 77}, answers=numbered(lambda question: reading(question)["score"]))

@@ -6,7 +6,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import INTEGER, ROOT, SCORES, TEXT, cli, numbered, query, reading, record, write_dataset, write_jsonl
+from support import (
+    INTEGER,
+    ROOT,
+    SCORES,
+    TEXT,
+    cli,
+    numbered,
+    query,
+    reading,
+    record,
+    thing,
+    write_dataset,
+    write_jsonl,
+)
 
 import tabwright
 from tabwright.core.settings import DEFAULT_EMBEDDER
@@ -14,7 +27,7 @@ from tabwright.llm.embedder import embed
 from tabwright.memory import index
 
 pytestmark = pytest.mark.usefixtures("no_prefect")
-TABLES = [{"name": "game", "key": ["name"], "columns": [{"name": name, "type": "text"} for name in ("name", "venue")]}]
+GAMES = [thing("game", name="Ada", venue="today")] * 2
 
 
 @pytest.fixture
@@ -40,7 +53,7 @@ def test_similar_examples_are_shown_and_their_values_never_leak(extract, server)
 
 
 def test_an_inferred_schema_is_shared_only_when_added_and_recalled_for_a_like_request_only(extract, server):
-    server.answer(tables=TABLES, record={"game": [{"name": "Ada"}]})
+    server.answer(things=GAMES, record={"game": [{"name": "Ada"}]})
     extract("Ada won the long chess game today.", ask="all about the game")
     assert list(Path(os.environ["TABWRIGHT_HOME"]).iterdir()) == []
     tabwright.memory_add("tabwright.duckdb")
@@ -54,9 +67,8 @@ def test_an_inferred_schema_is_shared_only_when_added_and_recalled_for_a_like_re
     assert "Templates" not in server.requests[0]["messages"][-1]["content"]
 
 
-def test_the_template_of_an_earlier_run_is_taken_whole_if_the_model_designs_its_columns(extract, server):
-    columns = [{"name": name, "type": "text"} for name in ("name", "score")]
-    server.answer(record=reading, tables=[{"name": "game", "rows": ["Ben"], "columns": columns}])
+def test_the_template_of_an_earlier_run_is_taken_whole_if_the_model_uses_its_columns(extract, server):
+    server.answer(record=reading, things=[thing("game", name="Ben", score="2")])
     extract("Ada scored 1 in the long chess game today.", schema=SCORES)
     tabwright.memory_add("tabwright.duckdb")
     result = extract("Ben scored 2 in the long chess game today.", "b.duckdb", ask="everything")
