@@ -87,7 +87,7 @@ def main() -> None:
     parser.add_argument("--model")
     parser.add_argument("--work", type=Path, default=Path("evals/quality"))
     parser.add_argument("--alone", action="store_true", help="leave out the plain call")
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     sets = arguments.sets or sorted(path.name for path in (arguments.data / "breadth").iterdir() if path.is_dir())
     print_head("Set", "Documents", "Tabwright", "Plain call", "Times its time", "Calls each", "Partial or failed")
     ours, theirs = zip(*(measured(wanted, arguments) for wanted in sets), strict=True)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from tabwright.core.answer import Answer
 from tabwright.core.errors import UsageError
+from tabwright.store.meta import stored_schema
 
 if TYPE_CHECKING:
     import pandas
@@ -57,7 +58,7 @@ class Result:
         from tabwright.store import database, reader
 
         with database.reading(self.db) as connection:
-            schema = database.stored_schema(connection)
+            schema = stored_schema(connection)
             known = {known.name: known for known in schema.tables} if schema else {}
             name = next(iter(known)) if table is None and len(known) == 1 else table
             if schema and name in known:

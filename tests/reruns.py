@@ -8,6 +8,7 @@ from support import SCORES, query, read_jsonl, reading
 import tabwright
 from tabwright.store import corrections, database
 from tabwright.store.editing import Editor
+from tabwright.store.meta import stored_schema
 
 
 @pytest.fixture(name="run")
@@ -39,6 +40,6 @@ def exported(db=None):
 
 def correct(document, column, value):
     with database.writing(Path("tabwright.duckdb")) as connection:
-        editor = Editor(connection, database.stored_schema(connection), document)
+        editor = Editor(connection, stored_schema(connection), document)
         decision = corrections.Correction("correct", document, "record", 0, None, column, value)
         corrections.record(connection, editor, [decision])

@@ -12,13 +12,14 @@ from rich.text import Text
 from tabwright.cli.output import counted, inert, results
 from tabwright.core.records import as_text
 from tabwright.store import database, reader
+from tabwright.store.meta import stored_schema
 
 ROWS = 5
 
 
 def print_preview(db: Path) -> None:
     with database.reading(db) as connection:
-        schema = database.stored_schema(connection)
+        schema = stored_schema(connection)
         counts = reader.row_counts(connection, schema)
         for table in schema.tables if schema else ():
             assert schema

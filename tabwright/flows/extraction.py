@@ -44,6 +44,7 @@ from tabwright.store import database, fill_rates, reader, redo, sources, writer
 from tabwright.store.confidence import adopt_calibration
 from tabwright.store.fill_rates import FillRates
 from tabwright.store.memory import own_entries
+from tabwright.store.meta import get_meta
 from tabwright.store.recipes import Recipe, add_recipe
 from tabwright.store.replay import flag_pruned, replay, transfer
 from tabwright.store.rows import stored_rows
@@ -229,7 +230,7 @@ class _Extraction:
     def _learned_under(self) -> str:
         """What earlier runs learned lasts until the user changes something, or redoes the outdated."""
         with database.reading(self.db) as connection:
-            recipe = (database.get_meta(connection, LEARNED) or {}).get("recipe")
+            recipe = (get_meta(connection, LEARNED) or {}).get("recipe")
         lasts = recipe in self.changes.current and "outdated" not in self.job.redo
         return str(recipe) if lasts else self.committer.recipe
 

@@ -14,6 +14,7 @@ from tabwright.core.saved import json_in, write_json
 from tabwright.core.schema import Schema
 from tabwright.readers.schema_file import schema_from
 from tabwright.store import database
+from tabwright.store.meta import get_meta, stored_schema
 from tabwright.store.recipes import digest_of, stored_recipes
 from tabwright.tools.own import Tool
 
@@ -51,9 +52,9 @@ class Job:
 
     def schema_in(self, connection: Connection, given: Schema | None) -> Schema | None:
         """The stored schema stands for the same open request, and for one that this release would retype."""
-        stored = database.stored_schema(connection)
+        stored = stored_schema(connection)
         if given is None:
-            return stored if database.get_meta(connection, "ask") == self.ask else None
+            return stored if get_meta(connection, "ask") == self.ask else None
         if not stored or not database.loss(connection, given):
             return given
         recipes = (recipe for recipe in stored_recipes(connection).values() if recipe.root == stored.root)
@@ -63,7 +64,7 @@ class Job:
     def check_schema_file(self, connection: Connection, schema: Schema | None) -> None:
         """`--save-schema` replaces only the very schema that it would write, or that the last request gave."""
         if self.save_schema and has_content(self.save_schema) and not self.overwrite:
-            inferred = database.get_meta(connection, "schema") if database.get_meta(connection, "ask") else None
+            inferred = get_meta(connection, "schema") if get_meta(connection, "ask") else None
             if json_in(self.save_schema) not in [own for own in (inferred, schema and schema.source) if own]:
                 raise overwrite_error(self.save_schema, "holds something other than this request's schema")
 

@@ -7,6 +7,7 @@ from tabwright.core.privacy import private_folder
 from tabwright.core.settings import Settings
 from tabwright.learned.extractors import Learned
 from tabwright.store import database
+from tabwright.store.meta import get_meta, set_meta
 
 KEY = "learned"
 
@@ -20,7 +21,7 @@ class LearnedStore:
 
     def load(self) -> Learned:
         with database.reading(self._settings.db) as connection:
-            saved = database.get_meta(connection, KEY)
+            saved = get_meta(connection, KEY)
         if not saved or saved["recipe"] != self._recipe or self._settings.learn is False:
             return self._given.model_copy(update={"layouts": list(self._given.layouts)})
         learned = Learned.model_validate(saved["extractors"] | {"target_precision": self._given.target_precision})
@@ -38,4 +39,4 @@ class LearnedStore:
             files = learned.tagger.files(self._taggers)
             write_files({path: content for path, content in files.items() if not path.exists()})
         with database.writing(self._settings.db) as connection:
-            database.set_meta(connection, KEY, {"recipe": self._recipe, "extractors": learned.model_dump(mode="json")})
+            set_meta(connection, KEY, {"recipe": self._recipe, "extractors": learned.model_dump(mode="json")})

@@ -21,6 +21,7 @@ from tabwright.review.places import Place, UnknownError, editor_of, named
 from tabwright.store import confidence, corrections, database
 from tabwright.store.corrections import Correction
 from tabwright.store.memory import set_remembered
+from tabwright.store.meta import stored_schema
 
 
 class ReviewService:
@@ -91,7 +92,7 @@ class ReviewService:
     @contextmanager
     def _open(self, write: bool = False) -> Iterator[tuple[Connection, Schema]]:
         with self.lock, (database.writing if write else database.reading)(self.settings.db) as connection:
-            if not (schema := database.stored_schema(connection)):
+            if not (schema := stored_schema(connection)):
                 raise TabwrightError(f"{self.settings.db} has no tables yet; run tabwright extract first.")
             yield connection, schema
 

@@ -7,7 +7,7 @@ import pyarrow
 from tabwright.confidence.calibration import FEWEST_CELLS, Calibration, Marked
 from tabwright.core.duck import Connection, quoted
 from tabwright.core.schema import Schema
-from tabwright.store.database import get_meta, set_meta
+from tabwright.store.meta import get_meta, set_meta
 
 GIVEN, FITTED = "program_calibration", "calibration"
 DOUBTFUL = "support != 'unsupported' AND coalesce(confidence, 0) < ?"

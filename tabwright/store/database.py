@@ -1,6 +1,5 @@
 """The DuckDB file: opening it, its format, and the schema that it holds."""
 
-import json
 import os
 import shutil
 from collections.abc import Iterator
@@ -11,14 +10,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock, Timeout
-from pydantic import TypeAdapter
 
 from tabwright.core.duck import Connection, connected, quoted, table_names
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.saved import check_format
-from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema, Table
+from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema
+from tabwright.store.meta import FORMAT_VERSION, get_meta, set_meta, stored_schema
+from tabwright.store.migrations import migrate
 
-FORMAT_VERSION = 2
 WRITER_PATIENCE_SECONDS = 3600
 """A person may keep the file open in another program for a while."""
 SQL_TYPES: dict[Kind, str] = {
@@ -91,8 +90,6 @@ def writing(path: Path) -> Iterator[Connection]:
     with connected(path, read_only=False, patience=WRITER_PATIENCE_SECONDS) as connection:
         version = _format_of(connection, path)
         if version != FORMAT_VERSION:
-            from tabwright.store.migrations import migrate  # It builds on this module.
-
             connection.begin()
             migrate(connection, version) if version else _add_own_tables(connection)
             connection.commit()
@@ -145,21 +142,6 @@ def run_is_alive(path: Path) -> bool:
             return False
     except OSError as error:
         return isinstance(error, Timeout)
-
-
-def get_meta(connection: Connection, key: str) -> Any:
-    rows = connection.execute("SELECT value FROM _meta WHERE key = ?", [key]).fetchall()
-    return json.loads(rows[0][0]) if rows else None
-
-
-def set_meta(connection: Connection, key: str, value: Any) -> None:
-    connection.execute("INSERT OR REPLACE INTO _meta VALUES (?, ?)", [key, json.dumps(value)])
-
-
-def stored_schema(connection: Connection) -> Schema | None:
-    """The layout is stored beside the JSON Schema, so that it never depends on how a later release reads that."""
-    layout = get_meta(connection, "layout")
-    return Schema(TypeAdapter(Table).validate_python(layout), get_meta(connection, "schema")) if layout else None
 
 
 def loss(connection: Connection, schema: Schema) -> str | None:

@@ -20,7 +20,8 @@ from tabwright.core.json_schema import unique_name
 from tabwright.core.records import as_text
 from tabwright.core.remote import upload, without_credentials
 from tabwright.store.confidence import hide_doubtful
-from tabwright.store.database import reading, stored_schema
+from tabwright.store.database import reading
+from tabwright.store.meta import stored_schema
 from tabwright.store.overwriting import check_file, check_url
 from tabwright.store.reader import EVIDENCE_TABLES, evidence_batches, records, table_batches
 

@@ -16,8 +16,8 @@ from tabwright.core.span import Span
 from tabwright.llm.hosted import is_hosted
 from tabwright.memory.entries import Entry, example_entry, pattern_entry
 from tabwright.store.corrections import APPLIES
-from tabwright.store.database import get_meta, set_meta
 from tabwright.store.dataset import reviewed_documents
+from tabwright.store.meta import get_meta, set_meta
 
 MOST_EXAMPLES = 300
 """Each is embedded anew by every run that recalls one."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from tabwright.core.duck import Connection
 from tabwright.store import corrections, fill_rates
-from tabwright.store.database import FORMAT_VERSION, get_meta, set_meta, stored_schema
+from tabwright.store.meta import FORMAT_VERSION, get_meta, set_meta, stored_schema
 from tabwright.store.recipes import KEY, Choice, Recipe, digest_of, save_recipes
 from tabwright.store.replay import replay
 from tabwright.store.writer import KEPT, STALE

@@ -16,7 +16,8 @@ from tabwright.core.records import nested, value_at
 from tabwright.core.schema import Schema, Table
 from tabwright.store import fill_rates
 from tabwright.store.corrections import WAITING
-from tabwright.store.database import get_meta, reading, run_is_alive, stored_schema
+from tabwright.store.database import reading, run_is_alive
+from tabwright.store.meta import get_meta, stored_schema
 from tabwright.store.recipes import OUTDATED
 
 PAGE = 2000

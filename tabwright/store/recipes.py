@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from tabwright.core.duck import Connection
 from tabwright.core.schema import Table
 from tabwright.readers.parsers import VERSION as READERS_VERSION
-from tabwright.store.database import get_meta, set_meta
+from tabwright.store.meta import get_meta, set_meta
 
 EXTRACTION_VERSION = 1
 """Raise it in a release whose default model, prompts or checks give better records."""

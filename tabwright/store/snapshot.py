@@ -10,7 +10,8 @@ from tabwright.core.errors import DocumentError
 from tabwright.core.json_schema import OWN_TABLES
 from tabwright.core.schema import Schema, Table
 from tabwright.readers.data.profiling import profiles_of
-from tabwright.store.database import reading, stored_schema
+from tabwright.store.database import reading
+from tabwright.store.meta import stored_schema
 from tabwright.store.reader import current
 
 _EVIDENCE = """SELECT document, source, table_name, row_index, column_name, value, raw, span_start, span_end, page, box

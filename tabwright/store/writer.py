@@ -24,7 +24,7 @@ from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
 from tabwright.readers.sources import UNKNOWN_DIGEST
 from tabwright.store.confidence import calibration_of
-from tabwright.store.database import set_meta
+from tabwright.store.meta import set_meta
 from tabwright.store.recipes import VERSION
 
 Records = list[dict[str, Any]]

@@ -21,6 +21,7 @@ from tabwright.core.json_schema import parse_schema
 from tabwright.core.profile import ModelProfile
 from tabwright.core.span import Span
 from tabwright.store import database, reader, writer
+from tabwright.store.meta import stored_schema
 from tabwright.store.rows import stored_rows
 
 MONEY = NUMBER | {"format": "money"}
@@ -142,7 +143,7 @@ def test_any_names_and_values_come_back_from_the_store(title, columns, name, dat
     children = [Row(own, cells={n: Cell(n, value, Span(0, 1)) for n, value in row.items()}) for row in records]
     extraction = Extraction(Row(schema.root, children=children))
     with tempfile.TemporaryDirectory() as folder, saved(Path(folder, "db"), schema, name, extraction) as connection:
-        assert database.stored_schema(connection) == schema
+        assert stored_schema(connection) == schema
         [line] = reader.records(connection, schema)
         assert (line["id"], line["record"]) == (name, {title: records})
         assert list(map(values, stored_rows(connection, schema, [name])[name].children)) == records

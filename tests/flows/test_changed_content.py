@@ -12,6 +12,7 @@ from tabwright.core.conventions import Conventions
 from tabwright.core.extraction import Extraction
 from tabwright.flows.committing import Committer
 from tabwright.store import corrections, database
+from tabwright.store.meta import stored_schema
 from tabwright.store.snapshot import tables_of_database
 
 DB = Path("tabwright.duckdb")
@@ -50,7 +51,7 @@ def test_a_waiting_decision_stays_settled_until_that_is_undone(run, answer):
     run(redo="in/a.txt")
     assert (exported()["in/a.txt"]["name"], waiting()) == ("Benjamin" if answer == "correct" else "Ben", 0)
     with database.writing(DB) as connection:
-        undone = [len(corrections.undo(connection, database.stored_schema(connection))) for _ in range(2)]
+        undone = [len(corrections.undo(connection, stored_schema(connection))) for _ in range(2)]
     assert (undone, exported()["in/a.txt"]["name"], waiting()) == ([1, 0], "Ben", 1)
 
 

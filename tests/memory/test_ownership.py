@@ -22,6 +22,7 @@ from tabwright.review.decisions import Decision, Pointed
 from tabwright.review.service import ReviewService
 from tabwright.store import database, writer
 from tabwright.store.memory import own_entries
+from tabwright.store.meta import stored_schema
 
 pytestmark = pytest.mark.usefixtures("word_vectors")
 HOSTED = {"model": "openai/one"}
@@ -31,7 +32,7 @@ def recall_for(changed=(), **given):
     settings = load_settings(embedder="words", **given)
     recall = Recall(settings, pytest.fail)
     with database.writing(settings.db) as connection:
-        schema, unowned = database.stored_schema(connection), recall.unowned_patterns(settings.db.name)
+        schema, unowned = stored_schema(connection), recall.unowned_patterns(settings.db.name)
         recall.own.add(own_entries(connection, schema, settings, changed, unowned))
     return recall
 
