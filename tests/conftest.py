@@ -18,6 +18,11 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=4, help="How often the test of killed runs kills.")
 
 
+def pytest_collection_modifyitems(items):
+    """The slow tests of real models go first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: "real_model" not in item.keywords)
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path)
