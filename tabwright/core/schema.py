@@ -39,6 +39,11 @@ class Column:
         """The value is a reading of a passage, not a copy of it."""
         return self.summary or bool(self.choices)
 
+    @property
+    def may_rest_on_silence(self) -> bool:
+        """A description of a yes-or-no field may say what silence means, and no words show that."""
+        return self.kind == "boolean" and bool(self.description)
+
 
 @dataclass(frozen=True)
 class Table:

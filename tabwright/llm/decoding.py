@@ -43,6 +43,7 @@ class Decoder:
         self._says_null = tokenizer.matching(rb' ?(null|None$|"")')
         self._may_be_null = tokenizer.matching(rb" ?(n|$)")
         self._closes = tokenizer.matching(rb'"')
+        self._answers = [tokenizer.matching(rb"(?i)(yes|true)$"), tokenizer.matching(rb"(?i)(no|false)$")]
         self._random = np.random.default_rng(0)
 
     def begin(self, number: int, prompt: list[int], room: int, temperature: float, shape: Any) -> Reply:
@@ -58,6 +59,9 @@ class Decoder:
         scores = scores[:size] - scores[:size].max()
         scores -= np.log(np.exp(scores).sum())
         allowed = np.frombuffer(reply.matcher.compute_logit_bias(), np.uint8) > 0 if reply.matcher else True
+        if self._tail(reply).endswith(b'"value": "') and all((allowed & own).any() for own in self._answers):
+            for own in self._answers:  # A model that would write "true" is no less sure of "Yes".
+                scores[own] = np.logaddexp.reduce(scores[own])
         chance = None
         if reply.null_above is not None and self._at_value(reply) and (allowed & self._says_null).any():
             null = float(np.exp(scores[self._says_null]).sum())
@@ -78,8 +82,11 @@ class Decoder:
             reply.matcher.consume_token(token)
             self._add_forced(reply)
 
+    def _tail(self, reply: Reply) -> bytes:
+        return b"".join(self._tokenizer.spellings[token] for token in reply.written[-12:])
+
     def _at_value(self, reply: Reply) -> bool:
-        written = b"".join(self._tokenizer.spellings[token] for token in reply.written[-3:])
+        written = self._tail(reply)
         return not written or (written.rstrip().endswith(b'":') and not written.rstrip().endswith(b'\\":'))
 
     def _add_forced(self, reply: Reply) -> None:

@@ -147,7 +147,7 @@ def _upheld(question: Question, answer: Claim | None, passage: tuple[Span, ...])
     first = question.doubts[0]
     row = first.row
     if question.words is None and not answer:
-        return [first] * (first.fault == Fault.WRONG_VALUE)
+        return [first] * (first.fault == Fault.WRONG_VALUE and not _column(first).may_rest_on_silence)
     if question.words is None:
         return [replace(first, suggestion=answer, passages=passage)] if answer and answer.stated >= SURE else []
     if not answer:

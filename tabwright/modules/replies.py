@@ -80,8 +80,7 @@ def read_claim(reply: Any, column: Column | None = None) -> Claim | None:
 
 
 def _could_support(words: str, option: str, column: Column) -> bool:
-    """A description of a yes-or-no field may say what silence means, and no words show that."""
-    is_exempt = column.summary or (column.kind == "boolean" and bool(column.description))
+    is_exempt = column.summary or column.may_rest_on_silence
     return is_exempt or bool(set(stems(words or "")) & set(stems(f"{spaced(column.name)} {option}")))
 
 

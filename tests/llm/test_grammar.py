@@ -15,6 +15,7 @@ from tabwright.modules.shapes import list_of, object_of, one_of
 
 SPAN = {"type": "string", "x-span": True}
 MERGES = [("Ġ", "n"), ("Ġn", "u"), ("Ġnu", "l"), ("Ġnul", "l"), ("Ġ", '"')]
+MERGES += [("Y", "e"), ("Ye", "s"), ("N", "o"), ("t", "r"), ("tr", "u"), ("tru", "e")]
 END = "<|end|>"
 
 
@@ -81,10 +82,11 @@ def test_a_document_that_spells_a_chat_marker_cannot_end_its_turn(tokenizer):
     assert prompt.count(tokenizer.guidance.eos_token) == 1
 
 
-def decoded(tokenizer, chances, document="Ida Moe", null_above=0.3, room=50):
+def decoded(tokenizer, chances, document="Ida Moe", null_above=0.3, room=50, **members):
     """By a model that gives the same tokens the same chances at every step."""
     scores = np.log([chances.get(spelling, 1e-9) for spelling in tokenizer.spellings], dtype=np.float32)
-    shape = object_of({"a": SPAN | {"type": ["string", "null"]}}) | {"x-document": document, "x-null-above": null_above}
+    members = members or {"a": SPAN | {"type": ["string", "null"]}}
+    shape = object_of(members) | {"x-document": document, "x-null-above": null_above}
     decoder = Decoder(tokenizer)
     reply = decoder.begin(1, [0], room, 0, shape)
     while not reply.is_over:
@@ -108,6 +110,12 @@ def test_a_value_is_null_where_that_is_likely_enough_whatever_the_likeliest_toke
 def test_words_that_the_model_would_not_have_chosen_keep_their_low_probability(tokenizer):
     text, found, _ = decoded(tokenizer, {b"B": 0.9, b' "': 0.06, b"M": 0.03, b'"': 0.01})
     assert (json.loads(text), found[b"M"]) == ({"a": "Moe"}, pytest.approx(0.03, abs=1e-3))
+
+
+def test_the_probability_of_true_counts_for_yes(tokenizer):
+    chances = {b"true": 0.6, b"Yes": 0.1, b"No": 0.2, b' "': 0.1}
+    text, found, _ = decoded(tokenizer, chances, value=one_of(["Yes", "No"]))
+    assert (json.loads(text), found[b"Yes"]) == ({"value": "Yes"}, pytest.approx(0.7, abs=1e-3))
 
 
 def test_a_reply_that_outgrows_its_room_is_not_ended(tokenizer):

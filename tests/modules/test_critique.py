@@ -40,6 +40,13 @@ def test_an_empty_cell_that_the_model_was_unsure_of_is_asked_for(words, kept):
     assert (values(found.root).get("goal"), len(asked)) == (kept, 2)
 
 
+@pytest.mark.parametrize(("description", "kept"), [("False if it was called off, else true", {"ran": True}), ("", {})])
+def test_a_yes_that_a_description_gives_to_silence_needs_no_words_in_the_critique(description, kept):
+    reply = unsure({"ran": {"value": "Yes", "quote": "sailed"}}, Yes=0.4)
+    found, asked = reviewed(reply, None, schema=record(ran={"type": "boolean", "description": description}))
+    assert (values(found.root), len(asked)) == (kept, 2)
+
+
 @pytest.mark.parametrize("label", ["Goal", "Bound for"])
 def test_an_empty_cell_whose_name_or_synonym_is_in_the_text_is_asked_for(label):
     schema = record(goal=TEXT | {"x-synonyms": ["bound for"]})
