@@ -100,11 +100,8 @@ def unread_lines(source: Source, root: Row, table: Table) -> list[Span]:
     if not common:
         return []
     cited = {unit for row in root.walk() for span in row.spans.values() for unit in touching(source.sentences, span)}
-    keyed = {
-        row.cells[table.key[0]].value
-        for row in root.rows_of(table)
-        if len(table.key) == 1 and table.key[0] in row.cells
-    }
+    key = (table.columns[0].name,) if table.plain_list else table.key
+    keyed = {row.cells[key[0]].value for row in root.rows_of(table) if len(key) == 1 and key[0] in row.cells}
     runs = [
         list(run) for alike, run in groupby(source.sentences, lambda s: _shape(s.of(source.text)) in common) if alike
     ]

@@ -12,6 +12,8 @@ class ModelProfile:
     reply_tokens: int = 8_000
     passage_size: int = 24_000
     """The most characters of a document that one call reads."""
+    rowless_passage_size: int = 0
+    """The same for a schema with no table of rows, if that is more: its reply is short however much is read."""
     fields_per_call: int = 200
     schemas: bool = True
     """Whether a reply can be held to a JSON Schema."""
@@ -32,5 +34,6 @@ class ModelProfile:
         """`narrow` gives a call little to read and to fill, as suits a small model; `whole` as much as fits."""
         if strategy == "auto":
             return self
-        size, fields = (4000, 24) if strategy == "narrow" else (min(self.context_tokens * 3 // 2, 24_000), 200)
-        return replace(self, passage_size=size, fields_per_call=fields)
+        fits = self.context_tokens * 3 // 2
+        size, fields = (4000, 24) if strategy == "narrow" else (min(fits, 24_000), 200)
+        return replace(self, passage_size=size, rowless_passage_size=min(fits, 12_000), fields_per_call=fields)

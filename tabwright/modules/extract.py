@@ -83,18 +83,20 @@ class _Reader:
 
     def document(self, table: Table) -> list[Candidate]:
         """A long one is searched for its own fields. The rest of it is read for rows, and for what is not found."""
-        source, size = self.source, current_profile().passage_size
+        source, profile = self.source, current_profile()
+        has_rows = any(not child.plain_list for child in table.children)
+        size = profile.passage_size if has_rows else max(profile.passage_size, profile.rowless_passage_size)
         passages = pack(source.text, source.sentences, size)
         if len(passages) < 2 or not table.columns:
             return self.passages(table, passages)
         lines = Search(source, self.resources.embedder).passage(list(map(query_for, table.columns)), size)
-        first = self.passages(replace(table, children=()), [joined(source.text, lines)])
+        first = self.passages(replace(table, children=()) if has_rows else table, [joined(source.text, lines)])
         lacking = {column.name for column in table.columns} - {name for one in first for name in _held(source, one)}
-        if table.children:
-            rest = self.passages(table if lacking else replace(table, columns=()), passages)
-        else:
-            others = sorted(set(source.sentences) - set(lines))
-            rest = self.passages(table, pack(source.text, others, size)) if lacking else []
+        if not has_rows:
+            passages = pack(source.text, sorted(set(source.sentences) - set(lines)), size)
+        rest = self.passages(
+            table if lacking else replace(table, columns=()), passages if lacking or table.children else []
+        )
         return first + _surest(source, [_likely(own, UNSEARCHED, rows=False) for own in rest], lacking)
 
     def passages(self, table: Table, passages: list[list[Span]]) -> list[Candidate]:

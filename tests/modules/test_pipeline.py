@@ -172,6 +172,23 @@ def test_rows_come_from_every_passage_of_a_long_document():
     assert (values(found.root), [row["salary"] for row in rows(found)]) == ({"firm": "Norvik"}, [10, 20, 30])
 
 
+@pytest.mark.parametrize(("crew", "whole"), [({"type": "array", "items": TEXT}, True), (table(name=TEXT), False)])
+def test_a_small_model_reads_more_at_once_where_no_rows_are_asked_for(crew, whole):
+    asked, text = [], "The tide came in. " * 500
+    extracted(text, record(crew=crew), profile=ModelProfile().preset("narrow"), asked=asked, record={"crew": []})
+    assert (len(asked) == 1) == whole
+
+
+def test_a_list_has_a_value_once_however_many_passages_name_it():
+    text = f"The captain is Jon. Ida Moe and Ben came. {FILLER}IDA MOE left. {FILLER}Cy came. {FILLER}"
+
+    def reply(question):
+        return quoting(captain="Jon")(question) | {"crew": re.findall("Ida Moe|IDA MOE|Ben|Cy", question.text)}
+
+    found = extracted(text, record(captain=TEXT, crew={"type": "array", "items": TEXT}), profile=SMALL, record=reply)
+    assert [row["value"] for row in rows(found)] == ["Ida Moe", "Ben", "Cy"]
+
+
 def test_descriptions_and_the_synonyms_of_the_schema_and_of_a_program_reach_the_prompt():
     pipeline = Pipeline()
     pipeline.synonyms = {"ships": {"beds": ["berths"]}}
