@@ -1,6 +1,7 @@
 """A schema as the pipeline sees it: a tree of tables with typed columns."""
 
 from collections.abc import Iterator
+import re
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -41,8 +42,8 @@ class Column:
 
     @property
     def may_rest_on_silence(self) -> bool:
-        """A description of a yes-or-no field may say what silence means, and no words show that."""
-        return self.kind == "boolean" and bool(self.description)
+        """Whether it is a yes or no whose description covers every text, even one that says nothing of it."""
+        return self.kind == "boolean" and bool(re.search(r"(?i)\b(else|otherwise)\b", self.description))
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def cell_shape(column: Column, profile: ModelProfile, nullable: bool = True) -> 
         return words | MAYBE_TEXT if nullable else words
     value = one_of([option_text(choice) for choice in column.choices]) if column.choices else TEXT
     judged = object_of({"value": value, "quote": words})
-    return {"anyOf": [judged, {"type": "null"}]} if nullable else judged
+    return {"anyOf": [judged, {"type": "null"}]} if nullable and not column.may_rest_on_silence else judged
 
 
 def shape_of(table: Table, cell: Callable[[Column, bool], Shape]) -> Shape:

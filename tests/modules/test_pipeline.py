@@ -179,6 +179,14 @@ def test_a_small_model_reads_more_at_once_where_no_rows_are_asked_for(crew, whol
     assert (len(asked) == 1) == whole
 
 
+@pytest.mark.parametrize(
+    ("description", "nullable"), [("Whether it sank", True), ("True if it sank, else false", False)]
+)
+def test_a_yes_or_no_must_be_answered_if_its_description_covers_every_text(description, nullable):
+    extracted("A ship.", record(sank={"type": "boolean", "description": description}), asked=(asked := []), record={})
+    assert ("null" in str(asked[0].schema)) == nullable
+
+
 def test_a_list_has_a_value_once_however_many_passages_name_it():
     text = f"The captain is Jon. Ida Moe and Ben came. {FILLER}IDA MOE left. {FILLER}Cy came. {FILLER}"
 
