@@ -1,4 +1,4 @@
-"""Print the table of PDFs and scans in docs/benchmarks.md. An interrupted run goes on where it stopped.
+"""Print the table of PDFs and scans. An interrupted run goes on where it stopped.
 
 python benchmarks/documents.py DATA [--work DIR] [--sets NAME ...] [--runs RUN ...] [--whole]
 """

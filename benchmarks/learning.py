@@ -1,4 +1,4 @@
-"""Print the tables on learned extractors in docs/benchmarks.md, and draw its plot. Finished rows are kept.
+"""Print the tables on learned extractors, and draw a plot. Finished rows are kept.
 
 python benchmarks/learning.py DATA [--work DIR] [--runs RUN ...] [--plot FILE]
 """

@@ -1,4 +1,4 @@
-"""Print the table of Tabwright beside LangExtract and DocETL in docs/benchmarks.md. Finished rows are kept.
+"""Print the table of Tabwright beside LangExtract and DocETL. Finished rows are kept.
 
 python benchmarks/peers.py DATA --langextract PYTHON --docetl PYTHON [--gguf FILE] [--work DIR] [--limit N]
     [--skip ROW]

@@ -1,4 +1,4 @@
-"""Print the readers' figures in docs/benchmarks.md. No language model is used.
+"""Print the readers' figures. No language model is used.
 
     python benchmarks/reading.py DATA [--only tables awkward turned speed] [--split test]
 

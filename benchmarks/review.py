@@ -1,4 +1,4 @@
-"""Print the tables on confidence and review in docs/benchmarks.md. Finished rows are kept.
+"""Print the tables on confidence and review. Finished rows are kept.
 
 python benchmarks/review.py DATA [--work DIR] [--runs RUN ...]
 """
