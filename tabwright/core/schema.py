@@ -1,7 +1,7 @@
 """A schema as the pipeline sees it: a tree of tables with typed columns."""
 
-from collections.abc import Iterator
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
