@@ -46,7 +46,7 @@ class Origin:
 
     def by_language(self, convention: Convention, currency: str | None) -> bool | None:
         """What writers of its language do; of those who pay in the currency, if any do."""
-        if len(regex.sub(r"\P{L}", "", self.text).encode()) < FEWEST_LETTERS or max(self._odds.values()) < TELLING:
+        if not self._tells_language:
             return None
         shares = {True: 0.0, False: 0.0, None: 0.0}
         for language, odds in self._odds.items():
@@ -65,6 +65,11 @@ class Origin:
             return _usual(convention, home_locales(min(codes)), None)
         is_local = any(is_used_in(currency, locale) for locale in official_locales(self.languages[0]))
         return self.by_language(convention, currency) if is_local else None
+
+    @cached_property
+    def _tells_language(self) -> bool:
+        letters = len(regex.sub(r"\P{L}", "", self.text).encode())
+        return letters >= FEWEST_LETTERS and max(self._odds.values()) >= TELLING
 
     @cached_property
     def _odds(self) -> dict[str, float]:

@@ -59,11 +59,12 @@ class Decoder:
         scores = scores[:size] - scores[:size].max()
         scores -= np.log(np.exp(scores).sum())
         allowed = np.frombuffer(reply.matcher.compute_logit_bias(), np.uint8) > 0 if reply.matcher else True
-        if self._tail(reply).endswith(b'"value": "') and all((allowed & own).any() for own in self._answers):
+        tail = b"".join(self._tokenizer.spellings[token] for token in reply.written[-12:])
+        if tail.endswith(b'"value": "') and all((allowed & own).any() for own in self._answers):
             for own in self._answers:  # A model that would write "true" is no less sure of "Yes".
                 scores[own] = np.logaddexp.reduce(scores[own])
         chance = None
-        if reply.null_above is not None and self._at_value(reply) and (allowed & self._says_null).any():
+        if reply.null_above is not None and _at_value(tail) and (allowed & self._says_null).any():
             null = float(np.exp(scores[self._says_null]).sum())
             is_null = null > reply.null_above
             allowed = allowed & (self._says_null if is_null else ~self._may_be_null)
@@ -82,13 +83,6 @@ class Decoder:
             reply.matcher.consume_token(token)
             self._add_forced(reply)
 
-    def _tail(self, reply: Reply) -> bytes:
-        return b"".join(self._tokenizer.spellings[token] for token in reply.written[-12:])
-
-    def _at_value(self, reply: Reply) -> bool:
-        written = self._tail(reply)
-        return not written or (written.rstrip().endswith(b'":') and not written.rstrip().endswith(b'\\":'))
-
     def _add_forced(self, reply: Reply) -> None:
         assert reply.matcher
         forced = [] if reply.matcher.is_stopped() else reply.matcher.compute_ff_tokens()
@@ -98,3 +92,7 @@ class Decoder:
         reply.tokens += forced
         reply.logprobs += [0.0] * len(forced)
         reply.ended = reply.matcher.is_stopped()
+
+
+def _at_value(written: bytes) -> bool:
+    return not written or (written.rstrip().endswith(b'":') and not written.rstrip().endswith(b'\\":'))
