@@ -7,7 +7,6 @@ from typing import Any
 from tabwright.checks import cues
 from tabwright.checks.passages import joined
 from tabwright.checks.source import Source
-from tabwright.checks.words import keys
 from tabwright.core.extraction import Cell, Fault, Row
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
@@ -83,7 +82,7 @@ def _merged(source: Source, table: Table, rows: list[Row]) -> list[Row]:
             twin = by_key.setdefault(tuple(_comparable(row.cells[name].value) for name in table.key), row)
         elif table.plain_list and (cell := row.cells.get(table.columns[0].name)) and isinstance(cell.value, str):
             # One reply may repeat a value on purpose, but a later passage only names it again.
-            first = by_key.setdefault(keys(cell.value), row)
+            first = by_key.setdefault((_comparable(cell.value.rstrip(".")),), row)
             if first.passages != row.passages:
                 continue
         if twin is None or twin is row:

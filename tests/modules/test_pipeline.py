@@ -197,6 +197,16 @@ def test_a_list_has_a_value_once_however_many_passages_name_it():
     assert [row["value"] for row in rows(found)] == ["Ida Moe", "Ben", "Cy"]
 
 
+def test_list_values_that_differ_only_by_a_sign_are_both_kept():
+    text = f"The captain is Jon. He knows C++ and A+ well. {FILLER}Also C# and A- of late. {FILLER}"
+
+    def reply(question):
+        return quoting(captain="Jon")(question) | {"skills": re.findall(r"C\+\+|C#|A[-+]", question.text)}
+
+    found = extracted(text, record(captain=TEXT, skills={"type": "array", "items": TEXT}), profile=SMALL, record=reply)
+    assert [row["value"] for row in rows(found)] == ["C++", "A+", "C#", "A-"]
+
+
 def test_descriptions_and_the_synonyms_of_the_schema_and_of_a_program_reach_the_prompt():
     pipeline = Pipeline()
     pipeline.synonyms = {"ships": {"beds": ["berths"]}}
