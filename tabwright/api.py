@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -142,28 +143,38 @@ def status(db: str | Path | None = None) -> dict[str, Any]:
 
 
 @overload
-def ask(question: str, sources: Sources = (), **settings: Any) -> Answer: ...
+def ask(question: str, sources: Any = (), *, after: str = "", **settings: Any) -> Answer: ...
 
 
 @overload
-def ask(question: list[str], sources: Sources = (), **settings: Any) -> list[Answer]: ...
+def ask(question: list[str], sources: Any = (), **settings: Any) -> list[Answer]: ...
 
 
-def ask(question: str | list[str], sources: Sources = (), **settings: Any) -> Answer | list[Answer]:
-    """Answer a question, or a list of them as a Prefect flow, from databases and Parquet, CSV and XLSX files.
+def ask(question: str | list[str], sources: Any = (), *, after: str = "", **settings: Any) -> Answer | list[Answer]:
+    """Answer a question, or a list of them as a Prefect flow.
 
-    With no sources it asks the database `db`. Any setting may be passed by name, such as `engine` or `votes`.
+    `sources` are databases, Parquet, CSV and XLSX files, a folder of documents, a pandas, Polars or Arrow table, or a
+    dict of such tables by name. With none it asks the database `db`. `after` is the question on which this one
+    follows. Any setting may be passed by name, such as `engine` or `votes`.
     """
     from tabwright.core.settings import load_settings
     from tabwright.datasets.questions import Question
-    from tabwright.flows.asking import answer_many, answer_one
+    from tabwright.flows.asking import answer_many
+    from tabwright.flows.conversation import Conversation
     from tabwright.flows.runtime import Reporter
 
-    paths, chosen = _listed(sources), load_settings(**settings)
+    is_one = (
+        hasattr(sources, "__arrow_c_stream__") or isinstance(sources, str | dict) or not isinstance(sources, Iterable)
+    )
+    listed = [
+        own if isinstance(own, str | Path | dict) else {"data": own} for own in ([sources] if is_one else sources)
+    ]
+    chosen = load_settings(**settings)
     if isinstance(question, str):
-        return answer_one(question, paths, chosen, Reporter())
-    questions = [Question(at, text) for at, text in enumerate(question)]
-    return [outcome.answer for outcome in answer_many(questions, paths, chosen, Reporter())]
+        with closing(Conversation(listed, chosen, Reporter())) as conversation:
+            return conversation.ask(question, after)
+    questions = [Question(at, text, after=after) for at, text in enumerate(question)]
+    return [outcome.answer for outcome in answer_many(questions, listed, chosen, Reporter())]
 
 
 def eval(dataset: str | Path, **options: Any) -> dict[str, Any]:
@@ -200,12 +211,14 @@ def learn(dataset: str | Path, *, out: str | Path, overwrite: bool = False, **se
     return run_learning(Path(dataset), Path(out).expanduser(), load_settings(**settings), Reporter(), overwrite)
 
 
-def memory_add(sources: str | Path | Sequence[str | Path], **settings: Any) -> dict[str, Any]:
-    """Remember schemas, error patterns, datasets or earlier runs. Returns `added`, `merged` and `problems`."""
+def memory_add(sources: Sources | Answer, **settings: Any) -> dict[str, Any]:
+    """Remember schemas, error patterns, datasets, earlier runs or an answer. Returns `added`, `merged` and `problems`."""
     from tabwright.core.settings import load_settings
     from tabwright.flows.runtime import Reporter
-    from tabwright.flows.seeding import seed_memory
+    from tabwright.flows.seeding import accept, seed_memory
 
+    if isinstance(sources, Answer):
+        return accept(sources, load_settings(**settings))
     paths = list(map(Path, _listed(sources)))
     return seed_memory(paths, load_settings(**settings), Reporter().note)
 

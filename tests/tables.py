@@ -18,4 +18,4 @@ def catalog_of(*files, **settings):
 
 def ran(code, engine="sql", *files, seconds=60):
     catalog = catalog_of(*files or [PLANTS])
-    return run(code, engine, catalog, catalog, seconds)
+    return run(code, engine, catalog, catalog, seconds).rows

@@ -44,6 +44,14 @@ def labelled_record(question):
     return next((label for title, label in WORKSHOPS.items() if title in question.text), {})
 
 
+def count_rows(question):
+    return f"SELECT count(*) FROM {question.prompt.split('CREATE TABLE ')[1].split()[0]}"
+
+
+def noted_facts(question):
+    return [{"kind": "document", "facts": [["title", question.text.split()[0]]]}]
+
+
 def accept_everything(service, ask, port, announce):
     for document in {cell["document"] for cell in service.listed("queue", 0)["rows"]}:
         service.decide(Decision(document, action="accept_document"))
@@ -55,10 +63,12 @@ def accept_everything(service, ask, port, announce):
 def test_the_examples_run(page, server, monkeypatch, word_vectors):
     for folder in ("datasets", "memory", "modules"):
         shutil.copytree(ROOT / folder, folder)
-    for name, value in (server.settings | {"strategy": "narrow", "cache": "cache"}).items():
+    for name, value in (server.settings | {"cache": "cache"}).items():
         monkeypatch.setenv(f"TABWRIGHT_{name.upper()}", value)
     monkeypatch.setattr("tabwright.review.server.serve", accept_everything)
-    server.answer(record=labelled_record)
+    plan = {"lacking": None, "columns": [], "type": "table"}
+    counted = {"plan": plan, "restated": "How many?", "code": count_rows, "corrected_code": count_rows}
+    server.answer(record=labelled_record, things=noted_facts, **counted)
     for example in examples_in(page):
         if isinstance(example, str):
             exec(example, {})

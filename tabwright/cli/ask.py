@@ -2,31 +2,39 @@
 
 import json
 import os
-from contextlib import nullcontext, suppress
+import sys
+from collections.abc import Iterator
+from contextlib import closing, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+from rich import box
+from rich.table import Column, Table
 from typer import Argument, Exit, Option
 
 from tabwright.cli import options, output
 from tabwright.core.answer import Answer
-from tabwright.core.errors import UsageError
+from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.files import has_content, overwrite_error, replacing, write_files
 
 if TYPE_CHECKING:
     from tabwright.core.settings import Settings
+    from tabwright.flows.conversation import Conversation
 
-SHOWN_SOURCES = 10
+SHOWN_SOURCES, SHOWN_ROWS = 10, 50
 LONGEST_LINE = 50_000_000
 
 
 def command(
     arguments: Annotated[
         list[str] | None,
-        Argument(metavar="QUESTION SOURCE...", help="Sources are databases, and Parquet, CSV and XLSX files."),
+        Argument(metavar="[QUESTION] SOURCE...", help="Databases, Parquet, CSV and XLSX files, or folders."),
     ] = None,
     questions: Annotated[Path | None, Option(metavar="FILE", help="Many questions, in place of QUESTION.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Where their answers go, as JSON lines.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="The answer as CSV, XLSX or Parquet; many as JSON lines.")
+    ] = None,
+    chart: Annotated[Path | None, Option(metavar="FILE", help="The answer as a PNG, SVG or PDF chart.")] = None,
     overwrite: options.Overwrite = False,
     db: options.Db = None,
     engine: options.Engine = None,
@@ -46,25 +54,65 @@ def command(
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
-    """Answer a question from tables, with the code and the sources behind it."""
+    """Answer a question from tables, with its code and sources. With no question, start a conversation."""
     settings = options.settings_from(locals())
-    if not questions and (not arguments or out):
-        raise UsageError("--out is for --questions." if arguments else "Give a question, or --questions FILE.")
+    given = arguments or []
     if questions:
-        _many(questions, arguments or [], out, overwrite, settings, as_json)
+        if chart:
+            raise UsageError("--chart is for one question.")
+        _many(questions, given, out, overwrite, settings, as_json)
         return
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.flows.asking import answer_one
+    from tabwright.flows.catalogs import table_files
+    from tabwright.flows.conversation import Conversation
+    from tabwright.store import answer_files
 
-    question, *sources = arguments or []
-    with TerminalReporter() as reporter:
-        answer = answer_one(question, sources, settings, reporter)
-    for note in answer.notes:
-        output.say(output.errors, note, style="yellow")
-    if as_json:
-        output.print_json(answer.to_dict())
-    else:
-        _print_answer(answer)
+    question, *sources = [None, *given] if not given or os.path.exists(given[0]) else given
+    inputs = [settings.db, *table_files(sources)]
+    for flag, file, endings in (("--out", out, answer_files.TABLES), ("--chart", chart, answer_files.PICTURES)):
+        if file and (question is None or file.suffix.lower() not in endings):
+            raise UsageError(f"{flag} takes a question, and a file that ends in {' or '.join(endings)}.")
+        if file:
+            _check_out(file, inputs, overwrite)
+    with TerminalReporter() as reporter, closing(Conversation(sources, settings, reporter)) as conversation:
+        if question is None:
+            _converse(conversation, settings, as_json)
+            return
+        answer = conversation.ask(question)
+    _show(answer, as_json)
+    if out and answer.answer is not None:
+        answer_files.write_answer(answer, out)
+    if chart and answer.answer is not None:
+        try:
+            answer_files.draw_answer(answer, chart)
+        except UsageError as error:
+            output.say(output.errors, str(error), style="yellow")
+
+
+def _converse(conversation: "Conversation", settings: "Settings", as_json: bool) -> None:
+    from tabwright.flows.seeding import accept
+
+    def lines() -> Iterator[str]:
+        with suppress(EOFError, KeyboardInterrupt):
+            while (line := output.errors.input("> " * sys.stdin.isatty()).strip()) != "/quit":
+                yield line
+
+    if sys.stdin.isatty():
+        output.say(output.errors, "Ask a question. /accept remembers the last answer's code, and /quit ends.")
+    answer = None
+    for line in filter(None, lines()):
+        try:
+            if line == "/accept":
+                accept(answer or Answer(None), settings)
+                output.say(output.errors, "Remembered")
+            else:
+                _show(answer := conversation.ask(line), as_json)
+        except TabwrightError as error:
+            if not sys.stdin.isatty():
+                raise
+            output.say(output.errors, f"Error: {error}", style="red")
+    if answer is None and not sys.stdin.isatty():
+        raise UsageError("Give a question, or --questions FILE.")
 
 
 def _many(
@@ -114,7 +162,7 @@ def _as_jsonl(lines: list[dict[str, Any]]) -> bytes:
 def _check_out(out: Path, inputs: list[Path], overwrite: bool) -> None:
     if has_content(out):
         if any(os.path.exists(given) and out.samefile(given) for given in inputs):
-            raise UsageError(f"--out would overwrite {out}, which is an input.")
+            raise UsageError(f"{out} would be overwritten, which is an input.")
         if not overwrite and not _holds_answers(out):
             raise overwrite_error(out, "is not a file of answers")
 
@@ -125,15 +173,28 @@ def _holds_answers(path: Path) -> bool:
     return False
 
 
-def _print_answer(answer: Answer) -> None:
+def _show(answer: Answer, as_json: bool) -> None:
+    for note in [f"Read as: {answer.question}"] * bool(answer.question) + answer.notes:
+        output.say(output.errors, note, style="yellow")
+    if as_json:
+        print(json.dumps(answer.to_dict(), default=str), flush=True)
+        return
     values = answer.answer if isinstance(answer.answer, list) else [answer.answer]
     if answer.answer is None:
         values = [f"NULL: {answer.reason}"]
     elif answer.labels:
         values = [f"{label}: {value}" for label, value in zip(answer.labels, values, strict=True)]
-    for value in values or ["An empty list"]:
+    if answer.type == "table" and answer.answer:
+        view = Table(
+            *(Column(output.inert(name)) for name in answer.columns or ()), box=box.SIMPLE_HEAD, show_edge=False
+        )
+        for row in values[:SHOWN_ROWS]:
+            view.add_row(*(output.inert("" if value is None else value) for value in row.values()))
+        output.results.print(view)
+        values = [f"and {len(values) - SHOWN_ROWS:,} more rows; --out writes them"] * (len(values) > SHOWN_ROWS)
+    for value in values if answer.answer != [] else ["An empty list"]:
         output.say(output.results, str(value), style="bold")
-    for line in ["", *answer.code.splitlines(), ""] if answer.code else ():
+    for line in ["", *answer.code.splitlines(), "", *filter(None, [answer.summary])] if answer.code else ():
         output.say(output.results, line)
     for source in answer.sources[:SHOWN_SOURCES]:
         output.say(output.results, _described(source), style="dim")

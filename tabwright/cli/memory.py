@@ -24,14 +24,16 @@ def add(
         list[Path] | None, Argument(metavar="SOURCE...", help="Schemas, error patterns, datasets, databases, ids.")
     ] = None,
     source: Annotated[str | None, Option(metavar="NAME", help="Share the stored entries of this source.")] = None,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
     as_json: options.Json = False,
     verbose: options.Verbose = False,
 ) -> None:
     """Share schemas, error patterns, a dataset's train split, or the schema of a database with every run."""
-    from tabwright.core.settings import load_settings
+    settings = options.settings_from(locals())
     from tabwright.flows.seeding import seed_memory
 
-    counts = seed_memory(sources or (), load_settings(), lambda message: output.say(output.errors, message), source)
+    counts = seed_memory(sources or (), settings, lambda message: output.say(output.errors, message), source)
     for problem in counts["problems"]:
         output.say(output.errors, f"Left out: {problem}", style="yellow")
     if as_json:

@@ -34,7 +34,7 @@ Steps = Annotated[int | None, Option(help="Most steps of the agent; 0 turns it o
 VisionModel = Annotated[Text, Option(help="Looks at hard places on a page; none turns that off.")]
 VisionBaseUrl = Annotated[Text, Option(metavar="URL", help="The vision model's server.")]
 Engine = Annotated[Text, Option(help="The language of the code that answers: sql or pandas.", show_default="sql")]
-Votes = Annotated[int | None, Option(metavar="N", help="Sample N programs, and take the commonest result.")]
+Votes = Annotated[int | None, Option(metavar="N", help="Write up to N programs, and take the commonest result.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace a file that is not Tabwright's, or was edited.")]
 Encoding = Annotated[
     Text, Option(help="Of text and CSV files that are not Unicode, such as cp850.", show_default="detected")

@@ -24,7 +24,8 @@ def command(
 ) -> None:
     """Check and correct cells beside their sources, in a browser."""
     settings = options.settings_from(locals())
-    from tabwright.flows.asking import answering
+    from tabwright.flows.conversation import Conversation
+    from tabwright.flows.runtime import Reporter
     from tabwright.review.server import serve
     from tabwright.review.service import ReviewService
 
@@ -33,5 +34,6 @@ def command(
         sys.stdout.flush()
 
     service = ReviewService(settings)
-    with closing(service), answering(settings, service.lock) as ask, suppress(KeyboardInterrupt):
-        serve(service, ask, port, announce)
+    asked = Conversation((), settings, Reporter(), service.lock, follows=False)
+    with closing(service), closing(asked), suppress(KeyboardInterrupt):
+        serve(service, asked.ask, port, announce)

@@ -1,8 +1,7 @@
 """A typed answer, and the check that a program's result is one."""
 
-import math
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, get_args
 
 from tabwright.core.errors import DocumentError
 
@@ -10,10 +9,17 @@ if TYPE_CHECKING:
     import pandas
     import pyarrow
 
-AnswerType = Literal["boolean", "category", "number", "list[category]", "list[number]"]
+AnswerType = Literal["boolean", "category", "number", "list[category]", "list[number]", "table"]
 ANSWER_TYPES: tuple[AnswerType, ...] = get_args(AnswerType)
 Engine = Literal["sql", "pandas"]
 Rows = list[list[Any]]
+NO_ROW = "no row fits the question, or its value is missing"
+_TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: Rows
 
 
 @dataclass(frozen=True)
@@ -28,11 +34,21 @@ class Answer:
     labels: list[Any] | None = None
     """For a number per group, the group of each."""
     notes: list[str] = field(default_factory=list)
+    summary: str | None = None
+    """What was computed, and on how many rows."""
+    question: str | None = None
+    """Of a follow-up, or a question in another language: how it was understood."""
+    columns: list[str] | None = None
+    """The names of a table's columns, or of the groups and their numbers."""
+    _scope: tuple[str, str, str] | None = field(default=None, repr=False, compare=False)
+    """The engine, the tables and the question under which the memory would keep it."""
 
     def to_arrow(self) -> "pyarrow.Table":
-        """One row for each value, with its `label` if it has one."""
+        """A table as it is; else one row for each value, with its `label` if it has one."""
         import pyarrow
 
+        if self.type == "table" and self.answer is not None:
+            return pyarrow.table({name: [row[name] for row in self.answer] for name in self.columns or ()})
         values = self.answer if isinstance(self.answer, list) else [self.answer]
         return pyarrow.table(({"label": self.labels} if self.labels else {}) | {"answer": values})
 
@@ -43,7 +59,7 @@ class Answer:
     def to_dict(self) -> dict[str, Any]:
         """What `tabwright ask --json` prints."""
         always = ("answer", "type", "code", "sources")
-        return {name: value for name, value in vars(self).items() if value or name in always}
+        return {name: value for name, value in vars(self).items() if (value or name in always) and name != "_scope"}
 
 
 class Solved(NamedTuple):
@@ -57,55 +73,65 @@ class CodeError(DocumentError):
     """Generated code was refused, failed, or gave what is no answer."""
 
 
-class Typed(NamedTuple):
-    value: Any
-    labels: list[Any] | None = None
-
-
-def typed(rows: Rows, wanted: AnswerType) -> Typed:
-    width = max(map(len, rows), default=1)
-    if wanted.startswith("list"):
-        item = _number if wanted == "list[number]" else _category
-        if width == 2 and wanted == "list[number]":
-            return Typed([None if row[1] is None else item(row[1]) for row in rows], [row[0] for row in rows])
-        if len(rows) == 1 and (width > 1 or isinstance(rows[0][0], list)):
-            return typed([[value] for value in (rows[0] if width > 1 else rows[0][0])], wanted)
-    if width != 1:
-        raise CodeError(f"the result has {width} columns, and must have one")
+def typed(result: Table, wanted: AnswerType | None, several: bool = False) -> Answer:
+    """With `several`, a question for one value may get a list. Names and numbers are told apart by the values."""
+    header, rows = result
+    if len(rows) == 1 and wanted not in (None, "table") and (len(header) > 1 or isinstance(rows[0][0], list)):
+        if len(header) > 1 and wanted != "list[category]" and not all(map(_is_number, rows[0])):
+            return _table(result) if wanted == "list[number]" else _refused(result)
+        if wanted.startswith("list") or len(header) == 1:
+            header, rows, several = header[:1], [[own] for own in (rows[0] if len(header) > 1 else rows[0][0])], True
+    if len(header) > 1:
+        return _table(result) if wanted in (None, "table", "list[number]") else _refused(result)
     values = [row[0] for row in rows if row[0] is not None]
-    if wanted.startswith("list"):
-        return Typed([item(value) for value in values])
-    if not values:
-        raise CodeError("no row fits the question, or its value is missing")
-    if any(value != values[0] for value in values):
-        raise CodeError(f"the result has {len(values)} values, and must have one")
-    return Typed({"boolean": _boolean, "number": _number, "category": _category}[wanted](values[0]))
+    is_list = len(values) != 1 if wanted in (None, "table") else wanted.startswith("list")
+    if wanted == "boolean":
+        values = [_boolean(value) for value in values]
+    if not is_list:
+        values = [value for at, value in enumerate(values[:1000]) if value not in values[:at]]
+        if len(values) != 1 and (not values or not several or wanted == "boolean"):
+            raise CodeError("the result has several values, and must have one" if values else NO_ROW)
+    if wanted in ("number", "list[number]") and any(isinstance(value, bool) for value in values):
+        raise CodeError("the result must be a number, and is true or false")
+    kind = type_of([[value] for value in values * (1 + is_list)])
+    values = [_plain(value) for value in values]
+    return Answer(
+        values if is_list or len(values) > 1 else values[0], kind if values or wanted != "list[category]" else wanted
+    )
+
+
+def _table(result: Table) -> Answer:
+    header = [name + "_" * result.header[:at].count(name) for at, name in enumerate(result.header)]
+    rows = [[_plain(value) for value in row] for row in result.rows]
+    if len(header) == 2 and len(rows) > 1 and all(row[1] is None or _is_number(row[1]) for row in rows):
+        return Answer([row[1] for row in rows], "list[number]", labels=[row[0] for row in rows], columns=header)
+    return Answer([dict(zip(header, row, strict=True)) for row in rows], "table", columns=header)
+
+
+def _refused(result: Table) -> NoReturn:
+    raise CodeError(f"the result has {len(result.header)} columns, and must have one")
 
 
 def type_of(rows: Rows) -> AnswerType:
     """Where nothing said which was wanted."""
     values = [value for row in rows for value in row if value is not None]
-    are_numbers = all(isinstance(value, int | float) and not isinstance(value, bool) for value in values)
+    are_numbers = all(map(_is_number, values))
     if len(values) == 1 and not isinstance(values[0], list):
         return "number" if are_numbers else "boolean" if isinstance(values[0], bool) else "category"
     return "list[number]" if are_numbers else "list[category]"
 
 
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 def _boolean(value: Any) -> bool:
-    if not isinstance(value, bool):
+    if str(value).lower() not in _TRUTH:
         raise CodeError(f"the result must be true or false, and is {value!r:.60}")
-    return value
+    return _TRUTH[str(value).lower()]
 
 
-def _number(value: Any) -> int | float:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not math.isfinite(value):
-        raise CodeError(f"the result must be a number, and is {value!r:.60}")
-    if value == int(value) and (isinstance(value, int) or abs(value) < 2**53):
-        return int(value)
-    return float(f"{value:.14g}")  # The last digits of a long sum of floats are noise.
-
-
-def _category(value: Any) -> Any:
+def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return ", ".join(map(str, value))
-    return _number(value) if isinstance(value, float) else value
+    return float(f"{value:.14g}") if isinstance(value, float) else value  # The last digits of a long sum are noise.

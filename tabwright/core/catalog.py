@@ -10,6 +10,15 @@ ColumnKind = Literal["number", "category", "boolean", "date", "text", "url", "li
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """Another way to read some of a column's values."""
+
+    kind: Literal["decimal_comma", "day_first", "digits", "words"]
+    expression: str
+    cause: str
+
+
+@dataclass(frozen=True)
 class Profile:
     name: str
     kind: ColumnKind
@@ -26,6 +35,9 @@ class Profile:
     description: str = ""
     note: str | None = None
     """What a user should know about how it was read."""
+    doubts: tuple[Doubt, ...] = ()
+    derived: str | None = None
+    """Of a column that the file does not have: the one of which it is a typed view, or "" for the order of rows."""
 
     @property
     def is_text(self) -> bool:
@@ -55,9 +67,19 @@ class DataTable:
     stored_name: str = ""
     """Its name in its file, which another file's table may have too."""
 
+    def column(self, name: str) -> Profile | None:
+        return next((column for column in self.columns if column.name.lower() == name.lower()), None)
+
     @property
     def select(self) -> str:
-        columns = ", ".join(f"{column.expression} AS {quoted(column.name)}" for column in self.columns)
+        return self.select_for("")
+
+    def select_for(self, code: str) -> str:
+        """With those of the derived columns that the code names."""
+        own = (
+            one for one in self.columns if one.derived is None or one.name.lower().replace('"', '""') in code.lower()
+        )
+        columns = ", ".join(f"{column.expression} AS {quoted(column.name)}" for column in own)
         return f"SELECT {columns} FROM {parquet(self.file)}"
 
 

@@ -23,6 +23,10 @@ class ModelProfile:
     """Whether the server has native tool calls."""
     images: bool = False
     logprobs: bool = False
+    steps: bool = True
+    """Whether a query is planned in steps of the model's own words."""
+    votes: int = 1
+    """The most programs that are written for a question. Several cost little where they share one reading."""
     null_above: float = 0.5
     """A value is not stated where the model's probability of null is above this."""
     unstated_below: float = 0.3
@@ -36,4 +40,5 @@ class ModelProfile:
             return self
         fits = self.context_tokens * 3 // 2
         size, fields = (4000, 24) if strategy == "narrow" else (min(fits, 24_000), 200)
-        return replace(self, passage_size=size, rowless_passage_size=min(fits, 12_000), fields_per_call=fields)
+        sizes = replace(self, passage_size=size, rowless_passage_size=min(fits, 12_000), fields_per_call=fields)
+        return replace(sizes, steps=strategy == "whole")

@@ -47,7 +47,7 @@ class Settings(BaseSettings):
     vision_model: str | None = None
     vision_base_url: str | None = None
     engine: Literal["sql", "pandas"] = "sql"
-    votes: int = Field(1, ge=1, le=25)
+    votes: int | None = Field(None, ge=1, le=25)
     code_timeout: float = Field(120, gt=0, le=86_400)
     program: Path | None = None
     learn: bool | None = None

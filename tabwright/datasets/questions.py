@@ -26,6 +26,8 @@ class Question:
     type: str | None = None
     error: str | None = None
     """Why its line cannot be used."""
+    after: str = ""
+    """The question on which it follows."""
 
 
 def holds_questions(folder: Path) -> bool:
@@ -64,7 +66,8 @@ def _question(path: Path, number: int, row: dict[str, Any] | None, labelled: boo
     elif labelled and kind not in ANSWER_TYPES and answer is not None:
         cause = f'its "type" must be one of {", ".join(ANSWER_TYPES)}'
     where = tuple(str(one).strip().replace("\\", "/") for one in tables)
-    return Question(name, cleaned(str(text or "")), where, answer, kind, cause and f"{path}, line {number}: {cause}")
+    error, after = cause and f"{path}, line {number}: {cause}", cleaned(str(row.get("after") or ""))
+    return Question(name, cleaned(str(text or "")), where, answer, kind, error, after)
 
 
 def _fields(path: Path) -> Fields:

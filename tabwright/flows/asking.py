@@ -1,19 +1,18 @@
-"""Answer one question directly, or many as a Prefect flow."""
+"""Answer a question from a catalog, and many as a Prefect flow."""
 
 import logging
 import os
-import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import dspy
 
+from tabwright.core import limits
 from tabwright.core.answer import Answer
 from tabwright.core.catalog import Catalog
-from tabwright.core.conventions import conventions_of
 from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
@@ -23,12 +22,13 @@ from tabwright.flows.catalogs import open_catalog
 from tabwright.flows.citing import cited
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.llm.embedder import remembering
+from tabwright.memory.entries import question_scope
 from tabwright.memory.recall import Recall
-from tabwright.modules.attempts import QueryContext
-from tabwright.modules.choosing import ChooseAnswer
-from tabwright.modules.coding import CodeAnswer
+from tabwright.modules.answering import AnswerQuestion, Asking
+from tabwright.query.running import Runner
 from tabwright.sandbox.running import check_pandas
 
+MOST_CHARACTERS = 2000
 logger = logging.getLogger("tabwright")
 
 
@@ -39,27 +39,33 @@ class Outcome(NamedTuple):
     """The question could not be put, as opposed to having no answer."""
 
 
-def context_for(catalog: Catalog, settings: Settings) -> QueryContext:
-    if settings.engine == "pandas":
-        check_pandas()
-    conventions, embed = conventions_of(settings.locale), remembering(settings.embedder)
-    return QueryContext(catalog, settings.engine, settings.code_timeout, settings.votes, conventions, embed)
-
-
 class Asker:
-    def __init__(self, runtime: Runtime, module: dspy.Module | None = None, recall: Recall | None = None) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        module: dspy.Module | None = None,
+        recall: Recall | None = None,
+        without: Collection[str] = (),
+    ) -> None:
         self.runtime, self.recall = runtime, recall or Recall(runtime.settings, runtime.reporter.note)
-        self.module = module or runtime.programmed(ChooseAnswer() if runtime.strategy == "narrow" else CodeAnswer())
-        self._opening = threading.Lock()
+        self.module, self.without = module or runtime.programmed(AnswerQuestion()), without
+        if runtime.settings.engine == "pandas":
+            check_pandas()
+
+    def asking(self, catalog: Catalog) -> Asking:
+        settings, solved = self.runtime.settings, partial(self.recall.solved, catalog)
+        runner = Runner(catalog, settings.engine, settings.code_timeout)
+        return Asking(runner, self.runtime.preset, settings.votes, remembering(settings.embedder), solved, self.without)
 
     def outcome(self, question: Question, catalog: Catalog) -> Outcome:
-        text = cleaned(question.text).strip()
-        context = replace(
-            context_for(catalog, self.runtime.settings), solved=self.recall.solved(catalog, text), model=self._model
-        )
+        asking, text = self.asking(catalog), cleaned(question.text).strip()
         try:
-            result = self.module(text, context)
-            return Outcome(question, cited(result.answer, result.sql, context))
+            limits.check(len(text), MOST_CHARACTERS, "characters")
+            with self.runtime.model(with_server=False).in_use():
+                answer = cited(self.module(text, asking, question.after).answer, asking.runner)
+            scope = asking.runner.engine, question_scope(catalog), answer.question or text
+            restated = answer.question if answer.question != text else None
+            return Outcome(question, replace(answer, question=restated, _scope=scope))
         except TabwrightError:
             raise
         except Exception as error:  # A fault on one question must not cost the others.
@@ -69,43 +75,10 @@ class Asker:
             )
             return Outcome(question, Answer(None, reason=cause), True)
 
-    @contextmanager
-    def _model(self) -> Iterator[None]:
-        with self._opening:
-            gateway = self.runtime.model(with_server=False)
-        with gateway.in_use():
-            yield
-
-
-def answer_one(question: str, sources: Sequence[str | Path], settings: Settings, reporter: Reporter) -> Answer:
-    with Runtime(settings, reporter) as runtime:
-        return _answered(question, sources, runtime, nullcontext())
-
-
-@contextmanager
-def answering(settings: Settings, reading: AbstractContextManager[Any]) -> Iterator[Callable[[str], Answer]]:
-    """One question after another over the database, with the model kept. `reading` is held while that is open."""
-    with Runtime(settings, Reporter()) as runtime:
-        yield lambda question: _answered(question, (), runtime, reading)
-
-
-def _answered(
-    question: str, sources: Sequence[str | Path], runtime: Runtime, reading: AbstractContextManager[Any]
-) -> Answer:
-    if not question.strip():
-        raise UsageError("The question is empty.")
-    skipped: list[str] = []
-    with reading:
-        catalog = open_catalog(sources or [runtime.settings.db], runtime.settings, skipped.append)
-    outcome = Asker(runtime).outcome(Question(1, question), catalog)
-    if outcome.failed:
-        raise TabwrightError(f"The question could not be answered: {outcome.answer.reason}.")
-    return replace(outcome.answer, notes=[*outcome.answer.notes, *skipped])
-
 
 def answer_many(
     questions: Sequence[Question],
-    sources: Sequence[str | Path],
+    sources: Sequence[Any],
     settings: Settings,
     reporter: Reporter,
     folder: Path = Path(),
@@ -116,7 +89,6 @@ def answer_many(
     needs_sources = sources or not all(question.tables or question.error for question in questions)
     shared = open_catalog(sources or [settings.db], settings, skipped.append) if needs_sources else {}
     catalogs = {tables: _catalog(tables, shared, folder, settings) for tables in {q.tables for q in questions}}
-    context_for(shared, settings)
     outcomes: list[Outcome] = []
     with Runtime(settings, reporter) as runtime:
         asker = Asker(runtime)

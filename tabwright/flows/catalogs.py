@@ -1,4 +1,4 @@
-"""From the paths that a user names to profiled tables. A file is read once, until it changes."""
+"""From the paths and frames that a user names to profiled tables. A file is read once, until it changes."""
 
 import glob
 import hashlib
@@ -7,11 +7,12 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -22,25 +23,27 @@ from tabwright.core.decoding import cleaned
 from tabwright.core.duck import is_duckdb, quoted, scratch
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.json_schema import spaced, unique_name
+from tabwright.core.privacy import private_folder
 from tabwright.core.settings import Settings
-from tabwright.readers.data.files import tables_of_file
+from tabwright.readers.data.files import tables_of_file, tables_of_frame
 from tabwright.readers.listing import find_files
 from tabwright.store.snapshot import tables_of_database
 
-VERSION = 2
+VERSION = 3
 """Raised with any change to the tables that a file gives."""
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx", ".xlsm")
 KEPT_SECONDS, OUTDATED_KEPT_SECONDS = 7 * 86_400, 3600
 _TABLES = TypeAdapter(list[DataTable])
 
 
-def open_catalog(sources: Sequence[str | Path], settings: Settings, skipped: Callable[[str], None]) -> Catalog:
+def open_catalog(sources: Sequence[Any], settings: Settings, skipped: Callable[[str], None]) -> Catalog:
     """A file that cannot be read is reported to `skipped`, unless no other is left."""
     catalog: Catalog = {}
     problems, taken = [], set[str]()
-    for path in dict.fromkeys(table_files(sources)):
+    frames = [pair for source in sources if isinstance(source, Mapping) for pair in source.items()]
+    for path, frame in [*dict.fromkeys(table_files(sources)).items(), *frames]:
         try:
-            tables = _cached(path, settings)
+            tables = _cached(path, settings) if frame is None else tables_of_frame(str(path), frame, settings.locale)
         except (DocumentError, OSError) as error:
             problems.append(cleaned(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}."))
             continue
@@ -55,8 +58,22 @@ def open_catalog(sources: Sequence[str | Path], settings: Settings, skipped: Cal
     return {name: replace(table, links=table.links or _links(table, catalog)) for name, table in catalog.items()}
 
 
-def table_files(sources: Sequence[str | Path]) -> Iterator[Path]:
-    for source in sources:
+def holds_documents(source: Any) -> bool:
+    """A folder with files, but no table among them."""
+    is_folder = isinstance(source, str | Path) and Path(source).expanduser().is_dir()
+    return is_folder and not any(table_files([source])) and bool(find_files([source]))
+
+
+def folder_for(key: object, settings: Settings) -> Path:
+    """A lasting folder in the cache, which is removed like a table's copy."""
+    folder = settings.cache.absolute() / f"tables-{VERSION}" / f"{_digest(key)}.documents"
+    private_folder(folder)
+    os.utime(folder)
+    return folder
+
+
+def table_files(sources: Sequence[Any]) -> Iterator[Path]:
+    for source in (source for source in sources if not isinstance(source, Mapping)):
         path = Path(source).expanduser()
         if path.is_dir():
             yield from (file for file in find_files([path]) if file.suffix.lower() in SUFFIXES)
@@ -116,11 +133,15 @@ def _links(table: DataTable, catalog: Catalog) -> tuple[Link, ...]:
         alike = [column.name for column in parent.columns] == [column.name for column in table.columns]
         if alike or (table.evidence and parent.evidence):
             continue
-        keys = [key for key in parent.columns if key.distinct == parent.rows and (key.is_text or key.whole)]
-        pairs = ((own, key) for key in keys for own in table.columns if _refers(own, key, parent))
+        keys = [key for key in _stored(parent) if key.distinct == parent.rows and (key.is_text or key.whole)]
+        pairs = ((own, key) for key in keys for own in _stored(table) if _refers(own, key, parent))
         if pair := next((pair for pair in pairs if _is_found(table, pair[0], parent, pair[1])), None):
             links.append(Link(parent.name, (pair[0].name,), (pair[1].name,)))
     return tuple(links)
+
+
+def _stored(table: DataTable) -> list[Profile]:
+    return [column for column in table.columns if column.derived is None]
 
 
 def _refers(own: Profile, key: Profile, parent: DataTable) -> bool:

@@ -26,11 +26,13 @@ from tabwright.flows.plan import sample
 from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Runtime, contained
 from tabwright.memory.recall import Recall
+from tabwright.modules import answering
 from tabwright.modules.plain import PlainCall
 from tabwright.modules.schema import InferSchema
 from tabwright.store.evaluations import Evaluations, Prediction
 
-STAGES = ("schema", "critique", "validate", "memory", "tables", "vision")
+DOCUMENT_STAGES = ("schema", "critique", "validate", "memory", "tables", "vision")
+STAGES = (*DOCUMENT_STAGES, *answering.STAGES)
 OPEN_REQUEST = "Extract the key information as tables"
 _UNSAFE_IN_NAME = re.compile(r"[^\w.-]|^\.")
 

@@ -38,7 +38,7 @@ from tabwright.learned.extractors import Learned
 from tabwright.learned.reading import Reading
 from tabwright.llm.journal import Journal
 from tabwright.memory.recall import Recall
-from tabwright.modules.schema import InferSchema
+from tabwright.modules.schema import FOR_QUESTION, InferSchema
 from tabwright.readers.collection import Collection
 from tabwright.store import database, fill_rates, reader, redo, sources, writer
 from tabwright.store.confidence import adopt_calibration
@@ -167,7 +167,8 @@ class _Extraction:
         with self.runtime.model().in_use():
             self.reporter.note("Inferring a schema from a sample of the documents")
             templates = self.recall.templates(request, texts)
-            source = InferSchema()(request, texts, templates).schema
+            wanted = FOR_QUESTION.format(request) if self.job.is_question else request
+            source = InferSchema()(wanted, texts, templates).schema
         if source in templates:
             self.reporter.note("The schema is a template from the memory; --no-memory infers a new one")
         schema = parse_schema(source, "The inferred schema")

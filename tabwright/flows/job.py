@@ -30,6 +30,8 @@ class Job:
     redo: Sequence[str] = ()
     confirm_prune: int = 0
     overwrite: bool = False
+    is_question: bool = False
+    """`ask` is a question that the tables are to answer."""
 
     def __post_init__(self) -> None:
         if (self.ask is None) == (self.schema is None) or (self.ask is not None and not self.ask.strip()):
@@ -47,7 +49,7 @@ class Job:
         """None for an open request."""
         if self.ask is None:
             return schema_from(self.schema)
-        named = schema_from_request(self.ask)
+        named = None if self.is_question else schema_from_request(self.ask)
         return parse_schema(named, "The request") if named else None
 
     def schema_in(self, connection: Connection, given: Schema | None) -> Schema | None:

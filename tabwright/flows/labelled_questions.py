@@ -1,7 +1,8 @@
 """A dataset of questions with their tables opened, and the queries that give their labelled answers."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,17 +11,13 @@ from tabwright.core.answer import Answer, Solved
 from tabwright.core.catalog import Catalog
 from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
-from tabwright.core.errors import UsageError
+from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.settings import Settings
+from tabwright.core.threads import in_parallel
 from tabwright.datasets.accuracy import is_right
 from tabwright.datasets.examples import split_file
 from tabwright.datasets.questions import Question, read_questions
-from tabwright.flows.asking import context_for, strict_catalog
-from tabwright.questions.as_pandas import as_pandas
-from tabwright.questions.as_sql import as_sql
-from tabwright.questions.readings import readings_of
-
-SEARCHED_READINGS = 5
+from tabwright.flows.asking import Asker, strict_catalog
 
 
 class Case(NamedTuple):
@@ -30,7 +27,7 @@ class Case(NamedTuple):
     @property
     def document(self) -> Document:
         """Its digest changes with the question and with its tables' files."""
-        parts = [self.question.text, *(table.file.parent.stem for table in self.catalog.values())]
+        parts = [self.question.after + self.question.text, *(table.file.parent.stem for table in self.catalog.values())]
         digest = hashlib.sha256("\n".join(parts).encode()).hexdigest()
         return Document(cleaned(str(self.question.id)), "", self.question.text, file_digest=digest)
 
@@ -76,22 +73,6 @@ class LabelledQuestions:
             self.notify(f"{len(train) - len(kept)} train questions are in the test split too and are left out")
         return self.cases(kept) if kept else []
 
-    def solved(self, cases: Sequence[Case]) -> Iterator[tuple[Catalog, Solved]]:
-        """Found without a language model. A wrong query gives the right yes or no too often to look past the first."""
-        for case in cases:
-            context = context_for(case.catalog, self.settings.model_copy(update={"engine": "sql"}))
-            readings = readings_of(case.question.text, case.catalog, context.conventions, context.embed)
-            for reading in readings[: 1 if case.question.type == "boolean" else SEARCHED_READINGS]:
-                sql = as_sql(reading.program, case.catalog)
-                if (
-                    not reading.ignored
-                    and (answer := context.attempt(sql, reading.type)).answer
-                    and case.accepts(answer)
-                ):
-                    code = {"sql": sql, "pandas": as_pandas(reading.program, case.catalog)}
-                    yield case.catalog, Solved(case.question.text, code)
-                    break
-
     def _catalog(self, tables: tuple[str, ...]) -> Catalog:
         if tables not in self._catalogs:
             files = [self.folder / name for name in tables]
@@ -99,3 +80,19 @@ class LabelledQuestions:
                 raise UsageError(f"the table {outside[0]} lies outside the dataset's folder")
             self._catalogs[tables] = strict_catalog(files, self.settings)
         return self._catalogs[tables]
+
+
+def solved(cases: Sequence[Case], asker: Asker) -> list[tuple[Case, Solved]]:
+    """Those for which the model writes a program that gives the label."""
+
+    def solve(case: Case) -> list[tuple[Case, Solved]]:
+        with suppress(DocumentError):
+            result = asker.module(case.question.text, asker.asking(case.catalog), case.question.after)
+            # A wrong program gives the right yes or no too often to look past the one that won.
+            for answer in [result.answer, *result.candidates * (case.question.type != "boolean")]:
+                if answer.answer not in (None, []) and case.accepts(answer):
+                    return [(case, Solved(result.answer.question, {asker.runtime.settings.engine: answer.code}))]
+        return []
+
+    with asker.runtime.model(with_server=False).in_use():
+        return [pair for own in in_parallel(solve, cases) for pair in own]

@@ -11,35 +11,35 @@ from tabwright.core.errors import UsageError
 from tabwright.core.settings import Settings
 from tabwright.datasets.report import write_answers_report
 from tabwright.datasets.summary import estimate, paired
-from tabwright.flows.asking import Asker, context_for
+from tabwright.flows.asking import Asker
 from tabwright.flows.evaluation import Trial, key_of, resumed, spending
 from tabwright.flows.labelled_questions import Case, LabelledQuestions
 from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.memory.recall import Recall
-from tabwright.modules.coding import PlainAnswer
-from tabwright.questions.readings import VERSION as READINGS_VERSION
+from tabwright.modules.answering import STAGES, PlainAnswer
 from tabwright.store.database import only_run
 from tabwright.store.evaluations import Predicted, Prediction
 
 
 def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
-    if trial.request or trial.bertscore or trial.judge or set(trial.without) - {"memory"}:
-        raise UsageError("--open, --ask, --bertscore, --judge and all stages but memory are for documents only.")
+    if trial.request or trial.bertscore or trial.judge or set(trial.without) - {"memory", *STAGES}:
+        raise UsageError(
+            f"Questions take no --open, --ask, --bertscore or --judge; --without takes memory, {', '.join(STAGES)}."
+        )
     dataset, store = LabelledQuestions(trial.dataset, settings, reporter.note), trial.store()
     questions = dataset.questions(trial.split)
     cases = {case.document.id: case for case in dataset.cases(questions, trial.limit)}
     for problem in dataset.problems:
         reporter.note(f"Label left out: {problem}")
-    context_for({}, settings)
-    remembers = settings.memory and not trial.baseline and not trial.without
+    remembers = settings.memory and not trial.baseline and "memory" not in trial.without
     recall = Recall(settings.model_copy(update={"memory": remembers}), reporter.note, (q.text for q in questions))
     with Runtime(settings, reporter) as runtime, only_run(store.file):
         rival = store.predicted(trial.compare) if trial.compare else None
-        asker = Asker(runtime, PlainAnswer() if trial.baseline else None, recall)
+        asker = Asker(runtime, PlainAnswer() if trial.baseline else None, recall, trial.without)
         memory = recall.solved_fingerprint(case.catalog for case in cases.values())
         recipe = fingerprint(
-            runtime.settings, [asker.module], None, READINGS_VERSION, settings.engine, settings.votes, memory
+            runtime.settings, [asker.module], None, sorted(trial.without), settings.engine, settings.votes, memory
         )
         name = trial.run_name(dataset.name, recipe, store)
 

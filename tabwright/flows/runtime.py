@@ -74,6 +74,7 @@ class Runtime:
             if settings.strategy not in ("auto", self._program.strategy):
                 raise UsageError(f"The program {settings.program} is for --strategy {self._program.strategy}.")
             self.strategy = self._program.strategy
+        self.preset: Strategy = (self._program and self._program.strategy) or settings.strategy
         self.conventions = conventions_of(settings.locale)
         self.learned = read_learned(settings.program)
         self.calibration = read_calibration(settings.program)
@@ -117,8 +118,7 @@ class Runtime:
 
     def pipeline(self, critique: bool = True, validate: bool = True) -> Pipeline:
         rounds = self.settings.rounds if critique else 0
-        preset = (self._program and self._program.strategy) or self.settings.strategy
-        return self.programmed(Pipeline(preset, rounds, validate))
+        return self.programmed(Pipeline(self.preset, rounds, validate))
 
     def programmed(self, module: Module) -> Module:
         if self._program:

@@ -20,7 +20,7 @@ from tabwright.datasets.questions import holds_questions
 from tabwright.datasets.reliability import marked_cells, reliability
 from tabwright.datasets.report import write_report
 from tabwright.datasets.summary import Scored, estimate, paired, scored, summarized
-from tabwright.flows.evaluation import Predictor, Trial, key_of, spending
+from tabwright.flows.evaluation import DOCUMENT_STAGES, Predictor, Trial, key_of, spending
 from tabwright.flows.question_scoring import evaluate_questions
 from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Reporter, Runtime
@@ -35,6 +35,8 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
         if trial.calibrate:
             raise UsageError(f"--calibrate takes labelled documents, and {trial.dataset} holds questions.")
         return evaluate_questions(trial, settings, reporter)
+    if others := [stage for stage in trial.without if stage not in DOCUMENT_STAGES]:
+        raise UsageError(f"--without {others[0]} is for questions, and {trial.dataset} holds documents.")
     if trial.bertscore:
         extras.require("torch", "--bertscore")
     dataset = Dataset(trial.dataset, settings.locale)

@@ -6,16 +6,19 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from tabwright.core.answer import Answer, Solved
 from tabwright.core.decoding import cleaned
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.extraction import Pattern
 from tabwright.core.settings import Settings
 from tabwright.datasets.examples import Dataset, Split
 from tabwright.datasets.questions import holds_questions
-from tabwright.flows.labelled_questions import LabelledQuestions
+from tabwright.flows.asking import Asker
+from tabwright.flows.labelled_questions import LabelledQuestions, solved
 from tabwright.flows.plan import SAMPLE_SIZE, sample
+from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.memory.bank import Bank
-from tabwright.memory.entries import Entry, example_entry, pattern_entry, question_entry, template_entry
+from tabwright.memory.entries import Entry, example_entry, pattern_entry, question_entry, question_scope, template_entry
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema
 from tabwright.readers.tabular import json_objects
@@ -40,6 +43,15 @@ def seed_memory(
     shared = (memory.share(ids, None) if ids else 0) + (memory.share(None, unshared_of) if unshared_of else 0)
     added = memory.add(entries)
     return {"added": added + shared, "merged": len(entries) - added, "problems": problems}
+
+
+def accept(answer: Answer, settings: Settings) -> dict[str, Any]:
+    """Remember an answer's code as an example for questions about the same tables."""
+    if answer.answer is None or not answer.code or not answer._scope:
+        raise UsageError("There is no answer to accept.")
+    engine, scope, question = answer._scope
+    added = Bank(settings).add([question_entry(scope, Solved(question, {engine: answer.code}), "accepted")])
+    return {"added": added, "merged": 1 - added, "problems": []}
 
 
 def _read(sources: list[Path], settings: Settings, notify: Callable[[str], None]) -> tuple[list[Entry], list[str]]:
@@ -73,7 +85,10 @@ def _entries(path: Path, settings: Settings, problems: list[str], notify: Callab
         labelled = LabelledQuestions(path, settings, notify)
         examples = labelled.training()
         problems += labelled.problems
-        yield from (question_entry(catalog, solved, name) for catalog, solved in labelled.solved(examples))
+        with Runtime(settings, Reporter()) as runtime:
+            found = solved(examples, Asker(runtime))
+        notify(f"The model solved {len(found):,} of {len(examples):,} questions")
+        yield from (question_entry(question_scope(case.catalog), own, name) for case, own in found)
     elif path.is_dir():
         with Parsers(settings) as parsers:
             yield from _of_dataset(Dataset(path, settings.locale), parsers, problems, notify)

@@ -18,15 +18,15 @@ from tabwright.datasets.cells import Labels
 from tabwright.datasets.examples import Dataset
 from tabwright.datasets.metrics import exact
 from tabwright.datasets.summary import Scored, scored
-from tabwright.flows.asking import Asker, context_for
+from tabwright.flows.asking import Asker
 from tabwright.flows.extractor import Extractor
-from tabwright.flows.labelled_questions import LabelledQuestions
+from tabwright.flows.labelled_questions import LabelledQuestions, solved
 from tabwright.flows.runtime import Runtime
-from tabwright.modules.choosing import brief
+from tabwright.memory.recall import Recall
 from tabwright.modules.labelled import LabelledText
 from tabwright.modules.teaching import taught
 
-DEMONSTRATIONS = 4
+DEMONSTRATIONS, MOST_SOLVED = 4, 12
 Item = TypeVar("Item")
 
 
@@ -100,27 +100,26 @@ class QuestionSubject:
         self._train, validation = _parts(shuffled, held_out, folder, self._dataset.problems, runtime)
         self.name, self.validation = self._dataset.name, [case.document for case in validation]
         self.train = [(case.question.text, case.question.answer) for case in self._train]
-        self._asker = Asker(runtime)
+        self._asker = Asker(
+            runtime, recall=Recall(runtime.settings.model_copy(update={"memory": False}), runtime.reporter.note)
+        )
 
     def start(self) -> dspy.Module:
         return self._asker.module
 
     def taught(self, start: Any) -> dspy.Module:
-        found = list(self._dataset.solved(self._train))
-        by_type = {self._cases[solved.question].question.type: (catalog, solved) for catalog, solved in found}
-        module, engine = start.deepcopy(), self.runtime.settings.engine
-        for catalog, solved in islice(by_type.values(), DEMONSTRATIONS):
-            if self.runtime.strategy == "narrow":
-                module.write.demos.append(
-                    dspy.Example(question=solved.question, query=brief(solved.code["sql"], catalog))
-                )
-            else:
-                module.code.demos.append(dspy.Example(question=solved.question, code=solved.code[engine]))
+        found = solved(self._train[:MOST_SOLVED], self._asker)
+        module = start.deepcopy()
+        for case, own in islice({case.question.type: (case, own) for case, own in found}.values(), DEMONSTRATIONS):
+            runner = self._asker.asking(case.catalog).runner
+            module.code.demos.append(
+                dspy.Example(question=own.question, code=runner.as_written(own.code[runner.engine]))
+            )
         return module
 
     def run(self, module: dspy.Module, text: str) -> dspy.Prediction:
         case = self._cases[text]
-        return module(text, context_for(case.catalog, self.runtime.settings))
+        return module(text, self._asker.asking(case.catalog), case.question.after)
 
     def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
         answer = prediction.answer

@@ -21,6 +21,7 @@ class Reply(Sequence):
     id: int = 0
     room: int = 0
     temperature: float = 0
+    seed: int = 0
     matcher: LLMatcher | None = None
     null_above: float | None = None
     """A value is null where the model's probability of that is above this, whatever its likeliest token."""
@@ -44,10 +45,9 @@ class Decoder:
         self._may_be_null = tokenizer.matching(rb" ?(n|$)")
         self._closes = tokenizer.matching(rb'"')
         self._answers = [tokenizer.matching(rb"(?i)(yes|true)$"), tokenizer.matching(rb"(?i)(no|false)$")]
-        self._random = np.random.default_rng(0)
 
-    def begin(self, number: int, prompt: list[int], room: int, temperature: float, shape: Any) -> Reply:
-        reply = Reply(prompt, id=number, room=room, temperature=temperature)
+    def begin(self, number: int, prompt: list[int], room: int, temperature: float, shape: Any, seed: int = 0) -> Reply:
+        reply = Reply(prompt, id=number, room=room, temperature=temperature, seed=seed)
         if shape:
             reply.matcher = LLMatcher(self._tokenizer.guidance, grammar_for(shape), log_level=0, limits=_LIMITS)
             reply.null_above = shape.get("x-null-above")
@@ -69,7 +69,11 @@ class Decoder:
             is_null = null > reply.null_above
             allowed = allowed & (self._says_null if is_null else ~self._may_be_null)
             chance = null if is_null else 1 - null
-        noisy = scores / reply.temperature + self._random.gumbel(size=size) if reply.temperature else scores
+        noisy = scores
+        if reply.temperature:
+            noisy = scores / reply.temperature + np.random.default_rng([reply.seed, len(reply.tokens)]).gumbel(
+                size=size
+            )
         token = int(np.where(allowed, noisy, -np.inf).argmax())
         if token == self._tokenizer.guidance.eos_token:
             reply.ended = True

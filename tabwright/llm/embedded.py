@@ -7,6 +7,7 @@ import json
 import subprocess
 import tempfile
 import threading
+from collections import Counter
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,7 @@ class EmbeddedEngine:
         self.reused = 0
         self._saved = saved
         context = min(config_of(folder).get("max_position_embeddings", CONTEXT_TOKENS), CONTEXT_TOKENS)
-        self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True).preset("narrow")
+        self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, votes=5).preset("narrow")
         command = [*WORKER, "serve", str(folder), str(context)]
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(
@@ -41,6 +42,7 @@ class EmbeddedEngine:
         self._ids = itertools.count()
         self._pending: dict[int, Future[dict[str, Any]]] = {}
         self._asked: dict[bytes, Future[dict[str, Any]]] = {}
+        self._samples = Counter[int]()
         self._failure: TabwrightError | None = None
         self._listener = threading.Thread(target=self._listen, daemon=True)
         self._listener.start()
@@ -82,14 +84,17 @@ class EmbeddedEngine:
                     stream.close()
 
     def _ask(self, request: dict[str, Any]) -> tuple[dict[str, Any], bool]:
-        """Greedy decoding is repeatable, so a question that a collection keeps raising is answered once."""
-        digest = hashlib.sha256(json.dumps(request).encode()).digest()
-        saved = None if request["temperature"] else self._saved
+        """Decoding is repeatable, so a question that a collection keeps raising is answered once."""
+        if request["temperature"]:
+            with self._lock:  # Each sample of a request has the next seed.
+                self._samples[key := hash(json.dumps(request))] += 1
+                request = request | {"seed": self._samples[key]}
+        digest, saved = hashlib.sha256(json.dumps(request).encode()).digest(), self._saved
         known = saved.get(digest) if saved else None
         with self._lock:
             if self._failure:
                 raise self._failure
-            earlier = None if request["temperature"] else self._asked.get(digest)
+            earlier = self._asked.get(digest)
             if earlier is None:
                 number = next(self._ids)
                 future = self._asked[digest] = Future()

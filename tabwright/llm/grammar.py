@@ -2,7 +2,7 @@
 
 Its own translation knows no spans, and allows endless white space, in which a small model gets stuck. A string with
 `x-span` can only be a run of whole words of the schema's `x-document`, or for a date also YYYY-MM-DD. An object
-without `required` takes its keys in any order.
+without `required` takes its keys in any order. A reply that is one string may bring its own rules in `x-grammar`.
 """
 
 import json
@@ -35,6 +35,8 @@ def grammar_for(schema: dict[str, Any]) -> str:
     def body(node: dict[str, Any]) -> str:
         if "enum" in node or "const" in node:
             return " | ".join(_json(_json(option)) for option in node.get("enum") or [node["const"]])
+        if "x-grammar" in node:
+            return r'"\"" top "\""'
         if "$ref" in node:
             return body(schema["$defs"][node["$ref"].rpartition("/")[2]])
         if "anyOf" in node:
@@ -64,7 +66,7 @@ def grammar_for(schema: dict[str, Any]) -> str:
         lines += (f"WORDS{at}: %regex {_json({'substring_chunks': own})}" for at, own in enumerate(cases))
         either = " | ".join(f"WORDS{at}" for at in range(len(cases)))
         lines.append(rf'SPAN: "\"" (({either}) & /[^ ](.*[^ ])?/) "\""')
-    return "\n".join(lines) + _BASICS
+    return "\n".join([*lines, schema.get("x-grammar", "")]) + _BASICS
 
 
 def _lower(word: str) -> str:

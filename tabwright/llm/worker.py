@@ -32,7 +32,9 @@ class Server:
             if room < min(request["max_tokens"], LEAST_ROOM):
                 self._send(id=request["id"], overflow=f"a prompt of {len(prompt)} tokens is too long for the model")
                 return
-            reply = self._decoder.begin(request["id"], prompt, room, request["temperature"], request["shape"])
+            reply = self._decoder.begin(
+                request["id"], prompt, room, request["temperature"], request["shape"], request.get("seed", 0)
+            )
         except Exception as error:  # A chat template can raise anything.
             self._send(id=request["id"], error=str(error).strip().rpartition("\n")[2] or type(error).__name__)
             return

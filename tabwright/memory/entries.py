@@ -60,13 +60,15 @@ def example_scope(schema: Schema) -> str:
     return _digest(sorted([table.path, column.path] for table in schema.tables for column in table.columns))
 
 
-def question_entry(catalog: Catalog, solved: Solved, source: str) -> Entry:
-    return Entry("question", question_scope(catalog), solved.question, solved._asdict(), _digest(solved.code), source)
+def question_entry(scope: str, solved: Solved, source: str) -> Entry:
+    return Entry("question", scope, solved.question, solved._asdict(), _digest(solved.code), source)
 
 
 def question_scope(catalog: Catalog) -> str:
     """Code runs only on tables of the same names and columns."""
-    return _digest(sorted([name, column.name] for name, table in catalog.items() for column in table.columns))
+    return _digest(
+        sorted([name, c.name] for name, table in catalog.items() for c in table.columns if c.derived is None)
+    )
 
 
 def _digest(value: Any) -> str:

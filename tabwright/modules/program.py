@@ -11,12 +11,12 @@ from pydantic import BaseModel
 from tabwright.core.errors import UsageError
 from tabwright.core.files import write_files
 from tabwright.core.saved import read_saved
+from tabwright.modules.plan import TYPE_WORDS
 
 FORMAT_VERSION = 2
 FILE = "program.json"
-# Of format 1's predictors for extraction, these have a successor under the same name.
-_STILL_NAMED = ("extract.read_record", "validate.choose")
-_EXTRACTING = ("extract.", "validate.", "critique.", "form.", "executor.")
+# Of format 1's predictors, these have a successor under the same name.
+_STILL_NAMED = ("extract.read_record", "validate.choose", "code", "debug")
 
 
 class Prompt(BaseModel):
@@ -71,13 +71,20 @@ def read_program(folder: Path) -> Program:
 
 
 def _from_format_1(program: Program, origin: Path) -> Program:
-    """Its `read_rows` read one table at a time, where `read_record` now reads them all."""
+    """Its `read_rows` read one table at a time, where `read_record` now reads them all. `write` is `code`."""
     old = program.predictors
-    kept = {name: prompt for name, prompt in old.items() if name in _STILL_NAMED or not name.startswith(_EXTRACTING)}
+    kept = {name: prompt for name, prompt in old.items() if name in _STILL_NAMED}
     if rows := old.get("extract.read_rows"):
         demos = [_as_record(demo) for demo in rows.demos if isinstance(demo.get("rows"), list)]
         kept.setdefault("extract.read_record", rows.model_copy(update={"output": "record", "demos": demos}))
-    if left := sorted(old.keys() - kept.keys() - {"extract.read_rows"}):
+    if write := old.get("write"):
+        demos = [{"question": demo.get("question"), "code": demo["query"]} for demo in write.demos if "query" in demo]
+        kept["code"] = Prompt(inputs=["question"], output="code", instructions=write.instructions, demos=demos)
+    if plan := old.get("plan"):
+        plans = ((demo, {"columns": [], "type": TYPE_WORDS.get(demo.get("answer_type", ""))}) for demo in plan.demos)
+        demos = [demo | {"plan": more | demo["plan"]} for demo, more in plans if isinstance(demo.get("plan"), dict)]
+        kept["planner.plan"] = plan.model_copy(update={"inputs": ["tables", "question"], "demos": demos})
+    if left := sorted(old.keys() - kept.keys() - {"extract.read_rows", "write", "plan"}):
         logging.getLogger("tabwright").warning(
             "The program %s has prompts that are no longer used: %s. Optimize again to replace them.",
             origin,

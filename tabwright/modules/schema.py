@@ -27,6 +27,7 @@ SHORTEST_SAMPLE = 800
 MOST_THINGS, MOST_FACTS = 4, 14
 WITH_ROWS = 1 / 3  # The share of the samples in which a kind of thing must repeat to get a table.
 OWN = ""
+FOR_QUESTION = "What this text is called or about, and its facts that help to answer, over many such texts: {}"
 Tables = dict[str, dict[str, list[str]]]
 """The values that were noted, by kind of thing and attribute. The document's own are under `OWN`."""
 

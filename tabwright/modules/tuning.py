@@ -55,7 +55,7 @@ class Tuning:
 
     @property
     def teacher_settings(self) -> dict[str, Any]:
-        return {"lm": self.teacher.lm, "adapter": self.teacher.adapter}
+        return {"lm": self.teacher.lm, "adapter": self.teacher.adapter, "profile": self.teacher.profile}
 
     def parts(self, held_out: int) -> dict[str, list[dspy.Example]]:
         """An optimizer chooses by examples of its own, so that the validation split stays unseen."""

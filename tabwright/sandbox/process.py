@@ -56,17 +56,19 @@ def pandas_result(request: dict[str, Any]) -> dict[str, Any]:
     exec(compile(request["code"], "<code>", "exec"), names)
     if "answer" not in names:
         raise ValueError("the code sets no variable `answer`")
-    return {"rows": rows_of(names["answer"], request["rows"])}
+    return table_of(names["answer"], request["rows"])
 
 
-def rows_of(answer: Any, most: int) -> Any:
+def table_of(answer: Any, most: int) -> dict[str, Any]:
     import pandas
 
     if isinstance(answer, pandas.DataFrame):
-        return answer.head(most).astype(object).to_numpy().tolist()
+        answer = answer.head(most).reset_index(drop=not any(answer.index.names))
+        return {"header": list(answer.columns), "rows": answer.astype(object).to_numpy().tolist()}
     if isinstance(answer, dict):
-        return list(answer.items())[:most]
-    return [[item] for item in (islice(answer, most) if pandas.api.types.is_list_like(answer) else [answer])]
+        return {"header": ["label", "answer"], "rows": list(answer.items())[:most]}
+    items = islice(answer, most) if pandas.api.types.is_list_like(answer) else [answer]
+    return {"header": ["answer"], "rows": [[item] for item in items]}
 
 
 def plain(value: Any) -> Any:

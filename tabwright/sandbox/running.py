@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tabwright.core.answer import CodeError, Engine, Rows
+from tabwright.core.answer import CodeError, Engine, Table
 from tabwright.core.catalog import Catalog
 from tabwright.core.duck import quoted
 from tabwright.core.errors import UsageError
@@ -35,18 +35,18 @@ Tables = dict[str, dict[str, list[str | None]]]
 
 def run(
     code: str, engine: Engine, catalog: Catalog, used: Collection[str], seconds: float, first_rows: bool = False
-) -> Rows:
+) -> Table:
     """The code gets only the tables `used`. With `first_rows`, a result that is too long is cut and not refused."""
     tables = [table for name, table in catalog.items() if name in used]
     request: dict[str, Any] = {
-        "tables": [(f"CREATE VIEW {quoted(table.name)} AS {table.select}", []) for table in tables],
+        "tables": [(f"CREATE VIEW {quoted(table.name)} AS {table.select_for(code)}", []) for table in tables],
         "frames": {table.name: f"FROM {quoted(table.name)}" for table in tables},
         "files": [str(path) for table in tables for path in (table.file, table.file.resolve())],
     }
-    rows: Rows = _reply(code, engine, request, MOST_ROWS + 1, seconds)["rows"]
-    if len(rows) > MOST_ROWS and not first_rows:
+    reply = _reply(code, engine, request, MOST_ROWS + 1, seconds)
+    if len(reply["rows"]) > MOST_ROWS and not first_rows:
         raise CodeError(f"the result has more than {MOST_ROWS:,} rows")
-    return rows[:MOST_ROWS]
+    return Table(list(map(str, reply["header"])), reply["rows"][:MOST_ROWS])
 
 
 def select(query: str, tables: Tables, seconds: float = SECONDS) -> list[list[str | None]]:
@@ -82,7 +82,7 @@ def _reply(code: str, engine: Engine, data: dict[str, Any], rows: int, seconds: 
         output = _output(request | {"libraries": _libraries(), "readable": _readable()}, folder, seconds)
     try:
         reply = dict(json.loads(output.decode(errors="replace")))
-        if not ({"error", "unconfined"} & set(reply) or all(isinstance(row, list) and row for row in reply["rows"])):
+        if not ({"error", "unconfined"} & set(reply) or _is_table(reply["header"], reply["rows"])):
             raise ValueError
     except (ValueError, TypeError, KeyError, RecursionError):
         raise CodeError("it ended without a result, or took too much time or memory") from None
@@ -91,6 +91,10 @@ def _reply(code: str, engine: Engine, data: dict[str, Any], rows: int, seconds: 
     if "rows" not in reply:
         raise CodeError(" ".join(str(reply.get("error") or reply.get("unconfined")).split())[:400])
     return reply
+
+
+def _is_table(header: Any, rows: Any) -> bool:
+    return bool(header) and all(isinstance(row, list) and len(row) == len(header) for row in [header, *rows])
 
 
 def _output(request: dict[str, Any], folder: str, seconds: float) -> bytes:

@@ -67,11 +67,11 @@ def export_database(
         for target, read in zip(targets, tables.values(), strict=False):
             with replacing(target) as path:
                 if form == "xlsx":
-                    _write_workbook(tables, path)
+                    write_workbook(tables, path)
                 elif form == "jsonl":
                     _write_jsonl(records(connection, schema), path)
                 else:
-                    (_write_csv if form == "csv" else _write_parquet)(read(), path)
+                    (write_csv if form == "csv" else write_parquet)(read(), path)
         return targets
 
 
@@ -119,13 +119,13 @@ def _rows(batches: pyarrow.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
-def _write_parquet(batches: pyarrow.RecordBatchReader, path: Path) -> None:
+def write_parquet(batches: pyarrow.RecordBatchReader, path: Path) -> None:
     with pyarrow.parquet.ParquetWriter(path, batches.schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
 
 
-def _write_csv(batches: pyarrow.RecordBatchReader, path: Path) -> None:
+def write_csv(batches: pyarrow.RecordBatchReader, path: Path) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(_csv_cell, batches.schema.names))
@@ -144,7 +144,7 @@ def _write_jsonl(lines: Iterator[dict[str, Any]], path: Path) -> None:
             file.write(orjson.dumps(line, default=lambda value: orjson.Fragment(str(as_text(value)))) + b"\n")
 
 
-def _write_workbook(tables: Tables, path: Path) -> None:
+def write_workbook(tables: Tables, path: Path) -> None:
     import xlsxwriter
 
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as workbook:

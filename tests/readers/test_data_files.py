@@ -96,14 +96,14 @@ def test_what_could_be_misread_is_said_and_the_locale_settles_it():
     content = 'day,size,count\n03/04/2026,"1,234",1\n' + "".join(f"01/02/2026,5,{n}\n" for n in (2, 3, 4, "lots"))
     table, rows = read(content)
     assert rows[0] == (date(2026, 3, 4), 1234, 1)
-    assert ["--locale" in column.note for column in table.columns] == [True, True, False]
+    assert [column.doubts[0].kind for column in table.columns[:3]] == ["day_first", "decimal_comma", "words"]
     assert "'lots'" in table.columns[2].note
     assert read(content, locale="de_DE")[1][0] == (date(2026, 4, 3), 1.234, 1)
 
 
 def test_dates_saved_as_serial_numbers_are_pointed_out():
     table, _ = read("order_date,pay\n46460,46460\n46461,46461\n")
-    assert ["a spreadsheet's dates" in (column.note or "") for column in table.columns] == [True, False]
+    assert ["a spreadsheet's dates" in (column.note or "") for column in table.columns[:2]] == [True, False]
 
 
 def test_a_file_is_profiled_once_until_it_changes(monkeypatch):

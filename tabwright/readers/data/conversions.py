@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tabwright.checks.dates import YEARS_AHEAD, Date, dates_in, shows_day_first
 from tabwright.checks.numbers import Number, find_numbers, outermost, uses_decimal_comma
 from tabwright.checks.origin import Origin
-from tabwright.core.catalog import ColumnKind
+from tabwright.core.catalog import ColumnKind, Doubt
 from tabwright.core.conventions import Conventions
 from tabwright.core.duck import literal
 from tabwright.core.span import Span
@@ -37,6 +37,7 @@ class Conversion(NamedTuple):
     kind: ColumnKind
     sql: str
     note: str | None = None
+    doubts: tuple[Doubt, ...] = ()
 
 
 class _Quantity(NamedTuple):
@@ -79,8 +80,9 @@ def conversion(
     if len(found) < MOSTLY * len(sample) or len(units - {""}) > 1 or is_lettered or any(map(_CODE.fullmatch, texts)):
         return None
     either = next((number.digits for number, _ in found if number.is_ambiguous and comma is None), None)
-    note = either and f"{either} is read with a decimal point; set --locale if not"
-    return Conversion("number", _numbers(text, examples, bool(comma), units, origin), note)
+    cause = f"{either} can be read with a decimal point or a decimal comma; set --locale"
+    doubts = (Doubt("decimal_comma", _numbers(text, examples, True, units, origin), cause),) if either else ()
+    return Conversion("number", _numbers(text, examples, bool(comma), units, origin), doubts=doubts)
 
 
 def _quantity(text: str, origin: Origin) -> _Quantity | None:
@@ -151,7 +153,9 @@ def _dates(text: str, examples: Examples, day_first: bool | None, year_first: bo
             moments[key] = _moment(text, example, written, order)
     iso = f"regexp_full_match({text}, {literal(_ISO)})"
     sql = f"CASE WHEN {iso} THEN TRY_CAST({text} AS TIMESTAMPTZ)::TIMESTAMP ELSE {_by_form(form, moments)} END"
-    return Conversion("date", sql, "dates are read with the month first; set --locale if not" if unsure else None)
+    cause = "its dates can be read with the day first or the month first; set --locale"
+    doubts = (Doubt("day_first", _dates(text, examples, True, year_first).sql, cause),) if unsure else ()
+    return Conversion("date", sql, doubts=doubts)
 
 
 def _moment(text: str, example: str, written: Date, order: str) -> str:

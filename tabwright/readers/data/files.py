@@ -1,16 +1,22 @@
 """The tables of a Parquet, CSV or spreadsheet file, laid out in a folder."""
 
 import re
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import duckdb
+import pandas
+import pyarrow
 
 from tabwright.checks.words import keys
 from tabwright.core.catalog import DataTable
-from tabwright.core.conventions import Conventions
+from tabwright.core.conventions import Conventions, conventions_of
 from tabwright.core.duck import scratch
-from tabwright.core.errors import DocumentError
+from tabwright.core.errors import DocumentError, UsageError
 from tabwright.readers.data import grids
 from tabwright.readers.data.profiling import profiles_of
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
@@ -27,6 +33,26 @@ def tables_of_file(path: Path, folder: Path, conventions: Conventions, encoding:
     if not tables:
         raise DocumentError("it is empty")
     return [table for table in tables if table.rows] or tables[:1]
+
+
+def tables_of_frame(name: str, frame: Any, locale: str | None) -> list[DataTable]:
+    """A pandas, Polars or Arrow table. Its copy is in a temporary folder, which lasts as long as its columns."""
+    is_pandas = hasattr(frame, "reset_index")
+    if not is_pandas and not hasattr(frame, "__arrow_c_stream__"):
+        raise UsageError(f"A source is a path, or a pandas, Polars or Arrow table, not a {type(frame).__name__}.")
+    folder = Path(tempfile.mkdtemp(prefix="tabwright-"))
+    try:
+        with scratch() as connection:
+            own = frame.reset_index(drop=not any(frame.index.names)) if is_pandas else pyarrow.table(frame)
+            relation = connection.from_df(pandas.DataFrame(own)) if is_pandas else connection.from_arrow(own)
+            relation.write_parquet(str(folder / "0.parquet"))
+            profiles = profiles_of(connection, folder / "0.parquet", None, conventions_of(locale))
+    except (duckdb.Error, ValueError) as error:
+        shutil.rmtree(folder)
+        raise DocumentError(str(error).splitlines()[0]) from None
+    table = DataTable(plain_name(name), name, folder / "0.parquet", *profiles)
+    weakref.finalize(table.columns[0], shutil.rmtree, folder, True)
+    return [table]
 
 
 def plain_name(title: str) -> str:

@@ -146,5 +146,5 @@ def _is_remark(text: str, is_apart: bool, columns: int) -> bool:
 def _is_total(row: Row) -> bool:
     first = next(cell for cell in row if cell)
     return bool(_TOTAL.fullmatch(first)) and all(
-        cell is first or not cell or re.fullmatch(r"\W*[A-Z]{0,3}\W*\d[\d\W]*[A-Za-z]{0,3}", cell) for cell in row
+        cell == first or not cell or re.fullmatch(r"\W*[A-Z]{0,3}\W*\d[\d\W]*[A-Za-z]{0,3}", cell) for cell in row
     )

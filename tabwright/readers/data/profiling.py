@@ -6,11 +6,12 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tabwright.core.catalog import ColumnKind, Profile, parquet
+from tabwright.core.catalog import ColumnKind, Doubt, Profile, parquet
 from tabwright.core.conventions import Conventions, agreed
 from tabwright.core.duck import Connection, literal, quoted
 from tabwright.core.json_schema import spaced, unique_name
 from tabwright.readers.data.conversions import FAILED, MISSING, MOSTLY, Conversion, conventions_in, conversion
+from tabwright.readers.data.views import NUMBER, views_of, without_remarks
 
 SAMPLE_ROWS, SAMPLE_VALUES = 100_000, 1000
 MOST_FORMS = 2000
@@ -32,22 +33,39 @@ def profiles_of(
     stored = [row[:2] for row in connection.execute(f"DESCRIBE FROM {table}").fetchall()]
     texts = {name: f"nullif(trim({quoted(name)}), '')" for name, kind in stored if given and kind == "VARCHAR"}
     samples = {name: _sample(connection, table, text) for name, text in texts.items()}
-    shown_by = {name: conventions_in(sample) for name, sample in samples.items()}
-    fallbacks = [given or Conventions(), agreed(list(shown_by.values())), guess or Conventions()]
+    fallbacks = [given or Conventions(), agreed(list(map(conventions_in, samples.values()))), guess or Conventions()]
     profiles, taken = [], set[str]()
+    views: list[tuple[str, str, str, Conversion]] = []
+
+    def converted(text: str, sample: list[str], least: float = MOSTLY) -> Conversion | None:
+        numeric = sample if least == MOSTLY else [own for own in sample if re.search(r"\d", own)]
+        examples = partial(_examples, connection, table, text)
+        found = conversion(text, numeric, [conventions_in(sample), *fallbacks], examples)
+        return found and _checked(connection, table, text, found, least)
+
     for at, (name, kind) in enumerate(stored):
         shown = " ".join((names[at] if names else name).split())
-        read, converted = _native(quoted(name), kind), None
-        if name in texts:
-            read = Conversion("text", texts[name])
-            examples = partial(_examples, connection, table, texts[name])
-            converted = conversion(texts[name], samples[name], [shown_by[name], *fallbacks], examples)
-            converted = converted and _checked(connection, table, texts[name], converted)
-        profile = _profile(connection, table, rows, converted or read)
+        read = _native(quoted(name), kind)
+        if text := texts.get(name):
+            bare = without_remarks(text, samples[name])
+            sample = samples[name] if bare == text else _sample(connection, table, bare)
+            read = converted(bare, sample) or Conversion("text", text)
+        profile = _profile(connection, table, rows, read)
         if shown or profile.missing < rows:
             title = unique_name(shown or f"column_{at + 1}", taken)
             note = profile.note or (SERIAL_DATES if _are_serial_dates(title, profile) else None)
             profiles.append(replace(profile, name=title, note=note))
+            if text and read.note:
+                views.append((title, "text", "as it is written", Conversion("text", text)))
+            for ending, about, inner in views_of(text, samples[name]) if text and read.kind == "text" else ():
+                if view := converted(inner, _sample(connection, table, inner), 0.5):
+                    views.append((title, ending, about, view))
+    for title, ending, about, view in views:
+        name, profile = unique_name(f"{title} {ending}", taken), _profile(connection, table, rows, view)
+        profiles.append(replace(profile, name=name, description=f"{title}: {about}", derived=title))
+    if given:
+        order = Profile(unique_name("row_no", taken), "number", "file_row_number + 1", rows, whole=True, derived="")
+        profiles.append(replace(order, description="the order of the rows"))
     return rows, tuple(profiles)
 
 
@@ -86,18 +104,30 @@ def _examples(connection: Connection, table: str, text: str, form: str) -> dict[
     return dict(connection.execute(f"{forms} ORDER BY count(*) DESC, 1 LIMIT {MOST_FORMS}").fetchall())
 
 
-def _checked(connection: Connection, table: str, text: str, converted: Conversion) -> Conversion | None:
-    """The sample proposed it, and the whole column must bear it out."""
-    stated = f"lower(t) NOT IN ({', '.join(map(literal, MISSING))})"
-    [(count, read, unread, example)] = connection.execute(
-        f"SELECT count(*) FILTER (NOT regexp_full_match(t, {literal(FAILED)})), count(v), "
-        f"count(*) FILTER (v IS NULL), min(t) FILTER (v IS NULL) "
-        f"FROM (SELECT {text} AS t, {converted.sql} AS v FROM {table}) WHERE {stated}"
+def _checked(connection: Connection, table: str, text: str, converted: Conversion, least: float) -> Conversion | None:
+    """The sample proposed it, and the whole column must bear it out. What it cannot read may have been a value."""
+    sql, stated = converted.sql, f"lower({text}) NOT IN ({', '.join(map(literal, MISSING))})"
+    [(count, read, unread, figure, word, usual)] = connection.execute(
+        f"SELECT count(*) FILTER (NOT regexp_full_match(t, {literal(FAILED)})), count(v), count(*) FILTER (v IS NULL), "
+        "min(t) FILTER (v IS NULL AND regexp_matches(t, '\\d')), min(t) FILTER (v IS NULL), max(v)::VARCHAR "
+        f"FROM (SELECT {text} AS t, {sql} AS v FROM {table} WHERE {stated})"
     ).fetchall()
-    if read < MOSTLY * count:
+    if read < least * count or not read:
         return None
-    lost = f"values that are no {converted.kind} are left out: {unread:,}, such as {example[:30]!r}" if unread else ""
-    return converted._replace(note="; ".join(filter(None, (converted.note, lost))) or None)
+    if not unread:
+        return converted
+    inner = {
+        "number": f"TRY_CAST(replace(regexp_extract({text}, {literal(NUMBER)}), ',', '') AS DOUBLE)",
+        "date": f"coalesce(try(make_date(regexp_extract({text}, '\\d{{4}}')::INT, 7, 1)), {literal(usual)})",
+    }
+    note = f"values that are no {converted.kind}: {unread:,}, such as {(figure or word)[:30]!r}"
+    cause, doubts = f"the answer depends on {note}; mend them, or leave them blank", list(converted.doubts)
+    if figure and converted.kind in inner:
+        other = f"CASE WHEN {stated} AND regexp_matches({text}, '\\d') THEN {inner[converted.kind]} END"
+        doubts.append(Doubt("digits", f"coalesce({sql}, {other})", cause))
+    if converted.kind == "number":
+        doubts.append(Doubt("words", f"coalesce({sql}, CASE WHEN {stated} THEN {float(usual) or 1} END)", cause))
+    return converted._replace(note=note, doubts=tuple(doubts))
 
 
 def _profile(connection: Connection, table: str, rows: int, read: Conversion) -> Profile:
@@ -120,7 +150,7 @@ def _profile(connection: Connection, table: str, rows: int, read: Conversion) ->
     kind = _text_kind(values, distinct, filled) if read.kind == "text" else read.kind
     missing = max(rows - filled, 0) if kind != "list" else 0
     kept = tuple(value for value in values if len(value) <= LONGEST_VALUE)
-    return Profile("", kind, sql, distinct, missing, low, high, bool(whole), kept, note=read.note)
+    return Profile("", kind, sql, distinct, missing, low, high, bool(whole), kept, note=read.note, doubts=read.doubts)
 
 
 def _text_kind(values: list[str], distinct: int, filled: int) -> ColumnKind:

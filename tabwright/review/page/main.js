@@ -133,11 +133,12 @@ byId("asking").onsubmit = async (event) => {
   show("Working on it…");
   try {
     await new Promise(afterSaving);
-    const { answer, labels, code, sources, reason, notes = [] } = await post("ask", { question: byId("question").value });
-    const values = [answer].flat().map((value, at) => (labels ? `${labels[at]}: ${value}` : value));
+    const { answer, type, labels, code, sources, reason, summary, notes = [] } = await post("ask", { question: byId("question").value });
+    const shown = (value) => (type === "table" && value ? `(${Object.values(value).join(", ")})` : value);
+    const values = [answer].flat().map((value, at) => (labels ? `${labels[at]}: ${value}` : shown(value)));
     show(
       element("strong", {}, answer == null ? "No answer" : values.join(", ") || "None"),
-      ...[reason, ...notes].filter(Boolean).map((text) => element("p", {}, text)),
+      ...[reason, summary, ...notes].filter(Boolean).map((text) => element("p", {}, text)),
       element("pre", {}, code),
     );
     state.sources = sources.filter((source) => source.document != null);

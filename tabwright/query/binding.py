@@ -1,0 +1,108 @@
+"""Tie a query's columns to their tables, and mend the joins that the tables' links settle."""
+
+from collections.abc import Iterator
+
+from sqlglot import exp
+from sqlglot.optimizer.scope import Scope, traverse_scope
+
+from tabwright.core.answer import CodeError
+from tabwright.core.catalog import Catalog, DataTable, Link, Profile
+
+
+def tables_in(scope: Scope, catalog: Catalog) -> dict[str, DataTable]:
+    """By the name that they have in the scope."""
+    known = {name.lower(): table for name, table in catalog.items()}
+    named = {
+        alias: own.name.lower() for alias, (_, own) in scope.selected_sources.items() if isinstance(own, exp.Table)
+    }
+    return {alias: known[name] for alias, name in named.items() if name in known}
+
+
+def columns_in(query: exp.Query, catalog: Catalog) -> Iterator[tuple[exp.Column, DataTable, Profile]]:
+    for scope in traverse_scope(query):
+        tables = tables_in(scope, catalog)
+        for column in _own_columns(scope):
+            for alias, table in tables.items():
+                if column.table.lower() in ("", alias.lower()) and (found := table.column(column.name)):
+                    yield column, table, found
+
+
+def bind(query: exp.Query, catalog: Catalog) -> exp.Query:
+    if query.find(exp.Mode, exp.ArgMax, exp.ArgMin):
+        raise CodeError("mode, arg_max and arg_min hide ties; use ORDER BY and LIMIT")
+    for cast in list(query.find_all(exp.TryCast)):  # It would leave out the values that it cannot read.
+        cast.replace(exp.Cast(this=cast.this, to=cast.to))
+    for scope in traverse_scope(query):
+        tables = tables_in(scope, catalog)
+        if isinstance(scope.expression, exp.Select) and tables and len(tables) == len(scope.selected_sources):
+            _complete_joins(scope.expression, tables)
+            _place_columns(scope, tables, catalog)
+            _check_sums(scope, tables)
+    return query
+
+
+def _own_columns(scope: Scope) -> list[exp.Column]:
+    return [column for column in scope.expression.find_all(exp.Column) if column.parent_select is scope.expression]
+
+
+def _links(tables: dict[str, DataTable]) -> Iterator[tuple[str, str, Link]]:
+    for child, table in tables.items():
+        yield from ((child, a, link) for link in table.links for a, own in tables.items() if own.name == link.parent)
+
+
+def _condition(child: str, parent: str, link: Link) -> exp.Condition:
+    pairs = zip(link.own_columns, link.parent_columns, strict=True)
+    return exp.and_(*(exp.column(own, child).eq(exp.column(key, parent)) for own, key in pairs))
+
+
+def _complete_joins(select: exp.Select, tables: dict[str, DataTable]) -> None:
+    """A join on a part of a key would pair the rows of different documents."""
+    for join in select.args.get("joins") or ():
+        for child, parent, link in _links(tables):
+            used = {(own.table, own.name) for own in join.find_all(exp.Column)}
+            is_on_key = {name for _, name in used} <= {*link.own_columns, *link.parent_columns}
+            if len(link.own_columns) > 1 and is_on_key and {alias for alias, _ in used} == {child, parent}:
+                join.set("on", _condition(child, parent, link))
+
+
+def _place_columns(scope: Scope, tables: dict[str, DataTable], catalog: Catalog) -> None:
+    select, columns = scope.expression, _own_columns(scope)
+    assert isinstance(select, exp.Select)
+    outer = {own.alias_or_name.lower() for own in select.root().find_all(exp.Table)} - set(map(str.lower, tables))
+    aliases = {own.alias.lower() for own in select.expressions}
+    columns = [c for c in columns if (c.table.lower() not in outer if c.table else c.name.lower() not in aliases)]
+    for column in columns:
+        if not any(table.column(column.name) for table in tables.values()):
+            _join_for(column.name, select, tables, catalog)
+    keys = {own.lower() for _, _, link in _links(tables) for own in link.own_columns}
+    for column in columns:
+        owners = [alias for alias, table in tables.items() if table.column(column.name)]
+        is_misplaced = column.table and len(owners) == 1 and column.table.lower() != owners[0].lower()
+        if is_misplaced or (not column.table and len(owners) > 1 and column.name.lower() in keys):
+            column.set("table", exp.to_identifier(owners[0]))
+
+
+def _join_for(column: str, select: exp.Select, tables: dict[str, DataTable], catalog: Catalog) -> None:
+    """Joins the tables on the way to a column. A child adds rows, so none is joined where rows are counted."""
+    alias_of = {table.name: alias for alias, table in tables.items()}
+    may_add_rows = not any(own.find(exp.Count, exp.Avg) for own in select.expressions)
+    steps = [(name, link.parent, name, link) for name, table in catalog.items() for link in table.links]
+    steps += [(parent, child, child, link) for child, parent, _, link in steps] * may_add_rows
+    ways = [[step] for step in steps if step[0] in alias_of and step[1] not in alias_of]
+    ways += [[first, step] for [first] in ways for step in steps if step[0] == first[1] and step[1] not in alias_of]
+    for _, name, child, link in next((way for way in ways if catalog[way[-1][1]].column(column)), []):
+        tables[name], alias_of[name] = catalog[name], name
+        on = _condition(alias_of[child], alias_of[link.parent], link)
+        select.join(exp.table_(name), on, join_type=None if name == child else "left", copy=False)
+
+
+def _check_sums(scope: Scope, tables: dict[str, DataTable]) -> None:
+    for total in (own for own in scope.expression.find_all(exp.Sum) if own.parent_select is scope.expression):
+        for child, parent, _ in _links(tables):
+            own = [
+                c.table.lower() == parent.lower() if c.table else bool(tables[parent].column(c.name))
+                for c in total.find_all(exp.Column)
+            ]
+            if own and all(own) and not total.find(exp.Case, exp.If, exp.Distinct):
+                name = tables[child].name
+                raise CodeError(f"the join repeats each value of the sum once for every row of {name}; use IN")

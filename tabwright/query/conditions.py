@@ -1,0 +1,118 @@
+"""Check a query's conditions: that its texts occur in the tables, and that none of the question's is left out."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from rapidfuzz import fuzz, process, utils
+from sqlglot import exp
+
+from tabwright.checks.words import keys, stems
+from tabwright.core.answer import CodeError
+from tabwright.core.catalog import Catalog, DataTable, Profile
+from tabwright.core.duck import literal
+from tabwright.core.json_schema import spaced
+from tabwright.query.binding import columns_in
+from tabwright.query.search import Mention, rare_values
+
+SHOWN_VALUES = 8
+_NUMBER = re.compile(r"(?<![\w.,])\d+(?:[.,]\d+)*(?![a-zA-Z\d]|[.,]\d)")
+
+
+def ground_literals(query: exp.Query, question: str, catalog: Catalog) -> list[str]:
+    """Respells each text as its column has it. Returns notes on those that the question has and no table does."""
+    notes = []
+    for column, table, profile in list(columns_in(query, catalog)):
+        test = column.parent
+        if isinstance(test, exp.Like | exp.ILike) and not isinstance(test.parent, exp.Escape):
+            is_pattern = not test.expression.is_string or re.search("[%_]", test.expression.name)
+            other = exp.ILike if is_pattern else exp.NEQ if test.args.get("negate") else exp.EQ
+            test = test.replace(other(**test.args) if is_pattern else other(this=test.this, expression=test.expression))
+            if is_pattern and not profile.is_text:
+                column.replace(exp.cast(column.copy(), "text"))
+        if profile.kind == "list" and isinstance(test, exp.EQ) and test.expression.is_string:
+            test = test.replace(exp.ArrayContains(this=column, expression=test.expression))
+        if not profile.values or not isinstance(test, exp.EQ | exp.NEQ | exp.In | exp.ArrayContains):
+            continue
+        texts = [own for own in test.iter_expressions() if own.is_string]
+        found = [_occurring(text.name, table, profile) for text in texts]
+        for text in (text.name for text, values in zip(texts, found, strict=True) if not values and text.name):
+            notes.append(_absent(text, question, table, profile))
+        spelled = [value for text, values in zip(texts, found, strict=True) for value in values or [text.name]]
+        if len(spelled) == len(texts) or profile.kind == "list":
+            for text, value in zip(texts, spelled, strict=False):
+                text.set("this", value)
+        else:
+            among = column.isin(*spelled)
+            test.replace(exp.not_(among) if isinstance(test, exp.NEQ) else among)
+    return notes
+
+
+def _occurring(text: str, table: DataTable, column: Profile) -> list[str]:
+    """The values that are the text but for case and accents; else the only one that has it among its words."""
+    wanted = keys(text)
+    values = list(dict.fromkeys([*column.values, *rare_values(table, column, [text])]))
+    if same := [own for own in values if keys(own) == wanted and _signs(own) == _signs(text)]:
+        return same
+    holding = _holding(text, table, column)
+    return holding if len(holding) == 1 and len(keys(holding[0])) <= 2 * len(wanted) + 1 else []
+
+
+def _signs(text: str) -> list[str]:
+    return re.findall(r"[+#<>=%]|-(?!\w)|(?<!\w)-", text)
+
+
+def _holding(text: str, table: DataTable, column: Profile) -> list[str]:
+    values = dict.fromkeys([*column.values, *rare_values(table, column, [text], within=True)])
+    inner = f" {' '.join(keys(text))} "
+    return [own for own in values if inner in f" {' '.join(keys(own))} " and _signs(own) == _signs(text)]
+
+
+def _absent(text: str, question: str, table: DataTable, column: Profile) -> str:
+    cause = f"no {column.name} is {literal(text)}"
+    if holding := _holding(text, table, column):
+        raise CodeError(f"{cause}, but some contain it, such as {literal(holding[0][:60])}; use ILIKE with %")
+    if other := next((c for c in table.columns if keys(text) in map(keys, c.values) and c is not column), None):
+        raise CodeError(f"{cause}; that is a value of {other.name}")
+    near = process.extract(text, column.values, scorer=fuzz.ratio, processor=utils.default_process, limit=SHOWN_VALUES)
+    if not set(stems(text)) <= set(stems(question)) or (near and near[0][1] >= 88):
+        raise CodeError(f"{cause}; its nearest values are {', '.join(literal(own[0][:40]) for own in near)}")
+    return cause[0].upper() + cause[1:]
+
+
+def check_complete(query: exp.Query, question: str, mentions: Sequence[Mention], strict: bool) -> None:
+    """Unless `strict`, a number of the question may have become another, as 2 hours become 120 minutes."""
+    written = [own.name for own in query.find_all(exp.Literal)]
+    columns = {own.name.lower() for own in query.find_all(exp.Column)}
+    covered = {word for text in (*written, *columns) for word in stems(text)}
+    covered |= {word for own in mentions if own.column.lower() in columns for word in own.words}
+    if unused := next((own for own in mentions if own.is_sure and not own.words & covered), None):
+        raise CodeError(f"the query leaves out the condition that {unused.column} is {literal(unused.value)}")
+    asked = {_digits(number): number for number in _NUMBER.findall(question)}
+    have = {_digits(number) for text in (*written, *columns) for number in re.findall(r"\d+(?:\.\d+)?", text)}
+    have |= {_digits(text) for text in written}
+    left = [number for digits, number in asked.items() if digits not in have | {"", "1"}]
+    if len(left) > (0 if strict else len(have - set(asked) - {"", "1"})):
+        raise CodeError(f"the query leaves out the question's {left[0]}")
+
+
+def check_tables(used: Collection[str], question: str, catalog: Catalog) -> None:
+    """Of tables with the same columns, such as one for each month, a question must say which it means."""
+    asked = set(stems(question))
+    for name in used:
+        columns = [column.name for column in catalog[name].columns if column.derived is None]
+        for other, table in catalog.items():
+            is_twin = other not in used and columns == [own.name for own in table.columns if own.derived is None]
+            if is_twin and not (set(stems(spaced(name))) - set(stems(spaced(other)))) & asked:
+                raise CodeError(f"the table {other} has the same columns as {name}; name one, or use both")
+
+
+def adds_numbers(query: exp.Query, question: str) -> bool:
+    """Whether a condition or a factor has a number that the question does not. It may still be right."""
+    numbers = (own for own in query.find_all(exp.Literal) if own.is_number)
+    used = {_digits(own.name) for own in numbers if isinstance(own.parent, exp.Predicate | exp.Mul | exp.Div)}
+    return bool(used - {"", "1", "2", *(_digits(word) for word in stems(question))})
+
+
+def _digits(number: str) -> str:
+    """The same for 50% and 0.5, and for 1.5 million and 1500000."""
+    return re.sub(r"\D", "", number).strip("0")

@@ -1,0 +1,64 @@
+"""The worked examples that ship with Tabwright, recalled by the shape of a question and not by its subject."""
+
+import math
+import tomllib
+from collections import Counter
+from collections.abc import Collection
+from functools import cache
+from importlib.resources import files
+from itertools import pairwise
+from typing import NamedTuple
+
+from tabwright.checks.words import FUNCTION_WORDS, keys, stem
+from tabwright.core.answer import AnswerType, Engine
+
+
+class Example(NamedTuple):
+    question: str
+    type: str
+    code: dict[str, str]
+
+
+def similar_examples(
+    question: str, wanted: AnswerType | None, engine: Engine, own: Collection[str], count: int
+) -> list[Example]:
+    """The likest last. `own` are the stems of the tables' names and values, which say nothing of the shape."""
+    asked = _features(["_" if stem(key) in own and stem(key) not in shape_words() else key for key in keys(question)])
+    known, weights = _library()
+
+    def likeness(example: Example) -> float:
+        features = known[example.question][1]
+        shared = sum(weights[one] for one in features & asked) / math.sqrt(sum(weights[one] for one in features))
+        return shared * (1 if wanted in (None, example.type) else 0.4)
+
+    return sorted((example for example, _ in known.values() if engine in example.code), key=likeness)[::-1][:count][
+        ::-1
+    ]
+
+
+@cache
+def shape_words() -> frozenset[str]:
+    """The stems that questions have whatever their subject."""
+    counts = Counter(word for _, features in _library()[0].values() for word in features)
+    return frozenset({word for word, count in counts.items() if count > 1} | set(map(stem, FUNCTION_WORDS)))
+
+
+def _features(words: list[str]) -> set[str]:
+    marks = ["^", *("0" if stem(word)[0].isdigit() else stem(word) for word in words), "$"]
+    return {*marks, *(" ".join(pair) for pair in pairwise(marks))}
+
+
+@cache
+def _library() -> tuple[dict[str, tuple[Example, set[str]]], dict[str, float]]:
+    """In the file, a question's words of its subject are in braces."""
+    known = {}
+    for kind, entries in tomllib.loads(files(__package__).joinpath("examples.toml").read_text("utf-8")).items():
+        for marked, *code in entries:
+            parts = marked.replace("}", "{").split("{")
+            words = [word for at, part in enumerate(parts) for word in (["_"] if at % 2 else keys(part))]
+            known["".join(parts)] = (
+                Example("".join(parts), kind, dict(zip(("sql", "pandas"), code, strict=False))),
+                _features(words),
+            )
+    counts = Counter(feature for _, features in known.values() for feature in features)
+    return known, {feature: math.log(1 + len(known) / count) for feature, count in counts.items()}

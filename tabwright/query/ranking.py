@@ -1,0 +1,111 @@
+"""Run a query so that its LIMIT cuts no tie."""
+
+from collections.abc import Callable
+
+from sqlglot import exp
+
+from tabwright.core.answer import AnswerType, CodeError, Table
+from tabwright.core.catalog import Catalog
+
+MOST_TIES = 1000
+
+
+def shape(query: exp.Query, wanted: AnswerType | None, catalog: Catalog) -> None:
+    """Leave out what only served the ranking, and the group of the rows that have no value."""
+    if not isinstance(query, exp.Select) or wanted in (None, "table") or query.is_star:
+        return
+    for term, key in zip(_terms(query), _keys(query), strict=True):
+        term.set("this", key.copy())
+    if group := query.args.get("group"):
+        group.set(
+            "expressions",
+            [
+                (own if _spelled(own, query).find(exp.AggFunc) else _spelled(own, query)).copy()
+                for own in group.expressions
+            ],
+        )
+    first, *rest = query.expressions
+    if len(rest) == 1 and (query.args.get("limit") or wanted != "list[number]"):
+        # Of a name and a number, a question for a number means the second.
+        first = rest[0] if "number" in wanted and not _is_number(first, catalog) else first
+        query.set("expressions", [first])
+    if query.args.get("order") and not query.args.get("limit") and not wanted.startswith("list"):
+        query.limit(1, copy=False)
+    if group and query.args.get("limit") and group.expressions == [first.unalias()] and not first.find(exp.Explode):
+        query.where(exp.not_(first.unalias().is_(exp.null())), copy=False)
+
+
+def with_ties(query: exp.Query, run: Callable[[exp.Query], Table]) -> tuple[Table, bool]:
+    """The result, and whether ties have made it longer. The query's LIMIT is changed to give just that."""
+    count, skipped = (_number(query.args.get(part)) for part in ("limit", "offset"))
+    if not isinstance(query, exp.Select) or not count or any(key.name.upper() == "ALL" for key in _keys(query)):
+        return run(query), False
+    if not query.args.get("order") and (count > 1 or skipped or not query.args.get("where")):
+        return run(query), False
+    _group_if_distinct(query)
+    order = _keys(query)
+    probe = query.select(*(key.copy() for key in order)).limit(skipped + count + MOST_TIES)
+    probe.set("offset", None)
+    header, rows = run(probe)
+    width = len(header) - len(order)
+    rows = [row for row in rows if not order or row[width] is not None]
+    start, end = skipped, min(skipped + count, len(rows))
+    for edge in (rows[start], rows[end - 1]) if start < end else ():
+        tied = [at for at, row in enumerate(rows) if row[width:] == edge[width:]]
+        if any(rows[at][:width] != edge[:width] for at in tied):
+            start, end = min(start, tied[0]), max(end, tied[-1] + 1)
+    if end == skipped + count + MOST_TIES:
+        raise CodeError(f"more than {MOST_TIES:,} rows tie")
+    if end - start > count:
+        query.limit(end - start, copy=False).set("offset", exp.Offset(expression=exp.convert(start)) if start else None)
+    return Table(header[:width], [row[:width] for row in rows[start:end]]), end - start > count
+
+
+def broken_both_ways(query: exp.Query) -> list[exp.Query]:
+    """The query twice, with the ties of its inner rankings broken in opposite ways. Empty if it has none."""
+    variants = [query.copy(), query.copy()]
+    for descending, variant in enumerate(variants):
+        inner = [own for own in variant.find_all(exp.Select) if own is not variant and own.args.get("limit")]
+        inner = [own for own in inner if not own.is_star and not isinstance(own.parent, exp.Exists)]
+        if not inner:
+            return []
+        for select in inner:
+            terms = (exp.Ordered(this=own.unalias().copy(), desc=bool(descending)) for own in select.expressions)
+            select.order_by(*terms, copy=False)
+    return variants
+
+
+def _is_number(item: exp.Expr, catalog: Catalog) -> bool:
+    named = (table.column(item.unalias().name) for table in catalog.values() if item.unalias().name)
+    return all(own.kind == "number" for own in named if own)
+
+
+def _terms(select: exp.Select) -> list[exp.Ordered]:
+    return select.args["order"].expressions if select.args.get("order") else []
+
+
+def _keys(select: exp.Select) -> list[exp.Expr]:
+    return [_spelled(term.this, select) for term in _terms(select)]
+
+
+def _spelled(key: exp.Expr, select: exp.Select) -> exp.Expr:
+    """What a position or an alias stands for."""
+    known = {own.alias.lower(): own.unalias() for own in select.expressions if own.alias}
+    known |= {str(at): own.unalias() for at, own in enumerate(select.expressions, 1) if not select.is_star}
+    is_bare = key.is_int or (isinstance(key, exp.Column) and not key.table)
+    return known.get(key.name.lower(), key) if is_bare else key
+
+
+def _group_if_distinct(select: exp.Select) -> None:
+    """DISTINCT ranks a value by any one of its rows, where the best is meant."""
+    shown = [own.unalias() for own in select.expressions]
+    others = [(term, key) for term, key in zip(_terms(select), _keys(select), strict=True) if key not in shown]
+    if select.args.get("distinct") and others and not select.args.get("group") and not select.is_star:
+        select.set("distinct", None)
+        select.group_by(*(own.copy() for own in shown), copy=False)
+        for term, key in (pair for pair in others if not pair[1].find(exp.AggFunc)):
+            term.set("this", exp.func("max" if term.args.get("desc") else "min", key.copy()))
+
+
+def _number(part: exp.Expr | None) -> int:
+    return int(part.expression.name) if part and part.expression and part.expression.is_int else 0

@@ -1,0 +1,110 @@
+"""Check and run one program over the tables, and test whether its answer rests on a guess."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import sqlglot
+from sqlglot import exp
+
+from tabwright.checks.origin import Origin
+from tabwright.core.answer import Answer, AnswerType, CodeError, Engine, Table, typed
+from tabwright.core.catalog import Catalog
+from tabwright.query import ranking
+from tabwright.query.binding import bind, columns_in
+from tabwright.query.conditions import check_complete, check_tables, ground_literals
+from tabwright.query.names import Names
+from tabwright.query.search import Mention
+from tabwright.sandbox.reading import parsed, reads
+from tabwright.sandbox.running import run
+
+MOST_MATCHES = 20
+"""Up to so many rows that fit a question for one value are all given."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    catalog: Catalog
+    engine: Engine = "sql"
+    seconds: float = 120
+
+    @cached_property
+    def names(self) -> Names:
+        return Names(self.catalog)
+
+    def result(self, code: str | exp.Query, first_rows: bool = False) -> Table:
+        code = code if isinstance(code, str) else code.sql("duckdb")
+        return run(code, self.engine, self.catalog, reads(code, self.engine, self.catalog), self.seconds, first_rows)
+
+    def as_written(self, code: str) -> str:
+        """With the names that a model uses."""
+        with suppress(sqlglot.errors.SqlglotError):
+            return self.names.with_plain(code) if self.engine == "sql" and code else code
+        return code
+
+    def plainly(self, code: str, wanted: AnswerType | None = None) -> Answer:
+        """Without any check or change."""
+        try:
+            return replace(typed(self.result(code), wanted), code=code)
+        except CodeError as error:
+            return Answer(None, wanted, code, reason=str(error))
+
+    def attempt(
+        self, code: str, wanted: AnswerType | None, question: str, mentions: Sequence[Mention], strict: bool = False
+    ) -> Answer:
+        if self.engine != "sql":
+            return self.plainly(code, wanted)
+        try:
+            query = bind(self.names.with_real(parsed(code)), self.catalog)
+            code = query.sql("duckdb")
+            check_tables(reads(code, "sql", self.catalog), question, self.catalog)
+            notes = ground_literals(query, question, self.catalog)
+            check_complete(query, question, mentions, strict)
+            ranking.shape(query, wanted, self.catalog)
+            table, is_tied = ranking.with_ties(query, self.result)
+            is_lookup = query.find(exp.Where, exp.Having) and len(table.rows) <= MOST_MATCHES
+            answer = typed(table, wanted, several=bool(is_tied or is_lookup))
+        except (CodeError, sqlglot.errors.SqlglotError) as error:
+            return Answer(None, wanted, code, reason=str(error))
+        return replace(answer, code=query.sql("duckdb"), notes=notes + ["All that tie are given"] * is_tied)
+
+    def doubt(self, answer: Answer, question: str) -> str | None:
+        """Why the answer cannot stand: another reading of the tables, or another choice among ties, changes it."""
+        assert answer.code
+        code = answer.code
+        for cause, runs in self._alternatives(code, question):
+            try:
+                results = {signature(typed(runner.result(own), None)) for runner, own in runs}
+            except CodeError:
+                return cause
+            if len(results) > 1:
+                return cause
+        return None
+
+    def _alternatives(self, code: str, question: str) -> Iterator[tuple[str, list[tuple["Runner", str | exp.Query]]]]:
+        query = parsed(code) if self.engine == "sql" else None
+        if query and (variants := ranking.broken_both_ways(query)):
+            yield "several rows tie and give different answers; say which is meant", [(self, own) for own in variants]
+        uses = list(columns_in(query, self.catalog)) if query else []
+        for name, used in reads(code, self.engine, self.catalog).items():
+            table = self.catalog[name]
+            origin = Origin(" ".join([question, *(own.name for own in table.columns)]))
+            for column, doubt in ((own, doubt) for own in table.columns if own.name in used for doubt in own.doubts):
+                is_summed = any(own is column and node.find_ancestor(exp.Sum, exp.Avg) for node, _, own in uses)
+                if doubt.kind == "words" and query and not is_summed:
+                    continue
+                if doubt.kind == "decimal_comma" and origin.by_language("decimal_comma", None) is False:
+                    continue
+                other = tuple(
+                    replace(own, expression=doubt.expression) if own is column else own for own in table.columns
+                )
+                runner = replace(self, catalog=self.catalog | {name: replace(table, columns=other)})
+                yield f"in {table.source}, {column.name}: {doubt.cause}", [(self, code), (runner, code)]
+
+
+def signature(answer: Answer) -> str:
+    """Equal for two answers with the same values, in any order."""
+    rows = (row.values() for row in answer.to_arrow().to_pylist())
+    return json.dumps(sorted([f"{v:.9g}" if type(v) in (int, float) else str(v) for v in row] for row in rows))

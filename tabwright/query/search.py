@@ -1,0 +1,99 @@
+"""Find the cell values that a question names, and the columns that it may be about."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from tabwright.checks.words import FUNCTION_WORDS, keys, stems, words
+from tabwright.core.catalog import Catalog, DataTable, Profile
+from tabwright.core.duck import quoted, scratch
+from tabwright.core.errors import TabwrightError
+from tabwright.core.json_schema import spaced
+from tabwright.query.examples import shape_words
+
+LONGEST_PHRASE, MOST_MENTIONS, FEW_VALUES = 12, 6, 30
+LOOSE_UP_TO_ROWS = 1_000_000
+"""In a larger table, a rare value must be typed with its accents and punctuation."""
+_scanning = threading.Semaphore(2)  # Each scan has its own memory, and many questions run at once.
+Embed = Callable[[Sequence[str]], np.ndarray]
+
+
+class Mention(NamedTuple):
+    table: str
+    column: str
+    value: str
+    words: frozenset[str]
+    is_sure: bool
+    """The question has the whole value, and hardly by chance."""
+
+
+def mentions_in(question: str, catalog: Catalog) -> list[Mention]:
+    """The best first. Words that name a column name no value."""
+    found, asked = words(question), stems(question)
+    runs = {
+        (at, end): question[found[at].span.start : found[end].span.end]
+        for at in range(len(found))
+        for end in range(at, min(at + LONGEST_PHRASE, len(found)))
+    }
+    phrases = {asked[at : end + 1]: (at, text) for (at, end), text in runs.items()}
+    titles = (own.name for table in catalog.values() for own in (table, *table.columns))
+    common = {word for title in titles for word in stems(spaced(title))} | shape_words()
+    scored: list[tuple[float, Mention]] = []
+    for table, column in (
+        (t, c) for t in catalog.values() for c in t.columns if c.name[0] != "_" and c.derived is None
+    ):
+        is_few = column.distinct <= FEW_VALUES
+        for value in dict.fromkeys([*column.values, *rare_values(table, column, list(runs.values()))]):
+            own = stems(value)
+            shared = frozenset(own).intersection(asked)
+            at, written = phrases.get(own, (0, ""))
+            is_name = bool(written) and (f"'{written}'" in question or (at > 0 and written == value != value.lower()))
+            telling = [word for word in shared - common if len(word) > 2 and not word.isdigit()]
+            # Among many values, some are ordinary words by chance.
+            is_chance = not is_few and len(telling) < 2 and not value[:1].isupper()
+            if written and (is_name or (telling and not is_chance)):
+                is_sure = is_name or (keys(written) == keys(value) and (len(telling) > 1 or is_few))
+                scored.append(
+                    (len(own) + is_name + is_few / 2, Mention(table.name, column.name, value, shared, is_sure))
+                )
+            elif telling and 2 * len(shared) >= len(own) and (is_few or len(telling) > 1):
+                scored.append((len(shared) / len(own), Mention(table.name, column.name, value, shared, False)))
+    best: list[tuple[float, Mention]] = []
+    for score, mention in sorted(scored, key=lambda own: -own[0]):
+        if not any(mention.words <= other.words and score < top - 0.5 for top, other in best):
+            best.append((score, mention))
+    return [mention for _, mention in best[:MOST_MENTIONS]]
+
+
+def rare_values(table: DataTable, column: Profile, phrases: Sequence[str], within: bool = False) -> list[str]:
+    """Those of a column's values that a profile does not keep, and that are one of the phrases or hold one."""
+    if not (column.is_text or column.kind == "list") or column.distinct <= len(column.values):
+        return []
+    loose = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN]', '', 'g')"
+    form = (loose if table.rows <= LOOSE_UP_TO_ROWS and not within else "lower({})").format
+    value = f"unnest({quoted(column.name)})" if column.kind == "list" else quoted(column.name)
+    wanted = f"SELECT {form('w')} FROM unnest($1::VARCHAR[]) AS phrases(w)"
+    test = f"contains({form('v')}, ({wanted}))" if within else f"length(v) < 300 AND {form('v')} IN ({wanted})"
+    with _scanning, scratch() as connection:
+        values = f"SELECT {value} AS v FROM ({table.select_for(quoted(column.name))})"
+        query = f"SELECT DISTINCT v FROM ({values}) WHERE {test} ORDER BY v LIMIT 50"
+        return [value for (value,) in connection.execute(query, [list(phrases)]).fetchall()]
+
+
+def column_scores(question: str, catalog: Catalog, embed: Embed | None = None) -> dict[tuple[str, str], float]:
+    """By table and column: the share of its name that the question has, and with `embed` how alike they mean."""
+    asked = set(stems(spaced(question))) - FUNCTION_WORDS
+    columns = {(table.name, own.name): own for table in catalog.values() for own in table.columns}
+    scores = {}
+    for place, column in columns.items():
+        name, about = (set(stems(text)) - FUNCTION_WORDS for text in (spaced(column.name), column.description))
+        hits = sum(word in asked or any(len(word) > 2 and one.startswith(word) for one in asked) for word in name)
+        scores[place] = hits / max(len(name), 1) + hits / 4 + len(about & asked) / 8 * (not column.derived)
+    with suppress(TabwrightError):  # Without the embedding model, spelling decides alone.
+        if embed:
+            vectors = embed([question, *(f"{spaced(own.name)} {own.description}" for own in columns.values())])
+            scores = {place: scores[place] + like for place, like in zip(scores, vectors[1:] @ vectors[0], strict=True)}
+    return scores

@@ -1,0 +1,40 @@
+"""The numbers within a column's texts, such as 3rd, W 24-17 or 1:42:10, as columns of their own."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from tabwright.core.duck import literal
+from tabwright.readers.data.conversions import MISSING, MOSTLY
+
+LONGEST_TEXT = 40
+NUMBER = r"(?:^[-−])?\d+(?:[.,]\d+)*"
+_REMARK = r"([^\s(\[])(?:\s*(?:\[[\w ]{1,12}\]|[*†‡]|\([^()]*\d[^()]*\)))+$"
+_CLOCK = r"\d+(?::\d\d){1,2}(?:\.\d+)?"
+_AROUND = re.compile(rf"(?P<before>[^\d\s(#]?)\s?{NUMBER}(?:(?:st|nd|rd|th)\b.*|\s?(?P<after>[^\W\d]*))")
+
+
+def without_remarks(text: str, sample: Sequence[str]) -> str:
+    """The SQL of a value without its footnote marks, or the same in other units after it."""
+    return (
+        f"regexp_replace({text}, {literal(_REMARK)}, '\\1')" if any(re.search(_REMARK, own) for own in sample) else text
+    )
+
+
+def views_of(text: str, sample: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """The ending of each view's name, what it is, and the SQL of its text. Mixed units give none."""
+    stated = [own for own in sample if own.lower() not in MISSING]
+    found = [(own, match) for own in stated if len(own) <= LONGEST_TEXT and (match := _AROUND.search(own))]
+    if not found or 2 * len(found) < len(stated):
+        return
+    if sum(bool(re.match(_CLOCK, own)) for own, _ in found) >= MOSTLY * len(found):
+        parts = f"string_split(nullif(regexp_extract({text}, '^{_CLOCK}'), ''), ':')::DOUBLE[]"
+        total = f"list_reduce({parts}, lambda a, b: 60 * a + b)::VARCHAR"
+        yield "number", "a:b as 60a + b, and a:b:c as 3600a + 60b + c", f"coalesce({total}, {text})"
+        return
+    signs = {match["before"] for _, match in found if not match["before"].isalpha()}
+    is_code = any(re.match(r"\D*[^\W\d][-_]?\d", own) for own, _ in found)
+    if len(signs) <= 1 and len({match["after"] or "" for _, match in found}) == 1 and not is_code:
+        is_pair = sum(bool(re.search(r"\d ?[-–/x×] ?\d", own)) for own, _ in found) >= MOSTLY * len(found)
+        for at, (ending, about) in enumerate([("number", "its first number"), ("second", "its second number")], 1):
+            if at == 1 or is_pair:
+                yield ending, about, f"coalesce(regexp_extract_all({text}, {literal(NUMBER)})[{at}], {text})"
