@@ -55,7 +55,7 @@ def plainly(dataset: Dataset, split: Split, settings: dict[str, Any]) -> dict[st
         return root and record_of(root)
 
     began = time.monotonic()
-    with Runtime(load_settings(**settings), Reporter()) as runtime, runtime.model(with_server=False).in_use():
+    with Runtime(load_settings(**settings), Reporter()) as runtime, runtime.model().in_use():
         records = in_parallel(record, [example.document for example in split.examples], 64)
     return {"records": records, "seconds": time.monotonic() - began}
 

@@ -1,107 +1,119 @@
 """Print the tables on questions in docs/benchmarks.md. An interrupted run goes on where it stopped.
 
-python benchmarks/questions.py DATA [--work DIR] [--runs RUN ...] [--limit N]
+python benchmarks/questions.py DATA [PART ...] [--work DIR]
 
-With the package databench-eval installed, every mark is also checked against its scorer.
+The parts are accuracy, stages, time and size.
 """
 
 import argparse
 import json
-import logging
+import shutil
 import subprocess
 import sys
 import time
 from contextlib import suppress
-from importlib.util import find_spec
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import duckdb
 import psutil
+from measuring import once, print_head, print_row, read_lines, write_lines
 
 import tabwright
-from tabwright.core.answer import ANSWER_TYPES
+from tabwright.core.settings import load_settings
+from tabwright.datasets.questions import read_questions
+from tabwright.flows.asking import Asker, strict_catalog
+from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.modules.answering import STAGES, PlainAnswer
 
-RUNS: dict[str, dict[str, Any]] = {"sql": {}, "pandas": {"engine": "pandas"}, "plain": {"baseline": True}}
-LARGE_ROWS = 50_000_000
-LARGE_TABLE = f"""SELECT range AS order_id, 'C' || hash(range) % 5000000 AS customer,
-                         ['North', 'South', 'East', 'West'][1 + (hash(range, 1) % 4)::INT] AS region,
-                         hash(range, 2) % 100000 / 100 AS amount, DATE '2024-01-01' + (range % 700)::INT AS day
-                  FROM range({LARGE_ROWS})"""
-LARGE_QUESTIONS = [
-    "What is the average amount of purchases in the North?",
-    "Which customer has the highest total amount?",
-    "What is the median amount?",
-]
-
-
-def accuracy_line(run: str, result: dict[str, Any]) -> str:
-    interval = result["interval"]
-    cells = [
-        run,
-        str(result["examples"]),
-        f"{100 * result['accuracy']:.1f} ({100 * interval['low']:.1f} to {100 * interval['high']:.1f})",
-        *(f"{100 * result['types'][kind]['mean']:.0f}" if kind in result["types"] else "" for kind in ANSWER_TYPES),
-        str(result["unanswered"]),
-        str(result["model_calls"]),
-    ]
-    return f"| {' | '.join(cells)} |"
+OWN = Path(__file__).parents[1] / "datasets"
+LONG = """SELECT range AS order_id, 'C' || hash(range) % 1000000 AS customer,
+                 ['North', 'South', 'East', 'West'][1 + (hash(range, 1) % 4)::INT] AS region,
+                 hash(range, 2) % 100000 / 100 AS amount FROM range(10000000)"""
+WIDE = f"""SELECT 'S' || range AS station, {", ".join(f"hash(range, {n}) % 100 AS gauge_{n}" for n in range(498))},
+                  hash(range) % 900 AS rainfall FROM range(20000)"""
+SIZES = {
+    "orders": (LONG, "What is the average amount in the North?", "SELECT avg(amount) FROM t WHERE region = 'North'"),
+    "stations": (WIDE, "What is the average rainfall?", "SELECT avg(rainfall) FROM t"),
+}
 
 
-def disagreements(results: str) -> int:
-    from databench_eval import Evaluator
-
-    compare, count = Evaluator(qa=[]).default_compare, 0
-    for label, record, mark in duckdb.execute("SELECT label, record, f1 FROM read_parquet(?)", [results]).fetchall():
-        label = json.loads(label)
-        count += compare(json.loads(record)["answer"], label["answer"], label["type"]) != bool(mark)
-    return count
-
-
-def large_line(question: str, file: Path) -> str:
-    """The peak of the summed resident memory of the command and its children, less the language model's process."""
-    began, peak = time.monotonic(), 0
-    command = [sys.executable, "-m", "tabwright", "ask", question, str(file), "--json"]
-    with psutil.Popen(command, stdout=subprocess.PIPE) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                own = [p for p in (process, *process.children(True)) if "tabwright.llm.worker" not in p.cmdline()]
-                peak = max(peak, sum(p.memory_info().rss for p in own))
-            time.sleep(0.05)
-        answer = json.load(process.stdout)
-    return (
-        f"| {question} | {answer['answer'] or answer['reason']} | {peak / 1e9:.2f} | {time.monotonic() - began:.0f} |"
-    )
+def sample(folder: Path, split: str, step: int, work: Path) -> Path:
+    """Every so many of a split's questions, as a dataset."""
+    target = work / f"{folder.name}-{split}-{step}"
+    if not target.exists():
+        shutil.copytree(folder / "tables", target / "tables")
+    write_lines(target / "test.jsonl", read_lines(folder / f"{split}.jsonl")[1 % step :: step])
+    return target
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--work", type=Path, default=Path("evals/questions"))
-    parser.add_argument("--runs", nargs="+", choices=[*RUNS, "large"], default=[*RUNS, "large"])
-    parser.add_argument("--limit", type=int)
-    arguments = parser.parse_args()
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("tabwright").setLevel(logging.INFO)
+def scored(folder: Path, work: Path, name: str = "full", **options: Any) -> dict[str, Any]:
+    options |= {"out": work, "memory": False, "reuse_replies": True}
+    return once(work / f"{folder.name}-{name}.json", lambda: tabwright.eval(folder, **options))
 
-    print(f"| Run | Questions | Accuracy | {' | '.join(ANSWER_TYPES)} | No answer | Model calls |\n{'|---' * 10}|")
-    for run in (run for run in RUNS if run in arguments.runs):
-        common = {"limit": arguments.limit, "name": run, "out": arguments.work, "memory": False, "reuse_replies": True}
-        result = tabwright.eval(arguments.data / "databench", **common, **RUNS[run])
-        print(accuracy_line(run, result), flush=True)
-        if find_spec("databench_eval"):
-            print(f"Marks on which databench-eval differs: {disagreements(result['results'])}", file=sys.stderr)
-    if "large" in arguments.runs:
-        file = arguments.work / "orders.parquet"
-        if not file.exists():
-            arguments.work.mkdir(parents=True, exist_ok=True)
-            duckdb.sql(LARGE_TABLE).write_parquet(str(file.with_suffix(".partial")))
-            file.with_suffix(".partial").replace(file)
-        file.touch()  # So that the first question pays for the profile.
-        print("\n| Question | Answer | Peak GB | Seconds |\n|---|---|---|---|")
-        for question in LARGE_QUESTIONS:
-            print(large_line(question, file), flush=True)
+
+def accuracy(data: Path, work: Path) -> None:
+    print_head("Set", "Questions", "Accuracy", "No answer", "Calls each", "By type")
+    for folder in (sample(data / "databench", "train", 6, work), OWN / "almanac", OWN / "ferries", data / "databench"):
+        run = scored(folder, work)
+        share = f"{100 * run['accuracy']:.1f} ({100 * run['interval']['low']:.0f} to {100 * run['interval']['high']:.0f})"
+        kinds = ", ".join(f"{kind} {100 * own['mean']:.0f}" for kind, own in run["types"].items())
+        calls = f"{run['model_calls'] / run['examples']:.1f}"
+        print_row(folder.name, run["examples"], share, run["unanswered"], calls, kinds)
+
+
+def stages(data: Path, work: Path) -> None:
+    folders = sample(data / "databench", "test", 6, work), OWN / "almanac"
+    runs: dict[str, dict[str, Any]] = {"full": {}, **{f"without-{stage}": {"without": stage} for stage in STAGES}}
+    print_head("Right answers", *(folder.name for folder in folders))
+    for name, options in (runs | {"plain": {"baseline": True}}).items():
+        found = (scored(folder, work, name, **options) for folder in folders)
+        print_row(name, *(f"{run['accuracy'] * run['examples']:.0f} of {run['examples']}" for run in found))
+
+
+def seconds(data: Path, work: Path) -> None:
+    """One question at a time, with the model loaded and its fixed prompts read. Each table is new to it."""
+    folder, settings = data / "databench", load_settings(memory=False)
+    questions, times = read_questions(folder / "train.jsonl")[3::35], []
+    with Runtime(settings, Reporter()) as runtime:
+        askers = Asker(runtime), Asker(runtime, PlainAnswer())
+        for question in questions:
+            catalog = strict_catalog([folder / question.tables[0]], settings)
+            for asker in askers:
+                began = time.monotonic()
+                asker.outcome(question, catalog)
+                times.append(time.monotonic() - began)
+    ours, plain = median(times[2::2]), median(times[3::2])
+    print_head("Questions", "Median seconds", "Plain call", "Ratio")
+    print_row(len(questions) - 1, f"{ours:.1f}", f"{plain:.1f}", f"{ours / plain:.1f}")
+
+
+def size(data: Path, work: Path) -> None:
+    """The peak is of the summed resident memory of the command and its children, less the model's process."""
+    print_head("Table", "Answer", "Right one", "Peak GB", "Seconds")
+    for name, (table, question, right) in SIZES.items():
+        duckdb.sql(table).write_parquet(str(file := work / f"{name}.parquet"))
+        began, peak = time.monotonic(), 0
+        command = [sys.executable, "-m", "tabwright", "ask", question, str(file), "--json"]
+        with psutil.Popen(command, stdout=subprocess.PIPE) as process:
+            while process.poll() is None:
+                with suppress(psutil.Error):
+                    own = [p for p in (process, *process.children(True)) if "tabwright.llm.worker" not in p.cmdline()]
+                    peak = max(peak, sum(p.memory_info().rss for p in own))
+                time.sleep(0.1)
+            answer = json.load(process.stdout).get("answer")
+        expected = duckdb.read_parquet(str(file)).query("t", right).fetchall()[0][0]
+        print_row(name, answer, expected, f"{peak / 1e9:.2f}", f"{time.monotonic() - began:.0f}")
 
 
 if __name__ == "__main__":
-    main()
+    parts = {"accuracy": accuracy, "stages": stages, "time": seconds, "size": size}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--work", type=Path, default=Path("evals/questions"))
+    arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
+    for part in arguments.parts:
+        parts[part](arguments.data, arguments.work)

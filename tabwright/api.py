@@ -212,7 +212,7 @@ def learn(dataset: str | Path, *, out: str | Path, overwrite: bool = False, **se
 
 
 def memory_add(sources: Sources | Answer, **settings: Any) -> dict[str, Any]:
-    """Remember schemas, error patterns, datasets, earlier runs or an answer. Returns `added`, `merged` and `problems`."""
+    """Remember schemas, error patterns, datasets, runs or an answer. Returns `added`, `merged` and `problems`."""
     from tabwright.core.settings import load_settings
     from tabwright.flows.runtime import Reporter
     from tabwright.flows.seeding import accept, seed_memory

@@ -43,14 +43,13 @@ def server():
 
 @pytest.fixture
 def no_prefect(monkeypatch):
-    """A run in this process works through its batches in turn, which spares it the seconds that a flow takes."""
+    """A run in this process works through its batches in turn, so that its calls have an order."""
 
     def spread(batches, work, commit, at_once):
         for batch in batches:
             commit(work(batch))
 
     monkeypatch.setattr("tabwright.flows.runtime.fan_out", lambda name, body, *unused: body(spread))
-    monkeypatch.setattr("tabwright.flows.runtime.start_server", lambda: None)
 
 
 @pytest.fixture

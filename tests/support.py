@@ -199,7 +199,7 @@ def command(*arguments):
 
 
 def cli(*arguments, **variables):
-    variables = os.environ | shared_prefect() | variables
+    variables = os.environ | variables
     return subprocess.run(command(*arguments), capture_output=True, text=True, env=variables, timeout=900)
 
 

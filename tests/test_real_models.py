@@ -39,7 +39,7 @@ def test_the_vision_model_reads_a_box_of_a_turned_scan(server):
         source = Source(document.text)
         box = Toolbox(source, parse_schema(record(total=TEXT)).root, runtime.resources(document), lambda column: [])
         assert box.looked(source.numbers[-1].span).text.strip(". ").endswith("482.60")
-        assert (runtime.model(with_server=False).usage.model_calls, server.requests) == (1, [])
+        assert (runtime.model().usage.model_calls, server.requests) == (1, [])
 
 
 def test_the_default_model_answers_with_a_join_and_declines_what_the_tables_lack():

@@ -61,7 +61,7 @@ class Asker:
         asking, text = self.asking(catalog), cleaned(question.text).strip()
         try:
             limits.check(len(text), MOST_CHARACTERS, "characters")
-            with self.runtime.model(with_server=False).in_use():
+            with self.runtime.model().in_use():
                 answer = cited(self.module(text, asking, question.after).answer, asking.runner)
             scope = asking.runner.engine, question_scope(catalog), answer.question or text
             restated = answer.question if answer.question != text else None

@@ -63,7 +63,7 @@ class Cascade:
                 self._run_block(self._opened(block))
 
         self._runtime.reporter.started("Extracting", total)
-        self._runtime.flow("extract", run_blocks)
+        self._runtime.flow("extract", run_blocks, total)
         for maker, name, seen in self._auditor.disputed():
             self._report(
                 f"The model differs from {maker} on {_titles({name})} in {seen[False]} of {seen.total()} checks"

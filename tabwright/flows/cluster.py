@@ -74,7 +74,7 @@ def extract(
         spread(allowed, partial(_work_on, assignment), commit, ahead)
 
     runtime.reporter.started("Extracting", total)
-    runtime.flow("extract", body, _runner(settings))
+    runtime.flow("extract", body, total, _runner(settings))
     committer.flush()
     run = committer.run
     if (cap := over_cap(committer.spent, settings)) and run.done + run.partial + run.failed + run.skipped < run.total:
@@ -119,7 +119,7 @@ class _Worker:
         if settled == len(readings):
             extractions = list(map(self.extractor.complete, readings))
         else:
-            gateway = self.runtime.model(with_server=False)
+            gateway = self.runtime.model()
             with gateway.in_use(), gateway.metered() as spent:
                 extractions = in_parallel(self.extractor.complete, readings, len(readings))
         return list(zip(opened, extractions, strict=True)), spent, settled

@@ -93,7 +93,7 @@ class Extractor:
         fields = _unsettled(first, reading.open) if stronger else set()
         if not stronger or not fields:
             return first
-        gateway = stronger.model(with_server=False)
+        gateway = stronger.model()
         with gateway.in_use(), gateway.metered() as spent:
             try:
                 answer = self._asked(stronger.pipeline(), reading.indexed, fields)

@@ -4,14 +4,20 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from functools import partial
 from typing import Any
 
 from tabwright.flows.server import TemporaryServer, temporary_server
 
 Spread = Callable[[Iterable[Any], Callable[[Any], Any], Callable[[Any], None], int], None]
 """Takes batches, the work on one, what to do with its outcome, and how many to work on at once. Keeps their order."""
+Submit = Callable[[Callable[[], Any]], Callable[[], Any]]
+"""Starts some work, and gives a function that waits for its outcome."""
+SMALL_JOB = 1000
+"""With no server to record them, up to so many documents run on plain threads, which start at once."""
 _body: ContextVar[Callable[[], None]] = ContextVar("body")
 _problem: ContextVar[Callable[[], str | None] | None] = ContextVar("problem", default=None)
 
@@ -30,19 +36,43 @@ def failing_on(problem: Callable[[], str | None]) -> Iterator[None]:
         _problem.reset(token)
 
 
-def start_server() -> TemporaryServer | None:
-    """None if the user has a Prefect server of their own."""
+def fan_out(name: str, body: Callable[[Spread], None], abort: Callable[[], None], workers: Any, documents: int) -> None:
+    """`workers` is a number of threads, or a task runner."""
+
+    def run(submit: Submit) -> None:
+        try:
+            body(partial(_spread, submit))
+        except BaseException:
+            abort()  # Running tasks are waited for before an error gets out.
+            raise
+
     if "prefect" not in sys.modules:
         os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
     from prefect.settings import get_current_settings
 
-    return None if get_current_settings().api.url else temporary_server()
+    if get_current_settings().api.url:
+        _as_flow(name, run, workers, None)
+    elif documents > SMALL_JOB or not isinstance(workers, int):
+        _as_flow(name, run, workers, temporary_server())
+    else:
+        with ThreadPoolExecutor(workers) as pool:
+            run(lambda work: pool.submit(copy_context().run, work).result)
 
 
-def fan_out(
-    name: str, body: Callable[[Spread], None], abort: Callable[[], None], workers: Any, server: TemporaryServer | None
+def _spread(
+    submit: Submit, batches: Iterable[Any], work: Callable[[Any], Any], commit: Callable[[Any], None], at_once: int
 ) -> None:
-    """`workers` is a number of threads, or a task runner. Prefect stores neither documents nor keys."""
+    running: deque[Callable[[], Any]] = deque()
+    for batch in batches:
+        running.append(submit(partial(work, batch)))
+        if len(running) >= at_once:
+            commit(running.popleft()())
+    while running:
+        commit(running.popleft()())
+
+
+def _as_flow(name: str, run: Callable[[Submit], None], workers: Any, server: TemporaryServer | None) -> None:
+    """Prefect stores neither documents nor keys."""
     from prefect import flow, task
     from prefect.cache_policies import NO_CACHE
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_KEY, PREFECT_API_URL, temporary_settings
@@ -54,26 +84,16 @@ def fan_out(
         outcome = work()
         return lambda: outcome
 
-    def spread(batches: Iterable[Any], work: Callable[[Any], Any], commit: Callable[[Any], None], at_once: int) -> None:
-        running: deque[Any] = deque()
-        for batch in batches:
-            running.append(run_batch.submit(lambda batch=batch: work(batch)))
-            if len(running) >= at_once:
-                commit(running.popleft().result()())
-        while running:
-            commit(running.popleft().result()())
-
-    runner: Any = ThreadPoolTaskRunner(max_workers=workers) if isinstance(workers, int) else workers
+    def submit(work: Callable[[], Any]) -> Callable[[], Any]:
+        future = run_batch.submit(lambda: work())
+        return lambda: future.result()()
 
     def run_all() -> None:
-        try:
-            body(spread)
-        except BaseException:
-            abort()  # Prefect waits for running tasks before it lets an error out.
-            raise
+        run(submit)
         if (check := _problem.get()) and (problem := check()):
             raise RunFailedError(problem)
 
+    runner: Any = ThreadPoolTaskRunner(max_workers=workers) if isinstance(workers, int) else workers
     with suppress(RunFailedError), ExitStack() as stack:
         if server:
             own: dict[Any, str] = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}

@@ -94,5 +94,5 @@ def solved(cases: Sequence[Case], asker: Asker) -> list[tuple[Case, Solved]]:
                     return [(case, Solved(result.answer.question, {asker.runtime.settings.engine: answer.code}))]
         return []
 
-    with asker.runtime.model(with_server=False).in_use():
+    with asker.runtime.model().in_use():
         return [pair for own in in_parallel(solve, cases) for pair in own]

@@ -67,7 +67,7 @@ class _Optimization:
 
     def run(self) -> dict[str, Any]:
         began, start = time.monotonic(), self.subject.start()
-        self.runtime.model().budget = self.teacher.model(with_server=False).budget = self.budget
+        self.runtime.model().budget = self.teacher.model().budget = self.budget
         try:
             used = self._validate("start", start)
         except BudgetSpentError:

@@ -20,10 +20,9 @@ from tabwright.core.profile import Strategy
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
-from tabwright.flows.fan_out import Spread, fan_out, start_server
+from tabwright.flows.fan_out import Spread, fan_out
 from tabwright.flows.plan import batches
 from tabwright.flows.rounds import in_rounds
-from tabwright.flows.server import TemporaryServer
 from tabwright.learned.extractors import read_learned
 from tabwright.llm.gateway import Gateway, open_gateway
 from tabwright.llm.hosted import is_hosted
@@ -88,7 +87,6 @@ class Runtime:
         self.gateway: Gateway | None = None
         self.journal: Journal | None = None
         self._opening = threading.Lock()
-        self._server: TemporaryServer | None = None
 
     def __enter__(self) -> "Runtime":
         return self
@@ -107,7 +105,7 @@ class Runtime:
         def see(page: Page, box: Box, question: str) -> str:
             assert self._vision
             answer, spent = self._vision.answer(self.parsers.picture(document, page, box), question)
-            self.model(with_server=False).count(spent)
+            self.model().count(spent)
             return answer
 
         sees = see if vision and self._vision and document.file else None
@@ -125,14 +123,12 @@ class Runtime:
             self._program.apply(module, self.settings.program)
         return module
 
-    def model(self, with_server: bool = True) -> Gateway:
+    def model(self) -> Gateway:
         with self._opening:
             self.gateway = self.gateway or open_gateway(self.settings, self.reporter.note)
             self.gateway.journal = self.journal
             if self.stronger:
                 self.stronger.journal = self.journal
-        if with_server and not self._server:
-            self._server = start_server()
         return self.gateway
 
     def over(
@@ -163,11 +159,10 @@ class Runtime:
 
             in_rounds(gateway, documents, self.parsers.opened, one, run)
 
-        self.flow(flow_name, body)
+        self.flow(flow_name, body, count)
 
-    def flow(self, name: str, body: Callable[[Spread], None], runner: Any = None) -> None:
-        self._server = self._server or start_server()
-        fan_out(name, body, self.close, runner or self._in_flight, self._server)
+    def flow(self, name: str, body: Callable[[Spread], None], documents: int, runner: Any = None) -> None:
+        fan_out(name, body, self.close, runner or self._in_flight, documents)
 
     def with_model(
         self,

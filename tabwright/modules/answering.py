@@ -20,7 +20,7 @@ from tabwright.modules.predictors import current_profile, predictor, sureness, w
 from tabwright.modules.restate import RestateQuestion
 from tabwright.modules.shapes import TEXT
 from tabwright.query import outline
-from tabwright.query.conditions import adds_numbers
+from tabwright.query.conditions import is_suspect
 from tabwright.query.context import Context
 from tabwright.query.grammar import sql_grammar
 from tabwright.query.running import Runner, signature
@@ -32,7 +32,7 @@ DEBUG_ROUNDS, SAMPLING = 3, 0.8
 SURE = 0.3
 """A first program of this probability that passes every check needs no vote."""
 SUSPECT = 0.2
-"""The weight of the vote of a program with a number that the question does not give."""
+"""The weight of the vote of a program that looks wrong but may be right."""
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,11 @@ class AnswerQuestion(dspy.Module):
     ) -> list[Candidate]:
         runner, without, is_sql = asking.runner, asking.without, asking.runner.engine == "sql"
         wanted: AnswerType | None = plan.type
-        given = context.for_code(plan.columns)
-        given |= {"language": LANGUAGES[runner.engine], "answer_type": TYPE_WORDS.get(wanted or "", "")}
         examples = "" if "examples" in without else context.examples(wanted, solved)
+        given = context.for_code(plan.columns, examples)
+        # A plan often says names where numbers are meant.
+        kind = TYPE_WORDS.get(wanted or "", "").replace("of names", "of values")
+        given |= {"language": LANGUAGES[runner.engine], "answer_type": kind}
         demos = [own for own in self.code.demos if own["code"].upper().startswith(("SELECT", "WITH")) == is_sql]
         guides = {"plan": plan.steps, "examples": examples, "demos": demos}
         held = {"x-grammar": sql_grammar(context.writable(examples), runner.names, wanted)}
@@ -110,8 +112,8 @@ class AnswerQuestion(dspy.Module):
             def call() -> Candidate:
                 reply = write(**given, **more, config=config | {"temperature": temperature})
                 answer = attempt(code_in(reply[next(iter(write.signature.output_fields))]), strict)
-                is_suspect = is_sql and not answer.reason and adds_numbers(parsed(answer.code), context.wording)
-                return Candidate(answer, sureness(reply) if reply.get("logprobs") else 0, SUSPECT if is_suspect else 1)
+                is_odd = is_sql and not answer.reason and is_suspect(parsed(answer.code), context.wording)
+                return Candidate(answer, sureness(reply) if reply.get("logprobs") else 0, SUSPECT if is_odd else 1)
 
             try:
                 return with_second_try(call)

@@ -106,8 +106,11 @@ def check_tables(used: Collection[str], question: str, catalog: Catalog) -> None
                 raise CodeError(f"the table {other} has the same columns as {name}; name one, or use both")
 
 
-def adds_numbers(query: exp.Query, question: str) -> bool:
-    """Whether a condition or a factor has a number that the question does not. It may still be right."""
+def is_suspect(query: exp.Query, question: str) -> bool:
+    """Whether a condition or a factor has a number that the question does not, or some rows are taken in no order."""
+    limit = query.args.get("limit")
+    if limit and limit.expression.name != "1" and not query.args.get("order"):
+        return True
     numbers = (own for own in query.find_all(exp.Literal) if own.is_number)
     used = {_digits(own.name) for own in numbers if isinstance(own.parent, exp.Predicate | exp.Mul | exp.Div)}
     return bool(used - {"", "1", "2", *(_digits(word) for word in stems(question))})

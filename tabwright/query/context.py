@@ -48,7 +48,7 @@ class Context:
         values = outline.named_values(self.mentions, self.name)
         return {"tables": outline.listed(self._shown, self.name), "named_values": values, "question": self.question}
 
-    def for_code(self, planned: Collection[str]) -> dict[str, str]:
+    def for_code(self, planned: Collection[str], examples: str) -> dict[str, str]:
         columns = {(table.name, own.name): own for table in self._shown.values() for own in table.columns}
         named = {own[:2] for own in self.mentions}
         scores = {
@@ -57,9 +57,11 @@ class Context:
         }
         best = sorted(scores, key=lambda place: -scores[place])[: max(LIKELY_COLUMNS, len(planned))]
         likely = [own for place, own in columns.items() if place in best and scores[place] >= 0.5]
+        shown = self.writable(examples) if self._is_small else self._shown
+        order = [own for table in self.writable(examples).values() for own in table.columns if own.derived == ""]
         return self.for_plan() | {
-            "tables": outline.described(self._shown, self.name, self._is_small),
-            "likely_columns": "" if self._is_small else outline.detailed(likely, self.name),
+            "tables": outline.described(shown, self.name, self._is_small),
+            "likely_columns": outline.detailed(likely * (not self._is_small) + order, self.name),
         }
 
     def similar(self, wanted: AnswerType | None, count: int = EXAMPLES) -> list[Example]:
@@ -70,10 +72,7 @@ class Context:
         engine = self.runner.engine
         pairs = [(own.question, own.code[engine]) for own in self.similar(wanted, max(EXAMPLES - len(solved), 1))]
         pairs += [(own.question, self.runner.as_written(own.code[engine])) for own in reversed(solved)]
-        lines = [f"- {question}\n  {code}" for question, code in pairs]
-        if any("row_no" in line for line in lines) and all(t.column("row_no") for t in self.catalog.values()):
-            lines.append("Here too, row_no is the position of a row in its table.")
-        return "\n".join(lines)
+        return "\n".join(f"- {question}\n  {code}" for question, code in pairs)
 
     def writable(self, examples: str) -> Catalog:
         """The columns that a query may name."""

@@ -66,6 +66,8 @@ class Runner:
             table, is_tied = ranking.with_ties(query, self.result)
             is_lookup = query.find(exp.Where, exp.Having) and len(table.rows) <= MOST_MATCHES
             answer = typed(table, wanted, several=bool(is_tied or is_lookup))
+            if wanted == "category" and [own.value for own in mentions] == [answer.answer]:
+                raise CodeError(f"the result is {answer.answer!r}, which the question itself gives")
         except (CodeError, sqlglot.errors.SqlglotError) as error:
             return Answer(None, wanted, code, reason=str(error))
         return replace(answer, code=query.sql("duckdb"), notes=notes + ["All that tie are given"] * is_tied)

@@ -15,7 +15,6 @@ from typer.testing import CliRunner
 import tabwright
 from tabwright.cli.main import app
 from tabwright.core.answer import Answer
-from tabwright.flows import runtime
 from tabwright.flows.asking import Outcome
 from tabwright.modules.answering import AnswerQuestion
 from tabwright.modules.code import DEMOS
@@ -48,8 +47,7 @@ def ask(*arguments, typed=None):
     return CliRunner().invoke(app, ["ask", *map(str, arguments)], input=typed)
 
 
-def test_one_question_is_planned_and_coded_and_starts_no_server(server, monkeypatch):
-    monkeypatch.setattr(runtime, "start_server", lambda: pytest.fail("a server was started"))
+def test_one_question_is_planned_and_coded(server):
     coding(server, "```sql\nSELECT max(price) FROM plants WHERE supplier = 'moorside'\n```")
     answer = tabwright.ask("What does the dearest plant from moorside cost?", PLANTS, **server.settings)
     assert answer.to_dict() == {

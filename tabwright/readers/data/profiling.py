@@ -65,7 +65,7 @@ def profiles_of(
         profiles.append(replace(profile, name=name, description=f"{title}: {about}", derived=title))
     if given:
         order = Profile(unique_name("row_no", taken), "number", "file_row_number + 1", rows, whole=True, derived="")
-        profiles.append(replace(order, description="the order of the rows"))
+        profiles.append(replace(order, description="the position of a row, for first, last, next or previous"))
     return rows, tuple(profiles)
 
 
