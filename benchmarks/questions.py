@@ -27,6 +27,7 @@ from tabwright.flows.asking import Asker, strict_catalog
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.modules.answering import STAGES, PlainAnswer
 
+STEP = 2
 OWN = Path(__file__).parents[1] / "datasets"
 LONG = """SELECT range AS order_id, 'C' || hash(range) % 1000000 AS customer,
                  ['North', 'South', 'East', 'West'][1 + (hash(range, 1) % 4)::INT] AS region,
@@ -55,9 +56,12 @@ def scored(folder: Path, work: Path, name: str = "full", **options: Any) -> dict
 
 def accuracy(data: Path, work: Path) -> None:
     print_head("Set", "Questions", "Accuracy", "No answer", "Calls each", "By type")
-    for folder in (sample(data / "databench", "train", 6, work), OWN / "almanac", OWN / "ferries", data / "databench"):
+    test, train = (sample(data / "databench", split, step, work) for split, step in (("test", STEP), ("train", 6)))
+    for folder in (test, OWN / "almanac", OWN / "ferries", train):
         run = scored(folder, work)
-        share = f"{100 * run['accuracy']:.1f} ({100 * run['interval']['low']:.0f} to {100 * run['interval']['high']:.0f})"
+        share = (
+            f"{100 * run['accuracy']:.1f} ({100 * run['interval']['low']:.0f} to {100 * run['interval']['high']:.0f})"
+        )
         kinds = ", ".join(f"{kind} {100 * own['mean']:.0f}" for kind, own in run["types"].items())
         calls = f"{run['model_calls'] / run['examples']:.1f}"
         print_row(folder.name, run["examples"], share, run["unanswered"], calls, kinds)

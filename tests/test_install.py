@@ -59,7 +59,9 @@ def test_a_long_run_goes_on_where_no_tagger_can_be_trained(no_extras, server, mo
 
 @pytest.mark.real_model
 def test_a_download_is_announced_with_its_size_and_only_once(server, tmp_path):
-    server.answer(plan={"columns": [], "type": "one number"}, code="SELECT avg(price) FROM plants WHERE family = 'Daisy'")
+    server.answer(
+        plan={"columns": [], "type": "one number"}, code="SELECT avg(price) FROM plants WHERE family = 'Daisy'"
+    )
     arguments = ["ask", BY_MEANING, PLANTS, ORDERS, "--strategy", "narrow", "--json", *server.flags]
     first = cli(*arguments, HF_HUB_CACHE=str(tmp_path / "hub"))
     assert "Downloading Xenova/all-MiniLM-L6-v2 (91 MB) from Hugging Face" in first.stderr

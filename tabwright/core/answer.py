@@ -1,7 +1,7 @@
 """A typed answer, and the check that a program's result is one."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
 
 from tabwright.core.errors import DocumentError
 
@@ -76,19 +76,21 @@ class CodeError(DocumentError):
 def typed(result: Table, wanted: AnswerType | None, several: bool = False) -> Answer:
     """With `several`, a question for one value may get a list. Names and numbers are told apart by the values."""
     header, rows = result
-    if len(rows) == 1 and wanted not in (None, "table") and (len(header) > 1 or isinstance(rows[0][0], list)):
-        if len(header) > 1 and wanted != "list[category]" and not all(map(_is_number, rows[0])):
-            return _table(result) if wanted == "list[number]" else _refused(result)
-        if wanted.startswith("list") or len(header) == 1:
-            header, rows, several = header[:1], [[own] for own in (rows[0] if len(header) > 1 else rows[0][0])], True
+    is_row_of_items = len(header) > 1 and (wanted or "").startswith("list") and len(rows) == 1
+    if is_row_of_items and (wanted == "list[category]" or all(map(_is_number, rows[0]))):
+        header, rows = header[:1], [[item] for item in rows[0]]
+    elif len(rows) == len(header) == 1 and isinstance(rows[0][0], list):
+        rows, several = [[item] for item in rows[0][0]], True
     if len(header) > 1:
-        return _table(result) if wanted in (None, "table", "list[number]") else _refused(result)
+        if wanted not in (None, "table", "list[number]"):
+            raise CodeError(f"the result has {len(header)} columns, and must have one")
+        return _table(result)
     values = [row[0] for row in rows if row[0] is not None]
     is_list = len(values) != 1 if wanted in (None, "table") else wanted.startswith("list")
     if wanted == "boolean":
         values = [_boolean(value) for value in values]
     if not is_list:
-        values = [value for at, value in enumerate(values[:1000]) if value not in values[:at]]
+        values = list({repr(value): value for value in values}.values())
         if len(values) != 1 and (not values or not several or wanted == "boolean"):
             raise CodeError("the result has several values, and must have one" if values else NO_ROW)
     if wanted in ("number", "list[number]") and any(isinstance(value, bool) for value in values):
@@ -106,10 +108,6 @@ def _table(result: Table) -> Answer:
     if len(header) == 2 and len(rows) > 1 and all(row[1] is None or _is_number(row[1]) for row in rows):
         return Answer([row[1] for row in rows], "list[number]", labels=[row[0] for row in rows], columns=header)
     return Answer([dict(zip(header, row, strict=True)) for row in rows], "table", columns=header)
-
-
-def _refused(result: Table) -> NoReturn:
-    raise CodeError(f"the result has {len(result.header)} columns, and must have one")
 
 
 def type_of(rows: Rows) -> AnswerType:

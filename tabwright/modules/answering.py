@@ -112,7 +112,9 @@ class AnswerQuestion(dspy.Module):
             def call() -> Candidate:
                 reply = write(**given, **more, config=config | {"temperature": temperature})
                 answer = attempt(code_in(reply[next(iter(write.signature.output_fields))]), strict)
-                is_odd = is_sql and not answer.reason and is_suspect(parsed(answer.code), context.wording)
+                is_odd = (
+                    is_sql and answer.code and not answer.reason and is_suspect(parsed(answer.code), context.wording)
+                )
                 return Candidate(answer, sureness(reply) if reply.get("logprobs") else 0, SUSPECT if is_odd else 1)
 
             try:

@@ -81,8 +81,11 @@ def _from_format_1(program: Program, origin: Path) -> Program:
         demos = [{"question": demo.get("question"), "code": demo["query"]} for demo in write.demos if "query" in demo]
         kept["code"] = Prompt(inputs=["question"], output="code", instructions=write.instructions, demos=demos)
     if plan := old.get("plan"):
-        plans = ((demo, {"columns": [], "type": TYPE_WORDS.get(demo.get("answer_type", ""))}) for demo in plan.demos)
-        demos = [demo | {"plan": more | demo["plan"]} for demo, more in plans if isinstance(demo.get("plan"), dict)]
+        demos = [
+            demo | {"plan": {"columns": [], "type": TYPE_WORDS.get(demo.get("answer_type", ""))} | demo["plan"]}
+            for demo in plan.demos
+            if isinstance(demo.get("plan"), dict)
+        ]
         kept["planner.plan"] = plan.model_copy(update={"inputs": ["tables", "question"], "demos": demos})
     if left := sorted(old.keys() - kept.keys() - {"extract.read_rows", "write", "plan"}):
         logging.getLogger("tabwright").warning(

@@ -35,8 +35,8 @@ def ground_literals(query: exp.Query, question: str, catalog: Catalog) -> list[s
             continue
         texts = [own for own in test.iter_expressions() if own.is_string]
         found = [_occurring(text.name, table, profile) for text in texts]
-        for text in (text.name for text, values in zip(texts, found, strict=True) if not values and text.name):
-            notes.append(_absent(text, question, table, profile))
+        absent = (text.name for text, values in zip(texts, found, strict=True) if not values and text.name)
+        notes += [_absent(own, question, table, profile) for own in absent]
         spelled = [value for text, values in zip(texts, found, strict=True) for value in values or [text.name]]
         if len(spelled) == len(texts) or profile.kind == "list":
             for text, value in zip(texts, spelled, strict=False):

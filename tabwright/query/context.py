@@ -10,7 +10,7 @@ from tabwright.core.json_schema import spaced
 from tabwright.query import outline
 from tabwright.query.examples import Example, shape_words, similar_examples
 from tabwright.query.running import Runner
-from tabwright.query.search import Embed, column_scores, mentions_in
+from tabwright.query.search import Embed, column_scores, mentions_in, name_stems
 
 EXAMPLES, LIKELY_COLUMNS = 2, 5
 
@@ -23,8 +23,7 @@ class Context:
         self.runner, self.catalog = runner, runner.catalog
         self.name: outline.Name = runner.names if runner.engine == "sql" else repr
         self.mentions = mentions_in(self.wording, self.catalog)
-        titles = (spaced(own.name) for table in self.catalog.values() for own in (table, *table.columns))
-        self._subject = {word for own in (*map(stems, titles), *(own.words for own in self.mentions)) for word in own}
+        self._subject = name_stems(self.catalog).union(*(own.words for own in self.mentions))
         self._is_small = sum(own.derived != "" for t in self.catalog.values() for own in t.columns) <= room
         self._scores = {} if self._is_small else column_scores(self.wording, self.catalog, embed)
         if len(self._scores) > 6 * room:

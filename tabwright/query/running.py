@@ -108,5 +108,7 @@ class Runner:
 
 def signature(answer: Answer) -> str:
     """Equal for two answers with the same values, in any order."""
-    rows = (row.values() for row in answer.to_arrow().to_pylist())
-    return json.dumps(sorted([f"{v:.9g}" if type(v) in (int, float) else str(v) for v in row] for row in rows))
+    values = answer.answer if isinstance(answer.answer, list) else [answer.answer]
+    rows = [list(own.values()) if isinstance(own, dict) else [own] for own in values]
+    rows = [[label, *row] for label, row in zip(answer.labels or [""] * len(rows), rows, strict=True)]
+    return json.dumps(sorted([f"{own:.9g}" if type(own) is float else str(own) for own in row] for row in rows))

@@ -30,6 +30,11 @@ class Mention(NamedTuple):
     """The question has the whole value, and hardly by chance."""
 
 
+def name_stems(catalog: Catalog) -> set[str]:
+    names = [*catalog, *(column.name for table in catalog.values() for column in table.columns)]
+    return {word for name in names for word in stems(spaced(name))}
+
+
 def mentions_in(question: str, catalog: Catalog) -> list[Mention]:
     """The best first. Words that name a column name no value."""
     found, asked = words(question), stems(question)
@@ -39,8 +44,7 @@ def mentions_in(question: str, catalog: Catalog) -> list[Mention]:
         for end in range(at, min(at + LONGEST_PHRASE, len(found)))
     }
     phrases = {asked[at : end + 1]: (at, text) for (at, end), text in runs.items()}
-    titles = (own.name for table in catalog.values() for own in (table, *table.columns))
-    common = {word for title in titles for word in stems(spaced(title))} | shape_words()
+    common = name_stems(catalog) | shape_words()
     scored: list[tuple[float, Mention]] = []
     for table, column in (
         (t, c) for t in catalog.values() for c in t.columns if c.name[0] != "_" and c.derived is None

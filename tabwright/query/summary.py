@@ -16,10 +16,10 @@ _WORDS = {"where": "where", "group": "for each", "having": "with", "order": "ran
 def summary_of(code: str, runner: Runner) -> str:
     if runner.engine != "sql":
         used = reads(code, runner.engine, runner.catalog).items()
-        parts = (
+        named = (
             f"{', '.join(own) or 'the rows'}, on {runner.catalog[name].rows:,} rows of {name}" for name, own in used
         )
-        return f"Python over {'; '.join(parts)}"
+        return f"Python over {'; '.join(named)}"
     query = parsed(code)
     scopes = [own for own in traverse_scope(query) if tables_in(own, runner.catalog)]
     parts = []

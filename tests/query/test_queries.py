@@ -114,6 +114,10 @@ def test_joins_are_completed_and_a_sum_that_a_join_repeats_is_refused():
     assert answered("SELECT sum(quantity) FROM orders WHERE name = 'Lavender'") == 40
     joined = "FROM orders o JOIN plants p ON o.plant_id = p.plant_id"
     assert answered(f"SELECT sum(p.quantity) {joined} WHERE plant_id = 3") == 40
+    assert (
+        answered("SELECT name FROM plants GROUP BY name ORDER BY sum(quantity) DESC LIMIT 1", "category") == "Lavender"
+    )
+    assert "not found" in answered("SELECT count(*) FROM plants WHERE town = 'Leeds'")
     assert "repeats each value" in answered(f"SELECT sum(price) {joined}")
     assert answered(f"SELECT sum(price * quantity) {joined}") == 599.9
 
@@ -157,6 +161,17 @@ def test_an_answer_that_another_reading_would_change_is_withheld(sql, question, 
 )
 def test_numbers_within_texts_and_the_order_of_rows_can_be_asked(table, sql, expected):
     assert answered(sql, "number", "What would be the answer to this question?", [ALMANAC / f"{table}.csv"]) == expected
+
+
+def test_a_view_guesses_no_number_that_is_written_in_another_way():
+    files = written("item,place\na,No. 1\nb,No. 2\nc,No. 3\nd,about 90\ne,No. 5-7\n")
+    assert "mend them" in answered("SELECT sum(place_number) FROM t", files=files)
+    assert answered("SELECT min(place_number) FROM t", files=files) == 1
+
+
+def test_a_value_that_differs_far_down_is_not_overlooked():
+    files = written("port,n\n" + "Hull,1\n" * 1500 + "Oban,1\n")
+    assert "several values" in answered("SELECT port FROM t", "category", files=files)
 
 
 def test_mixed_units_and_codes_get_no_view_and_a_star_shows_none():

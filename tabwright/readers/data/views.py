@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from statistics import mode
 
 from tabwright.core.duck import literal
 from tabwright.readers.data.conversions import MISSING, MOSTLY
@@ -33,8 +34,13 @@ def views_of(text: str, sample: Sequence[str]) -> Iterator[tuple[str, str, str]]
         return
     signs = {match["before"] for _, match in found if not match["before"].isalpha()}
     is_code = any(re.match(r"\D*[^\W\d][-_]?\d", own) for own, _ in found)
-    if len(signs) <= 1 and len({match["after"] or "" for _, match in found}) == 1 and not is_code:
-        is_pair = sum(bool(re.search(r"\d ?[-–/x×] ?\d", own)) for own, _ in found) >= MOSTLY * len(found)
-        for at, (ending, about) in enumerate([("number", "its first number"), ("second", "its second number")], 1):
-            if at == 1 or is_pair:
-                yield ending, about, f"coalesce(regexp_extract_all({text}, {literal(NUMBER)})[{at}], {text})"
+    if len(signs) > 1 or len({match["after"] or "" for _, match in found}) > 1 or is_code:
+        return
+    if sum(bool(re.search(r"\d ?[-–/x×] ?\d", own)) for own, _ in found) >= MOSTLY * len(found):
+        for at, ending, about in ((1, "number", "its first number"), (2, "second", "its second number")):
+            yield ending, about, f"coalesce(regexp_extract_all({text}, {literal(NUMBER)})[{at}], {text})"
+        return
+    # A value that is built otherwise, such as "about 90" or "5-7", stays as it is, and so counts as unread.
+    opening = mode(re.split(r"[-−]?\d", own)[0] for own, _ in found)
+    usual = rf"^{re.escape(opening)}({NUMBER})(?:$|[^-–/\d.,]|[.,](?:\D|$))"
+    yield "number", "its first number", f"coalesce(nullif(regexp_extract({text}, {literal(usual)}, 1), ''), {text})"
