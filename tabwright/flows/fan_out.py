@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from tabwright.flows.server import TemporaryServer, temporary_server
@@ -48,15 +49,25 @@ def fan_out(name: str, body: Callable[[Spread], None], abort: Callable[[], None]
 
     if "prefect" not in sys.modules:
         os.environ.setdefault("PREFECT_LOGGING_LEVEL", "CRITICAL")
-    from prefect.settings import get_current_settings
-
-    if get_current_settings().api.url:
+    if _has_server():
         _as_flow(name, run, workers, None)
     elif documents > SMALL_JOB or not isinstance(workers, int):
         _as_flow(name, run, workers, temporary_server())
     else:
         with ThreadPoolExecutor(workers) as pool:
             run(lambda work: pool.submit(copy_context().run, work).result)
+
+
+def _has_server() -> bool:
+    """Importing Prefect takes over a second, so it is asked only if one of the places that it reads may name one."""
+    profiles = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser() / "profiles.toml"
+    files = map(Path, (os.environ.get("PREFECT_PROFILES_PATH", profiles), "prefect.toml", ".env", "pyproject.toml"))
+    is_named = any(name.upper() == "PREFECT_API_URL" for name in os.environ)
+    if "prefect" not in sys.modules and not is_named and not any(map(os.path.exists, files)):
+        return False
+    from prefect.settings import get_current_settings
+
+    return bool(get_current_settings().api.url)
 
 
 def _spread(

@@ -7,6 +7,7 @@ import sys
 import threading
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 from support import cli, command, query, write_jsonl
@@ -14,6 +15,7 @@ from support import cli, command, query, write_jsonl
 import tabwright
 from tabwright.core.settings import load_settings
 from tabwright.flows.fan_out import SMALL_JOB
+from tabwright.flows.server import temporary_server
 
 
 def test_a_run_shows_its_tables_and_names_the_files_that_failed(server):
@@ -95,6 +97,19 @@ def test_a_small_job_starts_no_server(server, monkeypatch):
     server.answer(record={"name": "Ada", "age": "36"})
     source = write_jsonl("in.jsonl", [{"text": "Ada is 36."}])
     assert tabwright.extract(source, ask="name and age", **server.settings).done == 1
+
+
+def test_a_small_job_is_recorded_by_the_server_that_a_file_names(server):
+    prefect = temporary_server()
+    Path("prefect.toml").write_text(f'[api]\nurl = "{prefect.url}"\nauth_string = "{prefect.password}"\n')
+
+    def runs():
+        return httpx.post(f"{prefect.url}/flow_runs/count", auth=tuple(prefect.password.split(":"))).json()
+
+    before = runs()
+    server.answer(record={"name": "Ada", "age": "36"})
+    cli("extract", write_jsonl("in.jsonl", [{"text": "Ada is 36."}]), "--ask", "name and age", *server.flags)
+    assert runs() == before + 1
 
 
 def test_flags_beat_variables_which_beat_the_file(monkeypatch):
