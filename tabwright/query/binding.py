@@ -37,7 +37,7 @@ def bind(query: exp.Query, catalog: Catalog) -> exp.Query:
         if isinstance(scope.expression, exp.Select) and tables and len(tables) == len(scope.selected_sources):
             _complete_joins(scope.expression, tables)
             _place_columns(scope, tables, catalog)
-            _check_sums(scope, tables)
+            _undo_repeats(scope.expression, tables)
     return query
 
 
@@ -96,13 +96,18 @@ def _join_for(column: str, select: exp.Select, tables: dict[str, DataTable], cat
         select.join(exp.table_(name), on, join_type=None if name == child else "left", copy=False)
 
 
-def _check_sums(scope: Scope, tables: dict[str, DataTable]) -> None:
-    for total in (own for own in scope.expression.find_all(exp.Sum) if own.parent_select is scope.expression):
-        for child, parent, _ in _links(tables):
-            own = [
-                c.table.lower() == parent.lower() if c.table else bool(tables[parent].column(c.name))
-                for c in total.find_all(exp.Column)
-            ]
-            if own and all(own) and not total.find(exp.Case, exp.If, exp.Distinct):
-                name = tables[child].name
-                raise CodeError(f"the join repeats each value of the sum once for every row of {name}; use IN")
+def _undo_repeats(select: exp.Select, tables: dict[str, DataTable]) -> None:
+    """A join repeats a parent's values once for each child."""
+
+    def is_of(parent: str, parts: list[exp.Expr]) -> bool:
+        columns = [column for part in parts for column in part.find_all(exp.Column)]
+        own = [c.table.lower() == parent.lower() if c.table else tables[parent].column(c.name) for c in columns]
+        return bool(own) and all(own)
+
+    for child, parent, _ in _links(tables):
+        for total in (own for own in select.find_all(exp.Sum) if own.parent_select is select):
+            if is_of(parent, [total]) and not total.find(exp.Case, exp.If, exp.Distinct):
+                raise CodeError(f"the join repeats each value of the sum for every row of {tables[child].name}; use IN")
+        is_listing = not select.find(exp.AggFunc, exp.Group, exp.Order) and select.parent is None
+        if is_listing and is_of(parent, select.expressions):
+            select.distinct(copy=False)

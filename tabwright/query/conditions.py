@@ -74,7 +74,9 @@ def _absent(text: str, question: str, table: DataTable, column: Profile) -> str:
     if other := next((c for c in table.columns if keys(text) in map(keys, c.values) and c is not column), None):
         raise CodeError(f"{cause}; that is a value of {other.name}")
     near = process.extract(text, column.values, scorer=fuzz.ratio, processor=utils.default_process, limit=SHOWN_VALUES)
-    if not set(stems(text)) <= set(stems(question)) or (near and near[0][1] >= 88):
+    # An ordinary word may be nothing that this column could hold, and then none is no answer.
+    is_name = re.search(rf"""(?<=.)(?:(?=[A-Z\d])|(?<=['"‘“]))(?i:{re.escape(text)})""", question)
+    if not is_name or (near and near[0][1] >= 88):
         raise CodeError(f"{cause}; its nearest values are {', '.join(literal(own[0][:40]) for own in near)}")
     return cause[0].upper() + cause[1:]
 
@@ -95,9 +97,12 @@ def check_complete(query: exp.Query, question: str, mentions: Sequence[Mention],
         raise CodeError(f"the query leaves out the question's {left[0]}")
 
 
-def check_tables(used: Collection[str], question: str, catalog: Catalog) -> None:
-    """Of tables with the same columns, such as one for each month, a question must say which it means."""
+def check_tables(query: exp.Query, used: Collection[str], question: str, catalog: Catalog) -> None:
+    """A count reads the child table that the question names. Of tables with the same columns, it must name one."""
     asked = set(stems(question))
+    for name, table in catalog.items() if query.find(exp.Count) else ():
+        if name not in used and set(stems(spaced(name))) <= asked and any(own.parent in used for own in table.links):
+            raise CodeError(f"the question is about {name}, which the query does not read; join it")
     for name in used:
         columns = [column.name for column in catalog[name].columns if column.derived is None]
         for other, table in catalog.items():

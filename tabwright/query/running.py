@@ -59,7 +59,7 @@ class Runner:
         try:
             query = bind(self.names.with_real(parsed(code)), self.catalog)
             code = query.sql("duckdb")
-            check_tables(reads(code, "sql", self.catalog), question, self.catalog)
+            check_tables(query, reads(code, "sql", self.catalog), question, self.catalog)
             notes = ground_literals(query, question, self.catalog)
             check_complete(query, question, mentions, strict)
             ranking.shape(query, wanted, self.catalog)

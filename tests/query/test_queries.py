@@ -86,6 +86,7 @@ def test_a_tie_within_a_query_is_not_cut():
         ("supplier LIKE 'moorside'", "", 3),
         ("supplier IN ('Fenwick', 'moorside')", "", 8),
         ("supplier = 'Atlantis'", "How many come from Atlantis?", 0),
+        ("supplier = 'shade'", "How many grow in shade?", "its nearest values are"),
         ("supplier = 'Atlantis'", "How many are there?", "its nearest values are"),
         ("supplier = 'Moorsde'", "How many come from Moorsde?", "its nearest values are 'Moorside'"),
         ("name = 'Mint'", "How many are Mint?", "that is a value of Family"),
@@ -118,6 +119,8 @@ def test_joins_are_completed_and_a_sum_that_a_join_repeats_is_refused():
         answered("SELECT name FROM plants GROUP BY name ORDER BY sum(quantity) DESC LIMIT 1", "category") == "Lavender"
     )
     assert "not found" in answered("SELECT count(*) FROM plants WHERE town = 'Leeds'")
+    assert answered(f"SELECT name {joined} WHERE quantity IN (8, 12)", "list[category]") == ["Lavender"]
+    assert "about orders" in answered("SELECT count(*) FROM plants", question="How many orders are there?")
     assert "repeats each value" in answered(f"SELECT sum(price) {joined}")
     assert answered(f"SELECT sum(price * quantity) {joined}") == 599.9
 
@@ -164,7 +167,7 @@ def test_numbers_within_texts_and_the_order_of_rows_can_be_asked(table, sql, exp
 
 
 def test_a_view_guesses_no_number_that_is_written_in_another_way():
-    files = written("item,place\na,No. 1\nb,No. 2\nc,No. 3\nd,about 90\ne,No. 5-7\n")
+    files = written("item,place\na,1st\nb,2nd\nc,3rd\nd,about 90th\ne,5-7th\n")
     assert "mend them" in answered("SELECT sum(place_number) FROM t", files=files)
     assert answered("SELECT min(place_number) FROM t", files=files) == 1
 
