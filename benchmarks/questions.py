@@ -69,7 +69,8 @@ def accuracy(data: Path, work: Path) -> None:
 
 def stages(data: Path, work: Path) -> None:
     folders = sample(data / "databench", "test", 6, work), OWN / "almanac"
-    runs: dict[str, dict[str, Any]] = {"full": {}, **{f"without-{stage}": {"without": stage} for stage in STAGES}}
+    runs: dict[str, dict[str, Any]] = {"full": {}, "without-vote": {"without": "vote"}}
+    runs |= {f"without-vote-and-{own}": {"without": ["vote", own]} for own in STAGES if own != "vote"}
     print_head("Right answers", *(folder.name for folder in folders))
     for name, options in (runs | {"plain": {"baseline": True}}).items():
         found = (scored(folder, work, name, **options) for folder in folders)

@@ -167,7 +167,11 @@ def test_numbers_within_texts_and_the_order_of_rows_can_be_asked(table, sql, exp
 
 
 def test_a_view_guesses_no_number_that_is_written_in_another_way():
-    files = written("item,place\na,1st\nb,2nd\nc,3rd\nd,about 90th\ne,5-7th\n")
+    files = written(
+        "item,place\na,1st\nb,about 90th\nc,5-7th\n"
+        + "".join(f"d,{n}th\n" for n in range(4, 14))
+        + "e,2nd\nf,3rd\ng,21st\n"
+    )
     assert "mend them" in answered("SELECT sum(place_number) FROM t", files=files)
     assert answered("SELECT min(place_number) FROM t", files=files) == 1
 
