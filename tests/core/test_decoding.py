@@ -46,7 +46,7 @@ def test_a_given_encoding_is_used_for_all_but_unicode(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", [None, "cp1252"])
-@pytest.mark.parametrize("data", [gzip.compress(b"words"), b"%PDF-1.4\n1 0 obj", bytes(range(256))])
+@pytest.mark.parametrize("data", [gzip.compress(b"words", mtime=0), b"%PDF-1.4\n1 0 obj", bytes(range(256))])
 def test_what_is_no_text_is_refused(data, encoding):
     with pytest.raises(DocumentError, match="not text"):
         decoded(data, encoding)
