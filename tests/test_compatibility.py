@@ -34,6 +34,7 @@ def public_surface():
                 yield f"{name}({own.replace(annotation=own.empty)}{place})"
         else:
             fields = [own.name for own in dataclasses.fields(member)] if dataclasses.is_dataclass(member) else []
+            fields = [own for own in fields if not own.startswith("_")]
             methods = [own for own, value in vars(member).items() if callable(value) and not own.startswith("_")]
             yield f"{name}({member.__base__.__name__})"
             yield from (f"{name}.{own}" for own in fields + methods)

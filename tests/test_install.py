@@ -62,7 +62,16 @@ def test_a_download_is_announced_with_its_size_and_only_once(server, tmp_path):
     server.answer(
         plan={"columns": [], "type": "one number"}, code="SELECT avg(price) FROM plants WHERE family = 'Daisy'"
     )
-    arguments = ["ask", BY_MEANING, PLANTS, ORDERS, "--strategy", "narrow", "--json", *server.flags]
+    arguments = [
+        "ask",
+        BY_MEANING,
+        PLANTS,
+        PLANTS.parents[1] / "ferries",
+        "--strategy",
+        "narrow",
+        "--json",
+        *server.flags,
+    ]
     first = cli(*arguments, HF_HUB_CACHE=str(tmp_path / "hub"))
     assert "Downloading Xenova/all-MiniLM-L6-v2 (91 MB) from Hugging Face" in first.stderr
     again = cli(*arguments, HF_HUB_CACHE=str(tmp_path / "hub"), HF_HUB_OFFLINE="1")

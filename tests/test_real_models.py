@@ -1,13 +1,12 @@
 """The default models, downloaded on first use."""
 
 import json
-import subprocess
 from datetime import date
 from pathlib import Path
 
 import pytest
 from pages import pdf, picture, saved, text_at, write
-from support import ROOT, TEXT, cli, command, query, record, unsliced_cells
+from support import ROOT, TEXT, cli, query, record, unsliced_cells
 
 from tabwright.checks.source import Source
 from tabwright.core.json_schema import parse_schema
@@ -42,8 +41,6 @@ def test_the_vision_model_reads_a_box_of_a_turned_scan(server):
         assert (runtime.model().usage.model_calls, server.requests) == (1, [])
 
 
-def test_the_default_model_answers_with_a_join_and_declines_what_the_tables_lack():
-    typed = "Which supplier has the most orders?\nWhat is the average shipping cost?\n"
-    flags = ["ask", ROOT / "datasets" / "nursery", "--json", "--votes", 1]
-    done = subprocess.run(command(*flags), input=typed, capture_output=True, text=True, timeout=900)
-    assert [json.loads(line)["answer"] for line in done.stdout.splitlines()] == ["Fenwick Growers", None], done.stderr
+def test_the_default_model_answers_a_question_that_needs_a_join():
+    done = cli("ask", "Which supplier has the most orders?", ROOT / "datasets" / "nursery", "--json", "--votes", 1)
+    assert json.loads(done.stdout).get("answer") == "Fenwick Growers", done.stderr

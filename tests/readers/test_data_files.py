@@ -36,7 +36,7 @@ def read(content, name="t.csv", **settings):
 )
 def test_a_csv_as_people_save_it_reads_like_a_clean_one(content):
     table, rows = read(content)
-    assert ([column.name for column in table.columns], rows) == (["item", "price", "day"], CLEAN)
+    assert ([own.name for own in table.columns if own.derived is None], rows) == (["item", "price", "day"], CLEAN)
 
 
 def test_a_workbook_with_a_title_and_merged_headings():
@@ -48,18 +48,28 @@ def test_a_workbook_with_a_title_and_merged_headings():
     book.create_sheet("Empty")
     book.save("t.xlsx")
     table, rows = read(None, "t.xlsx")
-    assert ([column.name for column in table.columns], rows) == (["item", "sale price", "sale day"], CLEAN)
+    assert ([own.name for own in table.columns if own.derived is None], rows) == (
+        ["item", "sale price", "sale day"],
+        CLEAN,
+    )
 
 
 def test_odd_and_repeated_names_all_stay():
     table, rows = read('Name,name,"a ""b""",select,2024,\nx,y,z,w,1,2\nx,y,z,w,3,4\n')
-    assert [column.name for column in table.columns] == ["Name", "name_2", 'a "b"', "select", "2024", "column_6"]
+    assert [own.name for own in table.columns if own.derived is None] == [
+        "Name",
+        "name_2",
+        'a "b"',
+        "select",
+        "2024",
+        "column_6",
+    ]
     assert rows[1] == ("x", "y", "z", "w", 3, 4)
 
 
 def test_a_row_of_units_joins_the_header():
     table, rows = read("item,mass\n,[kg]\nrye\xa0flour,１.５\noats,2\n")
-    assert ([column.name for column in table.columns], rows) == (
+    assert ([own.name for own in table.columns if own.derived is None], rows) == (
         ["item", "mass (kg)"],
         [("rye flour", 1.5), ("oats", 2)],
     )

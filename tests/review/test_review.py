@@ -32,8 +32,8 @@ def reply(question):
 
 
 @contextmanager
-def reviewing():
-    with subprocess.Popen(command("review", "--json", "--no-memory"), stdout=subprocess.PIPE) as process:
+def reviewing(*flags):
+    with subprocess.Popen(command("review", "--json", "--no-memory", *flags), stdout=subprocess.PIPE) as process:
         try:
             yield json.loads(process.stdout.readline())["url"]
         finally:
@@ -43,7 +43,8 @@ def reviewing():
 
 @pytest.fixture
 def extract(server):
-    server.answer(record=reply)
+    plan = {"columns": ["parcels"], "type": "one number"}
+    server.answer(record=reply, plan=plan, code="SELECT sum(parcels) FROM record")
     Path("in").mkdir()
     Path("in/letter.txt").write_text(LETTER, encoding="utf-8")
     Path("in/blank.txt").touch()
@@ -82,7 +83,7 @@ def show(page, name):
     press(page)
 
 
-def test_a_person_reviews_a_text_and_a_scan_by_keyboard(extract, page):
+def test_a_person_reviews_a_text_and_a_scan_by_keyboard(server, extract, page):
     write(
         "in/scan.png",
         saved(picture(pdf([text_at(72, 700, "Delivery note", "Buyer: Jon Berg", "Parcels: 7", step=30)]))),
@@ -90,7 +91,7 @@ def test_a_person_reviews_a_text_and_a_scan_by_keyboard(extract, page):
     write_jsonl("in/more.jsonl", ({"id": f"n{number}", "text": f"Shop{number:02} ordered."} for number in range(60)))
     extract()
     source, message, rows = page.locator("#source"), page.locator("#message"), page.locator("tbody tr")
-    with reviewing() as url:
+    with reviewing(*server.flags) as url:
         page.goto(url)
         expect(source.locator("mark")).to_have_text("Harbour Supplies Limited")
         expect(page.locator("#facts")).to_contain_text(re.compile("the model.*uncalibrated.*match fuzzy"))
