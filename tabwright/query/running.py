@@ -58,7 +58,7 @@ class Runner:
             return self.plainly(code, wanted)
         try:
             query = bind(self.names.with_real(parsed(code)), self.catalog)
-            code = query.sql("duckdb")
+            code = query.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)  # Or an argument would be dropped.
             check_tables(query, reads(code, "sql", self.catalog), question, self.catalog)
             notes = ground_literals(query, question, self.catalog)
             check_complete(query, question, mentions, strict)

@@ -100,6 +100,10 @@ def test_conditions_are_held_to_the_tables_and_the_question(condition, question,
     assert expected in found if isinstance(expected, str) else found == expected
 
 
+def test_a_function_that_duckdb_lacks_is_refused_and_not_approximated():
+    assert "not supported" in answered("SELECT TO_CHAR(date, 'YYYY') FROM orders", "list[category]")
+
+
 def test_values_that_differ_by_a_sign_are_not_taken_for_each_other():
     files = written("skill\nC\nC++\nC#\nc++\n")
     assert answered("SELECT count(*) FROM t WHERE skill = 'C++'", files=files) == 2
