@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import dspy
 
-from tabwright.checks.words import keys
 from tabwright.core.answer import NO_ROW, Answer, AnswerType, CodeError, Solved
 from tabwright.core.errors import CutOffError
 from tabwright.core.profile import ModelProfile, Strategy
@@ -68,7 +67,7 @@ class AnswerQuestion(dspy.Module):
         runner, profile = asking.runner, current_profile().preset(asking.strategy)
         restated = self.question(question, earlier).question
         solved = [own for own in asking.solved(restated) if runner.engine in own.code]
-        known = (own.code[runner.engine] for own in solved if keys(own.question) == keys(restated))
+        known = (own.code[runner.engine] for own in solved if _wording(own.question) == _wording(restated))
         candidates = [own for code in known if (own := Candidate(runner.attempt(code, None, restated, ()))).is_found]
         if not candidates:
             context = Context(restated, question, runner, asking.embed, profile.fields_per_call // 2)
@@ -135,6 +134,11 @@ class AnswerQuestion(dspy.Module):
                 break
             failed.append(again.answer)
         return candidates
+
+
+def _wording(question: str) -> list[str]:
+    """With its signs, which are all that tells `> 5` from `< 5`."""
+    return question.casefold().rstrip("?. ").split()
 
 
 def _elected(candidates: Sequence[Candidate]) -> Answer:

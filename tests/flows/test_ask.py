@@ -230,6 +230,13 @@ def test_a_conversation_follows_on_and_remembers_what_is_accepted(server):
     assert "Give a question" in str(ask(typed="").exception)
 
 
+def test_a_remembered_question_does_not_answer_one_with_another_sign(server):
+    coding(server, "SELECT count(*) FROM plants WHERE price > 5")
+    tabwright.memory_add(tabwright.ask("How many plants have a price > 5?", PLANTS, **server.settings))
+    coding(server, "SELECT count(*) FROM plants WHERE price < 5")
+    assert tabwright.ask("How many plants have a price < 5?", PLANTS, **server.settings).answer == 8
+
+
 def test_many_questions_go_on_past_a_bad_one(server):
     shutil.copy(ORDERS, "orders.csv")
     lines = [
