@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from os.path import commonprefix
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from tabwright.llm.batching import Sequence
 from tabwright.llm.grammar import grammar_for
 from tabwright.llm.tokenizer import Tokenizer
 
+LOOKED_BACK = 5
 _LIMITS = LLParserLimits(initial_lexer_fuel=50_000_000, step_lexer_fuel=5_000_000, max_lexer_states=500_000)
 
 
@@ -54,7 +56,15 @@ class Decoder:
             self._add_forced(reply)
         return reply
 
-    def advance(self, reply: Reply, scores: np.ndarray) -> None:
+    def advance(self, reply: Reply, rows: np.ndarray) -> None:
+        """`rows` are the scores after its last token, and after each of its draft."""
+        start, draft = reply.read, reply.draft
+        while len(reply.tokens) == reply.read and not reply.is_over:
+            self._choose(reply, rows[reply.read - start])
+            reply.read = start + len(commonprefix([reply.tokens[start:], draft]))
+        reply.draft = _looked_up(reply.tokens)
+
+    def _choose(self, reply: Reply, scores: np.ndarray) -> None:
         size = len(self._tokenizer.spellings)
         scores = scores[:size] - scores[:size].max()
         scores -= np.log(np.exp(scores).sum())
@@ -96,6 +106,23 @@ class Decoder:
         reply.tokens += forced
         reply.logprobs += [0.0] * len(forced)
         reply.ended = reply.matcher.is_stopped()
+
+
+def _looked_up(tokens: list[int]) -> list[int]:
+    """What followed the last tokens where they stood before: a value is mostly copied from the prompt."""
+    known = np.array(tokens)
+    places = np.flatnonzero(known[:-1] == known[-1])
+    for back in range(1, LOOKED_BACK):
+        longer = places[places >= back]
+        longer = longer[known[longer - back] == known[-1 - back]]
+        if not len(longer):
+            # One token alone is a poor guide, unless it is rare.
+            length = back + 1 if back > 1 or len(places) < 3 else 0
+            break
+        places = longer
+    else:
+        length = LOOKED_BACK
+    return tokens[places[-1] + 1 : places[-1] + 1 + length] if len(places) else []
 
 
 def _at_value(written: bytes) -> bool:

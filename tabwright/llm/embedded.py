@@ -64,7 +64,11 @@ class EmbeddedEngine:
             raise TooLongError(reply["overflow"])
         if "error" in reply:
             raise DocumentError(f"the embedded model refused the request: {reply['error']}")
-        usage = lm15.Usage(input_tokens=reply["prompt_tokens"], output_tokens=reply["reply_tokens"])
+        usage = lm15.Usage(
+            input_tokens=reply["prompt_tokens"],
+            output_tokens=reply["reply_tokens"],
+            cache_read_tokens=reply.get("cached_tokens"),
+        )
         response = lm15.Response(
             id=None,
             model=request.model,
@@ -89,6 +93,8 @@ class EmbeddedEngine:
             with self._lock:  # Each sample of a request has the next seed.
                 self._samples[key := hash(json.dumps(request))] += 1
                 request = request | {"seed": self._samples[key]}
+                if len(self._samples) > REMEMBERED_REPLIES:
+                    del self._samples[next(iter(self._samples))]
         digest, saved = hashlib.sha256(json.dumps(request).encode()).digest(), self._saved
         known = saved.get(digest) if saved else None
         with self._lock:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, TextIO, cast
 
 from tabwright.core.child import incoming, reply_stream
-from tabwright.llm.batching import Batcher, Network
+from tabwright.llm.batching import Batcher
 from tabwright.llm.decoding import Decoder, Reply
+from tabwright.llm.paged import Network
 from tabwright.llm.tokenizer import Tokenizer
 
 LEAST_ROOM = 256
@@ -66,6 +67,7 @@ class Server:
             tokens=list(zip(spelled, reply.logprobs, strict=True)),
             prompt_tokens=len(reply.tokens) - len(spelled),
             reply_tokens=len(spelled),
+            cached_tokens=min(reply.reused, len(reply.tokens) - len(spelled)),
         )
 
     def _send(self, **message: Any) -> None:
