@@ -33,7 +33,7 @@ from tabwright.readers.data.files import tables_of_file
 from tabwright.readers.formats import read_bytes
 from tabwright.readers.reading import Reading
 from tabwright.readers.sources import read_file
-from tabwright.store import database, writer
+from tabwright.store import adopting, database, writer
 from tabwright.tools.resources import Resources
 
 USUAL_ROWS, ROWS_PER_PAGE, REPEATS = 400, 40, 3
@@ -121,7 +121,7 @@ def extract(file: Path, strategy: Strategy) -> int:
     with Gateway(Copier(), Settings()).in_use():
         extraction = Pipeline(strategy)(document.text, SCHEMA, resources=Resources(document.layout, steps=0)).extraction
     with tempfile.TemporaryDirectory() as folder, database.writing(Path(folder, "db")) as connection:
-        database.adopt_schema(connection, SCHEMA, None, file)
+        adopting.adopt_schema(connection, SCHEMA, None, file)
         writer.save_documents(connection, SCHEMA, [(document, attach_signals(document, extraction))], "", 1, {})
         return connection.sql("SELECT count(amount) FROM lines").fetchall()[0][0]
 

@@ -25,7 +25,7 @@ from tabwright.datasets.examples import Dataset
 from tabwright.review.decisions import Decision
 from tabwright.review.places import Place
 from tabwright.review.service import ReviewService
-from tabwright.store import database
+from tabwright.store import adopting, database
 
 SETS, TRAIN, TEST, REVIEWED = ("sroie", "e2e"), 100, 50, 20
 SIZES, LOADS = (1000, 1_000_000), 9
@@ -92,7 +92,7 @@ def invented(db: Path, rows: int) -> None:
     db.unlink(missing_ok=True)
     schema = parse_schema({"type": "object", "properties": {name: {"type": "string"} for name in "abc"}})
     with database.writing(db) as connection:
-        database.adopt_schema(connection, schema, None, db)
+        adopting.adopt_schema(connection, schema, None, db)
     with duckdb.connect(db) as connection:
         connection.execute(
             f"""INSERT INTO _documents (id, source, status, text, digest)

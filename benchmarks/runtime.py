@@ -13,8 +13,9 @@ from measuring import print_head, print_row
 
 from tabwright.core.settings import load_settings
 from tabwright.core.threads import in_parallel
-from tabwright.llm.batching import Batcher, Network, Sequence
+from tabwright.llm.batching import Batcher, Sequence
 from tabwright.llm.embedded import CONTEXT_TOKENS, EmbeddedEngine
+from tabwright.llm.paged import Network
 from tabwright.llm.tokenizer import Tokenizer
 from tabwright.llm.weights import READY, prepared
 

@@ -25,6 +25,7 @@ def extraction(
     export_to: str | None = None,
     redo: list[str] | None = None,
     confirm_prune: int = 0,
+    sync_to: str | None = None,
 ) -> None:
     """Fails, and exports nothing, if most documents failed or every field came back empty."""
     options: dict[str, Any] = {"program": program, "prune": prune, "confirm_prune": confirm_prune, "redo": redo or ()}
@@ -52,6 +53,8 @@ def extraction(
         raise tabwright.TabwrightError(f"Run {result['run']} went wrong: {result['problem']}.")
     if export_to:
         tabwright.export(db, format="parquet", out=export_to)
+    if sync_to:
+        tabwright.export(db, to=sync_to)
 
 
 @flow(name="evaluation")
@@ -61,9 +64,7 @@ def evaluation(dataset: str, program: str | None = None, limit: int | None = Non
 
 
 @flow(name="optimization")
-def optimization(
-    dataset: str, out: str, optimizer: str = "bootstrap", budget: int = 1000, overwrite: bool = False
-) -> None:
+def optimization(dataset: str, out: str, optimizer: str = "auto", budget: int = 1000, overwrite: bool = False) -> None:
     result = tabwright.optimize(dataset, out=out, optimizer=optimizer, budget=budget, overwrite=overwrite)
     failures = [{"error": message} for message in result["unfinished"]]
     report("optimization", result, ["measure", "before", "after", "kept", "program"], failures)

@@ -1,21 +1,25 @@
 """Turn documents into typed tables in which every cell points at its source."""
 
 from tabwright.api import (
-    Result,
     ask,
     eval,
+    examples,
     export,
     extract,
     learn,
+    lm,
     memory_add,
     memory_forget,
     memory_list,
+    metric,
     optimize,
+    program,
     status,
 )
 from tabwright.core.answer import Answer
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.privacy import switch_off_telemetry
+from tabwright.result import Result
 
 # Nothing above imports a library that reports home; the verbs import those when they are called.
 switch_off_telemetry()
@@ -27,12 +31,16 @@ __all__ = [
     "UsageError",
     "ask",
     "eval",
+    "examples",
     "export",
     "extract",
     "learn",
+    "lm",
     "memory_add",
     "memory_forget",
     "memory_list",
+    "metric",
     "optimize",
+    "program",
     "status",
 ]

@@ -2,84 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from tabwright.core.answer import Answer
 from tabwright.core.errors import UsageError
-from tabwright.store.meta import stored_schema
+from tabwright.result import Call, Result
 
 if TYPE_CHECKING:
-    import pandas
-    import pyarrow
+    import dspy
     import pydantic
 
     from tabwright.core.settings import Settings
     from tabwright.flows.extraction import Outcome
+    from tabwright.flows.job import Job
+    from tabwright.flows.runtime import Reporter
+    from tabwright.readers.frames import Frame
 
 Sources = str | Path | Sequence[str | Path]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
-    """The counts of one run. Its tables are read from the database, and so include earlier runs' rows."""
-
-    db: Path
-    tables: list[str]
-    done: int
-    partial: int
-    failed: int
-    skipped: int
-    model_calls: int
-    prompt_tokens: int
-    reply_tokens: int
-    cost: float | None
-    seconds: float
-    schema: dict[str, Any] | None = field(repr=False)
-    pruned: int = 0
-    pending: int = 0
-    cells: dict[str, int] = field(default_factory=dict)
-    without_model: int = 0
-    audited: int = 0
-    calls_saved: int = 0
-    changes: list[str] = field(default_factory=list)
-    cached_tokens: int = 0
-    run: int = 0
-    problem: str | None = None
-    """What went wrong with the run as a whole: most documents failed, or every field came back empty."""
-    pruned_documents: list[str] = field(default_factory=list, repr=False)
-    fill_rates: dict[str, dict[str, dict[str, float | None]]] = field(default_factory=dict, repr=False)
-    """By table and column: the share of rows with a value in this `run`, and in `earlier` ones."""
-
-    def to_arrow(self, table: str | None = None) -> pyarrow.Table:
-        """A user table, `_cells` or `_documents`. The name may be left out if there is one user table."""
-        from tabwright.store import database, reader
-
-        with database.reading(self.db) as connection:
-            schema = stored_schema(connection)
-            known = {known.name: known for known in schema.tables} if schema else {}
-            name = next(iter(known)) if table is None and len(known) == 1 else table
-            if schema and name in known:
-                return reader.table_batches(connection, schema, known[name]).read_all()
-            if name in reader.EVIDENCE_TABLES:
-                return reader.evidence_batches(connection, name).read_all()
-        raise UsageError(f"Name one of the tables: {', '.join([*known, *reader.EVIDENCE_TABLES])}.")
-
-    def to_pandas(self, table: str | None = None) -> pandas.DataFrame:
-        import pandas
-        import pyarrow
-
-        # With NumPy's types, one NULL would turn a column of integers into floats.
-        nullable = {pyarrow.int64(): pandas.Int64Dtype(), pyarrow.bool_(): pandas.BooleanDtype()}
-        frame: pandas.DataFrame = self.to_arrow(table).to_pandas(types_mapper=nullable.get)
-        return frame
-
-
 def extract(
-    sources: str | Path | Sequence[str | Path],
+    sources: Any = None,
     *,
     ask: str | None = None,
     schema: str | Path | dict[str, Any] | list[Any] | type[pydantic.BaseModel] | None = None,
@@ -88,50 +37,73 @@ def extract(
     dry_run: bool = False,
     redo: str | Path | Sequence[str | Path] = (),
     confirm_prune: int = 0,
+    texts: Iterable[str] | None = None,
+    keep: str | Sequence[str] = (),
+    sample: int | None = None,
+    mixed: bool = False,
     **settings: Any,
 ) -> Result:
-    """Extract tables from files, folders or globs into a DuckDB file.
+    """Extract tables into a DuckDB file, or with `db=":memory:"` into none.
+
+    `sources` are files, folders or globs, or a pandas, Polars or Arrow table, or a list of dicts; `texts` are plain
+    strings. Of a table, `text_column` may name several columns, and `keep` those that the result is to have too.
 
     Give `ask` (plain words) or `schema` (a JSON Schema, a template of nulls, the path of either, the name of a
-    ready schema, or a Pydantic model). `tools` are typed functions for the agent. Any setting may be passed by
-    name, such as `model`, `locale` or `password`. A document that fails raises nothing: it is counted in the
-    result, and `status` gives its cause. With `dry_run` nothing is done, and the calls, tokens, cost and seconds
+    ready schema, a Pydantic model, or a list of several). `tools` are typed functions for the agent. Any setting may
+    be passed by name, such as `model`, `instructions` or `locale`. A document that fails raises nothing: it is counted
+    in the result, and `status` gives its cause. With `dry_run` nothing is done, and the calls, tokens, cost and seconds
     are estimates for the `pending` documents. `redo` extracts stored documents again: "outdated" for those made by an
-    older version, "run:3" for a run's, or ids, files and folders.
+    older version, "run:3" for a run's, or ids, files and folders. `sample` works on only so many documents.
     """
     from tabwright.core.settings import load_settings
-    from tabwright.flows.extraction import run_extraction
     from tabwright.flows.job import Job
-    from tabwright.flows.runtime import Reporter
+    from tabwright.flows.notebook import reporter_here
 
-    chosen = load_settings(db=db, **settings)
-    redone = list(map(str, _listed(redo)))
-    job = Job(_listed(sources), ask, schema, tools=tools, dry_run=dry_run, redo=redone, confirm_prune=confirm_prune)
-    return _result(chosen.db, run_extraction(job, chosen, Reporter()))
+    frame = _frame(sources, texts, [keep] if isinstance(keep, str) else keep, settings)
+    paths, documents = ([], frame.documents) if frame else (_listed(sources), [])
+    job = Job(paths, ask, schema, None, tools, dry_run, list(map(str, _listed(redo))), confirm_prune)
+    return _extracted(
+        replace(job, documents=documents, sample=sample, mixed=mixed),
+        load_settings(db=db, **settings),
+        reporter_here(),
+        frame,
+    )
 
 
 def export(
     db: str | Path | None = None,
     *,
-    format: str,
-    out: str | Path,
+    format: str | None = None,
+    out: str | Path | None = None,
     evidence: bool = False,
     min_confidence: float | None = None,
     overwrite: bool = False,
-) -> list[Any]:
+    to: str | Path | None = None,
+) -> Any:
     """Write the tables as parquet, csv, xlsx or jsonl, or the reviewed documents as a dataset.
 
     Returns the paths written, or the URLs if `out` is one. Cells below `min_confidence` are left empty. Without
     `overwrite`, only an earlier export is replaced.
+
+    With `to`, the copy in PostgreSQL, SQLite or a folder of Parquet files is brought up to date, and the counts of
+    documents are returned.
     """
     from tabwright.core.remote import is_url
     from tabwright.core.settings import load_settings
     from tabwright.store.export import export_database, export_to_url
 
-    file, form = load_settings(db=db).db, format.lower()
+    file = load_settings(db=db).db
+    if min_confidence is not None and not 0 <= min_confidence <= 1:
+        raise UsageError("--min-confidence takes a number from 0 to 1.")
+    if to and not out and format in (None, "parquet"):
+        from tabwright.store.syncing import sync
+
+        return sync(file, str(to), evidence, min_confidence, overwrite)
+    if to or not format or out is None:
+        raise UsageError("Give either --format and --out, or --to.")
     if is_url(out):
-        return export_to_url(file, form, str(out), evidence, min_confidence, overwrite)
-    return export_database(file, form, Path(out).expanduser(), evidence, min_confidence, overwrite)
+        return export_to_url(file, format.lower(), str(out), evidence, min_confidence, overwrite)
+    return export_database(file, format.lower(), Path(out).expanduser(), evidence, min_confidence, overwrite)
 
 
 def status(db: str | Path | None = None) -> dict[str, Any]:
@@ -180,25 +152,32 @@ def ask(question: str | list[str], sources: Any = (), *, after: str = "", **sett
 def eval(dataset: str | Path, **options: Any) -> dict[str, Any]:
     """Score extraction or answers against a labelled dataset, and return what `tabwright eval --json` prints.
 
-    The options are named like the command's flags, and `without` is a list of stages.
+    The options are named like the command's flags, and `without` is a list of stages. `metric` is a function of an
+    example and a prediction, as DSPy's are.
     """
     from tabwright.flows.evaluation import Trial
     from tabwright.flows.runtime import Reporter
-    from tabwright.flows.scoring import run_evaluation
+    from tabwright.flows.scoring import check_passed, run_evaluation
 
     stages = options.pop("without", ())
     options |= {"without": (stages,) if isinstance(stages, str) else tuple(stages), "dataset": Path(dataset)}
     options |= {"calibrate": Path(options["calibrate"])} if options.get("calibrate") else {}
     own, settings = _divided(Trial, options | {"out": Path(options.get("out", "evals"))})
-    return run_evaluation(Trial(**own), settings, Reporter())
+    summary = run_evaluation(Trial(**own), settings, Reporter())
+    check_passed(summary, own.get("min_f1"))
+    return summary
 
 
-def optimize(dataset: str | Path, *, out: str | Path, **options: Any) -> dict[str, Any]:
-    """Save better prompts as a program in `out`, and return what `tabwright optimize --json` prints."""
+def optimize(dataset: str | Path | None = None, *, out: str | Path, **options: Any) -> dict[str, Any]:
+    """Save better prompts as a program in `out`, and return what `tabwright optimize --json` prints.
+
+    Without a dataset it learns from what was reviewed in `db`. `metric` and `optimizer` may be DSPy's or your own.
+    """
     from tabwright.flows.optimization import Study, run_optimization
     from tabwright.flows.runtime import Reporter
 
-    own, settings = _divided(Study, options | {"dataset": Path(dataset), "out": Path(out).expanduser()})
+    own, settings = _divided(Study, options | {"dataset": dataset and Path(dataset), "out": Path(out).expanduser()})
+    own["label"] = _listed(own.get("label", ()))
     return run_optimization(Study(**own), settings, Reporter())
 
 
@@ -209,6 +188,60 @@ def learn(dataset: str | Path, *, out: str | Path, overwrite: bool = False, **se
     from tabwright.flows.runtime import Reporter
 
     return run_learning(Path(dataset), Path(out).expanduser(), load_settings(**settings), Reporter(), overwrite)
+
+
+def program(schema: Any, saved: str | Path | None = None, **settings: Any) -> dspy.Module:
+    """Extraction as a DSPy module from a `text` to its `record`, on the model of `dspy.configure`.
+
+    It starts from the default prompts or those of a `saved` program. Pass it to `extract` as `program`, or save it
+    with its method `export`.
+    """
+    from tabwright.core.settings import load_settings
+    from tabwright.flows.runtime import Reporter, Runtime
+    from tabwright.modules.public import ExtractionProgram
+    from tabwright.readers.schema_file import schema_from
+
+    with Runtime(load_settings(program=saved, **settings), Reporter()) as runtime:
+        return ExtractionProgram(schema_from(schema), runtime.pipeline())
+
+
+def examples(dataset: str | Path, split: str = "train", *, schema: Any = None, **settings: Any) -> list[dspy.Example]:
+    """A dataset's labelled documents, each with the input `text` and its `record`."""
+    from tabwright.core.settings import load_settings
+    from tabwright.datasets.cells import Labels
+    from tabwright.datasets.dspy_examples import as_dspy
+    from tabwright.datasets.examples import Dataset
+    from tabwright.readers.parsers import Parsers
+
+    chosen = load_settings(**settings)
+    labelled = Dataset(Path(dataset), chosen.locale, schema)
+    with Parsers(chosen) as parsers:
+        found = labelled.opened(labelled.split(split), parsers)
+    for problem in found.problems:
+        warnings.warn(f"Label left out: {problem}", stacklevel=2)
+    labels = Labels(labelled.schema, found)
+    return [as_dspy(example, labels) for example in found.examples]
+
+
+def metric(
+    example: dspy.Example, prediction: dspy.Prediction, trace: Any = None, pred_name: Any = None, pred_trace: Any = None
+) -> float:
+    """Exact cell F1, as `eval` scores one document. While DSPy bootstraps, only a whole right record passes."""
+    from tabwright.datasets.dspy_examples import exact_f1
+
+    score = exact_f1(example, prediction)
+    return float(score == 1) if trace is not None and pred_name is None else score
+
+
+def lm(**settings: Any) -> dspy.LM:
+    """The model of these settings for `dspy.configure`: by default the embedded one, which needs no key."""
+    from tabwright.core.settings import load_settings
+    from tabwright.flows.runtime import Reporter
+    from tabwright.llm.gateway import open_gateway
+
+    gateway = open_gateway(load_settings(**settings), Reporter().note)
+    gateway.keep_open()
+    return gateway.lm
 
 
 def memory_add(sources: Sources | Answer, **settings: Any) -> dict[str, Any]:
@@ -249,7 +282,31 @@ def memory_forget(
 
 
 def _listed(given: Sources) -> list[str | Path]:
-    return [given] if isinstance(given, str | Path) else list(given)
+    listed = [given] if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable) else list(given)
+    if wrong := [own for own in listed if not isinstance(own, str | os.PathLike)]:
+        raise UsageError(f"A source is a path, a URL, a table or a list of dicts, not {type(wrong[0]).__name__}.")
+    return [own if isinstance(own, str) else Path(own) for own in listed]
+
+
+def _frame(sources: Any, texts: Any, keep: Sequence[str], settings: dict[str, Any]) -> Frame | None:
+    """None for files. It takes the names of its columns out of the settings."""
+    if (sources is None) == (texts is None):
+        raise UsageError("Give either sources or texts=.")
+    is_rows = isinstance(sources, list | tuple) and any(isinstance(own, Mapping) for own in sources)
+    if texts is None and not is_rows and not hasattr(sources, "__arrow_c_stream__"):
+        if keep or isinstance(sources, Mapping):
+            raise UsageError(
+                "keep is for a table or a list of dicts." if keep else "Give a dict as a list of one dict."
+            )
+        return None
+    from tabwright.core.settings import load_settings
+    from tabwright.readers import frames
+
+    if texts is not None:
+        return frames.of_texts(texts)
+    defaults, columns, key = load_settings(), settings.pop("text_column", None), settings.pop("id_column", None)
+    columns = columns if isinstance(columns, list | tuple) else [columns or defaults.text_column]
+    return frames.of_table(sources, columns, key or (defaults.id_column if defaults.id_column != "id" else None), keep)
 
 
 def _divided(job: Any, options: dict[str, Any]) -> tuple[dict[str, Any], Settings]:
@@ -260,10 +317,25 @@ def _divided(job: Any, options: dict[str, Any]) -> tuple[dict[str, Any], Setting
     return own, load_settings(**options)
 
 
+def _extracted(job: Job, settings: Settings, reporter: Reporter, frame: Frame | None = None) -> Result:
+    from tabwright.core.duck import IN_MEMORY, in_memory, is_in_memory
+    from tabwright.flows.extraction import run_extraction
+
+    db, connection = in_memory() if str(settings.db) == IN_MEMORY else (settings.db, None)
+    outcome = run_extraction(job, settings.model_copy(update={"db": db}), reporter)
+    result = _result(db if is_in_memory(db) else db.absolute(), outcome)
+    carried = frame and frame.carried
+    if frame and job.sample:
+        sampled = {name for ids in outcome.ids.values() for name in ids or ()}
+        carried = frame.carried[[name in sampled for name in outcome.all_ids]]
+    vars(result)["call"] = Call(outcome.ids, outcome.schema, carried, connection)
+    return result
+
+
 def _result(db: Path, outcome: Outcome) -> Result:
     run, schema, savings = outcome.run, outcome.schema, outcome.savings
     return Result(
-        db=db.absolute(),
+        db=db,
         tables=[table.name for table in schema.tables] if schema else [],
         schema=schema.source if schema else None,
         run=run.id,
@@ -272,6 +344,7 @@ def _result(db: Path, outcome: Outcome) -> Result:
         pruned_documents=outcome.pruned,
         fill_rates=outcome.fill_rates,
         pending=outcome.pending,
+        warnings=outcome.warnings,
         **{name: getattr(run, name) for name in ("done", "partial", "failed", "skipped", "seconds")},
         **asdict(run.usage),
         **dict[str, Any](vars(savings), cells=dict(savings.cells)),

@@ -9,7 +9,7 @@ from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import load_settings
 from tabwright.core.span import Span
-from tabwright.store import database, writer
+from tabwright.store import adopting, database, writer
 from tabwright.store.replay import replay
 
 SOURCE = record(vendor=TEXT, total=NUMBER, lines=table(item=TEXT))
@@ -35,6 +35,6 @@ def invoice(name, vendor, total, withheld=False):
 def store(*results, **given):
     settings = load_settings(**given)
     with database.writing(settings.db) as connection:
-        database.adopt_schema(connection, SCHEMA, None, settings.db)
+        adopting.adopt_schema(connection, SCHEMA, None, settings.db)
         run, stored = writer.begin_run(connection, settings.without_secrets()), writer.stored_documents(connection)
         replay(connection, SCHEMA, writer.save_documents(connection, SCHEMA, results, "recipe", run.id, stored))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from tabwright.checks.validators import refusals
 from tabwright.core.extraction import Fault, Finding, Row
 from tabwright.core.rules import Rule, parse_rule
 from tabwright.core.schema import Table
@@ -22,8 +23,9 @@ def holds(rule: Rule, row: Row, changed: Mapping[str, Any] | None = None) -> boo
     return rule.holds(values | dict(changed or {}))
 
 
-def broken_rules(root: Row) -> Iterator[Finding]:
-    """The field at fault is taken to be the one that the rule names first."""
+def broken_rules(root: Row, model: Any = None) -> Iterator[Finding]:
+    """The field at fault is taken to be the one that the rule names first. `model` is the user's Pydantic class."""
+    yield from refusals(model, root) if model else ()
     for row in root.walk():
         for rule in rules_of(row.table):
             if holds(rule, row) is False:
@@ -32,3 +34,10 @@ def broken_rules(root: Row) -> Iterator[Finding]:
                 yield Finding(
                     Fault.BREAKS_RULE, row, rule.fields[0], cause, "Find the right value.", tuple(row.passages)
                 )
+
+
+def withhold_broken(root: Row, model: Any = None) -> None:
+    """Withholds each value that breaks a rule across fields."""
+    for finding in list(broken_rules(root, model)):
+        if finding.target in finding.row.cells:
+            finding.row.withhold(finding.target, finding.fault, finding.cause)

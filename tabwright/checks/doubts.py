@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, groupby
+from typing import Any
 
 import regex
 
@@ -21,9 +22,9 @@ SHORTEST_LIST = 5  # Fewer lines than this, apart from those that gave rows, are
 LEGIBLE = 0.8  # OCR that is less sure than this of a line has often misread a character of it.
 
 
-def doubts(source: Source, root: Row, sure: float) -> list[Finding]:
+def doubts(source: Source, root: Row, sure: float, model: Any = None) -> list[Finding]:
     """At most one for each cell. The model's own probabilities count as doubt below `sure`."""
-    found = list(broken_rules(root))
+    found = list(broken_rules(root, model))
     for row in root.walk():
         if row is root or not row.empty:
             found += _shared_words(source, row)

@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from decimal import Decimal
 from typing import Any
 
 from tabwright.checks import cues
 from tabwright.checks.source import Source
 from tabwright.checks.words import keys, stem
 from tabwright.core.extraction import Cell, Claim, Fault
-from tabwright.core.schema import Column
+from tabwright.core.schema import NUMERIC, Column
 from tabwright.core.span import Span
 
+_PLAIN_NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,9})?")
 _ANSWERS = re.compile(r"[^,;.(]*?\b(yes|no|true|false|y|n)\b(?! [a-z])", re.IGNORECASE)  # Not "insured, no doubt".
 
 
@@ -42,6 +45,11 @@ def _numerals(found: Iterable[str]) -> set[str]:
 
 def _summary(source: Source, column: Column, text: str, span: Span) -> Cell:
     cell = Cell(column.name, text.strip(), span, "derived", "judged")
+    if column.kind in NUMERIC:
+        if not _PLAIN_NUMBER.fullmatch(cell.value) or (column.kind == "integer" and Decimal(cell.value) % 1):
+            return cell.withheld(Fault.WRONG_TYPE, f"it is no {column.kind} value")
+        number = Decimal(cell.value)
+        return replace(cell, value={"integer": int(number), "number": float(number)}.get(column.kind, number))
     invented = _numerals(keys(text)) - {stem(word.key) for word in source.words}
     return cell.withheld(Fault.UNSUPPORTED, f"the document has no {min(invented)}") if invented else cell
 

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
-from tabwright.checks.cross import broken_rules, holds, rules_of
+from tabwright.checks.cross import holds, rules_of, withhold_broken
 from tabwright.checks.ground import as_stated, ground, ground_claim
 from tabwright.checks.rows import absorb, check_rows
 from tabwright.checks.source import Source
@@ -29,6 +30,8 @@ class Record:
     fixes: list[Pattern] = field(default_factory=list)
     reviewed: set[tuple[Row, str]] = field(default_factory=set)
     """The fields that the critique has looked at."""
+    model: Any = None
+    """The user's Pydantic class, whose validators are checks too."""
 
     @classmethod
     def empty(cls, source: Source, table: Table, checked: bool = True) -> "Record":
@@ -85,8 +88,7 @@ class Record:
 
     def finished(self) -> Extraction:
         """A value that still breaks a rule across fields is withheld."""
-        for finding in list(broken_rules(self.root)) if self.checked else ():
-            if finding.target in finding.row.cells:
-                finding.row.withhold(finding.target, finding.fault, finding.cause)
+        if self.checked:
+            withhold_broken(self.root, self.model)
         root = self.root if self.is_read or not self.problems else None
         return Extraction(root, self.problems, self.findings, self.fixes)

@@ -34,7 +34,9 @@ def candidates(source: Source, column: Column, claim: Claim, passages: Sequence[
     stated = claim.value or claim.quote
     if column.judged:
         places = _places(source, claim.quote, passages)
-        cells = [judged_cell(source, column, claim, span) for span, _ in places]
+        # A judgement need not rest on any few words, and then rests on all that was read.
+        whole = [Span(passages[0].start, passages[-1].end)] if column.summary and passages else []
+        cells = [judged_cell(source, column, claim, span) for span in [span for span, _ in places] or whole]
     elif column.kind in NUMERIC:
         cells = number_cells(source, column, claim, passages)
     elif column.kind in ("date", "datetime"):

@@ -10,10 +10,15 @@ from typer import Exit, Option
 from tabwright.cli import options, output
 from tabwright.cli.options import Text
 
+SHOWN_CELLS = 20
+
 
 def command(
     dataset: options.Dataset,
     split: Annotated[str, Option(help="The file of labels, without its ending.")] = "test",
+    schema: options.LabelSchema = None,
+    instructions: options.Instructions = None,
+    min_f1: Annotated[float | None, Option(metavar="F1", help="Exit with 1 if the score is under this.")] = None,
     limit: Annotated[int | None, Option(metavar="N", help="Only the first N examples.")] = None,
     program: options.Program = None,
     target_precision: options.TargetPrecision = None,
@@ -58,18 +63,35 @@ def command(
     settings = options.settings_from(locals())
     from tabwright.cli.progress import TerminalReporter
     from tabwright.flows.evaluation import Trial
-    from tabwright.flows.scoring import run_evaluation
+    from tabwright.flows.scoring import check_passed, run_evaluation
 
     stages = tuple(stage.strip() for given in without or () for stage in given.split(","))
     bertscore = bertscore or bool(encoder)
     trial = Trial(
-        dataset, split, limit, stages, is_open, ask, baseline, bertscore, judge, name, compare, out, calibrate
+        dataset,
+        split,
+        limit,
+        stages,
+        is_open,
+        ask,
+        baseline,
+        bertscore,
+        judge,
+        name,
+        compare,
+        out,
+        calibrate,
+        schema,
+        min_f1,
     )
     with TerminalReporter() as reporter:
         run = run_evaluation(trial, settings, reporter)
     for failure in run["failures"][: output.SHOWN_FAILURES]:
         output.say(output.errors, f"{failure['id']}: {failure['error']}", style="yellow")
     (output.print_json if as_json else _print_answers if "accuracy" in run else _print_run)(run)
+    if as_json and not run.get("passed", True):
+        raise Exit(output.STOPPED)
+    check_passed(run, min_f1)
     if run["failures"] or run["bad_labels"]:
         raise Exit(output.SOME_FAILED)
 
@@ -81,6 +103,11 @@ def _print_run(run: dict[str, Any]) -> None:
             means = (f"{found[measure]['mean']:.3f}" for measure in ("precision", "recall", "f1"))
             view.add_row(output.inert(table), similarity, *means, output.interval(found["f1"]))
     output.results.print(view, "")
+    view = Table("Field", "Labelled", "Precision", "Recall", "F1", box=box.SIMPLE_HEAD, show_edge=False)
+    for own in run["columns"]:
+        means = (f"{own[measure]:.3f}" for measure in ("precision", "recall", "f1"))
+        view.add_row(output.inert(f"{own['table']}.{own['column']}"), str(own["labelled"]), *means)
+    output.results.print(view, "")
     fields = (f"{name} {found['mean']:.3f} ± {found['deviation']:.3f}" for name, found in run["fields"].items())
     lines = [
         f"Exact cell F1 {run['f1']:.3f} ({output.interval(run['cells']['exact']['f1'])}) "
@@ -88,11 +115,14 @@ def _print_run(run: dict[str, Any]) -> None:
         f"Fields: {', '.join(fields)}",
         f"Cells without evidence: {run['without_evidence']:.1%}",
     ]
+    for column, values in run["slices"].items():
+        parts = (f"{value} {own['mean']:.3f} ({own['examples']})" for value, own in values.items())
+        lines.append(f"F1 by {column}: {', '.join(parts)}")
     if run["unscored"]:
         lines.append(f"Not scored, for want of labels: {', '.join(run['unscored'])}")
     if (trust := run["confidence"]) and trust["wrong"]:
         state, error = "calibrated" if trust["calibrated"] else "uncalibrated", trust["calibration_error"]
-        caught = f"the least certain 20% of cells hold {trust['wrong_in_least_certain']:.0%} of the wrong ones"
+        caught = f"the least certain 20% of cells hold {trust['errors_in_least_certain']:.0%} of the errors"
         lines.append(f"Confidence, {state}: {caught}; calibration error {error:.3f}")
     if judge := run["judge"]:
         lines.append(
@@ -113,9 +143,24 @@ def _print_answers(run: dict[str, Any]) -> None:
     _print_closing(run, [headline, f"No answer: {run['unanswered']:,}"])
 
 
+def _differences(rival: dict[str, Any]) -> list[str]:
+    lines = [
+        f"{own['example']}, {' '.join(filter(None, (own['row'], own['column'])))}: was {own['before']!r}, "
+        f"is {own['after']!r}, label {own['label']!r}"
+        for own in rival["cells"][:SHOWN_CELLS]
+    ]
+    lines += [f"{len(rival['cells']) - SHOWN_CELLS:,} more changed cells are listed by --json"] * (
+        len(rival["cells"]) > SHOWN_CELLS
+    )
+    lines += [*rival["prompt_changes"], *rival["prompt_difference"].splitlines()]
+    return [*lines, f"That run took {output.spending(rival['spent_before'])}"]
+
+
 def _print_closing(run: dict[str, Any], lines: list[str]) -> None:
     if rival := run["comparison"]:
         lines.append(f"Against {rival['run']}: {output.gain(rival) if rival['examples'] else 'no example in common'}")
+        output.print_changes(rival.get("fields", ()))
+        lines += _differences(rival) if "cells" in rival else []
     lines.append(f"{output.outcome(run)}; {output.spending(run)}{' with reused replies' * run['reused_replies']}")
     for line in [*lines, f"Run {run['run']}; report in {run['report']}"]:
         output.say(output.results, line)

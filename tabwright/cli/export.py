@@ -11,11 +11,16 @@ from tabwright.cli.options import Db, Json, Overwrite, Verbose
 
 def command(
     form: Annotated[
-        str, Option("--format", metavar="FORMAT", help="parquet, csv, xlsx, jsonl, or dataset for reviewed documents.")
-    ],
+        str | None,
+        Option("--format", metavar="FORMAT", help="parquet, csv, xlsx, jsonl, or dataset for reviewed documents."),
+    ] = None,
     out: Annotated[
-        str, Option(metavar="PATH", help="A file or URL; for parquet and csv, a folder of one file per table.")
-    ],
+        str | None, Option(metavar="PATH", help="A file or URL; for parquet and csv, a folder of one file per table.")
+    ] = None,
+    to: Annotated[
+        str | None,
+        Option(metavar="URL", help="Bring a copy up to date: postgresql://, sqlite:///, or a folder for Parquet."),
+    ] = None,
     db: Db = None,
     evidence: Annotated[bool, Option("--evidence", help="Add the tables _cells and _documents.")] = False,
     min_confidence: Annotated[float | None, Option(help="Leave less certain cells empty; from 0 to 1.")] = None,
@@ -24,11 +29,16 @@ def command(
     verbose: Verbose = False,
 ) -> None:
     """Write the tables as Parquet, CSV, XLSX or JSONL."""
-    files = api.export(db, format=form, out=out, evidence=evidence, min_confidence=min_confidence, overwrite=overwrite)
+    files = api.export(
+        db, format=form, out=out, evidence=evidence, min_confidence=min_confidence, overwrite=overwrite, to=to
+    )
     stale = api.status(db)["stale"]
     output.print_warnings(output.errors, {"stale": stale})
     if as_json:
-        output.print_json({"files": files} | ({"stale": stale} if stale else {}))
+        output.print_json((files if to else {"files": files}) | ({"stale": stale} if stale else {}))
         return
-    for file in files:
+    if to:
+        counts = ", ".join(f"{files[name]:,} {name}" for name in ("written", "removed", "unchanged"))
+        output.say(output.results, f"{files['to']} is up to date. Documents: {counts}")
+    for file in () if to else files:
         output.say(output.results, f"Wrote {file}")

@@ -1,6 +1,6 @@
 """`tabwright extract`"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +15,19 @@ def command(
     sources: Annotated[list[str], Argument(metavar="SOURCE...", help="Files, folders, globs or URLs.")],
     ask: Annotated[Text, Option(metavar="TEXT", help="What to extract, in plain words.")] = None,
     schema: Annotated[
-        Path | None, Option(metavar="FILE", help="A JSON Schema, a template, or a ready one such as invoice.")
+        list[Path] | None,
+        Option(metavar="FILE", help="A JSON Schema, a template, or a ready one such as invoice. Repeat it for a mix."),
     ] = None,
+    instructions: options.Instructions = None,
+    sample: Annotated[int | None, Option(metavar="N", help="Only N documents, the same ones each time.")] = None,
+    mixed: Annotated[bool, Option("--mixed", help="With --ask, infer a schema for each kind of document.")] = False,
+    split_pdfs: Annotated[
+        bool | None,
+        Option(
+            "--split-pdfs/--no-split-pdfs", help="Split a PDF that holds several documents.", show_default="in a mix"
+        ),
+    ] = None,
+    unpack: Annotated[bool | None, Option("--unpack", help="Take attachments and ZIP members as documents.")] = None,
     db: Db = None,
     save_schema: Annotated[
         Path | None, Option(metavar="FILE", help="Write the schema here, to edit and reuse.")
@@ -74,12 +85,12 @@ def command(
     settings = options.settings_from(locals())
     from tabwright.cli.preview import print_preview
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.flows.extraction import run_extraction
     from tabwright.flows.job import Job
 
     with TerminalReporter() as reporter:
-        job = Job(sources, ask, schema, save_schema, tool or (), dry_run, redo or (), confirm_prune, overwrite)
-        result = api._result(settings.db, run_extraction(job, settings, reporter))
+        given = schema[0] if schema and len(schema) == 1 else schema or None
+        job = Job(sources, ask, given, save_schema, tool or (), dry_run, redo or (), confirm_prune, overwrite)
+        result = api._extracted(replace(job, sample=sample, mixed=mixed), settings, reporter)
 
     summary = asdict(result)
     if dry_run:
@@ -88,16 +99,18 @@ def command(
         for line in () if as_json else [*output.pruned(result.pruned_documents, "To prune"), output.estimate(summary)]:
             output.say(output.results, line)
         return
-    status = api.status(settings.db)
+    status = api.status(result.db)
     if result.failed or result.partial:
         output.print_failures(output.errors, status["failures"], output.SHOWN_FAILURES)
     output.print_warnings(output.errors, status)
+    for warning in result.warnings:
+        output.say(output.errors, warning, style="yellow")
     if result.problem:
         output.say(output.errors, f"Run {result.run} went wrong: {result.problem}.", style="red")
     if as_json:
         output.print_json(summary)
     else:
-        print_preview(settings.db)
+        print_preview(result.db)
         output.say(output.results, f"{output.outcome(summary)}; {output.spending(summary)}")
         pruned = output.pruned(result.pruned_documents, "Pruned")
         for line in [*pruned, *output.fill_rates(result.fill_rates), *output.savings(summary)]:

@@ -11,11 +11,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from tabwright.cli import ask, check, evaluate, export, extract, learn, memory, optimize, review, status
-from tabwright.cli.output import errors, print_json, say
+from tabwright.cli import ask, check, evaluate, export, extract, learn, memory, optimize, program, review, status
+from tabwright.cli.output import STOPPED, WRONG_CALL, errors, print_json, say
 from tabwright.core.errors import TabwrightError, UsageError
-
-STOPPED, WRONG_CALL = 1, 2
 
 app = typer.Typer(
     help="Turn documents into typed tables in which every cell points at its source, and ask them.",
@@ -30,6 +28,7 @@ app.command("check")(check.command)
 app.command("ask")(ask.command)
 app.command("eval")(evaluate.command)
 app.command("optimize")(optimize.command)
+app.command("program")(program.command)
 app.command("learn")(learn.command)
 app.command("review")(review.command)
 app.add_typer(memory.app, name="memory")

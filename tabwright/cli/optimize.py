@@ -3,16 +3,24 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from tabwright.cli import options, output
 from tabwright.cli.options import Text
 
 
 def command(
-    dataset: options.Dataset,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the program.")],
-    optimizer: Annotated[str, Option(help="labels, bootstrap, mipro or gepa.")] = "bootstrap",
+    dataset: Annotated[
+        Path | None,
+        Argument(metavar="DATASET", help="Labelled documents or questions.", show_default="what was reviewed in --db"),
+    ] = None,
+    db: options.Db = None,
+    schema: options.LabelSchema = None,
+    minutes: Annotated[float, Option(help="About how long it may take.")] = 20,
+    label: Annotated[list[str] | None, Option(metavar="SOURCE", help="Documents for the teacher to label.")] = None,
+    instructions: options.Instructions = None,
+    optimizer: Annotated[str, Option(help="auto, labels, bootstrap, mipro or gepa.")] = "auto",
     budget: Annotated[int, Option(metavar="CALLS", help="Most model calls, the teacher's included.")] = 1000,
     validation: Annotated[int, Option(metavar="N", help="Train examples to hold out; at most half.")] = 30,
     teacher: Annotated[Text, Option(metavar="MODEL", help="A stronger model for examples and instructions.")] = None,
@@ -36,15 +44,20 @@ def command(
     from tabwright.flows.optimization import Study, run_optimization
 
     with TerminalReporter() as reporter:
-        report = run_optimization(Study(dataset, out, optimizer, budget, validation, overwrite), settings, reporter)
+        study = Study(dataset, out, optimizer, budget, validation, overwrite, minutes, schema, label or ())
+        report = run_optimization(study, settings, reporter)
     if as_json:
         output.print_json(report)
         return
+    output.print_changes(report["fields"])
     measure = report["measure"][0].upper() + report["measure"][1:]
     held_out = output.counted(report["validation_examples"], "held-out example")
     output.say(output.results, f"{measure} on {held_out}: {report['before']:.3f} before, {report['after']:.3f} after")
-    better = f"Kept the prompts of {report['kept']}: {output.gain(report['gain'])}"
+    better = f"The gain is {output.gain(report['gain'])}"
     output.say(
-        output.results, "Nothing scored better, so the prompts are unchanged" if report["kept"] == "start" else better
+        output.results,
+        "Nothing scored clearly better, so the prompts are unchanged" if report["kept"] == "start" else better,
     )
+    for change in report["changes"]:
+        output.say(output.results, change)
     output.say(output.results, f"{output.spending(report)}. Use it with --program {out}")

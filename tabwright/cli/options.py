@@ -40,6 +40,8 @@ Encoding = Annotated[
     Text, Option(help="Of text and CSV files that are not Unicode, such as cp850.", show_default="detected")
 ]
 Dataset = Annotated[Path, Argument(metavar="DATASET", help="A folder of labelled documents or questions.")]
+LabelSchema = Annotated[Path | None, Option(metavar="FILE", help="The schema, if DATASET is one file of labels.")]
+Instructions = Annotated[Text, Option(metavar="TEXT", help="What else the model should know about these documents.")]
 
 
 def settings_from(flags: dict[str, Any]) -> "Settings":

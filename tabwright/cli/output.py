@@ -4,10 +4,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from rich import box
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
-SOME_FAILED = 3
+STOPPED, WRONG_CALL, SOME_FAILED = 1, 2, 3
 SHOWN_FAILURES, SHOWN_PRUNED, SHOWN_COLUMNS = 10, 20, 20
 _WARNINGS = {
     "ambiguous": ("value", "{} can be read in two ways, and stayed NULL; set --locale."),
@@ -50,6 +52,19 @@ def print_warnings(console: Console, status: dict[str, Any]) -> None:
     for name, (noun, text) in _WARNINGS.items():
         if status.get(name):
             say(console, text.format(counted(status[name], noun)), style="yellow")
+    if unmatched := status.get("unmatched"):
+        more = ", and more: see _documents.kind" * (len(unmatched) > SHOWN_FAILURES)
+        say(console, f"No schema fits {', '.join(unmatched[:SHOWN_FAILURES])}{more}.", style="yellow")
+
+
+def print_changes(fields: Sequence[dict[str, Any]]) -> None:
+    """Of each field's F1."""
+    view = Table("Field", "F1 before", "After", "95% interval of the change", box=box.SIMPLE_HEAD, show_edge=False)
+    for own in fields:
+        change = f"{own['low']:+.2f} to {own['high']:+.2f}"
+        view.add_row(inert(f"{own['table']}.{own['column']}"), f"{own['before']:.2f}", f"{own['after']:.2f}", change)
+    if fields:
+        results.print(view, "")
 
 
 def pruned(ids: Sequence[str], verb: str) -> list[str]:

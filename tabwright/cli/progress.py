@@ -6,7 +6,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from tabwright.cli.output import errors, say
 from tabwright.core.schema import Schema
-from tabwright.flows.runtime import Reporter
+from tabwright.flows.runtime import Reporter, described
 
 LOG_EVERY_SECONDS = 30
 
@@ -25,12 +25,8 @@ class TerminalReporter(Reporter):
         say(errors, message, style="dim")
 
     def schema_fixed(self, schema: Schema) -> None:
-        for table in schema.tables:
-            columns = (
-                f"{column.name} {'enum' if column.options else column.kind}{' key' * (column.name in table.key)}"
-                for column in table.columns
-            )
-            say(errors, f"Table {table.name}: {', '.join(columns)}")
+        for line in described(schema):
+            say(errors, line)
 
     def started(self, activity: str, documents: int) -> None:
         self._activity = activity

@@ -13,6 +13,8 @@ from tabwright.core.saved import in_program, read_saved
 FORMAT_VERSION = 1
 FILE = "calibration.json"
 FEWEST_CELLS = 30
+EMPTY = "empty"
+"""The signal of a cell without a value. Its confidence is then the chance that it is rightly empty."""
 # Judgement, not measurement: these order the cells until there are labels. In log-odds.
 UNFITTED: dict[str, float] = {
     "always": 3,
@@ -38,6 +40,9 @@ UNFITTED: dict[str, float] = {
     "extractors agree": 1,
     "rules hold": 1.5,
     "named in the text": 0.7,
+    EMPTY: 3,
+    "empty unsure": -2,
+    "empty after a refusal": -1,
 }
 Marked = tuple[Signals, bool]
 """A cell's signals, and whether it was right."""

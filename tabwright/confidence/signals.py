@@ -9,11 +9,14 @@ from dataclasses import replace
 from tabwright.checks import cues
 from tabwright.checks.cross import holds, rules_of
 from tabwright.checks.source import Source
+from tabwright.confidence.calibration import EMPTY
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row, Signals
 from tabwright.core.records import written
 
 CERTAIN = 0.999
+SURELY_EMPTY = 0.98
+LEFT_EMPTY = "the model was not sure that the document lacks it"
 _LOOKALIKES = re.compile(r"[A-Za-z]{2}[01]\b|\b[015][A-Za-z]{3}|[A-Za-z][01][A-Za-z]|\d\d[OIl]\b|[a-z]I[a-z]")
 
 
@@ -28,7 +31,23 @@ def attach_signals(document: Document, extraction: Extraction, source: Source | 
                 said = "; ".join(dict.fromkeys(critique.get((row, name), ()))) or None
                 signals = {**cell.signals, "questioned": bool(said), **dict(_signals(document, row, cell, source))}
                 row.cells[name] = replace(cell, signals=_tidied(signals), critique=said, rated=True)
+        if row is extraction.root or not row.empty:
+            _rate_empty(row)
     return extraction
+
+
+def _rate_empty(row: Row) -> None:
+    """An empty cell that may have a value after all gets signals too, on a withheld value or on a mark of its own."""
+    for name in sorted((row.blanks.keys() | {cell.column for cell in row.withheld}) - row.cells.keys()):
+        refused = [cell for cell in row.withheld if cell.column == name]
+        chance = row.blanks.get(name, 0.5)
+        if any(EMPTY in cell.signals or cell.producer == "person" for cell in refused) or (
+            not refused and chance >= SURELY_EMPTY
+        ):
+            continue
+        signals = {EMPTY: 1, "empty unsure": doubt(chance), "empty after a refusal": bool(refused)}
+        own = refused[0] if refused else Cell(name, None).withheld(Fault.MISSING_VALUE, LEFT_EMPTY)
+        row.withheld = [replace(own, signals=_tidied(signals)), *(cell for cell in row.withheld if cell is not own)]
 
 
 def doubt(probability: float) -> float:
@@ -46,6 +65,10 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
     yield f"match {cell.method}", cell.method in ("fuzzy", "judged", "negation", "read", "unit")
     yield f"{cell.producer} unsure", doubt(cell.sureness)
     yield f"in {place} unsure", doubt(cell.sureness)
+    if cell.producer == "model":
+        yield "model unsure that it is stated", doubt(cell.stated)
+        yield "model gave no probability", cell.sureness == 1
+        yield "in a row", not row.table.single
     refused = [other for other in row.withheld if other.column == cell.column]
     yield "rival value", any(other.fault == Fault.CONFLICT for other in refused)
     yield "earlier value refused", any(other.fault != Fault.CONFLICT for other in refused)
@@ -54,12 +77,13 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
         yield "no evidence", 1
         return
     yield "shares its words", any(name != cell.column and cell.span.overlaps(at) for name, at in row.spans.items())
-    if source:
+    if source and cell.producer == "model":
         yield "named in the text", cues.affinity(source, cell.span, column)
     words, lines = cell.span.of(document.text), document.layout.lines_in(cell.span) if document.layout else []
     if column.kind == "text" and not column.judged:
         # A column's values mostly look alike, which a calibration can learn.
         yield f"in {place} from {_shape(words[0])}", 1
+        yield "many words", math.log(len(words.split()) or 1) * (cell.producer == "model")
         yield "ends in mid-phrase", words.endswith((",", ";", "-", "/", "("))
     elif column.kind == "money":
         yield "stated twice", document.text.count(words) > 1

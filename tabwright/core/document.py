@@ -21,6 +21,10 @@ class Document:
     layout: Layout | None = None
     stalled: bool = False
     """Whether reading it ran past the deadline."""
+    parent: str | None = None
+    """The id of the file or mail that it came in."""
+    pages: tuple[int, int] | None = None
+    """The first and the last, if it is only a part of its file."""
 
     @property
     def digest(self) -> str:

@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from uuid import uuid4
 
 import duckdb
 
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.saved import check_format
 
+IN_MEMORY = ":memory:"
 BUSY_SECONDS = 60
 SCRATCH_MEMORY = "400MB"
 _CONFIG: dict[str, Any] = {
@@ -94,6 +96,16 @@ def as_dicts(connection: Connection, query: str, parameters: Any = None) -> list
     return [dict(zip((column[0] for column in connection.description), row, strict=True)) for row in rows]
 
 
+def is_in_memory(path: Path) -> bool:
+    return str(path).startswith(IN_MEMORY)
+
+
+def in_memory() -> tuple[Path, Connection]:
+    """A new database that is on no disk, and the connection with which it lasts."""
+    path = Path(f"{IN_MEMORY}{uuid4().hex}")
+    return path, _when_free(path, False, 0)
+
+
 def is_duckdb(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(12)[8:] == b"DUCK"
@@ -103,6 +115,8 @@ def _when_free(path: Path, read_only: bool, patience: float) -> Connection:
     deadline = time.monotonic() + patience
     while True:
         try:
+            if is_in_memory(path):
+                return duckdb.connect(str(path), config=_CONFIG | {"temp_directory": ""})
             return duckdb.connect(path.absolute(), read_only=read_only, config=_CONFIG)
         except duckdb.ConnectionException:
             raise TabwrightError(f"This program has its own connection to {path} open; close it first.") from None

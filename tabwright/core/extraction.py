@@ -151,6 +151,8 @@ class Extraction:
     fixes: list[Pattern] = field(default_factory=list)
     interrupted: bool = False
     """Whether its problems may pass, as a server's do."""
+    kind: str | None = None
+    """Of several schemas, the name of the one that it was read by."""
 
     @property
     def status(self) -> Status:

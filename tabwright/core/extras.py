@@ -6,7 +6,12 @@ from importlib.util import find_spec
 
 from tabwright.core.errors import UsageError
 
-MODULES = {"torch": ("sentence_transformers", "torch", "onnx"), "cluster": ("prefect_dask",), "s3": ("s3fs",)}
+MODULES = {
+    "torch": ("sentence_transformers", "torch", "onnx"),
+    "cluster": ("prefect_dask",),
+    "s3": ("s3fs",),
+    "postgres": ("psycopg",),
+}
 _BEFORE = {"torch": "Without a GPU, first install PyTorch's CPU build (https://pytorch.org/get-started/locally/)."}
 
 

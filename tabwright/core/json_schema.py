@@ -7,18 +7,20 @@ from typing import Any
 
 import regex
 
+from tabwright.core import mixed
 from tabwright.core.combined_schemas import all_of, any_of, type_of, types_of
 from tabwright.core.errors import UsageError
 from tabwright.core.rules import parse_rule
-from tabwright.core.schema import Column, Kind, Node, Schema, Table
+from tabwright.core.schema import NUMERIC, Column, Kind, Node, Schema, Table
 from tabwright.core.template import is_template, schema_of_template
 
 MAX_DEPTH = 12
 MAX_COLUMNS, MAX_NODES = 2000, 100_000
 LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
-OWN_TABLES = ("_documents", "_cells", "_runs", "_meta", "_sources", "_corrections", "_patterns")
+OWN_TABLES: tuple[str, ...] = ("_documents", "_cells", "_runs", "_meta", "_sources", "_corrections", "_patterns")
+OWN_TABLES += ("_dropped_cells", "_dropped_corrections")
 # The store gives these names to rows on their way in or out, which would hide a user's table.
-_PASSING_TABLES = ("_incoming", "_outgoing", "_twins", "_pairs", "_read", "_moved", "_chances")
+_PASSING_TABLES = ("_incoming", "_outgoing", "_twins", "_pairs", "_read", "_moved", "_moves", "_chances")
 _OWN_COLUMNS = ("_document", "_row", "_parent_row")
 _TYPES: dict[str, Kind] = {"string": "text", "integer": "integer", "number": "number", "boolean": "boolean"}
 _MONEY = re.compile(
@@ -46,9 +48,23 @@ def parse_schema(source: Any, origin: str = "The schema") -> Schema:
     except (ValueError, TypeError, RecursionError):
         raise UsageError(f"{origin} is not usable: it is no JSON of at most {MAX_DEPTH} levels.") from None
     try:
+        if isinstance(source, dict) and mixed.KEYWORD in source:
+            return mixed.combined(_kinds(source[mixed.KEYWORD]), source)
         return Schema(_Parser(source).root(), source)
     except ValueError as error:
         raise UsageError(f"{origin} is not usable: {error}.") from None
+
+
+def _kinds(sources: Any) -> dict[str, Schema]:
+    if not isinstance(sources, list) or not all(isinstance(own, dict) and own.get("title") for own in sources):
+        raise ValueError('each of several schemas needs a "title"')
+    parser, kinds = _Parser(None), dict[str, Schema]()
+    for source in sources:  # By one parser, so that no two of their tables share a name.
+        if (name := str(source["title"])) in kinds or name.lower() == "none":
+            raise ValueError(f"the title {name!r} does not tell one schema from the others")
+        parser.source = source
+        kinds[name] = Schema(parser.root(), source)
+    return kinds
 
 
 def unique_name(name: str, taken: set[str]) -> str:
@@ -100,6 +116,8 @@ class _Parser:
         if items["type"] == "array":
             raise ValueError(f"{name!r} is an array of arrays; make its items objects")
         if items["type"] != "object":
+            if items.get("x-canonical") or node.get("x-canonical"):
+                raise ValueError(f"x-canonical needs a column beside that of {name!r}; make its items objects")
             column = self._column(name, (), {"description": description, **items})
             return Table(*names, path, (replace(column, name="value", stored_name="value"),), description=description)
         columns, children = self._members(items, depth + 1)
@@ -131,11 +149,15 @@ class _Parser:
                 if member["type"] == "object":
                     visit(member, path)
                 elif member["type"] == "array":
-                    children.append(replace(self._list(name, path, member, depth + len(prefix)), position=position))
+                    table = self._list(name, path, member, depth + len(prefix))
+                    children.append(replace(table, position=position, renamed_from=_renamed_from(member)))
                 else:
                     name = _distinct(name, [column.name for column in columns])
                     column = self._column(name, path, member)
                     columns.append(replace(column, stored_name=unique_name(name, stored), position=position))
+                    if member.get("x-canonical"):
+                        beside = _canonical(column, member["x-canonical"], properties)
+                        columns.append(replace(beside, stored_name=unique_name(beside.name, stored), position=position))
 
         visit(node, ())
         return tuple(columns), tuple(children)
@@ -164,12 +186,16 @@ class _Parser:
         limits = tuple((limit, node[limit]) for limit in LIMITS if node.get(limit) is not None)
         if any(type_of(bound) not in ("integer", "number") or bound != bound for _, bound in limits):
             raise ValueError(f"a minimum or maximum of {name!r} is not a number")
-        summary = kind == "text" and not options and bool(node.get("x-summary", _SUMMARY.search(spaced(name))))
+        may_judge = not options and kind in ("text", *NUMERIC)
+        summary = may_judge and bool(node.get("x-summary", kind == "text" and _SUMMARY.search(spaced(name))))
+        is_settled = summary or unit or kind == "money" or node.keys() & {"x-summary", "pattern", "x-canonical"}
         unit = str(unit) if unit else None
         synonyms = _texts(node, "x-synonyms")
-        return Column(
+        column = Column(
             name, name, path, kind, description, options, summary, node.get("pattern"), unit, limits, synonyms
         )
+        undecided = may_judge and bool(description) and not is_settled
+        return replace(column, undecided=undecided, renamed_from=_renamed_from(node))
 
     def _resolved(self, node: Any, where: str) -> Node:
         """The node with references followed, nullability dropped and one `type` set."""
@@ -202,6 +228,19 @@ class _Parser:
         if not isinstance(node, dict):
             raise ValueError(f"$ref {reference!r} points at nothing in this file")
         return node
+
+
+def _renamed_from(node: Node) -> str | None:
+    return next(iter(_texts(node, "x-renamed-from")), None)
+
+
+def _canonical(quoted: Column, given: Any, beside: Node) -> Column:
+    path = (*quoted.path[:-1], f"{quoted.path[-1]}_canonical")
+    if quoted.kind != "text" or quoted.judged or path[-1] in beside:
+        raise ValueError(f"x-canonical needs {quoted.name!r} to be a quoted text, and the name {path[-1]!r} to be free")
+    names = () if given is True else given if isinstance(given, str) else _texts({"x-canonical": given}, "x-canonical")
+    name, earlier = ".".join(path), quoted.renamed_from and f"{quoted.renamed_from}_canonical"
+    return Column(name, name, path, canonical_of=quoted.name, names=names, renamed_from=earlier)
 
 
 def _texts(node: Node, keyword: str) -> tuple[str, ...]:

@@ -154,6 +154,20 @@ class Layout:
         first = bisect_right(self.lines, span.start, key=lambda line: line.span.end)
         return self.lines[first : bisect_left(self.lines, span.end, key=lambda line: line.span.start)]
 
+    def words_under(self, number: int, box: Box) -> Span | None:
+        """From the first to the last of the words that overlap a box on a page as a viewer shows it."""
+        found = []
+        for line in self.lines:
+            page, stops = self.pages[line.page], line.stops or ((line.span.start, line.box.left, line.box.right),)
+            ends = [*(start for start, _, _ in stops[1:]), line.span.end]
+            for (start, left, right), end in (
+                zip(stops, ends, strict=True) if page.number == number and page.width else ()
+            ):
+                shown = page.shown(line.box._replace(left=left, right=right))
+                if shown.shared_width(box) >= 0 and shown.shared_height(box) >= min(shown.height, box.height) / 2:
+                    found.append(Span(start, end))
+        return Span(min(found).start, max(found).end) if found else None
+
     def place(self, span: Span) -> tuple[Page, Box | None] | None:
         """The page on which the span begins, and its box there as a viewer shows it."""
         if not (lines := self.lines_in(span)):

@@ -34,6 +34,11 @@ class ModelProfile:
     doubt_below: float = 0.55
     """A value or a null that the model gives less probability than this goes to the critique."""
 
+    @property
+    def example_room(self) -> int:
+        """The most characters of demonstrations."""
+        return min(self.context_tokens * 9 // 10, 12_000)
+
     def preset(self, strategy: Strategy) -> "ModelProfile":
         """`narrow` gives a call little to read and to fill, as suits a small model; `whole` as much as fits."""
         if strategy == "auto":

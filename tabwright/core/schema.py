@@ -1,8 +1,8 @@
 """A schema as the pipeline sees it: a tree of tables with typed columns."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 Kind = Literal["text", "integer", "number", "money", "boolean", "date", "datetime"]
@@ -24,12 +24,20 @@ class Column:
     description: str = ""
     options: tuple[Any, ...] = ()
     summary: bool = False
+    """Its value is the model's own, such as a summary, a rating or a translation."""
     pattern: str | None = None
     unit: str | None = None
     limits: tuple[tuple[str, float], ...] = ()
     synonyms: tuple[str, ...] = ()
     position: int = field(default=0, compare=False, repr=False)
     """Its place among its table's `members`."""
+    undecided: bool = field(default=False, compare=False, repr=False)
+    """Only its description can tell whether its value is judged, as a `summary` is, or quoted."""
+    renamed_from: str | None = field(default=None, compare=False, repr=False)
+    canonical_of: str | None = None
+    """It is not extracted, but gives one name for each thing that this other column quotes."""
+    names: tuple[str, ...] | str = field(default=(), compare=False, repr=False)
+    """For such a column, the user's own names or their file."""
 
     @property
     def choices(self) -> tuple[Any, ...]:
@@ -61,6 +69,7 @@ class Table:
     rules: tuple[str, ...] = ()
     position: int = field(default=0, compare=False, repr=False)
     """Its place among its parent's `members`."""
+    renamed_from: str | None = field(default=None, compare=False, repr=False)
 
     @property
     def members(self) -> list["Column | Table"]:
@@ -80,12 +89,26 @@ class Table:
         for child in self.children:
             yield from child.walk()
 
+    def with_columns(self, changed: Callable[["Table", Column], Column | None]) -> "Table":
+        """With each column of it, and of the tables below, changed or left out."""
+        columns = tuple(filter(None, (changed(self, column) for column in self.columns)))
+        return replace(self, columns=columns, children=tuple(child.with_columns(changed) for child in self.children))
+
+    @property
+    def extracted(self) -> "Table":
+        """Without the columns that are made from others."""
+        return self.with_columns(lambda _, column: None if column.canonical_of else column)
+
 
 @dataclass(frozen=True)
 class Schema:
     root: Table
     source: dict[str, Any]
     """The JSON Schema that this was read from."""
+    model: Any = field(default=None, compare=False)
+    """The Pydantic class that gave it."""
+    kinds: dict[str, "Schema"] = field(default_factory=dict, compare=False)
+    """If it stands for several schemas, each by its name. A stored schema does not have them."""
 
     @property
     def tables(self) -> list[Table]:

@@ -41,6 +41,9 @@ class Settings(BaseSettings):
     encoding: str | None = None
     text_column: str = "text"
     id_column: str = "id"
+    instructions: str | None = None
+    unpack: bool = False
+    split_pdfs: bool | None = None
     password: SecretStr | None = None
     read_timeout: float = Field(120, gt=0, le=86_400)
     steps: int = Field(4, ge=0, le=20)
@@ -67,6 +70,12 @@ class Settings(BaseSettings):
     reuse_replies: bool = False
     cache: Path = platformdirs.user_cache_path("tabwright")
     _lm: Any = PrivateAttr(None)
+    _module: Any = PrivateAttr(None)
+
+    @property
+    def module(self) -> Any:
+        """The user's own `dspy.Module`, if that was given as the program."""
+        return self._module
 
     @property
     def lm(self) -> Any:
@@ -106,7 +115,9 @@ class Settings(BaseSettings):
             "escalate_to": None,
         }
         own |= {"prompt_price": None, "reply_price": None, "context_tokens": None, "batch": False}
-        return self.model_copy(update=own).with_lm(None)
+        settings = self.model_copy(update=own).with_lm(None)
+        settings._module = None
+        return settings
 
     def without_secrets(self) -> dict[str, Any]:
         shown = self.model_dump(mode="json", exclude={"api_key", "password", "cache", "db", "home"})
@@ -117,7 +128,17 @@ class Settings(BaseSettings):
 
 
 def load_settings(**given: Any) -> Settings:
-    """`model` may be a `dspy.LM`."""
+    """`model` may be a `dspy.LM`, and `program` a `dspy.Module`."""
+    if hasattr(module := given.get("program"), "named_predictors"):
+        settings = load_settings(**given | {"program": None}).model_copy(update={"program": None})
+        if settings.cluster:
+            raise UsageError("A cluster takes a saved program, not a dspy.Module.")
+        settings._module = module
+        return settings
+    if embedded := getattr(getattr(given.get("model"), "engine", None), "settings", None):  # From `tabwright.lm`.
+        return load_settings(
+            **embedded.model_dump(include={"model", "base_url", "api_key"}) | given | {"model": embedded.model}
+        )
     if (lm := given.get("model")) and hasattr(lm, "kwargs"):
         settings = load_settings(**given | {"model": lm.model}).with_lm(lm)
         if given.get("base_url") or given.get("api_key") or settings.cluster or settings.batch:

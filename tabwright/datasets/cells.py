@@ -2,11 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import asdict
 from typing import Any, NamedTuple
 
+from pydantic import TypeAdapter
+
+from tabwright.core.document import Document
 from tabwright.core.records import comparable, rows_at, value_at, written
 from tabwright.core.schema import Schema, Table
-from tabwright.datasets.examples import Split
+from tabwright.datasets.examples import Example, Split
 
 
 class Entry(NamedTuple):
@@ -21,6 +25,7 @@ class Entry(NamedTuple):
 
 
 Tables = dict[str, list[Entry]]
+_LAYOUT = TypeAdapter(Table)
 
 
 class Labels:
@@ -33,6 +38,22 @@ class Labels:
         left = [(t, c) for t in schema.tables for c in t.columns if (t.name, c.name) not in covered]
         self.unscored = [c.name if t.single else t.name if t.plain_list else f"{t.name}.{c.name}" for t, c in left]
         self._unscored = {comparable(c.name) for _, c in left} - {comparable(name) for _, name in covered}
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        """All that `paired` needs, as JSON."""
+        return {"layout": asdict(self._labelled.root), "single": self._single, "unscored": sorted(self._unscored)}
+
+    @classmethod
+    def from_scoring(cls, scoring: dict[str, Any] | None, schema: Schema | None, label: Any) -> "Labels":
+        """Without `scoring`, the one label stands for its split."""
+        if scoring:
+            schema = Schema(_LAYOUT.validate_python(scoring["layout"]), {})
+        assert schema
+        labels = cls(schema, Split([Example(Document("", "", ""), label)], [], schema))
+        if scoring:
+            labels._single, labels._unscored = scoring["single"], set(scoring["unscored"])
+        return labels
 
     def paired(self, label: Any, prediction: Any, inferred: Schema | None = None) -> tuple[Tables, Tables]:
         """`inferred` is the prediction's schema, if that is not the dataset's."""

@@ -1,7 +1,7 @@
 """A labelled dataset: a folder with `schema.json` and one file for each split."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from tabwright.core.schema import Schema
 from tabwright.datasets.labels import Labelled, cells_in, check_record, labelled_part, named_in, settled_by
 from tabwright.datasets.sheets import sheet_labels
 from tabwright.readers.parsers import Parsers
-from tabwright.readers.schema_file import read_schema
+from tabwright.readers.schema_file import read_schema, schema_from
 from tabwright.readers.sources import read_file
 from tabwright.readers.tabular import json_objects, lowered
 
@@ -25,6 +25,8 @@ SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 class Example:
     document: Document
     record: Any
+    further: dict[str, str] = field(default_factory=dict)
+    """The label's other columns, by which scores are sliced."""
 
     @property
     def content(self) -> tuple[str, ...]:
@@ -48,18 +50,23 @@ def split_file(folder: Path, split: str) -> Path | None:
 
 
 class Dataset:
-    def __init__(self, folder: Path, locale: str | None = None) -> None:
-        self._conventions = conventions_of(locale)
-        self.folder = folder.expanduser()
-        if not (self.folder / "schema.json").is_file():
+    def __init__(self, path: Path, locale: str | None = None, schema: Any = None) -> None:
+        """A folder, or one file of labels. `schema` stands in for the folder's."""
+        self._conventions, given = conventions_of(locale), path.expanduser()
+        self._file: Path | None = given if given.is_file() else None
+        self.folder = given.parent if self._file else given
+        if not given.exists() or (schema is None and not (self.folder / "schema.json").is_file()):
             raise UsageError(
-                f"{folder} is no dataset: that is a folder with a test.jsonl of questions, or one with schema.json."
+                f"{path} is no dataset: that is a folder with a test.jsonl of questions or with schema.json, "
+                "or a file of labels with --schema."
             )
-        self.name = cleaned(self.folder.resolve().name)
-        self.schema: Schema = read_schema(self.folder / "schema.json")
+        self.name = cleaned(given.stem if self._file else given.resolve().name)
+        self.schema: Schema = read_schema(self.folder / "schema.json") if schema is None else schema_from(schema)
+        if self.schema.kinds:
+            raise UsageError("Labels are for one schema; score each of several on its own documents.")
 
     def file_of(self, split: str) -> Path | None:
-        return split_file(self.folder, split)
+        return self._file or split_file(self.folder, split)
 
     def split(self, name: str, limit: int | None = None) -> Split:
         path = self.file_of(name)
@@ -87,11 +94,13 @@ class Dataset:
             raise UsageError(f"{path} cannot be read: {error}.") from None
         if not examples:
             raise UsageError(f"There is no usable label: {problems[0]}." if problems else f"{path} has no labels.")
-        root = labelled_part(self.schema.root, {path for label in labels for path in label.named})
+        root = labelled_part(self.schema.root.extracted, {path for label in labels for path in label.named})
         return Split(list(examples.values()), problems, replace(self.schema, root=root))
 
     def overlap(self, examples: Sequence[Example], other_split: str) -> list[str]:
         """The ids of those examples whose words another split has too."""
+        if self._file:
+            return []
         try:
             known = {example.content for example in self.split(other_split).examples} - {()}
         except UsageError:
@@ -103,7 +112,11 @@ class Dataset:
         split = self.split("train")
         if shared := set(self.overlap(split.examples, "test")):
             notify(f"{len(shared)} train texts are in the test split too and are left out, such as {min(shared)}")
-        opened = [Example(parsers.opened(e.document), e.record) for e in split.examples if e.document.id not in shared]
+        return self.opened(replace(split, examples=[e for e in split.examples if e.document.id not in shared]), parsers)
+
+    def opened(self, split: Split, parsers: Parsers) -> Split:
+        """With the text of each file. One that cannot be read is left out."""
+        opened = [replace(example, document=parsers.opened(example.document)) for example in split.examples]
         unread = [f"{e.document.source}: {e.document.error}" for e in opened if e.document.error]
         return Split([e for e in opened if not e.document.error], split.problems + unread, split.schema)
 
@@ -113,13 +126,13 @@ class Dataset:
         check_record(self.schema.root, label.record, conventions)
         name = cleaned(str(label.id)) if label.id not in (None, "") else f"{path.name}#{label.line}"
         if isinstance(label.text, str) and label.text.strip():
-            return Example(Document(name, path.name, cleaned(label.text)), label.record)
+            return Example(Document(name, path.name, cleaned(label.text)), label.record, label.further)
         if not isinstance(label.file, str) or not label.file:
             raise ValueError('it has neither a "text" nor a "file"')
         file = self.folder / label.file.replace("\\", "/")
         if not file.resolve().is_relative_to(self.folder.resolve()):
             raise ValueError(f"the file {label.file!r} lies outside the dataset's folder")
-        return Example(replace(read_file(file, cleaned(label.file)), id=name), label.record)
+        return Example(replace(read_file(file, cleaned(label.file)), id=name), label.record, label.further)
 
 
 def _jsonl_labels(path: Path, schema: Schema) -> Iterator[Labelled]:
@@ -128,5 +141,9 @@ def _jsonl_labels(path: Path, schema: Schema) -> Iterator[Labelled]:
         if row.get("record") is None:
             yield Labelled(number, error='it is not a JSON object with a "record"')
         else:
+            others = {name: own for name, own in row.items() if name not in ("id", "text", "file", "record")}
+            further = {
+                cleaned(name): cleaned(str(own)) for name, own in others.items() if isinstance(own, str | int | float)
+            }
             named = set(named_in(schema.root, row["record"]))
-            yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"], named=named)
+            yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"], None, named, further)

@@ -24,6 +24,8 @@ class Labelled:
     error: str | None = None
     named: set[Path] = field(default_factory=set)
     """The columns and lists of which it says anything, if only that they are empty."""
+    further: dict[str, str] = field(default_factory=dict)
+    """What it has beside its document and the schema's columns."""
 
 
 class AmbiguousError(ValueError):

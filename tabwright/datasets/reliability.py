@@ -6,33 +6,44 @@ from typing import Any
 
 import numpy as np
 
-from tabwright.confidence.calibration import Calibration, Marked
+from tabwright.confidence.calibration import EMPTY, Calibration, Marked
 from tabwright.core.extraction import Row, Signals
 from tabwright.core.records import comparable, plain, written
-from tabwright.datasets.cells import Tables
+from tabwright.datasets.cells import Entry, Tables
 
-LEAST_CERTAIN, BINS, POINTS = 0.2, 10, 20
+LEAST_CERTAIN, SURE, BINS, POINTS = 0.2, 0.9, 10, 20
 Rated = tuple[str, str, str, Signals]
-"""A cell's table, column, value and signals."""
+"""A cell's table, column, value and signals. In place of its value, an empty cell has its row's key."""
 
 
 def rated_cells(root: Row) -> list[Rated]:
-    cells = ((row, cell) for row in root.walk() for cell in row.cells.values())
-    return [(row.table.name, cell.column, written(plain(cell.value)), cell.signals) for row, cell in cells]
+    rated = []
+    for row in root.walk():
+        values = {name: written(plain(cell.value)) for name, cell in row.cells.items()}
+        rated += [(row.table.name, name, values[name], cell.signals) for name, cell in row.cells.items()]
+        if row is root or (row in root.children and row.table.key):
+            key = " ".join(values.get(name, "") for name in row.table.key)
+            rated += [(row.table.name, own.column, key, own.signals) for own in row.withheld if EMPTY in own.signals]
+    return rated
 
 
 def marked_cells(gold: Tables, predicted: Tables, rated: Sequence[Rated]) -> Iterator[Marked]:
     """Of the cells that are scored. Both lists are in the record's order, which pairs equal values."""
     waiting: dict[tuple[str, str], deque[Signals]] = defaultdict(deque)
-    for _, column, value, signals in rated:
-        waiting[column, value].append(signals)
+    for table, column, value, signals in rated:
+        if EMPTY in signals:
+            places = {Entry(row, column, "").place for row in (value, "")}
+            yield signals, not any(entry.place in places for entry in gold.get(table, ()))
+        else:
+            waiting[column, value].append(signals)
     for table, entries in predicted.items():
         right = {(entry.place, comparable(entry.value)) for entry in gold.get(table, ())}
         for entry in (entry for entry in entries if waiting[entry.column, entry.value]):
             yield waiting[entry.column, entry.value].popleft(), (entry.place, comparable(entry.value)) in right
 
 
-def reliability(marked: Sequence[Marked], calibration: Calibration) -> dict[str, Any] | None:
+def reliability(marked: Sequence[Marked], calibration: Calibration, missing: int = 0) -> dict[str, Any] | None:
+    """`missing` is how many labelled values were not extracted, whether the queue has their cells or not."""
     if not marked:
         return None
     confidence = np.array([calibration.confidence(signals) for signals, _ in marked])
@@ -43,7 +54,11 @@ def reliability(marked: Sequence[Marked], calibration: Calibration) -> dict[str,
     wrong = np.repeat(np.bincount(level, 1 - right) / counts, counts)
     ascending, total = np.repeat(levels, counts), len(marked)
     kept = sorted({max(round(total * step / POINTS), 1) for step in range(1, POINTS + 1)})
+    unqueued = max(missing - sum(EMPTY in signals and not is_right for signals, is_right in marked), 0)
+    first, sure = wrong[: round(LEAST_CERTAIN * total)].sum(), right[confidence >= SURE]
     return {
+        "errors_in_least_certain": float(first / (wrong.sum() + unqueued)) if wrong.any() or unqueued else None,
+        "right_when_sure": float(sure.mean()) if len(sure) else None,
         "cells": total,
         "wrong": int(total - right.sum()),
         "calibrated": bool(calibration.cells),

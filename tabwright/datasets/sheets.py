@@ -24,16 +24,18 @@ class Line(NamedTuple):
     document: dict[str, str]
     cells: dict[Place, str]
     error: str | None
+    further: dict[str, str]
 
 
 def sheet_labels(path: Path, schema: Schema, conventions: Conventions) -> Iterator[Labelled]:
     documents: dict[str, tuple[Labelled, Row]] = {}
     lines = [line for title, sheet in _sheets(path).items() for line in _lines(title, sheet, schema)]
     conventions = settled_by(((place[1], cell) for line in lines for place, cell in line.cells.items()), conventions)
-    for title, number, own, cells, error in lines:
+    for title, number, own, cells, error, further in lines:
         name = own.get("id") or own.get("file") or own.get("text") or f"{title}#{number}"
         label, root = documents.setdefault(name, (Labelled(number, own.get("id")), Row(schema.root)))
         label.text, label.file = label.text or own.get("text"), label.file or own.get("file")
+        label.further = further | label.further
         label.named.update(path for table, column in cells for path in (table.path, (*table.path, *column.path)))
         try:
             if error:
@@ -59,9 +61,11 @@ def _lines(title: str, sheet: Rows, schema: Schema) -> Iterator[Line]:
         if given and cells != header:
             own = {role: cell for role, cell in given.items() if isinstance(role, str)}
             error = "it has more cells than the header; quote its text" if any(cells[len(header) :]) else None
-            yield Line(
-                title, number, own, {role: cell for role, cell in given.items() if isinstance(role, tuple)}, error
-            )
+            further = {
+                name: cell for name, role, cell in zip(header, roles, cells, strict=False) if name and cell and not role
+            }
+            values = {role: cell for role, cell in given.items() if isinstance(role, tuple)}
+            yield Line(title, number, own, values, error, further)
 
 
 def _is_header(cells: list[str]) -> bool:

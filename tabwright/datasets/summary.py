@@ -11,6 +11,7 @@ from tabwright.datasets.cells import Tables
 from tabwright.datasets.metrics import ALL, Difference, Similarity, cell_scores, differences, f_score, field_scores
 
 RESAMPLES = 2000
+MOST_SLICES = 30
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,25 @@ def paired(mine: dict[str, float], theirs: dict[str, float]) -> dict[str, Any]:
         return {"examples": 0}
     counts = {"better": sum(gain > 1e-9 for gain in gains), "worse": sum(gain < -1e-9 for gain in gains)}
     return {"examples": len(gains), "difference": estimate(gains), **counts}
+
+
+def is_gain(mine: dict[str, float], theirs: dict[str, float]) -> bool:
+    """Whether the mean gain on the same examples is more than its standard error."""
+    gains = np.array([score - theirs[name] for name, score in mine.items()])
+    return len(gains) > 1 and bool(gains.mean() > gains.std(ddof=1) / len(gains) ** 0.5 + 1e-9)
+
+
+def sliced(scores: Sequence[float], marks: Sequence[dict[str, str]]) -> dict[str, dict[str, dict[str, float]]]:
+    """The scores by each value of each further column of the labels, where such a column has a few values."""
+    groups: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for score, own in zip(scores, marks, strict=True):
+        for column, value in own.items():
+            groups[column][value].append(score)
+    return {
+        column: {value: estimate(found) | {"examples": len(found)} for value, found in sorted(values.items())}
+        for column, values in groups.items()
+        if len(values) <= MOST_SLICES
+    }
 
 
 def _estimates(rows: Iterable[dict[str, float]]) -> dict[str, dict[str, float]]:

@@ -39,13 +39,13 @@ class Savings:
 
 
 class Cascade:
-    def __init__(self, extractor: Extractor, keep: Callable[[Learned], None]) -> None:
+    def __init__(self, extractor: Extractor, keep: Callable[[Learned], None], savings: Savings) -> None:
         runtime, root, learned = extractor.runtime, extractor.schema.root, extractor.learned
         self._runtime, self._root, self._extractor, self._learned, self._keep = runtime, root, extractor, learned, keep
         self._auditor = Auditor(runtime.settings.audit)
         self._learner = RunLearner(learned, root, runtime.settings.embedder, runtime.reporter.note, self._report)
         self._whole_readings = self._whole_calls = 0
-        self.savings = Savings()
+        self.savings, self._settled = savings, 0
 
     def run(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
         wish = self._runtime.settings.learn
@@ -69,10 +69,8 @@ class Cascade:
                 f"The model differs from {maker} on {_titles({name})} in {seen[False]} of {seen.total()} checks"
             )
         calls_each = self._whole_calls / self._whole_readings if self._whole_readings else 1
-        self.savings.audited, self.savings.calls_saved = (
-            self._auditor.audited,
-            round(self.savings.without_model * calls_each),
-        )
+        self.savings.audited += self._auditor.audited
+        self.savings.calls_saved += round(self._settled * calls_each)
 
     def _opened(self, block: list[Document]) -> list[IndexedDocument]:
         opened = in_parallel(self._runtime.parsers.opened, block) if any(one.file for one in block) else block
@@ -150,6 +148,7 @@ class Cascade:
 
     def _settle(self, readings: list[Reading]) -> None:
         self.savings.without_model += len(readings)
+        self._settled += len(readings)
         self._finish([(reading.indexed.document, self._extractor.complete(reading)) for reading in readings])
 
     def _complete(self, readings: list[Reading], afresh: bool = False) -> None:
@@ -185,15 +184,18 @@ class Cascade:
         """A small model's slips would keep a right rule from ever being trusted."""
         guess, fresh = guessed_layout(self._root, group.samples), group.samples[group.learned_from :]
 
-        def look(sample: Sample) -> Sample:
+        def look(sample: Sample) -> tuple[Sample, list[Field]]:
             assert sample.row
-            self._extractor.second_look(sample.indexed, sample.row, guess.read(sample.indexed, self._root))
-            return Sample(sample.indexed, record_of(sample.row), sample.row)
+            mended = self._extractor.second_look(sample.indexed, sample.row, guess.read(sample.indexed, self._root))
+            return Sample(sample.indexed, record_of(sample.row), sample.row), mended
+
+        def keep(done: list[tuple[Sample, tuple[Sample, list[Field]]]]) -> None:
+            for _, (sample, mended) in done:
+                group.samples.append(sample)
+                group.mended.update(mended)
 
         del group.samples[group.learned_from :]
-        self._runtime.with_model(
-            self._spread, fresh, _document, look, lambda done: group.samples.extend(s for _, s in done)
-        )
+        self._runtime.with_model(self._spread, fresh, _document, look, keep)
 
     def _finish(self, results: Results) -> None:
         if results:

@@ -1,5 +1,6 @@
 """What has changed since the last run: each document is skipped, copied, extended or extracted."""
 
+import heapq
 from collections import Counter
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,19 +8,19 @@ from pathlib import Path
 
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection
-from tabwright.core.schema import Table
 from tabwright.core.settings import Settings
+from tabwright.flows.schema_changes import changed_fields, unchanged_kinds
 from tabwright.learned.samples import ROWS, Field, name_of
 from tabwright.readers.collection import Collection
 from tabwright.readers.parsers import stall_cause
 from tabwright.readers.sources import UNKNOWN_DIGEST
 from tabwright.store import database, redo, sources, writer
-from tabwright.store.recipes import VERSION, Recipe, stored_recipes
+from tabwright.store.recipes import VERSION, Recipe, digest_of, stored_recipes
 from tabwright.store.replay import Transfer, reviewed_contents
 from tabwright.store.writer import Stored
 
-Twin = tuple[str, str, str]
-"""An id, its source, and the id of a document with the same content."""
+Twin = tuple[str, str, str, str | None]
+"""An id, its source, the id of a document with the same content, and its parent."""
 
 
 @dataclass
@@ -27,15 +28,21 @@ class Plan:
     skipped: int = 0
     pending: set[str] = field(default_factory=set)
     extended: dict[str, set[Field]] = field(default_factory=dict)
-    """The fields that are new for each."""
+    """The fields that are new or changed for each."""
     stored_twins: list[Twin] = field(default_factory=list)
     twins: list[Twin] = field(default_factory=list)
     """Of pending documents."""
     moved: dict[str, str] = field(default_factory=dict)
     given_up: Counter[str] = field(default_factory=Counter)
     """By status: those that the same recipe has failed on."""
+    ids: dict[str, list[str]] = field(default_factory=dict)
+    """Of each source that was read, those of its documents that the run is about, in their order."""
     read: Counter[str] = field(default_factory=Counter)
     """The documents in each file that was read."""
+    all_ids: list[str] = field(default_factory=list)
+    """With a sample, those outside it too."""
+    unfinished: set[str] = field(default_factory=set)
+    """Sources with a document that is outside the sample."""
     damaged: set[str] = field(default_factory=set)
     """Files with a line that cannot be read. A missing id may be that line's."""
     changed: set[str] = field(default_factory=set)
@@ -62,7 +69,11 @@ class Plan:
 
 
 class Changes:
-    def __init__(self, collection: Collection, settings: Settings, redone: Sequence[str] = ()) -> None:
+    def __init__(
+        self, collection: Collection, settings: Settings, redone: Sequence[str] = (), sample: int | None = None
+    ) -> None:
+        self._sample = sample
+        self._same_kinds: dict[str, set[str]] = {}
         self._collection, self._settings, self._asked = collection, settings, redone
         self._names = list(collection.locations)
         self._unread: set[str] = set()
@@ -94,13 +105,13 @@ class Changes:
                 document = replace(document, error=cause, stalled=True)
             yield document
 
-    def plan(self, db: Path, recipe: Recipe) -> Plan:
+    def plan(self, db: Path, recipe: Recipe, is_mixed: bool = False) -> Plan:
         plan, unreadable, asked = Plan(), dict[str, str](), set[str]()
-        if db.is_file():
+        if database.exists(db):
             with database.reading(db) as connection:
-                self._compare_recipes(stored_recipes(connection), recipe)
+                self._compare_recipes(stored_recipes(connection), recipe, is_mixed)
                 asked = self._choose_redone(connection)
-                plan.skipped = self._pass_over_unchanged(connection)
+                plan.skipped = 0 if self._sample else self._pass_over_unchanged(connection)
                 unreadable, self._reviewed = sources.unread_documents(connection), reviewed_contents(connection)
                 if self._names or self._settings.prune:
                     self.stored = writer.stored_documents(connection)
@@ -117,14 +128,17 @@ class Changes:
         plan.transfers = self._transfers(plan, digests)
         return plan
 
-    def _compare_recipes(self, earlier: dict[str, Recipe], recipe: Recipe) -> None:
+    def _compare_recipes(self, earlier: dict[str, Recipe], recipe: Recipe, is_mixed: bool) -> None:
         self.current = {recipe.id}
         for name, own in earlier.items():
             if not own.root or not recipe.root or not own.has_settings_of(recipe):
                 continue
-            if own.has_schema_of(recipe):
+            fields = changed_fields(own.root, recipe.root)
+            if own.has_schema_of(recipe) or fields == set():
                 self.current.add(name)
-            elif fields := added_fields(own.root, recipe.root):
+            elif is_mixed:
+                self._same_kinds[name] = unchanged_kinds(own.root, recipe.root)
+            elif fields:
                 self._added[name] = fields
                 if any((name_of(table), ROWS) in fields for table in own.root.children):
                     self._regrown.add(name)
@@ -155,10 +169,17 @@ class Changes:
         }
         first: dict[str, str] = {}
         digests: dict[str, str | None] = {}
+        sampled = self._sampled()
         for document in self.documents():
-            name, digest, earlier = document.id, document.digest, self._earlier(document, plan)
+            name, digest = document.id, document.digest
             plan.read[document.source] += 1
             digests[name] = None if document.error else digest
+            plan.all_ids += [name] * bool(self._sample)
+            if self._sample and name not in sampled:
+                plan.unfinished.add(document.source)
+                continue
+            earlier = self._earlier(document, plan)
+            plan.ids.setdefault(document.source, []).append(name)
             is_redone = name in self._redone
             if document.error:
                 plan.pending.add(name)
@@ -166,12 +187,17 @@ class Changes:
             elif earlier and not is_redone and self._reuse(document, earlier, plan):
                 continue
             elif digest in done and not (is_redone and name not in plan.changed):
-                plan.stored_twins.append((name, document.source, done[digest]))
+                plan.stored_twins.append((name, document.source, done[digest], document.parent))
             elif first.setdefault(digest, name) != name:
-                plan.twins.append((name, document.source, first[digest]))
+                plan.twins.append((name, document.source, first[digest], document.parent))
             else:
                 plan.pending.add(name)
         return digests
+
+    def _sampled(self) -> set[str]:
+        """By a hash of the id, so that they are spread over the pile, and mostly stay as it grows."""
+        ids = (document.id for document in self.documents() if not document.error) if self._sample else ()
+        return set(heapq.nsmallest(self._sample or 0, ids, key=digest_of))
 
     def _earlier(self, document: Document, plan: Plan) -> Stored | None:
         name, earlier = document.id, self.stored.get(document.id)
@@ -190,7 +216,9 @@ class Changes:
         """Whether what is stored spares the document a whole extraction."""
         name, is_same = document.id, earlier.digest == document.digest
         tried_on, _, tried_by = (earlier.tried or "").partition(" ")
-        if is_same and earlier.recipe in self.current:
+        if is_same and (
+            earlier.recipe in self.current or earlier.kind in self._same_kinds.get(earlier.recipe or "", ())
+        ):
             plan.skipped += 1
             plan.moved |= {name: document.source} if earlier.source != document.source else {}
             plan.restored += [name] * (earlier.status != "done")
@@ -223,29 +251,6 @@ class Changes:
             transfers.append(Transfer(digest, old or holders[0], name, moves=bool(old)))
             moved.add((old, digest))
         return transfers
-
-
-def added_fields(old: Table, new: Table) -> set[Field]:
-    """Empty unless the new schema only adds columns or tables. Rows without a key are read again whole."""
-    if not _only_grew(old, new):
-        return set()
-    fields = {("", column.name) for column in new.columns if column not in old.columns}
-    for table in new.children:
-        earlier = next((child for child in old.children if child.name == table.name), None)
-        if earlier and table.key and earlier.children == table.children:
-            fields |= {(table.name, column.name) for column in table.columns if column not in earlier.columns}
-        elif earlier != table:
-            fields.add((name_of(table), ROWS))
-    return fields
-
-
-def _only_grew(old: Table, new: Table) -> bool:
-    same = replace(old, columns=(), children=()) == replace(new, columns=(), children=())
-    return (
-        same
-        and set(old.columns) <= set(new.columns)
-        and all(any(_only_grew(child, other) for other in new.children) for child in old.children)
-    )
 
 
 def _is_anothers(earlier: Stored | None, document: Document) -> bool:

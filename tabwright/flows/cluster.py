@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
@@ -40,6 +40,7 @@ class Assignment:
     conventions: Conventions
     entries: Sequence[Entry]
     """The database's own memory, which a worker cannot open."""
+    judged: dict[str, bool]
     run: str = field(default_factory=lambda: uuid4().hex)
 
 
@@ -49,6 +50,7 @@ def extract(
     extractor: Extractor,
     tools: Sequence[Tool | str],
     committer: Committer,
+    store: Callable[[Results], None],
     savings: Savings,
 ) -> None:
     runtime, settings = extractor.runtime, extractor.runtime.settings
@@ -56,13 +58,14 @@ def extract(
     if settings.cluster != LOCAL:  # Secrets do not cross the network: those workers have their own variables.
         shared |= {"api_key": None, "password": None}
     uncapped = settings.model_copy(update=shared | {"max_cost": None, "max_tokens": None})
+    runtime.for_model(extractor.schema)
     entries = list(extractor.recall.own.entries) if extractor.recall else []
-    assignment = Assignment(uncapped, extractor.schema, tools, runtime.conventions, entries)
+    assignment = Assignment(uncapped, extractor.schema, tools, runtime.conventions, entries, runtime.judged)
 
     def commit(done: tuple[Results, Usage, int]) -> None:
         results, spent, without_model = done
         committer.elsewhere.add(spent)
-        committer.add(results)
+        store(results)
         savings.count(results)
         savings.without_model += without_model
         runtime.reporter.advanced(len(results))
@@ -104,7 +107,7 @@ class _Worker:
         own, self.run, self.schema = load_settings(), assignment.run, assignment.schema
         secrets = {name: getattr(assignment.settings, name) or getattr(own, name) for name in ("api_key", "password")}
         self.runtime = Runtime(assignment.settings.model_copy(update=secrets), Reporter())
-        self.runtime.conventions = assignment.conventions
+        self.runtime.conventions, self.runtime.judged = assignment.conventions, assignment.judged
         recall, tools = Recall(self.runtime.settings, self.runtime.reporter.note), load_tools(assignment.tools)
         recall.own.add(assignment.entries)
         self.extractor = Extractor(

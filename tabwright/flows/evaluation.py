@@ -28,6 +28,7 @@ from tabwright.flows.runtime import Runtime, contained
 from tabwright.memory.recall import Recall
 from tabwright.modules import answering
 from tabwright.modules.plain import PlainCall
+from tabwright.modules.program import Program
 from tabwright.modules.schema import InferSchema
 from tabwright.store.evaluations import Evaluations, Prediction
 
@@ -54,12 +55,19 @@ class Trial:
     compare: str | None = None
     out: Path = Path("evals")
     calibrate: Path | None = None
+    schema: Any = None
+    min_f1: float | None = None
+    metric: Callable[..., Any] | None = None
 
     def __post_init__(self) -> None:
         if unknown := [stage for stage in self.without if stage not in STAGES]:
             raise UsageError(f"--without takes {', '.join(STAGES)}, not {unknown[0]!r}.")
         if self.limit is not None and self.limit < 1:
             raise UsageError("--limit must be at least 1.")
+        if self.min_f1 is not None and not 0 <= self.min_f1 <= 1:
+            raise UsageError("--min-f1 takes a number from 0 to 1.")
+        if self.metric is not None and not callable(self.metric):
+            raise UsageError("metric takes a function of an example and a prediction.")
         if self.baseline and self.without:
             raise UsageError("--baseline has no stage to leave out; drop --without.")
         if self.name is not None and (not 0 < len(self.name) <= 100 or _UNSAFE_IN_NAME.search(self.name)):
@@ -112,6 +120,10 @@ class Predictor:
         self.recipe = fingerprint(
             runtime.settings, modules, self.schema, stages, self.memory, None if self.schema else trial.request
         )
+
+    @property
+    def program(self) -> dict[str, Any]:
+        return Program.of(self._plain if self.trial.baseline else self._pipeline).model_dump(mode="json")
 
     def predictions(self, documents: list[Document]) -> dict[str, Prediction]:
         return resumed(documents, self._predicted, self.recipe, self.store, self.runtime)

@@ -1,10 +1,10 @@
 """One run of `extract`: fix the schema, find what has changed, fan out over that."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from copy import deepcopy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from pathlib import Path
 
@@ -12,10 +12,9 @@ from tabwright.checks.ambiguity import MOST_CHARACTERS, MOST_DOCUMENTS, with_col
 from tabwright.core import extras
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
-from tabwright.core.duck import Connection
+from tabwright.core.duck import Connection, is_in_memory
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.extraction import Extraction, Row
-from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.span import Span
@@ -27,30 +26,35 @@ from tabwright.flows.committing import Committer, Results
 from tabwright.flows.estimate import estimated
 from tabwright.flows.extractor import Extractor
 from tabwright.flows.fan_out import failing_on
+from tabwright.flows.inference import inferred_schema
 from tabwright.flows.job import Job
-from tabwright.flows.learned_store import KEY as LEARNED
-from tabwright.flows.learned_store import LearnedStore
+from tabwright.flows.learned_store import LearnedStore, key_of
+from tabwright.flows.mixed import Router, Splitter
 from tabwright.flows.plan import sample
 from tabwright.flows.pruning import check_prune
 from tabwright.flows.recipe import recipe_of
 from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.flows.schema_changes import forget
 from tabwright.learned.extractors import Learned
 from tabwright.learned.reading import Reading
 from tabwright.llm.journal import Journal
 from tabwright.memory.recall import Recall
-from tabwright.modules.schema import FOR_QUESTION, InferSchema
+from tabwright.modules.program import Program
 from tabwright.readers.collection import Collection
-from tabwright.store import database, fill_rates, reader, redo, sources, writer
+from tabwright.store import adopting, database, fill_rates, reader, redo, sources, writer
 from tabwright.store.confidence import adopt_calibration
 from tabwright.store.fill_rates import FillRates
 from tabwright.store.memory import own_entries
-from tabwright.store.meta import get_meta
+from tabwright.store.meta import get_meta, set_meta
+from tabwright.store.names import canonical_columns, listed_names, resolve_names
+from tabwright.store.programs import keep_program
 from tabwright.store.recipes import Recipe, add_recipe
 from tabwright.store.replay import flag_pruned, replay, transfer
 from tabwright.store.rows import stored_rows
 from tabwright.tools.own import fingerprint, load_tools
 from tabwright.tools.resources import Tally
 
+JUDGED, BORDERS = "judged", "borders"
 NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
 LOADED_AT_ONCE = 500
 OPENED_AHEAD = 8
@@ -65,19 +69,34 @@ class Outcome:
     pruned: list[str] = field(default_factory=list)
     pending: int = 0
     fill_rates: FillRates = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    ids: dict[str, list[str] | None] = field(default_factory=dict)
+    """By source, in their order. None for one that was not read, all of whose stored documents count."""
+    all_ids: list[str] = field(default_factory=list)
+    """With a sample, those outside it too."""
 
 
 def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> Outcome:
-    if job.redo and not settings.db.is_file():
+    if job.redo and not database.exists(settings.db):
         raise UsageError(f"There is no database {settings.db}, and so nothing to redo.")
     if settings.cluster:
         extras.require("cluster", "--cluster")
     schema = job.given_schema()
-    own_files = [Path(path) for path in (settings.db, job.schema, job.save_schema) if isinstance(path, str | Path)]
-    with closing(Collection(job.sources, own_files, settings)) as collection, Runtime(settings, reporter) as runtime:
+    for _, column in canonical_columns(schema) if schema else ():
+        listed_names(column)  # A list that cannot be read is refused before any work.
+    if job.sample and settings.prune:
+        raise UsageError("--sample leaves most documents out, and so cannot go with --prune.")
+    if settings.split_pdfs is None and (job.mixed or (schema and schema.kinds)):
+        settings = settings.model_copy(update={"split_pdfs": True})
+    files = [settings.db, job.save_schema, *(job.schema if isinstance(job.schema, list | tuple) else [job.schema])]
+    own_files = [Path(path) for path in files if isinstance(path, str | Path)]
+    collection = Collection(job.sources, own_files, settings, job.documents)
+    with closing(collection), Runtime(settings, reporter) as runtime:
         run = _Extraction(job, collection, runtime)
         if job.dry_run:
             return run.estimate(schema)
+        if is_in_memory(settings.db):
+            return run.perform(schema)
         with database.only_run(settings.db):
             runtime.journal, finished = Journal(settings.db), False
             try:
@@ -94,16 +113,20 @@ class _Extraction:
         self.began = time.monotonic()
         runtime.pipeline()  # A program that does not fit is refused before anything is written.
         self.tools = load_tools(job.tools)
+        self.borders: dict[str, list[list[int]]] = {}
+        if self.settings.split_pdfs:
+            collection.split = Splitter(runtime, self.borders, asks=not job.dry_run)
         self.recall = Recall(self.settings, self.reporter.note)
-        self.changes = Changes(collection, self.settings, job.redo)
+        self.changes = Changes(collection, self.settings, job.redo, job.sample)
 
     def estimate(self, schema: Schema | None) -> Outcome:
-        if self.db.is_file():
+        if database.exists(self.db):
             with database.reading(self.db) as connection:
                 schema = self.job.schema_in(connection, schema)
-                if schema:
-                    database.check_schema(connection, schema, self.db)
-        plan = self.changes.plan(self.db, self._recipe(schema))
+                for change in adopting.check_schema(connection, schema, self.db) if schema else ():
+                    self.reporter.note(change)
+                self._recall_choices(connection)
+        plan = self.changes.plan(self.db, self._recipe(schema), bool(schema and schema.kinds))
         try:
             self._check_prune(plan)
         except TabwrightError as refusal:
@@ -113,16 +136,18 @@ class _Extraction:
         run.usage, run.seconds = estimated(
             self._among(plan.pending | plan.extended.keys()), count, schema, self.runtime
         )
-        return Outcome(run, schema, pruned=plan.gone, pending=count)
+        return Outcome(run, schema, pruned=plan.gone, pending=count, all_ids=plan.all_ids)
 
     def perform(self, schema: Schema | None) -> Outcome:
         with database.writing(self.db) as connection:
             schema = self.job.schema_in(connection, schema)
             self.job.check_schema_file(connection, schema)
-            if schema:
-                database.adopt_schema(connection, schema, self.job.ask, self.db)
+            for change in adopting.adopt_schema(connection, schema, self.job.ask, self.db) if schema else ():
+                self.reporter.note(change)
+            self._recall_choices(connection)
             adopt_calibration(connection, self.runtime.calibration)
             used = {"ask": self.job.ask, "redo": list(self.job.redo)}
+            used["prompts"] = keep_program(connection, Program.of(self.runtime.pipeline()).model_dump())
             self.run = writer.begin_run(connection, self.settings.without_secrets() | used)
         self.committer = Committer(self.run, self.runtime, self.recall, self.began)
         try:
@@ -135,10 +160,15 @@ class _Extraction:
                 self._conclude()
             raise
         self.run.state = "finished"
-        outcome.fill_rates = self._conclude()
+        outcome.fill_rates, outcome.warnings = self._conclude()
         return outcome
 
-    def _conclude(self) -> FillRates:
+    def _recall_choices(self, connection: Connection) -> None:
+        """What the model has settled for this database stays so: which fields are judged, and where a PDF is split."""
+        self.runtime.judged |= get_meta(connection, JUDGED) or {}
+        self.borders |= get_meta(connection, BORDERS) or {}
+
+    def _conclude(self) -> tuple[FillRates, list[str]]:
         run, committer = self.run, self.committer
         committer.flush()
         with database.writing(self.db) as connection:
@@ -146,9 +176,15 @@ class _Extraction:
             committer.save_run(connection)
             if committer.health.came_back_empty(connection, run):
                 redo.mark_empty(connection, run.id, self.changes.empty_runs)
-            if committer.schema and run.done + run.partial:
-                fill_rates.count(connection, committer.schema, run.id)
-            return fill_rates.rates(connection, run.id)
+            for key, value in ((JUDGED, self.runtime.judged), (BORDERS, self.borders)):
+                if value:
+                    set_meta(connection, key, value)
+            if schema := committer.schema:
+                resolve_names(connection, schema)
+            if not schema or not run.done + run.partial:
+                return {}, []
+            fill_rates.count(connection, schema, run.id)
+            return fill_rates.rates(connection, run.id), fill_rates.warnings(connection, schema, run.id)
 
     def _check_prune(self, plan: Plan) -> None:
         check_prune(self.changes.stored, plan.lost, self.collection.folder_names, self.job.confirm_prune)
@@ -164,16 +200,12 @@ class _Extraction:
         texts = sample(self.changes.documents(), self.runtime.parsers)
         if not texts:
             return None
-        with self.runtime.model().in_use():
-            self.reporter.note("Inferring a schema from a sample of the documents")
-            templates = self.recall.templates(request, texts)
-            wanted = FOR_QUESTION.format(request) if self.job.is_question else request
-            source = InferSchema()(wanted, texts, templates).schema
-        if source in templates:
-            self.reporter.note("The schema is a template from the memory; --no-memory infers a new one")
-        schema = parse_schema(source, "The inferred schema")
+        schema = inferred_schema(self.job, texts, self.runtime, self.recall)
         with database.writing(self.db) as connection:
-            database.adopt_schema(connection, schema, request, self.db)
+            if changes := adopting.check_schema(connection, schema, self.db):
+                advice = "set --db to a new file, or give a --schema"
+                raise UsageError(f"The inferred schema would change what {self.db} holds ({changes[0]}); {advice}.")
+            adopting.adopt_schema(connection, schema, request, self.db)
         return schema
 
     def _bring_up_to_date(self, outcome: Outcome) -> None:
@@ -182,7 +214,11 @@ class _Extraction:
             self.reporter.schema_fixed(schema)
             self.job.write_schema_file(schema)
         recipe = self._recipe(schema)
-        plan = self.changes.plan(self.db, recipe)
+        plan = self.changes.plan(self.db, recipe, bool(schema and schema.kinds))
+        outcome.ids = {
+            name: plan.ids.get(name, [] if name in plan.read else None) for name in self.collection.locations
+        }
+        outcome.all_ids = plan.all_ids
         self._check_prune(plan)
         committer.schema, committer.recipe, committer.stored = schema, recipe.id, self.changes.stored
         committer.extended = plan.extended.keys() - plan.regrown
@@ -213,7 +249,8 @@ class _Extraction:
                 committer.add([(document, Extraction(None, [cause], interrupted=True))])
         committer.flush()
         with database.writing(self.db) as connection:
-            sources.save_sources(connection, ((name, self.collection.stamp(name), n) for name, n in plan.read.items()))
+            stamps = {name: None if name in plan.unfinished else self.collection.stamp(name) for name in plan.read}
+            sources.save_sources(connection, ((name, stamps[name], count) for name, count in plan.read.items()))
 
     def _apply(self, connection: Connection, schema: Schema | None, plan: Plan) -> None:
         """The part of the plan that needs no model."""
@@ -222,16 +259,16 @@ class _Extraction:
         transfer(connection, plan.transfers)
         self._copy(connection, schema, plan.stored_twins)
         sources.move_documents(connection, plan.moved)
-        writer.delete_documents(connection, schema, plan.mended + plan.gone)
+        writer.delete_documents(connection, schema, plan.mended + plan.gone, for_good=True)
         if plan.gone:
             flag_pruned(connection, plan.lost)
             connection.execute("UPDATE _runs SET pruned_documents = ? WHERE id = ?", [plan.gone, self.run.id])
         writer.save_run(connection, self.run)
 
-    def _learned_under(self) -> str:
+    def _learned_under(self, kind: str) -> str:
         """What earlier runs learned lasts until the user changes something, or redoes the outdated."""
         with database.reading(self.db) as connection:
-            recipe = (get_meta(connection, LEARNED) or {}).get("recipe")
+            recipe = (get_meta(connection, key_of(kind)) or {}).get("recipe")
         lasts = recipe in self.changes.current and "outdated" not in self.job.redo
         return str(recipe) if lasts else self.committer.recipe
 
@@ -253,13 +290,13 @@ class _Extraction:
             replay(connection, schema, copied)
         for status in copied.values():
             setattr(self.run, status, getattr(self.run, status) + 1)
-        return {name: twin for name, _, twin in twins if name not in copied}
+        return {name: twin for name, _, twin, _ in twins if name not in copied}
 
     def _extractor(self, schema: Schema, learned: Learned) -> Extractor:
         return Extractor(self.runtime, schema, self.runtime.pipeline(), learned, self.recall, self.tools, self.tally)
 
     def _extend(self, schema: Schema, plan: Plan) -> None:
-        """The model is asked only for the fields that the schema has gained."""
+        """The model is asked only for the fields that are new, or are defined anew."""
         documents = self._adopt_conventions(self._among(plan.extended))
         extractor, rows = self._extractor(schema, Learned()), dict[str, Row]()
 
@@ -273,9 +310,10 @@ class _Extraction:
             root = deepcopy(rows[document.id])  # Under --batch, this runs again once the replies have come.
             root.passages = [Span(0, len(document.text))]
             fields = set(plan.extended[document.id])
+            forget(root, fields)
             extraction = extractor.complete(Reading(extractor.indexed(document), root, fields, {"earlier run": set()}))
-            del rows[document.id]
-            return extraction
+            earlier = rows.pop(document.id)
+            return replace(extraction, root=earlier) if extraction.interrupted else extraction
 
         self.runtime.over("extend", "Adding columns", loaded(documents), len(plan.extended), extend, self.committer.add)
 
@@ -294,11 +332,28 @@ class _Extraction:
         if not first or not schema:
             return
         documents, total = self._adopt_conventions(chain([first], pending)), len(plan.pending) - len(failures)
+        if not schema.kinds:
+            self._read(schema, documents, total, self.committer.add, outcome.savings)
+            return
+        router = Router(self.runtime, schema, self.committer.add)
+        router.route(documents, total)
+        for kind, ids in router.ids.items():
+            self.reporter.note(f"{kind}: {len(ids):,} of {total:,} documents")
+            own = router.opened(self._among(ids))
+            self._read(schema.kinds[kind], own, len(ids), router.committing(kind), outcome.savings, kind)
+
+    def _read(
+        self,
+        schema: Schema,
+        documents: Iterator[Document],
+        total: int,
+        commit: Callable[[Results], None],
+        savings: Savings,
+        kind: str = "",
+    ) -> None:
         if self.settings.cluster:
             extractor = self._extractor(schema, self.runtime.learned)
-            cluster.extract(documents, total, extractor, self.job.tools, self.committer, outcome.savings)
+            cluster.extract(documents, total, extractor, self.job.tools, self.committer, commit, savings)
             return
-        learned = LearnedStore(self.settings, self._learned_under(), self.runtime.learned)
-        cascade = Cascade(self._extractor(schema, learned.load()), learned.save)
-        outcome.savings = cascade.savings
-        cascade.run(documents, total, self.committer.add)
+        learned = LearnedStore(self.settings, self._learned_under(kind), self.runtime.learned, kind)
+        Cascade(self._extractor(schema, learned.load()), learned.save, savings).run(documents, total, commit)

@@ -5,15 +5,22 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress
 
+from tabwright.checks.cross import withhold_broken
+from tabwright.checks.excerpt import Excerpt
+from tabwright.checks.rows import check_rows
+from tabwright.checks.source import Source
 from tabwright.confidence.signals import attach_signals
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.records import written
 from tabwright.core.schema import Schema
+from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
 from tabwright.flows.runtime import Runtime, contained
+from tabwright.learned.copying import LongTables
 from tabwright.learned.extractors import Learned
 from tabwright.learned.reading import Reading
 from tabwright.learned.samples import ROWS, Field, IndexedDocument, fields_of, flat_tables, key_of, name_of, narrowed
@@ -41,6 +48,14 @@ class Extractor:
     def __call__(self, document: Document) -> Extraction:
         return self.complete(self.read([document])[0])
 
+    def __post_init__(self) -> None:
+        self.schema = replace(self.schema, root=self.schema.root.extracted)
+
+    @cached_property
+    def _for_model(self) -> Schema:
+        """Made when the model is first needed, since that may take a call."""
+        return self.runtime.for_model(self.schema)
+
     def indexed(self, document: Document) -> IndexedDocument:
         return IndexedDocument(document, self.runtime.conventions)
 
@@ -54,12 +69,18 @@ class Extractor:
 
         def rated(document: Document) -> Extraction:
             source = reading.indexed.source if reading.open else None
-            return attach_signals(document, self._escalated(reading, self._answered(reading)), source)
+            extraction = self._escalated(reading, self._answered(reading))
+            if self.schema.model and extraction.root and reading.makers:
+                withhold_broken(extraction.root, self.schema.model)
+            return attach_signals(document, extraction, source)
 
         return contained(reading.indexed.document, rated)
 
-    def second_look(self, indexed: IndexedDocument, answer: Row, read: Row) -> None:
-        """Where a rule and the model differ, the model chooses between the two values, with their lines before it."""
+    def second_look(self, indexed: IndexedDocument, answer: Row, read: Row) -> list[Field]:
+        """Where a rule and the model differ, the model chooses between the two values, with their lines before it.
+
+        Returns the fields in which it gave up its first answer.
+        """
         root = self.schema.root
         columns = {("", column.name): column for column in root.columns}
         for table in (table for table in flat_tables(root) if table.plain_list):
@@ -73,19 +94,21 @@ class Extractor:
             passage = indexed.source.show(lines)[:DISPUTED_TEXT]
             return bool(self.pipeline.validate.prefers(columns[field], value, rival, passage))
 
-        for listed, column in compress(disputed, in_parallel(is_confirmed, disputed)):
+        mended = list(compress(disputed, in_parallel(is_confirmed, disputed)))
+        for listed, column in mended:
             if listed:
                 kept = [row for row in answer.children if row.table.name != listed]
                 answer.children = kept + [row for row in read.children if row.table.name == listed]
             else:
                 answer.add(read.cells[column])
+        return mended
 
     def _answered(self, reading: Reading) -> Extraction:
         if not reading.open:
             if len(reading.guesses) > 1:
                 reading.compare(reading.guesses)
             return Extraction(reading.root)
-        answer = self._asked(self.pipeline, reading.indexed, reading.open)
+        answer = self._asked(self.pipeline, reading, reading.open)
         return reading.completed(answer) if reading.makers else reading.compared(answer)
 
     def _escalated(self, reading: Reading, first: Extraction) -> Extraction:
@@ -96,7 +119,7 @@ class Extractor:
         gateway = stronger.model()
         with gateway.in_use(), gateway.metered() as spent:
             try:
-                answer = self._asked(stronger.pipeline(), reading.indexed, fields)
+                answer = self._asked(stronger.pipeline(), reading, fields)
             finally:
                 self.runtime.model().count(spent)
         if answer.status == "failed":
@@ -106,13 +129,44 @@ class Extractor:
             row.cells = {name: replace(cell, tool=cell.tool or ESCALATED) for name, cell in row.cells.items()}
         return Reading(reading.indexed, first.root, fields).completed(answer) if first.root else answer
 
-    def _asked(self, pipeline: Pipeline, indexed: IndexedDocument, fields: set[Field]) -> Extraction:
-        schema = self.schema
+    def _asked(self, pipeline: Pipeline, reading: Reading, fields: set[Field]) -> Extraction:
+        schema, indexed = self._for_model, reading.indexed
         if not fields >= set(fields_of(schema.root)):
             schema = replace(schema, root=narrowed(schema.root, fields))
+        if tables := LongTables(indexed, schema.root):
+            return self._with_copies(pipeline, indexed, schema, tables)
+        # The user's tools may need any part of the document.
+        return self._reading_of(pipeline, indexed, schema, [] if self.tools else reading.lines_to_read())
+
+    def _with_copies(
+        self, pipeline: Pipeline, indexed: IndexedDocument, schema: Schema, tables: LongTables
+    ) -> Extraction:
+        """The document's own rules can be checked only once it has all its rows."""
+        own = replace(schema.root, rules=())
+        found = self._reading_of(pipeline, indexed, replace(schema, root=own, model=None), tables.shortened())
+        if not (root := found.root):
+            return found
+        if lines := tables.copy(root):
+            rest = self._reading_of(pipeline, indexed, replace(schema, root=replace(own, columns=())), lines)
+            root.children += rest.root.children if rest.root else []
+            found.problems += rest.problems
+        root.table = replace(root.table, rules=schema.root.rules)
+        check_rows(indexed.source, root)
+        withhold_broken(root, schema.model)
+        return found
+
+    def _reading_of(
+        self, pipeline: Pipeline, indexed: IndexedDocument, schema: Schema, parts: list[Span]
+    ) -> Extraction:
+        """Of these parts of the document, or of all of it if there are none."""
+        document, source, excerpt = indexed.document, indexed.source, Excerpt(indexed.text, parts)
+        if parts:
+            document, source = replace(document, layout=None, file=None), Source(excerpt.text, source.conventions)
         more = {"own_tools": self.tools, "tally": self.tally, "tables": "tables" not in self.without}
-        resources = self.runtime.resources(indexed.document, "vision" not in self.without, **more)
-        extraction: Extraction = pipeline(indexed.source, schema, self.recall, resources).extraction
+        resources = self.runtime.resources(document, "vision" not in self.without, **more)
+        extraction: Extraction = pipeline(source, schema, self.recall, resources).extraction
+        if parts and extraction.root:
+            excerpt.restore(extraction.root)
         return extraction
 
 

@@ -6,14 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.checks.request import schema_from_request
+from tabwright.core.document import Document
 from tabwright.core.duck import Connection
 from tabwright.core.errors import UsageError
 from tabwright.core.files import has_content, overwrite_error
 from tabwright.core.json_schema import parse_schema
+from tabwright.core.mixed import KEYWORD
 from tabwright.core.saved import json_in, write_json
 from tabwright.core.schema import Schema
 from tabwright.readers.schema_file import schema_from
-from tabwright.store import database
+from tabwright.store.adopting import alteration, is_used
 from tabwright.store.meta import get_meta, stored_schema
 from tabwright.store.recipes import digest_of, stored_recipes
 from tabwright.tools.own import Tool
@@ -32,10 +34,19 @@ class Job:
     overwrite: bool = False
     is_question: bool = False
     """`ask` is a question that the tables are to answer."""
+    documents: Sequence[Document] = ()
+    """Those that are in no file."""
+    sample: int | None = None
+    mixed: bool = False
+    """An open request gets a schema for each kind of document."""
 
     def __post_init__(self) -> None:
         if (self.ask is None) == (self.schema is None) or (self.ask is not None and not self.ask.strip()):
             raise UsageError("Say what to extract with either --ask or --schema.")
+        if self.sample is not None and (not isinstance(self.sample, int) or self.sample < 1):
+            raise UsageError("--sample takes a number of documents, from 1.")
+        if self.mixed and self.ask is None:
+            raise UsageError("--mixed goes with --ask; to give several schemas, repeat --schema.")
         if self.save_schema and (self.save_schema.is_dir() or not self.save_schema.parent.is_dir()):
             raise UsageError(f"--save-schema needs a file in a folder that exists, not {self.save_schema}.")
 
@@ -49,15 +60,17 @@ class Job:
         """None for an open request."""
         if self.ask is None:
             return schema_from(self.schema)
-        named = None if self.is_question else schema_from_request(self.ask)
+        named = None if self.is_question or self.mixed else schema_from_request(self.ask)
         return parse_schema(named, "The request") if named else None
 
     def schema_in(self, connection: Connection, given: Schema | None) -> Schema | None:
         """The stored schema stands for the same open request, and for one that this release would retype."""
         stored = stored_schema(connection)
         if given is None:
-            return stored if get_meta(connection, "ask") == self.ask else None
-        if not stored or not database.loss(connection, given):
+            if not stored or get_meta(connection, "ask") != self.ask:
+                return None
+            return parse_schema(stored.source) if KEYWORD in stored.source else stored
+        if not stored or given.kinds or not alteration(connection, given) or not is_used(connection):
             return given
         recipes = (recipe for recipe in stored_recipes(connection).values() if recipe.root == stored.root)
         is_same = given.source == stored.source or any(digest_of(self.request) in own.requests for own in recipes)

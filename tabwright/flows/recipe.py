@@ -13,7 +13,7 @@ from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.llm.hosted import is_hosted
 from tabwright.llm.weights import identity
-from tabwright.modules.program import prompts_of
+from tabwright.modules.program import Program, prompts_of
 from tabwright.store.recipes import VERSION, Choice, Recipe, digest_of
 
 AFFECT_VALUES = (
@@ -27,6 +27,7 @@ AFFECT_VALUES = (
     "escalate_to",
     "target_precision",
     "program",
+    "instructions",
 )
 PROGRAM_FILES = ("program.json", "learned.json")
 """A calibration changes no value, and `learned.json` names a tagger's weights by their digest."""
@@ -47,6 +48,9 @@ def recipe_of(
         for name in AFFECT_VALUES
     }
     choices["tools"] = Choice(value=digest_of(list(tools)), given=True) if tools else Choice()
+    if settings.module is not None:
+        state = [type(settings.module).__qualname__, Program.of(settings.module).model_dump()]
+        choices["program"] = Choice(value=state[0], given=True, digest=digest_of(state))
     if not settings.program:  # Without one, it only governs what the run itself learns.
         choices["target_precision"] = Choice()
     elif not _changes_values(settings.program):

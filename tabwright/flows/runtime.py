@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from itertools import takewhile
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ from tabwright.core.errors import CALL_FAILED, CapReachedError, TabwrightError, 
 from tabwright.core.extraction import Extraction
 from tabwright.core.layout import Box, Page
 from tabwright.core.profile import Strategy
-from tabwright.core.schema import Schema
+from tabwright.core.schema import Column, Schema, Table
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
 from tabwright.flows.fan_out import Spread, fan_out
@@ -30,8 +31,10 @@ from tabwright.llm.journal import Journal, owner
 from tabwright.llm.prices import token_prices
 from tabwright.llm.vision import Vision, vision_settings
 from tabwright.llm.weights import check_name
+from tabwright.modules.judging import FindJudged, undecided, with_judged
 from tabwright.modules.pipeline import Pipeline
-from tabwright.modules.program import read_program
+from tabwright.modules.program import Program, read_program
+from tabwright.modules.public import ExtractionProgram, OwnReading
 from tabwright.readers.parsers import Parsers
 from tabwright.tools.resources import Resources
 
@@ -56,6 +59,16 @@ class Reporter:
     def advanced(self, documents: int = 1) -> None: ...
 
 
+def described(schema: Schema) -> list[str]:
+    """A line for each table."""
+
+    def column_of(table: Table, column: Column) -> str:
+        marks = " key" * (column.name in table.key) + " judged" * column.summary
+        return f"{column.name} {'enum' if column.options else column.kind}{marks}"
+
+    return [f"Table {own.name}: {', '.join(column_of(own, column) for column in own.columns)}" for own in schema.tables]
+
+
 class Runtime:
     def __init__(self, settings: Settings, reporter: Reporter) -> None:
         self.settings, self.reporter = settings, reporter
@@ -66,6 +79,11 @@ class Runtime:
         if not self.hosted:
             check_name(settings.model)
         self._program = read_program(settings.program) if settings.program else None
+        if isinstance(settings.module, ExtractionProgram):
+            self._program = Program.of(settings.module.pipeline)
+        self.judged: dict[str, bool] = {}
+        """Of each field whose description has been looked at, whether it is judged."""
+        self._told: set[str] = set()
         self.strategy: Strategy = (
             settings.strategy if settings.strategy != "auto" else "whole" if self.hosted else "narrow"
         )
@@ -86,7 +104,7 @@ class Runtime:
             raise UsageError(f"--max-cost needs the price of {settings.model}: set prompt_price and reply_price.")
         self.gateway: Gateway | None = None
         self.journal: Journal | None = None
-        self._opening = threading.Lock()
+        self._opening, self._judging = threading.Lock(), threading.Lock()
 
     def __enter__(self) -> "Runtime":
         return self
@@ -115,8 +133,23 @@ class Runtime:
         )
 
     def pipeline(self, critique: bool = True, validate: bool = True) -> Pipeline:
+        if self.settings.module is not None and not self._program:
+            return OwnReading(self.settings.module)
         rounds = self.settings.rounds if critique else 0
-        return self.programmed(Pipeline(self.preset, rounds, validate))
+        return self.programmed(Pipeline(self.preset, rounds, validate, self.settings.instructions or ""))
+
+    def for_model(self, schema: Schema) -> Schema:
+        """The columns that are extracted, with those marked whose descriptions ask for a judgement."""
+        given = replace(schema, root=schema.root.extracted)
+        with self._judging:
+            if fields := [field for field in undecided(given) if field not in self.judged]:
+                with self.model().in_use(), self.model().for_the_run():
+                    self.judged |= dict.fromkeys(fields, False) | FindJudged()(fields).judged
+            if fields := [field for field in undecided(given) if self.judged[field] and field not in self._told]:
+                names = ", ".join(field.partition(": ")[0] for field in fields)
+                self.reporter.note(f'Judged, not quoted: {names}. Set "x-summary": false on a field that is printed')
+                self._told.update(fields)
+        return with_judged(given, self.judged)
 
     def programmed(self, module: Module) -> Module:
         if self._program:

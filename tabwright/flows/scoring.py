@@ -6,24 +6,31 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+import dspy
+import pyarrow
+import pyarrow.parquet
+
 from tabwright.confidence.calibration import FEWEST_CELLS, Calibration, Marked
 from tabwright.core import extras
-from tabwright.core.errors import UsageError
+from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.datasets import metrics
 from tabwright.datasets.bertscore import BertScore
 from tabwright.datasets.cells import Labels, Tables
+from tabwright.datasets.comparison import by_field, changed_cells, prompt_changes
+from tabwright.datasets.dspy_examples import as_dspy, own_score
 from tabwright.datasets.examples import Dataset, Example
 from tabwright.datasets.questions import holds_questions
 from tabwright.datasets.reliability import marked_cells, reliability
 from tabwright.datasets.report import write_report
-from tabwright.datasets.summary import Scored, estimate, paired, scored, summarized
+from tabwright.datasets.summary import Scored, estimate, paired, scored, sliced, summarized
 from tabwright.flows.evaluation import DOCUMENT_STAGES, Predictor, Trial, key_of, spending
 from tabwright.flows.question_scoring import evaluate_questions
 from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.flows.tracking import track
 from tabwright.modules.judge import Judge
 from tabwright.modules.program import FILE, Program
 from tabwright.store.database import only_run
@@ -32,14 +39,16 @@ from tabwright.store.evaluations import Evaluations, Predicted, Prediction
 
 def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
     if holds_questions(trial.dataset):
-        if trial.calibrate:
-            raise UsageError(f"--calibrate takes labelled documents, and {trial.dataset} holds questions.")
+        if trial.calibrate or trial.metric or trial.min_f1 is not None or trial.schema:
+            raise UsageError(
+                f"--calibrate, --min-f1, --schema and metric take documents, and {trial.dataset} holds questions."
+            )
         return evaluate_questions(trial, settings, reporter)
     if others := [stage for stage in trial.without if stage not in DOCUMENT_STAGES]:
         raise UsageError(f"--without {others[0]} is for questions, and {trial.dataset} holds documents.")
     if trial.bertscore:
         extras.require("torch", "--bertscore")
-    dataset = Dataset(trial.dataset, settings.locale)
+    dataset = Dataset(trial.dataset, settings.locale, trial.schema)
     split = dataset.split(trial.split)
     examples = split.examples[: trial.limit]
     overlap = dataset.overlap(examples, "train") if trial.split != "train" else []
@@ -70,8 +79,8 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
         if trial.calibrate:
             _calibrate(marked, trial.calibrate.expanduser(), reporter)
         figures = summarized(scores)
-        f1s = {key_of(example.document): score.f1 for example, score in zip(examples, scores, strict=True)}
-        comparison = {"run": trial.compare, **paired(f1s, _rescored(labels, examples, rival))} if rival else None
+        own = dict(zip((example.document.id for example in examples), scores, strict=True))
+        missing = sum(field.predicted is None for score in scores for field in score.fields)
         given = [mark for mark in marks.values() if mark is not None]
         folder, cells = trial.out / name, sum(prediction.cells for prediction in predictions.values())
         summary = {
@@ -82,9 +91,13 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
             "examples": len(examples),
             "f1": figures["cells"]["exact"]["f1"]["mean"],
             **figures,
-            "confidence": reliability(marked, runtime.calibration),
+            "confidence": reliability(marked, runtime.calibration, missing),
+            "slices": sliced([score.f1 for score in scores], [example.further for example in examples]),
+            "metric": _own_metric(trial, labels, examples, predictions, runtime),
+            "passed": trial.min_f1 is None or figures["cells"]["exact"]["f1"]["mean"] >= trial.min_f1,
+            "prompts": predictor.program,
             "judge": estimate(given) | {"model": judge.settings.model, "examples": len(given)} if given else None,
-            "comparison": comparison,
+            "comparison": None,
             **spending(list(predictions.values())),
             "without_evidence": sum(p.cells_without_evidence for p in predictions.values()) / max(cells, 1),
             "model": settings.model,
@@ -98,7 +111,12 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
             "failures": [{"id": name, "error": p.error} for name, p in predictions.items() if p.error],
             "report": str(folder / "report.html"),
             "results": str(folder / "results.parquet"),
+            "cell_results": str(folder / "cells.parquet"),
         }
+        if rival and trial.compare:
+            summary["comparison"] = _compared(
+                summary, own, store.summary(trial.compare), _rescored(labels, examples, rival)
+            )
         results = [
             _result(example, predictions[example.document.id], score, marks.get(example.document.id))
             for example, score in zip(examples, scores, strict=True)
@@ -106,7 +124,52 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
         folder.mkdir(exist_ok=True)
         store.finish(predictor.recipe, summary, results, folder / "results.parquet")
         write_report(folder / "report.html", summary, examples, scores)
+        _write_cells(folder / "cells.parquet", own)
+    track("evaluation", {name: summary[name] for name in ("f1", "model_calls", "cost", "seconds")}, figures["columns"])
     return summary
+
+
+def check_passed(summary: dict[str, Any], least: float | None) -> None:
+    if not summary.get("passed", True):
+        raise TabwrightError(f"F1 is {summary['f1']:.3f}, which is under --min-f1 {least}; see {summary['report']}.")
+
+
+def _own_metric(
+    trial: Trial, labels: Labels, examples: list[Example], predictions: dict[str, Prediction], runtime: Runtime
+) -> dict[str, float] | None:
+    if not (metric := trial.metric):
+        return None
+    opened = (replace(example, document=runtime.parsers.opened(example.document)) for example in examples)
+    pairs = (
+        (as_dspy(own, labels), dspy.Prediction(record=predictions[own.document.id].record or {})) for own in opened
+    )
+    return estimate([own_score(metric, *pair)[0] for pair in pairs])
+
+
+def _compared(
+    run: dict[str, Any], mine: dict[str, Scored], other: dict[str, Any], theirs: dict[str, Scored]
+) -> dict[str, Any]:
+    before, after = ({name: score.fields for name, score in side.items()} for side in (theirs, mine))
+    words, lines = prompt_changes(other["prompts"], run["prompts"]) if "prompts" in other else ([], "")
+    return {
+        "run": other["run"],
+        **paired(*({name: score.f1 for name, score in side.items()} for side in (mine, theirs))),
+        "fields": by_field(before, after),
+        "cells": changed_cells(before, after),
+        "prompt_changes": words,
+        "prompt_difference": lines,
+        "spent_before": {
+            name: other.get(name) for name in ("model_calls", "prompt_tokens", "reply_tokens", "cost", "seconds")
+        },
+    }
+
+
+def _write_cells(file: Path, scores: dict[str, Scored]) -> None:
+    rows = [
+        {"example": name, **asdict(own), "right": own.right} for name, score in scores.items() for own in score.fields
+    ]
+    columns = [(name, "string") for name in ("example", "table", "row", "column", "label", "predicted")]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, pyarrow.schema([*columns, ("right", "bool")])), file)
 
 
 def _calibrate(marked: list[Marked], folder: Path, reporter: Reporter) -> None:
@@ -129,14 +192,14 @@ def _pairs(
     return pairs
 
 
-def _rescored(labels: Labels, examples: list[Example], rival: dict[str, Predicted]) -> dict[str, float]:
-    """Another run's F1 on each example, against the labels as they are now."""
-    f1s = {}
+def _rescored(labels: Labels, examples: list[Example], rival: dict[str, Predicted]) -> dict[str, Scored]:
+    """Another run's scores on each example, against the labels as they are now."""
+    scores = {}
     for example in examples:
         if theirs := rival.get(key_of(example.document)):
             pair = labels.paired(example.record, theirs.record, parse_schema(theirs.schema) if theirs.schema else None)
-            f1s[key_of(example.document)] = scored(*pair, {"exact": metrics.exact}).f1
-    return f1s
+            scores[example.document.id] = scored(*pair, {"exact": metrics.exact})
+    return scores
 
 
 def _scores(pairs: list[tuple[Tables, Tables]], encoder: str | None) -> list[Scored]:

@@ -53,7 +53,9 @@ class Learned(BaseModel):
             for layouts in ([own for own in self.layouts if own.labelled is kind] for kind in (True, False)):
                 if reading.open and (layout := layout_of(reading.indexed, layouts)):
                     row = layout.read(reading.indexed, root)
-                    reading.take(layout.name, row, layout.trust_for(reading.indexed, row), target)
+                    reading.unfamiliar = layout.unfamiliar(reading.indexed, row)
+                    trust = layout.trust_in_values if reading.unfamiliar else layout.trust
+                    reading.take(layout.name, row, trust, target)
         if self.tagger and (left := [reading for reading in readings if reading.open]):
             # All prose is new to the tagger, so its blanks count only for fields that it has shown it can find.
             trust = without_blanks(self.tagger.trust, keep=lambda held: held.least_sureness(target) is not None)

@@ -1,5 +1,6 @@
 """Learn during a run, from the model's checked records: which documents to ask about, and when that is enough."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -7,7 +8,7 @@ from tabwright.core.errors import TabwrightError
 from tabwright.core.schema import Table
 from tabwright.learned.extractors import TAGGER, Learned, trained_tagger
 from tabwright.learned.rules.layouts import FITS, Layout, grouped, layout_of, learn_layout, marks_of
-from tabwright.learned.samples import IndexedDocument, Sample
+from tabwright.learned.samples import Field, IndexedDocument, Sample
 from tabwright.learned.trust import lower_bound
 
 LAYOUT_SAMPLES = (8, 20, 40, 80, 200)
@@ -26,6 +27,8 @@ class Group:
     samples: list[Sample] = field(default_factory=list)
     calls: int = 0
     learned_from: int = 0
+    mended: Counter[Field] = field(default_factory=Counter)
+    """In how many of the samples the model gave up its first answer for a rule's."""
 
 
 class RunLearner:
@@ -82,6 +85,10 @@ class RunLearner:
     def learn(self, group: Group) -> str:
         layout = learn_layout(self._root, group.samples, group.layout.marks)
         layout.name, group.learned_from = group.layout.name, len(group.samples)
+        for (table, column), count in group.mended.items():
+            # What is mended of a list is all of it, and so its rows and their values.
+            for name, held in layout.trust.get(table, {}).items():
+                held.of_model = 1 - count / len(group.samples) if table or name == column else held.of_model
         self.learned.drop(layout.name)
         self.learned.layouts.append(layout)
         self._had_layouts = True

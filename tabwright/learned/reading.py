@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 
-from tabwright.checks.cross import broken_rules
+from tabwright.checks.cross import broken_rules, withhold_broken
+from tabwright.checks.passages import joined
 from tabwright.checks.rows import check_rows
 from tabwright.confidence.signals import doubt
 from tabwright.core.extraction import Cell, Extraction, Row
@@ -11,6 +12,8 @@ from tabwright.core.schema import Table
 from tabwright.core.span import Span
 from tabwright.learned.samples import ROWS, Field, IndexedDocument, fields_of, flat_tables, key_of, name_of, same
 from tabwright.learned.trust import HeldOut, Trust
+
+WORTH_CUTTING = 0.8
 
 
 @dataclass(eq=False)
@@ -22,6 +25,8 @@ class Reading:
     """The fields that each learned extractor settled."""
     guesses: list[Row] = field(default_factory=list)
     """All that each of them read, trusted or not."""
+    unfamiliar: list[Span] | None = None
+    """The lines that its layout's samples did not show to hold nothing more. None if it has no learned layout."""
 
     @classmethod
     def blank(cls, indexed: IndexedDocument, root: Table) -> "Reading":
@@ -51,6 +56,22 @@ class Reading:
             check_rows(self.indexed.source, self.root)
         return Reading.blank(self.indexed, self.root.table) if any(broken_rules(self.root)) else self
 
+    def lines_to_read(self) -> list[Span]:
+        """Those that may give an open field, each with the line before it. Empty if that is the whole document."""
+        if self.unfamiliar is None or not self.makers:
+            return []
+        rows = (row for guess in self.guesses for row in guess.walk())
+        guessed = [span for row in rows for name, span in row.spans.items() if self._is_open(row.table, name)]
+        text, line = self.indexed.text, self.indexed.pieces.line
+        lines = [Span(line(span.start).start, line(span.end).end) for span in [*self.unfamiliar, *guessed]]
+        wanted = joined(text, [_with_label(text, own) for own in lines])
+        return wanted if sum(span.length for span in wanted) < WORTH_CUTTING * len(text) else []
+
+    def _is_open(self, table: Table, column: str) -> bool:
+        return (name_of(table), column) in self.open or (
+            not table.single and any(n == table.name for n, _ in self.open)
+        )
+
     def completed(self, answer: Extraction) -> Extraction:
         """With a model's answer for the open fields. It changes no cell that is settled."""
         if not answer.root:
@@ -65,8 +86,7 @@ class Reading:
                 if len(own) == len(theirs) == 1 or _key(row) == _key(other):
                     _fill(row, other, columns)
         self.compare([*self.guesses, answer.root])
-        for finding in broken_rules(self.root):
-            finding.row.withhold(finding.target, finding.fault, finding.cause)
+        withhold_broken(self.root)
         return replace(answer, root=self.root)
 
     def compared(self, answer: Extraction) -> Extraction:
@@ -104,6 +124,14 @@ class Reading:
             row.cells.pop(name, None)
         self.root.children += rows
         self.open = {own for own in self.open if own[0] != table.name} | {(table.name, name) for _, name in doubts}
+
+
+def _with_label(text: str, line: Span) -> Span:
+    """With the line before it, which may be its label."""
+    end = line.start
+    while end and text[end - 1].isspace():
+        end -= 1
+    return Span(text.rfind("\n", 0, end) + 1, line.end)
 
 
 def _with_record(cell: Cell, held: HeldOut | None) -> Cell:

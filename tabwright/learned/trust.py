@@ -14,6 +14,8 @@ from tabwright.core.schema import Table
 from tabwright.learned.samples import ROWS, Field, flat_tables, key_of, name_of, same, values_of
 
 FEWEST_VALUES = 6
+LEAST_TARGET = 0.5
+"""Of the target: however poor the model is, a field is not left to an extractor that is mostly wrong."""
 CONFIDENCE = 0.9
 """That an extractor's true precision is no lower than the bound by which it is trusted."""
 
@@ -33,6 +35,8 @@ class HeldOut(pydantic.BaseModel):
     """How often it was right, and wrong, to give no value."""
     confidence: float = pydantic.Field(default=0.5, gt=0, lt=1)
     """Of the bound. Format 1 has none: its verdicts rest on the observed share, which is the bound at one half."""
+    of_model: float = pydantic.Field(default=1, ge=0, le=1)
+    """The share of the same records that the model had right, if it was measured. The target is a share of that."""
 
     def least_sureness(self, target: float) -> float | None:
         """From which on its values meet the target together. None if they never do."""
@@ -40,7 +44,7 @@ class HeldOut(pydantic.BaseModel):
         least = None
         for sureness, good, bad in self.values:
             right, count = right + good, count + good + bad
-            if lower_bound(right, count, self.confidence) >= target:
+            if lower_bound(right, count, self.confidence) >= max(target * self.of_model, LEAST_TARGET * target):
                 least = sureness
         return 0 if self.values and least == self.values[-1][0] else least
 

@@ -12,6 +12,7 @@ from dspy.utils.exceptions import AdapterParseError, LMError
 
 from tabwright.core.errors import MalformedReplyError
 
+STANDING = ("notes", "field_list")
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
 _FENCE = re.compile(r"\A[^`{\[]*```(?:json)?(.*)```[^`]*\Z", re.DOTALL | re.IGNORECASE)
 # Numbers stay as the model wrote them: 1250.10 must not pass through a float.
@@ -49,12 +50,13 @@ class CompactAdapter(dspy.Adapter):
 
     def format(self, signature: Any, demos: list[dict[str, Any]], inputs: dict[str, Any]) -> Prompt:
         name = _output(signature)
-        messages = []
-        for demo in demos:
-            answer = demo[name] if self.bare else {name: demo[name]}
-            messages += [_question(signature, demo), lm15.Message.assistant(json.dumps(answer, ensure_ascii=False))]
+        messages, before = [], dict[str, Any]()
+        for demo in (demo for demo in demos if name in demo):  # An optimizer gives every predictor the labels.
+            answer = json.dumps(demo[name] if self.bare else {name: demo[name]}, ensure_ascii=False)
+            messages += [_question(signature, demo, before), lm15.Message.assistant(answer)]
+            before = demo
         closing = "" if self.bare else f'\nReply with JSON only: {{"{name}": ...}}'
-        return Prompt((*messages, _question(signature, inputs)), signature.instructions + closing)
+        return Prompt((*messages, _question(signature, inputs, before)), signature.instructions + closing)
 
     def parse(self, signature: Any, completion: str) -> dict[str, Any]:
         name, value = _output(signature), parse_json(completion)
@@ -83,9 +85,9 @@ def _output(signature: Any) -> str:
     return str(name)
 
 
-def _question(signature: Any, inputs: dict[str, Any]) -> lm15.Message:
-    given = [
-        (name.replace("_", " ").capitalize(), str(inputs[name])) for name in signature.input_fields if inputs.get(name)
-    ]
+def _question(signature: Any, inputs: dict[str, Any], before: dict[str, Any]) -> lm15.Message:
+    """What stays the same for a run is not repeated where the turn before has it."""
+    names = [name for name in signature.input_fields if name not in STANDING or inputs.get(name) != before.get(name)]
+    given = [(name.replace("_", " ").capitalize(), str(inputs[name])) for name in names if inputs.get(name)]
     lines = [f"{label}:\n{value}\n" if value.startswith("- ") else f"{label}: {value}" for label, value in given]
     return lm15.Message.user("\n".join(lines))

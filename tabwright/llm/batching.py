@@ -2,7 +2,6 @@
 
 from collections import Counter, OrderedDict, defaultdict
 from dataclasses import dataclass, field
-from os.path import commonprefix
 
 import numpy as np
 
@@ -92,7 +91,7 @@ class Batcher:
         """A shared prefix seldom ends with a block, so the block that holds most of its rest is copied."""
         rest = sequence.tokens[sequence.read : min(sequence.read + BLOCK, len(sequence.tokens) - 1)]
         cached = self._following.get(_last_prefix(sequence), {})
-        shared = {block: len(commonprefix([rest, own])) for block, own in cached.items() if block not in self._unwritten}
+        shared = {block: shared_length(rest, own) for block, own in cached.items() if block not in self._unwritten}
         best = max(shared, key=shared.__getitem__, default=None)
         if best is not None and shared[best] and self._free:
             self._take(sequence, self._unused())
@@ -119,7 +118,7 @@ class Batcher:
 
     def _unused(self) -> int:
         """The block that has been free for longest, taken out of the cache."""
-        block = next(iter(self._free))
+        block: int = next(iter(self._free))
         if block in self._prefix_of:
             before, prefix = self._prefix_of.pop(block)
             del self._block_of[prefix], self._following[before][block]
@@ -138,6 +137,12 @@ class Batcher:
             if not self._users[block]:
                 self._free[block] = None
         sequence.blocks, sequence.prefixes, sequence.read = [], [], 0
+
+
+def shared_length(first: list[int], second: list[int]) -> int:
+    """Of the beginning that both have."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (own, other) in pairs if own != other), min(len(first), len(second)))
 
 
 def _part(sequence: Sequence, count: int) -> Part:

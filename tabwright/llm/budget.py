@@ -1,6 +1,8 @@
 """Limits on what a run may spend."""
 
+import math
 import threading
+import time
 
 from tabwright.core.errors import BudgetSpentError, CapReachedError
 from tabwright.core.settings import Settings
@@ -23,11 +25,17 @@ class Budget:
 
     def __init__(self, limit: int) -> None:
         self.limit, self.spent = limit, 0
+        self.deadline = math.inf
+        """By `time.monotonic`."""
         self._lock = threading.Lock()
+
+    @property
+    def is_spent(self) -> bool:
+        return self.spent >= self.limit or time.monotonic() > self.deadline
 
     def take(self) -> None:
         with self._lock:
-            if self.spent >= self.limit:
+            if self.is_spent:
                 raise BudgetSpentError("The budget of model calls is spent.")
             self.spent += 1
 

@@ -2,13 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
-from os.path import commonprefix
 from typing import Any
 
 import numpy as np
 from llguidance import LLMatcher, LLParserLimits
 
-from tabwright.llm.batching import Sequence
+from tabwright.llm.batching import Sequence, shared_length
 from tabwright.llm.grammar import grammar_for
 from tabwright.llm.tokenizer import Tokenizer
 
@@ -61,7 +60,7 @@ class Decoder:
         start, draft = reply.read, reply.draft
         while len(reply.tokens) == reply.read and not reply.is_over:
             self._choose(reply, rows[reply.read - start])
-            reply.read = start + len(commonprefix([reply.tokens[start:], draft]))
+            reply.read = start + shared_length(reply.tokens[start:], draft)
         reply.draft = _looked_up(reply.tokens)
 
     def _choose(self, reply: Reply, scores: np.ndarray) -> None:

@@ -22,6 +22,7 @@ from tabwright.llm.weights import WORKER, Notify, config_of, identity, last_line
 
 CONTEXT_TOKENS, REPLY_TOKENS = 8192, 2048
 REMEMBERED_REPLIES = 4096
+_lasting: dict[Path, "EmbeddedEngine"] = {}
 
 
 class EmbeddedEngine:
@@ -29,7 +30,7 @@ class EmbeddedEngine:
 
     def __init__(self, folder: Path, saved: SavedReplies | None = None) -> None:
         self.reused = 0
-        self._saved = saved
+        self._saved, self._folder = saved, folder
         context = min(config_of(folder).get("max_position_embeddings", CONTEXT_TOKENS), CONTEXT_TOKENS)
         self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, votes=5).preset("narrow")
         command = [*WORKER, "serve", str(folder), str(context)]
@@ -79,7 +80,13 @@ class EmbeddedEngine:
         )
         return response, 0.0
 
+    def keep_open(self) -> None:
+        """Until this process ends, and for every run in it: two copies of a model may not fit in memory."""
+        _lasting[self._folder] = self
+
     def close(self) -> None:
+        if self in _lasting.values():
+            return
         self._process.kill()
         self._listener.join()
         for stream in (self._process.stdin, self._process.stdout, self._log):
@@ -131,6 +138,8 @@ class EmbeddedEngine:
                     self._pending.pop(reply["id"]).set_result(reply)
         self._process.wait()
         self._log.seek(0)
+        if _lasting.get(self._folder) is self:
+            del _lasting[self._folder]
         with self._lock:
             self._failure = TabwrightError(f"The embedded model stopped: {last_line(self._log.read())}")
             for future in self._pending.values():
@@ -139,4 +148,5 @@ class EmbeddedEngine:
 
 def open_embedded(settings: Settings, notify: Notify) -> EmbeddedEngine:
     saved = SavedReplies(settings.cache, identity(settings.model)) if settings.reuse_replies else None
-    return EmbeddedEngine(prepared(settings.model, settings.cache, notify), saved)
+    folder = prepared(settings.model, settings.cache, notify)
+    return _lasting.get(folder) or EmbeddedEngine(folder, saved)

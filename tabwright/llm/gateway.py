@@ -53,7 +53,7 @@ class Gateway:
         self.usage = Usage()
         self.budget: Budget | None = None
         self.journal: Journal | None = None
-        self._engine, self._settings, self._notify = engine, settings, notify
+        self._engine, self.settings, self._notify = engine, settings, notify
         self._lock = threading.Lock()
         self._failure: TabwrightError | None = None
         self._meter: ContextVar[Usage | None] = ContextVar("meter", default=None)
@@ -92,11 +92,21 @@ class Gateway:
     @contextmanager
     def deferring(self) -> Iterator[None]:
         """With the setting `batch`, a call within this context may join a batch and raise `DeferredError`."""
-        token = self._deferring.set(self._settings.batch)
+        token = self._deferring.set(self.settings.batch)
         try:
             yield
         finally:
             self._deferring.reset(token)
+
+    @contextmanager
+    def for_the_run(self) -> Iterator[None]:
+        """A call within this context serves all documents, so it waits for no batch and is none's own."""
+        deferring, named = self._deferring.set(False), owner.set("")
+        try:
+            yield
+        finally:
+            self._deferring.reset(deferring)
+            owner.reset(named)
 
     def wait_for_batches(self) -> None:
         """Sends the calls that were deferred, and returns when their replies are in the journal."""
@@ -108,6 +118,10 @@ class Gateway:
     @property
     def reused_replies(self) -> int:
         return self._engine.reused if isinstance(self._engine, EmbeddedEngine) else 0
+
+    def keep_open(self) -> None:
+        if isinstance(self._engine, EmbeddedEngine):
+            self._engine.keep_open()
 
     def check_open(self) -> None:
         if self._failure:
@@ -174,7 +188,7 @@ class Gateway:
             with self._lock:
                 if not self._batches and client.protocol in batch_api.PROTOCOLS:
                     api = batch_api.BatchApi(client)
-                    self._batches = Batches(engine, api, journal, self._settings, self._name, self._notify)
+                    self._batches = Batches(engine, api, journal, self.settings, self._name, self._notify)
         return self._batches
 
     def _asked(self, request: lm15.Request) -> lm15.Response:
@@ -192,7 +206,7 @@ class Gateway:
         spent = Usage()
         for usage in (self.usage, expected):
             spent.add(usage)
-        if cap := over_cap(spent, self._settings):
+        if cap := over_cap(spent, self.settings):
             raise cap
         if self.budget:
             self.budget.take()

@@ -19,6 +19,11 @@ from tabwright.memory.own import OwnMemory
 # Cosine similarities below which an entry is about something else.
 TEMPLATE_RELEVANT, PATTERN_RELEVANT = 0.35, 0.6
 SPARE_EXAMPLES = 4
+FEW = 40
+
+
+class Examples(list[tuple[str, Any]]):
+    """All that are known for a schema, in an order that no document changes."""
 
 
 class Recall:
@@ -29,6 +34,7 @@ class Recall:
         self.top_k = settings.top_k if settings.memory else 0
         self.own = OwnMemory(self.bank.embedded)
         self._notify = notify
+        self._few: dict[str, Examples | None] = {}
         self._held_out = {keys(text) for text in held_out}
 
     def templates(self, request: str, samples: Sequence[str]) -> list[dict[str, Any]]:
@@ -51,8 +57,16 @@ class Recall:
         return [Pattern(**hit.content) for hit in hits[: self.top_k]]
 
     def examples(self, schema: Schema, text: str) -> list[tuple[str, Any]]:
-        """More than `top_k` texts with their records, since not every one can show every field."""
-        hits = self._search("example", entries.example_scope(schema), text, SPARE_EXAMPLES * self.top_k)
+        """Texts with their records: all of a few, or else more than `top_k`, since not every one can be shown."""
+        scope = entries.example_scope(schema)
+        if scope not in self._few:
+            hits = sorted(self._search("example", scope, text, FEW + 1), key=lambda hit: hit.text)
+            self._few[scope] = Examples(self._usable(hits)) if len(hits) <= FEW else None
+        if (few := self._few[scope]) is not None:
+            return few
+        return self._usable(self._search("example", scope, text, SPARE_EXAMPLES * self.top_k))
+
+    def _usable(self, hits: list[Hit]) -> list[tuple[str, Any]]:
         return [(hit.text, hit.content["record"]) for hit in hits if keys(hit.text) not in self._held_out]
 
     def solved(self, catalog: Catalog, question: str) -> list[Solved]:

@@ -57,7 +57,11 @@ class Critique(dspy.Module):
 
     def forward(self, record: Record, recall: Recall | None = None, embedder: str | None = None) -> dspy.Prediction:
         profile = current_profile()
-        raised = [d for d in doubts(record.source, record.root, profile.doubt_below) if _key(d) not in record.reviewed]
+        raised = [
+            d
+            for d in doubts(record.source, record.root, profile.doubt_below, record.model)
+            if _key(d) not in record.reviewed
+        ]
         questions = _questions(record, raised)[:MOST_QUESTIONS]
         if not questions:
             return dspy.Prediction(findings=[])

@@ -77,3 +77,37 @@ NOTES = [
         ],
     )
 ]
+
+ORIGINS = [
+    dspy.Example(
+        columns="""- 1. vessel: Name of the ship
+- 2. danger: How risky the crossing sounds, from 1 to 10
+- 3. incident: What went wrong
+- 4. stars: The stars that the traveller gave
+- 5. measure: What the harbour should do about it
+- 6. purpose: Why the trip was made
+- 7. french: The report in French""",
+        origins={
+            "1": "found",
+            "2": "composed",
+            "3": "found",
+            "4": "found",
+            "5": "composed",
+            "6": "found",
+            "7": "composed",
+        },
+    )
+]
+
+BORDERS = [
+    dspy.Example(
+        page_before="Harbour Office. Report 12 on the ferry Aurora. She left Kiel […] 3. Cargo. The timber was stowed",
+        next_page="below deck. 4. Weather. High waves delayed her. Report 12, page 2",
+        border="continues",
+    ),
+    dspy.Example(
+        page_before="Harbour Office. Report 12 on the ferry Aurora, page 2 […] Signed: the harbour master",
+        next_page="Harbour Office. Report 13 on the tug Boreas. 1. Voyage. She left Hull",
+        border="begins",
+    ),
+]

@@ -8,6 +8,7 @@ import dspy
 
 from tabwright.checks import cues
 from tabwright.checks.ground import ground
+from tabwright.checks.passages import joined
 from tabwright.checks.source import Source
 from tabwright.core.extraction import Candidate, Cell, Claim, Row
 from tabwright.core.records import rows_at, value_at
@@ -15,7 +16,8 @@ from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.modules import shapes
 
-SHORT_TEXT = 400
+QUOTED_WORDS = 6
+SHORT_TEXT, LEAST_CONTEXT = 400, 40
 
 
 class LabelledText:
@@ -39,14 +41,24 @@ class LabelledText:
                 row.add(Cell(name, value, self._support(row, row.table.column(name), value)))
         return root
 
-    def demonstration(self) -> dspy.Example | None:
-        """None if a value's words cannot be found: the model would learn to leave it out, or to quote anything."""
-        cells = [cell for row in self.root.walk() for cell in [*row.cells.values(), *row.withheld]]
-        if not all(cell.span for cell in cells) and len(self.source.text) > SHORT_TEXT:
-            return None
-        return dspy.Example(
-            field_list=shapes.describe(self._root), text=self.source.text, record=self._reply(self.root)
-        )
+    def demonstration(self, size: int = SHORT_TEXT) -> dspy.Example | None:
+        """A text of more than `size` characters is cut down to the lines that give its values.
+
+        None if a value's words cannot be found in a long text: the model would learn to quote anything.
+        """
+        text, cells = self.source.text, [cell for row in self.root.walk() for cell in row.cells.values()]
+        lost = [cell for row in self.root.walk() for cell in row.withheld if not cell.span]
+        if len(text) > max(size, SHORT_TEXT):
+            if lost or not cells:
+                return None
+            text = self.source.show(self._excerpt([cell.span for cell in cells if cell.span], size))
+        return dspy.Example(field_list=shapes.describe(self._root), text=text, record=self._reply(self.root))
+
+    def _excerpt(self, spans: list[Span], size: int) -> list[Span]:
+        """Whole words around each span, as many as fit."""
+        reach = max((size - sum(span.length for span in spans)) // max(2 * len(spans), 1), LEAST_CONTEXT)
+        around = (self.source.words_in(Span(max(span.start - reach, 0), span.end + reach)) for span in spans)
+        return joined(self.source.text, [*spans, *(Span(own[0].span.start, own[-1].span.end) for own in around if own)])
 
     def statement(self, column: Column) -> str | None:
         """A sentence that gives the field, and its words for it."""
@@ -85,8 +97,14 @@ class LabelledText:
     def _answer(self, row: Row, column: Column) -> Any:
         if (cell := row.cells.get(column.name)) is None:
             return None
-        quote = " ".join((cell.span.of(self.source.text) if cell.span else self.source.text).split())
+        words = cell.span.of(self.source.text).split() if cell.span else self._any_words(row)
+        quote = " ".join(words)
         return {"value": shapes.option_text(cell.value), "quote": quote} if column.judged else quote
+
+    def _any_words(self, row: Row) -> list[str]:
+        """For a judged value that no words spell: the start of what follows the row's own."""
+        first = min(row.spans.values(), default=Span(0, 0))
+        return self.source.text[first.start : max(self.source.sentence(first).end, first.end)].split()[:QUOTED_WORDS]
 
 
 def _paired(row: Row, candidate: Candidate) -> Iterator[tuple[Row, Candidate]]:

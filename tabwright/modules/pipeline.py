@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import islice
+from typing import Any
 
 import dspy
 
@@ -9,27 +11,33 @@ from tabwright.checks.currencies import codes_in
 from tabwright.checks.doubts import unread_lines
 from tabwright.checks.record import Record
 from tabwright.checks.source import Source
-from tabwright.core.extraction import Candidate
+from tabwright.core.extraction import Candidate, Fault, Row
 from tabwright.core.profile import Strategy
 from tabwright.core.schema import Column, Schema, Table
-from tabwright.memory.recall import Recall
+from tabwright.memory.recall import Examples, Recall
 from tabwright.modules.critique import Critique
-from tabwright.modules.extract import Extract
-from tabwright.modules.labelled import LabelledText
+from tabwright.modules.extract import Demos, Extract
 from tabwright.modules.predictors import current_profile
 from tabwright.modules.revise import Revise
+from tabwright.modules.teaching import demonstrations
 from tabwright.modules.validate import Validate
 from tabwright.tools.resources import Resources
 
 Synonyms = dict[str, dict[str, list[str]]]
 """By table and column, as a program adds them to the schema's."""
+Thresholds = dict[str, dict[str, float]]
+"""By table and column, the probability below which a value counts as not stated."""
 
 
 class Pipeline(dspy.Module):
-    def __init__(self, strategy: Strategy = "auto", rounds: int = 2, checked: bool = True) -> None:
+    def __init__(
+        self, strategy: Strategy = "auto", rounds: int = 2, checked: bool = True, instructions: str = ""
+    ) -> None:
         super().__init__()
         self.strategy, self.rounds, self.checked = strategy, rounds, checked
+        self.instructions = instructions
         self.synonyms: Synonyms = {}
+        self.thresholds: Thresholds = {}
         self.extract = Extract()
         self.validate = Validate()
         self.critique = Critique()
@@ -46,14 +54,14 @@ class Pipeline(dspy.Module):
         """`candidates`, if given, stand in for the first reading."""
         source, resources = Source(text) if isinstance(text, str) else text, resources or Resources()
         record = Record.empty(source, _as_asked(schema.root, source.text, self.synonyms), self.checked)
-        recalled = recall.examples(schema, source.text) if recall else []
-        examples = [LabelledText(record.root.table, *example) for example in recalled]
+        record.model, examples = schema.model, recall.examples(schema, source.text) if recall else []
         with dspy.context(profile=current_profile().preset(self.strategy)):
-            if not candidates:
-                candidates = self.extract(record, resources, examples, recall.top_k if recall else 0).candidates
-            self.validate(record, candidates)
+            notes = " ".join(f"{schema.root.description} {self.instructions}".split())
+            taught = _recalled(record.root.table, examples, recall.top_k if recall else 0), notes
+            self.validate(record, candidates or self.extract(record, resources, *taught).candidates)
             if record.is_read:
-                self._refine(record, recall, resources)
+                self._refine(record, recall, resources, taught)
+                withhold_unlikely(record.root, self.thresholds)
             if record.is_read and resources.steps:
                 self.revise(record, resources, examples)
         for table in record.root.table.children:
@@ -62,14 +70,30 @@ class Pipeline(dspy.Module):
                 record.problems.append(f"{len(lines)} lines look like rows of {table.name} but gave none, {where}")
         return dspy.Prediction(extraction=record.finished())
 
-    def _refine(self, record: Record, recall: Recall | None, resources: Resources) -> None:
+    def _refine(self, record: Record, recall: Recall | None, resources: Resources, taught: tuple[Demos, str]) -> None:
         for _ in range(self.rounds):
             rows = sum(not row.empty for row in record.root.children)
-            self.validate(record, self.extract.missed_rows(record))
+            self.validate(record, self.extract.missed_rows(record, *taught))
             findings = self.critique(record, recall, resources.embedder).findings
             is_revised = self.validate(record, findings=findings).changed
             if not is_revised and sum(not row.empty for row in record.root.children) == rows:
                 return
+
+
+def withhold_unlikely(root: Row, thresholds: Thresholds) -> None:
+    for row in root.walk():
+        for name, least in thresholds.get(row.table.name, {}).items():
+            if name in row.cells and row.cells[name].stated < least:
+                row.withhold(name, Fault.WRONG_VALUE, "the model was less sure of it than the program asks")
+
+
+def _recalled(table: Table, examples: Sequence[tuple[str, Any]], most: int) -> Demos:
+    """All of a few. Of many, the nearest, with the most similar last."""
+    room = current_profile().example_room
+    if isinstance(examples, Examples):
+        return demonstrations(table, examples, room)
+    shown = (demo for example in examples for demo in demonstrations(table, [example], room // max(most, 1)))
+    return list(islice(shown, most))[::-1]
 
 
 def _as_asked(table: Table, text: str, synonyms: Synonyms) -> Table:

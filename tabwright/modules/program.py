@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from tabwright.core.errors import UsageError
 from tabwright.core.files import write_files
-from tabwright.core.saved import read_saved
+from tabwright.core.saved import add_checksum, check_unedited, read_saved
 from tabwright.modules.plan import TYPE_WORDS
 
 FORMAT_VERSION = 2
@@ -29,16 +29,23 @@ class Prompt(BaseModel):
 class Program(BaseModel):
     format_version: int = FORMAT_VERSION
     strategy: Literal["narrow", "whole"] | None = None
-    """None if it has no prompts."""
+    """None if its prompts suit any."""
     report: dict[str, Any] = {}
     predictors: dict[str, Prompt]
     synonyms: dict[str, dict[str, list[str]]] = {}
     """By table and column. They join the schema's `x-synonyms`."""
+    thresholds: dict[str, dict[str, float]] = {}
+    """By table and column, the probability below which a value counts as not stated."""
+
+    @classmethod
+    def of(cls, module: dspy.Module, strategy: Any = None) -> "Program":
+        own: dict[str, Any] = {name: getattr(module, name, {}) for name in ("synonyms", "thresholds")}
+        return cls(strategy=strategy, predictors=prompts_of(module), **own)
 
     def apply(self, module: dspy.Module, origin: Path | None) -> None:
         """A predictor that the program does not name keeps its own prompt."""
         known, own_prompts = dict(module.named_predictors()), prompts_of(module)
-        module.synonyms = self.synonyms
+        module.synonyms, module.thresholds = self.synonyms, self.thresholds
         for name, prompt in self.predictors.items():
             own = own_prompts.get(name)
             if not own or prompt.output != own.output or not set(prompt.inputs) <= set(own.inputs):
@@ -48,8 +55,16 @@ class Program(BaseModel):
             known[name].signature = known[name].signature.with_instructions(prompt.instructions)
             known[name].demos = [dspy.Example(**demo) for demo in prompt.demos]
 
+    def export(self, folder: Path, overwrite: bool) -> Path:
+        """As `save`, with a checksum, and not over a file that was edited."""
+        if not overwrite:
+            check_unedited(folder / FILE)
+        self.save(folder)
+        add_checksum(folder / FILE)
+        return folder
+
     def save(self, folder: Path) -> None:
-        text = json.dumps(self.model_dump(), indent=2, ensure_ascii=False)
+        text = json.dumps(self.model_dump(), indent=2, ensure_ascii=False, default=str)
         write_files({folder / FILE: f"{text}\n".encode(errors="replace")})
 
 
@@ -59,7 +74,11 @@ def prompts_of(module: dspy.Module) -> dict[str, Prompt]:
             inputs=list(predictor.signature.input_fields),
             output=next(iter(predictor.signature.output_fields)),
             instructions=predictor.signature.instructions,
-            demos=[{key: demo[key] for key in predictor.signature.fields if key in demo} for demo in predictor.demos],
+            demos=[
+                {key: demo[key] for key in predictor.signature.fields if key in demo}
+                for demo in predictor.demos
+                if next(iter(predictor.signature.output_fields)) in demo
+            ],
         )
         for name, predictor in module.named_predictors()
     }

@@ -73,7 +73,8 @@ def read_claim(reply: Any, column: Column | None = None) -> Claim | None:
             return None
         words = quote.value or value.value
         is_unfounded = column and quote.stated < UNLIKELY_QUOTE and not _could_support(words, value.value, column)
-        stated = quote.stated if is_unfounded else value.stated
+        # What the model composes can be put in many ways, so the probability of one says little.
+        stated = 1 if column and column.summary else quote.stated if is_unfounded else value.stated
         return Claim(words, value.value, value.sureness, stated) if words else None
     text = _scalar(reply)
     return Claim(text.value, None, text.sureness, text.stated) if text.value else None
@@ -95,7 +96,7 @@ def read_rows(table: Table, reply: Any, passages: list[Span]) -> list[Candidate]
 
 def read_row(table: Table, reply: Any, passages: list[Span]) -> Candidate:
     if table.plain_list:
-        claim = read_claim(reply)
+        claim = read_claim(reply, table.columns[0] if table.columns[0].summary else None)
         return Candidate(table, passages, {table.columns[0].name: claim} if claim else {})
     reply = _as_row(table, reply)
     candidate = Candidate(table, passages)

@@ -49,9 +49,12 @@ class Revise(dspy.Module):
         self.agent = Agent()
         self.read_results = predictor(ReadResults)
 
-    def forward(self, record: Record, resources: Resources, examples: Sequence[LabelledText] = ()) -> dspy.Prediction:
+    def forward(
+        self, record: Record, resources: Resources, examples: Sequence[tuple[str, Any]] = ()
+    ) -> dspy.Prediction:
         def shown(column: Column) -> list[str]:
-            return [line for example in examples if (line := example.statement(column))]
+            labelled = (LabelledText(record.root.table, *example) for example in examples)
+            return [line for example in labelled if (line := example.statement(column))]
 
         box = Toolbox(record.source, record.root.table, resources, shown)
         if resources.layout and box.sees:

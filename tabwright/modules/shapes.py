@@ -10,6 +10,7 @@ from tabwright.core.schema import Column, Table
 Shape = dict[str, Any]
 TEXT: Shape = {"type": "string"}
 MAYBE_TEXT: Shape = {"type": ["string", "null"]}
+MOST_STEPS = 11
 _KINDS = {"integer": "number", "number": "number", "money": "amount", "date": "date", "datetime": "date and time"}
 
 
@@ -40,7 +41,8 @@ def field_of(column: Column) -> str:
     if column.choices:
         notes.append("one of " + " | ".join(map(option_text, column.choices)))
     elif column.summary:
-        notes.append("in your own words")
+        notes.append("in your own words" if column.kind == "text" else "your own judgement")
+        notes += [f"{limit} {bound}" for limit, bound in column.limits if column.kind != "text"]
     name = f"{column.name} ({_KINDS[column.kind]})" if column.kind in _KINDS and not column.choices else column.name
     return f"{name}: {'; '.join(notes)}" if notes else name
 
@@ -70,9 +72,18 @@ def cell_shape(column: Column, profile: ModelProfile, nullable: bool = True) -> 
     words = TEXT | held if profile.spans else TEXT
     if not column.judged:
         return words | MAYBE_TEXT if nullable else words
-    value = one_of([option_text(choice) for choice in column.choices]) if column.choices else TEXT
+    value = one_of(options) if (options := list(map(option_text, column.choices or _scale(column)))) else TEXT
     judged = object_of({"value": value, "quote": words})
     return {"anyOf": [judged, {"type": "null"}]} if nullable and not column.may_rest_on_silence else judged
+
+
+def _scale(column: Column) -> range:
+    """The steps of a rating, if they are few."""
+    limits = dict(column.limits) if column.kind == "integer" else {}
+    steps = (
+        range(int(limits["minimum"]), int(limits["maximum"]) + 1) if {"minimum", "maximum"} <= set(limits) else range(0)
+    )
+    return steps if steps.stop - steps.start <= MOST_STEPS else range(0)
 
 
 def shape_of(table: Table, cell: Callable[[Column, bool], Shape]) -> Shape:

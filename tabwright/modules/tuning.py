@@ -48,7 +48,7 @@ class Tuning:
 
     def is_spent(self) -> bool:
         budget = self.teacher.budget
-        return bool(budget and budget.spent >= budget.limit)
+        return bool(budget and budget.is_spent)
 
     def metric(self, example: dspy.Example, prediction: dspy.Prediction, trace: Any = None) -> float:
         return self.grade(example, prediction)[0]
@@ -135,6 +135,12 @@ def gepa(start: dspy.Module, tuning: Tuning) -> dspy.Module:
         gepa_kwargs={"stop_callbacks": [lambda state: tuning.is_spent()]},
     )
     tuned: dspy.Module = optimizer.compile(Bound(start, tuning), **tuning.parts(tuning.runs // 6)).pipeline
+    return tuned
+
+
+def own(optimizer: Any, start: dspy.Module, tuning: Tuning) -> dspy.Module:
+    """The user's optimizer object, which has a metric of its own."""
+    tuned: dspy.Module = optimizer.compile(Bound(start, tuning), trainset=list(tuning.train)).pipeline
     return tuned
 
 

@@ -43,12 +43,13 @@ class Validate(dspy.Module):
         return dspy.Prediction(changed=record.revise(findings, settle))
 
     def prefers(self, column: Column, value: str, rival: str | None, passage: str) -> bool:
-        """Whether the model takes the value for the column, whichever of the two it is offered first."""
+        """Whether the model takes the value for the column. Where the order sways it, its surer choice counts."""
         orders = [[value, rival], [rival, value]] if rival else [[value]]
         try:
-            return all(reply.option == value for reply in in_parallel(partial(self._chosen, column, passage), orders))
+            replies = in_parallel(partial(self._chosen, column, passage), orders)
         except DocumentError:
             return False
+        return sum(sureness(reply) * (1 if reply.option == value else -1) for reply in replies) > 0
 
     def _settled(self, record: Record, row: Row, cell: Cell) -> Cell:
         """For words that were quoted with no option, and spell none."""

@@ -104,10 +104,11 @@ def _undo_repeats(select: exp.Select, tables: dict[str, DataTable]) -> None:
         own = [c.table.lower() == parent.lower() if c.table else tables[parent].column(c.name) for c in columns]
         return bool(own) and all(own)
 
-    for child, parent, _ in _links(tables):
+    for child, parent, link in _links(tables):
         for total in (own for own in select.find_all(exp.Sum) if own.parent_select is select):
             if is_of(parent, [total]) and not total.find(exp.Case, exp.If, exp.Distinct):
                 raise CodeError(f"the join repeats each value of the sum for every row of {tables[child].name}; use IN")
         is_listing = not select.find(exp.AggFunc, exp.Group, exp.Order) and select.parent is None
         if is_listing and is_of(parent, select.expressions):
-            select.distinct(copy=False)
+            # By the parent's key, since two parents may have equal values.
+            select.distinct(*(exp.column(key, parent) for key in link.parent_columns), copy=False)

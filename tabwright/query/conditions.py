@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 
 from rapidfuzz import fuzz, process, utils
 from sqlglot import exp
 
+from tabwright.checks.numbers import find_numbers
 from tabwright.checks.words import keys, stems
 from tabwright.core.answer import CodeError
 from tabwright.core.catalog import Catalog, DataTable, Profile
 from tabwright.core.duck import literal
 from tabwright.core.json_schema import spaced
+from tabwright.core.span import Span
 from tabwright.query.binding import columns_in
 from tabwright.query.search import Mention, rare_values
 
@@ -89,11 +92,11 @@ def check_complete(query: exp.Query, question: str, mentions: Sequence[Mention],
     covered |= {word for own in mentions if own.column.lower() in columns for word in own.words}
     if unused := next((own for own in mentions if own.is_sure and not own.words & covered), None):
         raise CodeError(f"the query leaves out the condition that {unused.column} is {literal(unused.value)}")
-    asked = {_digits(number): number for number in _NUMBER.findall(question)}
-    have = {_digits(number) for text in (*written, *columns) for number in re.findall(r"\d+(?:\.\d+)?", text)}
-    have |= {_digits(text) for text in written}
-    left = [number for digits, number in asked.items() if digits not in have | {"", "1"}]
-    if len(left) > (0 if strict else len(have - set(asked) - {"", "1"})):
+    asked = _numbers_in(question)
+    have = {Decimal(number) for text in (*written, *columns) for number in re.findall(r"\d+(?:\.\d+)?", text)}
+    have |= {Decimal(digits) for text in written if (digits := re.sub(r"[^0-9]", "", text))}
+    left = [number for number, sizes in asked.items() if not sizes & (have | {0, 1})]
+    if len(left) > (0 if strict else len(have.difference(*asked.values(), {0, 1}))):
         raise CodeError(f"the query leaves out the question's {left[0]}")
 
 
@@ -117,10 +120,21 @@ def is_suspect(query: exp.Query, question: str) -> bool:
     if limit and limit.expression.name != "1" and not query.args.get("order"):
         return True
     numbers = (own for own in query.find_all(exp.Literal) if own.is_number)
-    used = {_digits(own.name) for own in numbers if isinstance(own.parent, exp.Predicate | exp.Mul | exp.Div)}
-    return bool(used - {"", "1", "2", *(_digits(word) for word in stems(question))})
+    used = {abs(Decimal(own.name)) for own in numbers if isinstance(own.parent, exp.Predicate | exp.Mul | exp.Div)}
+    return bool(
+        used.difference(
+            {0, 1, 2, 100}, *_numbers_in(question).values(), map(Decimal, filter(str.isdecimal, stems(question)))
+        )
+    )
 
 
-def _digits(number: str) -> str:
-    """The same for 50% and 0.5, and for 1.5 million and 1500000."""
-    return re.sub(r"\D", "", number).strip("0")
+def _numbers_in(question: str) -> dict[str, set[Decimal]]:
+    """Each with the values that a query may write for it: 0.5 for 50%, and 1500000 for 1.5 million."""
+    read, found = find_numbers(question), {}
+    for match in _NUMBER.finditer(question):
+        spellings = (match[0].replace(",", ""), match[0].replace(".", "").replace(",", "."))
+        sizes = {Decimal(own) for own in spellings if own.count(".") < 2}
+        sizes |= {abs(size) for own in read if own.span.overlaps(Span(*match.span())) for size in own.sizes}
+        is_share = re.match(r"\s?(%|per ?cent)", question[match.end() :])
+        found[match[0]] = sizes | {size / 100 for size in sizes if is_share}
+    return found

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,7 @@ from tabwright.core.document import Document
 from tabwright.core.errors import TabwrightError
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
+from tabwright.readers.containers import unpacked
 from tabwright.readers.listing import list_files, located, source_name
 from tabwright.readers.sources import documents_in, unavailable
 
@@ -24,17 +25,28 @@ _READING_SETTINGS = ("text_column", "id_column", "encoding")
 
 
 class Collection:
-    def __init__(self, sources: Sequence[str | Path], own_files: Sequence[Path], settings: Settings) -> None:
+    def __init__(
+        self,
+        sources: Sequence[str | Path],
+        own_files: Sequence[Path],
+        settings: Settings,
+        given: Sequence[Document] = (),
+    ) -> None:
+        """`given` are documents that are in no file."""
         self._sources, self._settings, self._home = sources, settings, os.path.dirname(located(settings.db))
-        self._stamps = list_files(sources, own_files)
-        self.locations = _named(self._stamps, self._home)
+        self._stamps = list_files(sources, own_files) if sources or not given else {}
+        self.locations, self._given = _named(self._stamps, self._home), given
+        self.locations |= {document.source: "" for document in given[:1]}
+        self.split: Callable[[Iterator[Document]], Iterator[Document]] = iter
+        """Gives the documents that these hold."""
         self._downloads: TemporaryDirectory[str] | None = None
         self._copies: dict[str, Path | TabwrightError] = {}
 
     def stamp(self, name: str) -> str | None:
         """Also of the settings by which the file becomes documents."""
-        own = self._stamps[self.locations[name]]
-        settings = (getattr(self._settings, setting) for setting in _READING_SETTINGS)
+        own = self._stamps.get(self.locations[name])
+        settings = [getattr(self._settings, setting) for setting in _READING_SETTINGS]
+        settings += [setting for setting in ("unpack", "split_pdfs") if getattr(self._settings, setting)]
         return own and " ".join(filter(None, (own, *settings)))
 
     def is_untouched(self, name: str, stamp: str | None, read_at: float, settings: Mapping[str, Any]) -> bool:
@@ -49,16 +61,26 @@ class Collection:
 
     def documents(self, names: Sequence[str]) -> Iterator[Document]:
         """Read anew at each pass, so that the collection is never in memory."""
+        return self.split(self._whole_documents(names))
+
+    def _whole_documents(self, names: Sequence[str]) -> Iterator[Document]:
         for start in range(0, len(names), DOWNLOADS_AT_ONCE):
             some = names[start : start + DOWNLOADS_AT_ONCE]
             self._fetch([name for name in some if remote.is_url(self.locations[name]) and name not in self._copies])
             for name in some:
                 file = self._copies.get(name) or Path(self.locations[name])
-                yield from (
-                    documents_in(file, name, self._settings)
-                    if isinstance(file, Path)
-                    else [unavailable(name, str(file))]
-                )
+                if not self.locations[name]:
+                    yield from self._given
+                elif not isinstance(file, Path):
+                    yield unavailable(name, str(file))
+                elif self._settings.unpack:
+                    yield from unpacked(file, name, self._settings, self._folder())
+                else:
+                    yield from documents_in(file, name, self._settings)
+
+    def _folder(self) -> Path:
+        self._downloads = self._downloads or TemporaryDirectory(prefix="tabwright-")
+        return Path(self._downloads.name)
 
     def is_gone(self, name: str) -> bool:
         """Known not to exist. Only within the folders that the run was given: another's disk may not be mounted."""
@@ -108,9 +130,8 @@ class Collection:
 
     def _fetch(self, names: list[str]) -> None:
         def fetched(numbered: tuple[int, str]) -> Path | TabwrightError:
-            assert self._downloads
             # A remote name is not to be trusted as a path; only its ending matters.
-            file = Path(self._downloads.name, str(numbered[0]) + re.sub(r"[^\w.]", "", Path(numbered[1]).suffix)[:12])
+            file = Path(folder, str(numbered[0]) + re.sub(r"[^\w.]", "", Path(numbered[1]).suffix)[:12])
             try:
                 remote.download(self.locations[numbered[1]], file)
             except TabwrightError as error:
@@ -118,7 +139,7 @@ class Collection:
             return file
 
         if names:
-            self._downloads = self._downloads or TemporaryDirectory(prefix="tabwright-")
+            folder = self._folder()
             copies = in_parallel(fetched, enumerate(names, len(self._copies)), DOWNLOADS_AT_ONCE)
             self._copies.update(zip(names, copies, strict=True))
 

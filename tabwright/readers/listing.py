@@ -30,7 +30,7 @@ def list_files(sources: Sequence[str | Path], own_files: Sequence[Path] = ()) ->
     listed = dict(zip(urls, in_parallel(remote_files, urls, LISTED_AT_ONCE), strict=True))
     for source in sources:
         if is_url(source):
-            found |= {url: stamp for url, stamp in listed[str(source)] if not _is_clutter(url.rpartition("/")[2])}
+            found |= {url: stamp for url, stamp in listed[str(source)] if not is_clutter(url.rpartition("/")[2])}
             continue
         path = os.path.expanduser(source)
         matches = [path] if os.path.lexists(path) else _matching(path)
@@ -75,10 +75,10 @@ def _stamp(path: str, settled: int) -> str | None:
 
 def _matching(pattern: str) -> list[str]:
     paths = sorted(map(Path, glob.glob(pattern, recursive=True)))
-    return [str(path) for path in paths if not _is_clutter(path.name)]
+    return [str(path) for path in paths if not is_clutter(path.name)]
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
     name = name.lower()
     return name.startswith((".", "~$")) or name in _CLUTTER or ".duckdb" in name
 
@@ -91,7 +91,7 @@ def _walk(folder: str, above: tuple[str, ...] = ()) -> Iterator[str]:
         yield folder  # Reported as unreadable, like a file.
         return
     for entry in entries:
-        if _is_clutter(entry.name):
+        if is_clutter(entry.name):
             continue
         if not (os.path.isdir(entry.path) if entry.is_symlink() else entry.is_dir()):
             yield entry.path

@@ -103,7 +103,7 @@ class Parsers:
         if not document.file or document.text or document.error:
             return document
         try:
-            reply = self._ask(document)
+            reply = self._ask(document, pages=document.pages)
         except DocumentError as error:
             return replace(document, error=str(error), stalled=isinstance(error, StalledError))
         return replace(document, text=reply["text"], layout=_LAYOUT.validate_json(reply["layout"]))

@@ -28,6 +28,8 @@ class Reading:
     attachment: tuple[int, ...] = ()
     name: str = ""
     """Of the attachment."""
+    pages: tuple[int, int] | None = None
+    """The first and the last of a PDF, if not all are wanted."""
 
     def add(self, page: Page, blocks: list[Block]) -> None:
         self.composer.add_page(replace(page, attachment=self.attachment), blocks)

@@ -1,21 +1,27 @@
 """Read a schema from its file, or from whatever else a user gives for one."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tabwright.core.decoding import read_text
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.json_schema import MAX_DEPTH, parse_schema
+from tabwright.core.mixed import KEYWORD
 from tabwright.core.schema import Schema
 
 READY = Path(__file__).parent.parent / "schemas"
 
 
 def schema_from(given: Any) -> Schema:
-    """A file, the name of a ready schema, a JSON Schema or template, or a Pydantic model."""
+    """A file, the name of a ready schema, a JSON Schema or template, a Pydantic model, or a list of several."""
+    if isinstance(given, list | tuple) and (len(given) > 1 or (given and not isinstance(given[0], dict))):
+        return _several(given) if len(given) > 1 else schema_from(given[0])
     if hasattr(given, "model_json_schema"):
-        return parse_schema(given.model_json_schema(), f"The model {getattr(given, '__name__', '')}".strip())
+        origin = f"The model {getattr(given, '__name__', '')}".strip()
+        return replace(parse_schema(given.model_json_schema(), origin), model=given)
     if not isinstance(given, str | Path):
         return parse_schema(given)
     ready = {file.stem: file for file in sorted(READY.glob("*.json"))}
@@ -25,6 +31,16 @@ def schema_from(given: Any) -> Schema:
     if not path.suffix and not path.exists():
         raise UsageError(f"Schema {given} is no file, and none of the ready ones: {', '.join(ready)}.")
     return read_schema(path)
+
+
+def _several(given: Sequence[Any]) -> Schema:
+    """One without a title goes by the name of its file."""
+    schemas = list(map(schema_from, given))
+    names = [Path(own).stem if isinstance(own, str | Path) else None for own in given]
+    sources = [{"title": name} | own.source for name, own in zip(names, schemas, strict=True)]
+    whole = parse_schema({KEYWORD: sources}, "The list of schemas")
+    kinds = zip(whole.kinds.items(), schemas, strict=True)
+    return replace(whole, kinds={name: replace(kind, model=own.model) for (name, kind), own in kinds})
 
 
 def read_schema(path: Path) -> Schema:

@@ -15,6 +15,7 @@ from tabwright.readers.html import visible_text
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
 from tabwright.readers.tabular import ROW_READERS, TextRow
 
+_OF_FILE = 48
 UNKNOWN_DIGEST = "unknown"
 """Of a file whose bytes could not be had, and which therefore may or may not have changed."""
 
@@ -27,7 +28,7 @@ def documents_in(path: Path, source: str, settings: Settings) -> Iterator[Docume
     try:
         row = None
         for row in rows(path, settings.text_column, settings.id_column, settings.encoding):
-            yield _row_document(source, row)
+            yield row_document(source, row)
         if row is None:
             raise DocumentError("it has no rows")
     except (DocumentError, OSError) as error:
@@ -55,10 +56,17 @@ def unavailable(source: str, cause: str) -> Document:
     return Document(source, source, "", cause, file_digest=UNKNOWN_DIGEST)
 
 
-def original_file(db: Path, source: str, digest: str) -> Path | None:
+def part_of(document: Document, first: int, last: int) -> Document:
+    """Some pages of a PDF as a document. Its digest begins like the file's."""
+    digest = f"{document.digest[:_OF_FILE]}{first:08x}{last:08x}"
+    name = f"{document.id}#{first}-{last}"
+    return Document(name, document.source, "", None, document.file, digest, parent=document.id, pages=(first, last))
+
+
+def original_file(db: Path, source: str, digest: str, or_part: bool = False) -> Path | None:
     """The PDF, scan or Office file of a stored document, if it is still the very one that was read."""
     document = read_file(db.resolve().parent / source, source)
-    return document.file if document.digest == digest else None
+    return document.file if document.digest.startswith(digest[:_OF_FILE] if or_part else digest) else None
 
 
 def _needs_parser(path: Path) -> bool:
@@ -82,7 +90,7 @@ def _file_text(path: Path, encoding: str | None) -> str:
     return text
 
 
-def _row_document(source: str, row: TextRow) -> Document:
+def row_document(source: str, row: TextRow) -> Document:
     given = int(row.id) if isinstance(row.id, float) and row.id.is_integer() else row.id
     name = ("" if given is None else cleaned(str(given)).strip()) or f"{source}#{row.number}"
     if row.error or isinstance(row.text, dict | list):

@@ -26,7 +26,7 @@ class TextRow(NamedTuple):
     error: str | None = None
 
 
-def _named(names: Iterable[str], wanted: str) -> str | None:
+def named(names: Iterable[str], wanted: str) -> str | None:
     names = list(names)
     alike = (name for name in names if _plain(name) == _plain(wanted))
     return wanted if wanted in names else next(alike, None)
@@ -75,20 +75,20 @@ def jsonl_rows(path: Path, text_column: str, id_column: str, encoding: str | Non
         if isinstance(row, str):
             yield TextRow(number, error=f"line {number} {row}")
             continue
-        text_key, id_key = _named(row, text_column), _named(row, id_column)
+        text_key, id_key = named(row, text_column), named(row, id_column)
         error = None if text_key else _no_column(text_column, row)
         yield TextRow(number, row.get(id_key) if id_key else None, row.get(text_key) if text_key else None, error)
 
 
 def csv_rows(path: Path, text_column: str, id_column: str, encoding: str | None = None) -> Iterator[TextRow]:
-    records = delimited.from_header(path, lambda cells: _named(cells, text_column) is not None, encoding)
+    records = delimited.from_header(path, lambda cells: named(cells, text_column) is not None, encoding)
     if (first := next(records, None)) is None:
         lines = [line for line in delimited.first_lines(path, encoding) if line.strip()]
         names = next(delimited.records(lines, delimited.delimiter_of(lines, any)), None)
         raise DocumentError(_no_column(text_column, names.cells) if names else "it is empty")
     header = first.cells
     text_at, id_at = (
-        None if (name := _named(header, wanted)) is None else header.index(name) for wanted in (text_column, id_column)
+        None if (name := named(header, wanted)) is None else header.index(name) for wanted in (text_column, id_column)
     )
     filled = (own for own in records if any(cell.strip(" \t\x1a\0") for cell in own.cells) and own.cells != header)
     for number, (_, cells, last_line, unclosed) in enumerate(filled, 1):
@@ -110,7 +110,7 @@ def parquet_rows(path: Path, text_column: str, id_column: str, encoding: str | N
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
             names = file.schema_arrow.names
-            text_key, id_key = _named(names, text_column), _named(names, id_column)
+            text_key, id_key = named(names, text_column), named(names, id_column)
             if not text_key:
                 raise DocumentError(_no_column(text_column, names))
             batches = file.iter_batches(1024, columns=list({text_key, id_key or text_key}))

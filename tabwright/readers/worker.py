@@ -26,7 +26,8 @@ def answer(request: dict[str, Any], progressed: Callable[[], None]) -> dict[str,
         crop.rotate(page.angle, expand=True, fillcolor="white").save(png, "PNG")
         return {"png": base64.b64encode(png.getvalue()).decode()}
     saved = Path(request["saved_scans"]) if request["saved_scans"] else None
-    text, layout = read_bytes(path.read_bytes(), path.name, Reading(passwords, saved, progressed, request["encoding"]))
+    reading = Reading(passwords, saved, progressed, request["encoding"], pages=request.get("pages"))
+    text, layout = read_bytes(path.read_bytes(), path.name, reading)
     return {"text": text, "layout": TypeAdapter(Layout).dump_json(layout).decode()}
 
 

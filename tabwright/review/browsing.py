@@ -1,34 +1,47 @@
 """What the review page lists: pages of the tables, the queue, and what needs attention."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from tabwright.confidence.signals import LEFT_EMPTY
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.records import as_text
 from tabwright.core.schema import Schema, Table
-from tabwright.store.corrections import WAITING
-from tabwright.store.editing import STANDS, UNREVIEWED
+from tabwright.store.corrections import APPLIES, WAITING
+from tabwright.store.editing import DOUBTFUL_BLANK, STANDS, UNREVIEWED
 
 PAGE = 50
 _PLACE = 'document, table_name AS "table", row_index AS "row", column_name AS "column"'
 _SAME_CELL = """(own.document, own.table_name, own.row_index, own.column_name)
                 = (cell.document, cell.table_name, cell.row_index, cell.column_name)"""
 _EARLIER = "concat('decided before the document changed: ', replace(action, '_', ' '), ' “' || value || '”')"
+_CORRECTED = f"""SELECT table_name, column_name, old_value AS value, min(document) AS corrected FROM _corrections own
+    WHERE {APPLIES} AND action IN ('correct', 'clear') GROUP BY ALL"""
 _QUEUE = f"""(
     SELECT document, table_name, row_index, column_name, id, NULL AS confidence, {_EARLIER} AS note, id AS position,
            (SELECT any_value(value) FROM _cells cell WHERE {_SAME_CELL} AND support != 'unsupported') AS value
     FROM {WAITING}
     UNION ALL BY NAME
-    SELECT document, table_name, row_index, column_name, confidence, reason AS note, rowid AS position, value
-    FROM _cells cell ANTI JOIN (FROM {WAITING}) own ON {_SAME_CELL} WHERE row_index IS NOT NULL AND {UNREVIEWED})"""
+    SELECT document, table_name, row_index, column_name, confidence, rowid AS position, corrected IS NOT NULL AS alike,
+           coalesce('the same value was corrected in ' || corrected, reason) AS note,
+           if(support = 'unsupported', NULL, value) AS value
+    FROM _cells cell ANTI JOIN (FROM {WAITING}) own ON {_SAME_CELL}
+    LEFT JOIN ({_CORRECTED}) USING (table_name, column_name, value)
+    WHERE row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK}))"""
 # A withheld value is settled by a person's word on its cell; or, if its row was dropped, by their storing it.
-_WITHHELD = """_cells cell WHERE support = 'unsupported' AND producer != 'person' AND NOT EXISTS (
+_WITHHELD = f"""_cells cell WHERE support = 'unsupported' AND producer != 'person'
+    AND reason IS DISTINCT FROM '{LEFT_EMPTY}' AND NOT EXISTS (
     FROM _cells own WHERE own.producer = 'person'
     AND (own.document, own.table_name, own.column_name) = (cell.document, cell.table_name, cell.column_name)
     AND coalesce(own.row_index = cell.row_index, own.span_start = cell.span_start, own.value = cell.value))"""
 # Each list's columns, rows and order.
 LISTS = {
-    "queue": (f"{_PLACE}, id, value, confidence, note", _QUEUE, "id NULLS LAST, confidence NULLS FIRST, position"),
+    "queue": (
+        f"{_PLACE}, id, value, confidence, note",
+        _QUEUE,
+        "id NULLS LAST, alike DESC, confidence NULLS FIRST, position",
+    ),
     "withheld": (f"{_PLACE}, value, value AS withheld, reason AS note", _WITHHELD, "rowid"),
     "failed": ("id AS document, status AS value, error AS note", "_documents WHERE status != 'done'", "rowid"),
     "flagged": (f"{_PLACE}, id, value, {_EARLIER} AS note", WAITING, "id"),
@@ -79,10 +92,11 @@ def list_page(connection: Connection, name: str, page: int) -> dict[str, Any]:
 def table_page(connection: Connection, table: Table, view: View) -> dict[str, Any]:
     """A sort or search names a column only by choosing among the table's own."""
     names = [*(column.stored_name for column in table.columns), "_document"]
+    kinds = {column.stored_name: column.kind for column in table.columns}
     conditions, values = [], []
     if view.search:
         searched = [name for name in names if view.within in (None, name)] or names
-        conditions.append(" OR ".join(f"contains(lower({quoted(name)}::VARCHAR), lower(?))" for name in searched))
+        conditions.append(" OR ".join(f"contains(lower({_shown(name, kinds)}), lower(?))" for name in searched))
         values += [view.search] * len(searched)
     if view.document is not None:
         conditions.append("_document = ?")
@@ -92,7 +106,8 @@ def table_page(connection: Connection, table: Table, view: View) -> dict[str, An
     rows = quoted(table.stored_name) + "".join(f" {'AND' if at else 'WHERE'} ({c})" for at, c in enumerate(conditions))
     order = "ORDER BY _row" if view.document is not None else ""
     if view.sort in names:
-        order = f"ORDER BY {quoted(view.sort)} {'DESC' if view.descending else 'ASC'}, _document, _row"
+        key = quoted(view.sort) + " COLLATE en" * (kinds.get(view.sort, "text") == "text")
+        order = f"ORDER BY {key} {'DESC' if view.descending else 'ASC'}, _document, _row"
     query = f"SELECT _row, {', '.join(map(quoted, names))} FROM {rows} {order} LIMIT {PAGE} OFFSET {view.page * PAGE:d}"
     found = connection.execute(query, values).fetchall()
     listed = [{"document": own[-1], "row": own[0], "values": list(map(as_text, own[1:-1]))} for own in found]
@@ -103,6 +118,13 @@ def table_page(connection: Connection, table: Table, view: View) -> dict[str, An
     for row in listed:
         row["confidences"] = [rated.get((row["document"], row["row"], name)) for name in names[:-1]]
     return {"total": _count(connection, rows, values), "rows": listed}
+
+
+def _shown(name: str, kinds: Mapping[str, str]) -> str:
+    """The column as the page prints it."""
+    text = f"{quoted(name)}::VARCHAR"
+    forms = {"money": rf"regexp_replace({text}, '(\.\d\d\d*?)0*$', '\1')", "datetime": f"replace({text}, ' ', 'T')"}
+    return forms.get(kinds.get(name, ""), text)
 
 
 def _count(connection: Connection, rows: str, values: Any = None) -> int:

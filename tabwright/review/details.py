@@ -1,6 +1,7 @@
 """What the page shows of one cell: its value, its evidence, and the withheld values and decisions that wait on it."""
 
 import json
+import mimetypes
 from typing import Any
 
 from tabwright.core.duck import Connection, as_dicts
@@ -38,8 +39,13 @@ def cell_details(connection: Connection, schema: Schema, place: Place, whole: bo
         "value": values[column.stored_name] if values and column else None,
         "withheld": proposed["value"] if proposed else None,
         **{name: cell.get(name) for name in _SHOWN},
+        "pages": _pages(connection, place, cell),
         "doubts": [name for weight, name in doubts if weight < -0.3 and not name.startswith(("in ", "by ", "always"))],
-        "refused": [{"value": own["value"], "reason": own["reason"]} for own in cells if _is_withheld(own)],
+        "refused": [
+            {"value": own["value"], "reason": own["reason"]}
+            for own in cells
+            if _is_withheld(own) and own["value"] is not None
+        ],
         "waiting": [
             own | {"applicable": values is not None or own["action"] == "add_row" or own["value"] is not None}
             for own in waiting
@@ -59,6 +65,16 @@ def withheld_cell(connection: Connection, place: Place) -> dict[str, Any] | None
     if place.withheld is not None:
         return next((cell for cell in withheld if cell["value"] == place.withheld), None)
     return withheld[0] if withheld and all(map(_is_withheld, cells)) else None
+
+
+def _pages(connection: Connection, place: Place, cell: dict[str, Any]) -> dict[str, int] | None:
+    """For a document that has pictures of its pages: its first, and the one to show. An empty cell takes its row's."""
+    query = """SELECT coalesce(first_page, 1), source, (SELECT page FROM _cells WHERE document = id AND box IS NOT NULL
+               ORDER BY (table_name, row_index) IS NOT DISTINCT FROM (?::VARCHAR, ?::INTEGER) DESC, page LIMIT 1)
+               FROM _documents WHERE id = ?"""
+    [(first, source, near)] = connection.execute(query, [place.table, place.row, place.document]).fetchall()
+    is_pictured = near or (mimetypes.guess_type(source)[0] or "").startswith(("image/", "application/pdf"))
+    return {"first": first, "shown": cell.get("page") or near or first} if is_pictured else None
 
 
 def _cells(connection: Connection, place: Place) -> list[dict[str, Any]]:

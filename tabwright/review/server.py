@@ -13,8 +13,9 @@ from fastapi.staticfiles import StaticFiles
 
 from tabwright.core.answer import Answer
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.layout import Box
 from tabwright.review.browsing import View
-from tabwright.review.decisions import Decision, StaleError
+from tabwright.review.decisions import Decision, Pointed, StaleError
 from tabwright.review.places import Place, UnknownError
 from tabwright.review.service import ReviewService
 
@@ -81,6 +82,12 @@ def application(service: ReviewService, ask: Callable[[str], Answer], port: int,
     @app.get("/api/picture")
     def picture(document: str, page: Annotated[int, Query(ge=1)]) -> Response:
         return Response(service.picture(document, page), media_type="image/png")
+
+    @app.get("/api/words")
+    def words(
+        document: str, page: Annotated[int, Query(ge=1)], left: float, top: float, right: float, bottom: float
+    ) -> Pointed:
+        return service.words(document, page, Box(left, top, right, bottom))
 
     @app.post("/api/decide")
     def decide(decision: Decision) -> Place:

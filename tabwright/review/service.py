@@ -16,12 +16,13 @@ from tabwright.core.settings import Settings
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import original_file
 from tabwright.review import browsing, details
-from tabwright.review.decisions import Decision, carry_out
+from tabwright.review.decisions import Decision, Pointed, carry_out
 from tabwright.review.places import Place, UnknownError, editor_of, named
 from tabwright.store import confidence, corrections, database
 from tabwright.store.corrections import Correction
 from tabwright.store.memory import set_remembered
 from tabwright.store.meta import stored_schema
+from tabwright.store.names import canonical_columns, resolve_names
 
 
 class ReviewService:
@@ -38,6 +39,7 @@ class ReviewService:
         last = json.loads(runs[0][0]) if runs else {}
         self._conventions = conventions_of(settings.locale or last.get("locale"))
         self._parsers = Parsers(settings)
+        self._opened: Document | None = None
 
     def close(self) -> None:
         self._parsers.close()
@@ -63,21 +65,41 @@ class ReviewService:
             return details.cell_details(connection, schema, place, whole)
 
     def picture(self, document: str, page: int) -> bytes:
-        with self._open() as (connection, schema):
-            stored = editor_of(connection, schema, document).stored
-        file = original_file(self.settings.db, stored.source, stored.digest)
-        if not file:
-            raise UnknownError(f"{stored.source} has changed or gone since it was read.")
         try:
-            return self._parsers.picture(Document(document, stored.source, "", file=file), Page(page), Box(0, 0, 1, 1))
+            return self._parsers.picture(self._original(document)[0], Page(page), Box(0, 0, 1, 1))
         except DocumentError as error:
             raise UnknownError(f"The page cannot be shown: {error}.") from None
+
+    def words(self, document: str, page: int, box: Box) -> Pointed:
+        """From the first to the last of the words that a box on the page's picture touches."""
+        original, text = self._original(document)
+        if not self._opened or (self._opened.id, self._opened.text) != (document, text):
+            self._opened = self._parsers.opened(original)  # The layout is not stored.
+        if not (layout := self._opened.layout) or self._opened.text != text:
+            raise UsageError("This file is now read as another text; select the words under Show all text.")
+        if not (span := layout.words_under(page, box)):
+            raise UsageError("There are no words at that place.")
+        return Pointed(span.start, span.of(text).rstrip())
+
+    def _original(self, document: str) -> tuple[Document, str]:
+        """Its file, and its stored text."""
+        with self._open() as (connection, schema):
+            stored = editor_of(connection, schema, document).stored
+            [pages] = connection.execute(
+                "SELECT first_page, last_page FROM _documents WHERE id = ?", [document]
+            ).fetchall()
+        if not (file := original_file(self.settings.db, stored.source, stored.digest, or_part=True)):
+            raise UnknownError(f"{stored.source} has changed or gone since it was read.")
+        return Document(
+            document, stored.source, "", file=file, pages=(pages[0], pages[1]) if pages[0] else None
+        ), stored.text
 
     def decide(self, decision: Decision) -> Place:
         with self._open(write=True) as (connection, schema):
             made = carry_out(connection, schema, decision, self._conventions)
             if made:
                 set_remembered(connection, decision.document, self.settings.memory)
+            _follow_names(connection, schema, made)
             if confidence.is_outgrown(connection):
                 confidence.recalibrate(connection)
         return _place_of(made[0]) if made else Place(decision.document)
@@ -85,6 +107,7 @@ class ReviewService:
     def undo(self) -> Place:
         with self._open(write=True) as (connection, schema):
             undone = corrections.undo(connection, schema)
+            _follow_names(connection, schema, undone)
         if not undone:
             raise UsageError("There is nothing to undo.")
         return _place_of(undone[0])
@@ -95,6 +118,15 @@ class ReviewService:
             if not (schema := stored_schema(connection)):
                 raise TabwrightError(f"{self.settings.db} has no tables yet; run tabwright extract first.")
             yield connection, schema
+
+
+def _follow_names(connection: Connection, schema: Schema, changed: list[Correction]) -> None:
+    """A decision on a name holds at once for the other cells that have it."""
+    places = {(own.table_name, own.column_name) for own in changed}
+    for table, column in canonical_columns(schema):
+        if places & {(table.stored_name, own.stored_name) for own in (column, table.column(str(column.canonical_of)))}:
+            resolve_names(connection, schema)
+            return
 
 
 def _place_of(correction: Correction) -> Place:

@@ -10,7 +10,7 @@ from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.records import as_text
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.core.span import Span
-from tabwright.store.editing import UNREVIEWED, Editor, Values
+from tabwright.store.editing import DOUBTFUL_BLANK, UNREVIEWED, Editor, Values
 from tabwright.store.writer import insert
 
 Action = Literal["accept", "correct", "clear", "add_row", "remove_row"]
@@ -128,8 +128,8 @@ def update(connection: Connection, correction: Correction) -> None:
 
 def unreviewed(connection: Connection, editor: Editor) -> list[Correction]:
     """An acceptance for each value of the document that no person has vouched for."""
-    query = f"""SELECT table_name, row_index, column_name FROM _cells
-               WHERE document = ? AND row_index IS NOT NULL AND {UNREVIEWED}"""
+    query = f"""SELECT table_name, row_index, column_name FROM _cells cell
+               WHERE document = ? AND row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK})"""
     places = connection.execute(query, [editor.document]).fetchall()
     return [Correction("accept", editor.document, table, row, column_name=column) for table, row, column in places]
 
@@ -156,8 +156,8 @@ def _carry_out(editor: Editor, correction: Correction) -> None:
         return
     correction.old_value = values[column.stored_name]
     correction.value = correction.old_value if correction.action == "accept" else correction.value
+    correction.signals = editor.signals(table, row, column)
     correction.replaced = editor.set_cell(table, row, column, correction.value, span=correction.span)
-    correction.signals = (correction.replaced["cell"] or {}).get("signals")
 
 
 def _encoded(correction: Correction) -> dict[str, Any]:

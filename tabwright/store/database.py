@@ -1,40 +1,29 @@
-"""The DuckDB file: opening it, its format, and the schema that it holds."""
+"""The DuckDB file: opening it, its format and its lock."""
 
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from tabwright.core.duck import Connection, connected, quoted, table_names
+from tabwright.core.duck import Connection, connected, is_in_memory, table_names
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.saved import check_format
-from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema
-from tabwright.store.meta import FORMAT_VERSION, get_meta, set_meta, stored_schema
+from tabwright.store.meta import FORMAT_VERSION, get_meta, set_meta
 from tabwright.store.migrations import migrate
 
 WRITER_PATIENCE_SECONDS = 3600
 """A person may keep the file open in another program for a while."""
-SQL_TYPES: dict[Kind, str] = {
-    "text": "VARCHAR",
-    "integer": "BIGINT",
-    "number": "DOUBLE",
-    "money": f"DECIMAL({MONEY_DIGITS},{MONEY_DECIMALS})",
-    "boolean": "BOOLEAN",
-    "date": "DATE",
-    "datetime": "TIMESTAMP",
-}
 _OWN_TABLES = """
 CREATE TABLE _meta (key VARCHAR PRIMARY KEY, value VARCHAR);
 CREATE TABLE _documents (
     id VARCHAR PRIMARY KEY, source VARCHAR, status VARCHAR, error VARCHAR, text VARCHAR,
     digest VARCHAR, recipe VARCHAR, run INTEGER,
-    version INTEGER DEFAULT 0, tried VARCHAR, stale BOOLEAN DEFAULT false, empty_runs INTEGER DEFAULT 0
+    version INTEGER DEFAULT 0, tried VARCHAR, stale BOOLEAN DEFAULT false, empty_runs INTEGER DEFAULT 0,
+    kind VARCHAR, parent VARCHAR, first_page INTEGER, last_page INTEGER
 );
 CREATE TABLE _cells (
     document VARCHAR, table_name VARCHAR, row_index INTEGER, column_name VARCHAR, value VARCHAR, raw VARCHAR,
@@ -56,13 +45,22 @@ CREATE TABLE _corrections (
     span_start INTEGER, span_end INTEGER, settles INTEGER
 );
 CREATE TABLE _patterns (document VARCHAR, fault VARCHAR, field VARCHAR, revision VARCHAR, text VARCHAR, words VARCHAR);
+CREATE TABLE _dropped_cells AS FROM _cells;
+CREATE TABLE _dropped_corrections AS FROM _corrections;
 """
+
+
+def exists(path: Path) -> bool:
+    if not is_in_memory(path):
+        return path.is_file()
+    with connected(path, read_only=True) as connection:
+        return bool(table_names(connection))
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[Connection]:
     """Never changes the file: one of an older format is read from a migrated copy."""
-    if not path.is_file():
+    if not exists(path):
         raise UsageError(f"There is no database {path}; run tabwright extract first, or set --db.")
     with connected(path, read_only=True) as connection:
         if not (version := _format_of(connection, path)):
@@ -85,7 +83,7 @@ def reading(path: Path) -> Iterator[Connection]:
 @contextmanager
 def writing(path: Path) -> Iterator[Connection]:
     """One transaction. The connection is short, since DuckDB locks out every reader while it is open."""
-    if not os.path.lexists(path):
+    if not is_in_memory(path) and not os.path.lexists(path):
         _create(path)
     with connected(path, read_only=False, patience=WRITER_PATIENCE_SECONDS) as connection:
         version = _format_of(connection, path)
@@ -116,6 +114,9 @@ def _add_own_tables(connection: Connection) -> None:
 
 @contextmanager
 def only_run(path: Path) -> Iterator[None]:
+    if is_in_memory(path):
+        yield
+        return
     if path.is_dir():
         raise UsageError(f"The database {path} is a folder; --db names a file.")
     try:
@@ -138,61 +139,10 @@ def _holder(path: Path) -> str:
 
 def run_is_alive(path: Path) -> bool:
     try:
-        with FileLock(f"{path}.lock").acquire(blocking=False):
+        with nullcontext() if is_in_memory(path) else FileLock(f"{path}.lock").acquire(blocking=False):
             return False
     except OSError as error:
         return isinstance(error, Timeout)
-
-
-def loss(connection: Connection, schema: Schema) -> str | None:
-    """The stored values that the schema has no place for."""
-    old = stored_schema(connection)
-    is_used = any(connection.execute(f"FROM {name} LIMIT 1").fetchall() for name in ("_cells", "_corrections"))
-    return _lost(old, schema) if old and is_used else None
-
-
-def check_schema(connection: Connection, schema: Schema, path: Path) -> None:
-    if lost := loss(connection, schema):
-        advice = "keep it as it is and add a column of another name, or set --db to a new file"
-        raise UsageError(f"{path} holds {lost}, which this schema drops or retypes; {advice}.")
-
-
-def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: Path) -> None:
-    """Create or extend the user's tables. A schema that would lose stored values is refused."""
-    check_schema(connection, schema, path)
-    old = stored_schema(connection)
-    for table in old.tables if old and _lost(old, schema) else ():
-        connection.execute(f"DROP TABLE IF EXISTS {quoted(table.stored_name)}")
-    ours = {table.stored_name.lower() for table in old.tables} if old else set()
-    for table in schema.tables:
-        if table.stored_name.lower() in table_names(connection) - ours:
-            raise UsageError(
-                f"{path} has a table {table.stored_name!r} that Tabwright did not make; set --db to a new file."
-            )
-        columns = [(column.stored_name, SQL_TYPES[column.kind]) for column in table.columns]
-        columns += [("_document", "VARCHAR"), ("_row", "INTEGER")] + [("_parent_row", "INTEGER")] * bool(
-            schema.parent(table)
-        )
-        name, definitions = quoted(table.stored_name), [f"{quoted(column)} {kind}" for column, kind in columns]
-        connection.execute(f"CREATE TABLE IF NOT EXISTS {name} ({', '.join(definitions)})")
-        for definition in definitions:
-            connection.execute(f"ALTER TABLE {name} ADD COLUMN IF NOT EXISTS {definition}")
-    set_meta(connection, "schema", schema.source)
-    set_meta(connection, "layout", asdict(schema.root))
-    if ask is not None or not old or old.source != schema.source:
-        set_meta(connection, "ask", ask)
-
-
-def _lost(old: Schema, new: Schema) -> str | None:
-    def places(schema: Schema) -> list[tuple[Any, ...]]:
-        return [
-            (table.stored_name, column.name, column.stored_name, column.kind, table.path, table.single)
-            for table in schema.tables
-            for column in table.columns
-        ]
-
-    kept = set(places(new))
-    return next((f"the column {place[1]!r} of {place[0]!r}" for place in places(old) if place not in kept), None)
 
 
 def _format_of(connection: Connection, path: Path) -> int | None:

@@ -20,6 +20,10 @@ CLEARED = "it was cleared in review"
 # Conditions on `_cells`: the word that counts for its cell, and one that a person has yet to vouch for.
 STANDS = "(support != 'unsupported' OR producer = 'person')"
 UNREVIEWED = "(producer != 'person' AND support != 'unsupported')"
+DOUBTFUL_BLANK = """(support = 'unsupported' AND producer != 'person' AND confidence IS NOT NULL AND NOT EXISTS (
+    FROM _cells own WHERE own.producer = 'person' AND (own.document, own.table_name, own.row_index, own.column_name)
+                          = (cell.document, cell.table_name, cell.row_index, cell.column_name)))"""
+"""A condition on `_cells cell`: it stands for an empty cell that may have a value, and that nobody has looked at."""
 _OF_ROW = "document = ? AND table_name = ? AND row_index = ?"
 _STANDING = f"{_OF_ROW} AND column_name = ? AND {STANDS}"
 
@@ -37,6 +41,15 @@ class Editor:
     def cell(self, table: Table, row: int, column: Column) -> dict[str, Any] | None:
         found = as_dicts(self._connection, f"FROM _cells WHERE {_STANDING}", self._place(table, row, column))
         return found[0] if found else None
+
+    def signals(self, table: Table, row: int, column: Column) -> str | None:
+        """Those of the cell's value, or of its being empty."""
+        query = (
+            f"SELECT signals FROM _cells WHERE {_OF_ROW} AND column_name = ? ORDER BY {STANDS} DESC, signals LIMIT 1"
+        )
+        return next(
+            (own for (own,) in self._connection.execute(query, self._place(table, row, column)).fetchall()), None
+        )
 
     def set_cell(self, table: Table, row: int, column: Column, value: str | None, span: Span | None = None) -> Any:
         """Store a person's value, with the span that they pointed at. Returns what `restore_cell` needs."""

@@ -111,6 +111,11 @@ class Evaluations:
             for key, status, record, schema in rows
         }
 
+    def summary(self, name: str) -> dict[str, Any]:
+        with self._open() as connection:
+            [(summary,)] = connection.execute("SELECT summary FROM runs WHERE name = ?", [name]).fetchall()
+        return dict(json.loads(summary))
+
     def finish(self, recipe: str, summary: dict[str, Any], results: Sequence[dict[str, Any]], parquet: Path) -> None:
         name, finished = summary["run"], datetime.now(UTC).replace(tzinfo=None)
         score = summary["accuracy" if "accuracy" in summary else "f1"]

@@ -39,8 +39,6 @@ def export_database(
     db: Path, form: str, out: Path, evidence: bool, least: float | None = None, overwrite: bool = False
 ) -> list[Path]:
     """`least` is the confidence below which a cell is left empty."""
-    if least is not None and not 0 <= least <= 1:
-        raise UsageError("--min-confidence takes a number from 0 to 1.")
     if form not in FORMATS:
         raise UsageError(f"Unknown format {form!r}: use {', '.join(FORMATS)}.")
     if evidence and form in ("jsonl", "dataset"):
@@ -101,10 +99,10 @@ def _targets(tables: Tables, form: str, out: Path, db: Path) -> list[Path]:
     if out.is_file():
         raise UsageError(f"{out} is a file; give --out a folder, or a name that ends in .{form}.")
     taken = set(_DEVICES)
-    return [out / f"{unique_name(_file_stem(name), taken)}.{form}" for name in tables]
+    return [out / f"{unique_name(file_stem(name), taken)}.{form}" for name in tables]
 
 
-def _file_stem(name: str) -> str:
+def file_stem(name: str) -> str:
     """File systems count a name's bytes, and a shell takes a leading dash for a flag."""
     return re.sub(r'[\\/:*?"<>|]|^[.-]', "_", name)[:60].encode()[:200].decode(errors="ignore")
 

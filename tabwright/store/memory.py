@@ -5,11 +5,13 @@ Nothing is copied elsewhere, so an undo, a changed file or a pruned one takes it
 
 import json
 from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 from tabwright.checks.source import Source
 from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.extraction import Fault, Pattern
+from tabwright.core.mixed import own_record
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.span import Span
@@ -43,7 +45,11 @@ def own_entries(
     quoting = f"{_USABLE} AND contains(text, $text) LIMIT 1"
     patterns = [*_corrected(connection, schema, reviewed), *_revised(connection, usable)]
     patterns += [own for own in unowned if connection.execute(quoting, usable | {"text": own.text}).fetchall()]
-    examples = [example_entry(schema, *example, "") for example in _examples(connection, schema, reviewed)]
+    examples = []
+    for text, record in _examples(connection, schema, reviewed):
+        kind, own = own_record(schema, None, record) if schema.kinds else (None, record)
+        given = schema.kinds.get(kind or "", schema)
+        examples += [example_entry(replace(given, root=given.root.extracted), text, own, "")] * (own is not None)
     return examples + [pattern_entry(pattern, "") for pattern in patterns]
 
 

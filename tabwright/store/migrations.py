@@ -1,7 +1,6 @@
 """Take a database from each format to the next, within the caller's transaction."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 from tabwright.core.duck import Connection
@@ -24,6 +23,15 @@ ALTER TABLE _corrections ADD COLUMN span_end INTEGER;
 ALTER TABLE _corrections ADD COLUMN settles INTEGER;
 CREATE TABLE _patterns (document VARCHAR, fault VARCHAR, field VARCHAR, revision VARCHAR, text VARCHAR, words VARCHAR);
 """
+_TABLES_3 = """
+ALTER TABLE _documents ADD COLUMN kind VARCHAR;
+ALTER TABLE _documents ADD COLUMN parent VARCHAR;
+ALTER TABLE _documents ADD COLUMN first_page INTEGER;
+ALTER TABLE _documents ADD COLUMN last_page INTEGER;
+CREATE TABLE _dropped_cells AS FROM _cells LIMIT 0;
+CREATE TABLE _dropped_corrections AS FROM _corrections LIMIT 0;
+"""
+_TABLES = {1: _TABLES_2, 2: _TABLES_3}
 # `recipe` also held "tried DIGEST RECIPE" and "stalled DIGEST CAUSE".
 _MARKS_2 = """
 UPDATE _documents SET recipe = NULL, tried = substr(recipe, strpos(recipe, ' ') + 1),
@@ -39,13 +47,16 @@ _DEFAULTS_1 = {
 
 
 def migrate(connection: Connection, version: int) -> None:
+    """All tables get their columns before any row changes, which DuckDB asks of one transaction."""
     for step in range(version, FORMAT_VERSION):
-        _STEPS[step](connection)
+        connection.execute(_TABLES[step])
+    if version == 1:
+        _from_1(connection)
     set_meta(connection, "format_version", FORMAT_VERSION)
 
 
 def _from_1(connection: Connection) -> None:
-    connection.execute(_TABLES_2 + _MARKS_2)
+    connection.execute(_MARKS_2)
     connection.execute("UPDATE _documents SET error = replace(error, ?, ?) WHERE stale", [KEPT, STALE])
     _recipes_from_runs(connection)
     if schema := stored_schema(connection):
@@ -83,6 +94,3 @@ def _choices(settings: dict[str, Any]) -> dict[str, Choice | None]:
     is_given = not settings["program"] and automatic not in (None, settings["strategy"])
     choices |= {"strategy": Choice(value=settings["strategy"], given=is_given), "tools": None}
     return choices if settings["program"] else choices | {"target_precision": Choice()}
-
-
-_STEPS: dict[int, Callable[[Connection], None]] = {1: _from_1}

@@ -3,7 +3,7 @@
 import copy
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ import pyarrow
 from tabwright.core.conventions import SET_LOCALE
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.json_schema import parse_schema
+from tabwright.core.mixed import KEYWORD, NO_KIND, own_record
 from tabwright.core.records import nested, value_at
 from tabwright.core.schema import Schema, Table
 from tabwright.store import fill_rates
@@ -40,7 +41,13 @@ def table_batches(
     links = ["_document", "_row"] + ["_parent_row"] * bool(schema.parent(table))
     stored = [column.stored_name for column in table.columns] + links
     names = [column.stored_name if column.name in links else column.name for column in table.columns] + links
-    query = f"SELECT {', '.join(map(quoted, stored))} FROM {current(connection, table.stored_name)}"
+    columns = ", ".join(f"own.{quoted(name)}" for name in stored)
+    query = f"SELECT {columns} FROM {current(connection, table.stored_name)} own"
+    if connection.execute("FROM _corrections WHERE column_name IS NULL LIMIT 1").fetchall():
+        # A row that a person added or restored is stored last.
+        query += (
+            " JOIN (SELECT id, rowid AS place FROM _documents) d ON d.id = own._document ORDER BY d.place, own._row"
+        )
     batches: Any = connection.sql(query if limit is None else f"{query} LIMIT {limit:d}").to_arrow_reader(PAGE)
     renamed = pyarrow.schema([field.with_name(name) for field, name in zip(batches.schema, names, strict=True)])
     return pyarrow.RecordBatchReader.from_batches(renamed, (batch.rename_columns(names) for batch in batches))
@@ -49,19 +56,28 @@ def table_batches(
 def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchReader:
     if name == "_cells":
         return connection.sql(f"FROM {current(connection, name, 'document')}").to_arrow_reader(PAGE)
-    query = "SELECT id, source, status, error, CASE WHEN stale THEN '' ELSE text END AS text FROM _documents"
+    query = """SELECT id, source, status, error, CASE WHEN stale THEN '' ELSE text END AS text,
+                      kind, parent, first_page, last_page FROM _documents"""
     return connection.sql(query).to_arrow_reader(PAGE)
 
 
-def records(connection: Connection, schema: Schema) -> Iterator[dict[str, Any]]:
-    """One for each document, with the schema's own names and nesting."""
-    documents = connection.cursor().execute("SELECT id, source, status, error, stale FROM _documents")
+def records(connection: Connection, schema: Schema, only: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
+    """One for each document, or for those that are named, with the schema's own names and nesting."""
+    query = """SELECT id, source, status, error, kind, parent, first_page, last_page, stale FROM _documents
+               WHERE $only::VARCHAR[] IS NULL OR id IN (SELECT unnest($only::VARCHAR[]))"""
+    documents = connection.cursor().execute(query, {"only": None if only is None else list(only)})
     while page := documents.fetchmany(PAGE):
         rows = _rows_by_parent(connection, schema, [document[0] for document in page if not document[-1]])
-        for name, source, status, error, _ in page:
-            record = _record(schema.root, name, rows)
+        for name, source, status, error, kind, parent, first, last, _ in page:
+            line, record = (
+                {"id": name, "source": source, "status": status, "error": error},
+                _record(schema.root, name, rows),
+            )
+            line |= ({"parent": parent} if parent else {}) | ({"pages": [first, last]} if first else {})
+            if KEYWORD in schema.source:
+                line["schema"], record = own_record(schema, kind, record)
             stored = status != "failed" or any(rows[table.name, name, None] for table in schema.tables)
-            yield {"id": name, "source": source, "status": status, "error": error, "record": record if stored else None}
+            yield line | {"record": record if stored else None}
 
 
 RowsByParent = dict[tuple[str, str, int | None], list[tuple[Any, ...]]]
@@ -144,9 +160,11 @@ def status_of(path: Path) -> dict[str, Any]:
         counts = dict(connection.execute("SELECT status, count(*) FROM _documents GROUP BY status").fetchall())
         schema = stored_schema(connection)
         failures = f"SELECT id, source, status, error FROM _documents WHERE status != 'done' LIMIT {LISTED_FAILURES}"
+        unmatched = f"SELECT id FROM _documents WHERE kind = ? LIMIT {LISTED_FAILURES}"
         runs = as_dicts(connection, "SELECT * EXCLUDE filled FROM _runs ORDER BY id DESC LIMIT 1")
         [(counted,)] = connection.execute("SELECT max(id) FROM _runs WHERE filled IS NOT NULL").fetchall()
-        doubts = "SELECT count(*) FILTER (support = 'unsupported'), count(*) FILTER (ends_with(reason, ?)) FROM _cells"
+        doubts = "SELECT count(*) FILTER (support = 'unsupported' AND value IS NOT NULL),"
+        doubts += " count(*) FILTER (ends_with(reason, ?)) FROM _cells"
         [(withheld, ambiguous)] = connection.execute(doubts, [SET_LOCALE]).fetchall()
         status = {
             "db": str(path),
@@ -154,6 +172,7 @@ def status_of(path: Path) -> dict[str, Any]:
             "tables": row_counts(connection, schema),
             "withheld": withheld,
             "ambiguous": ambiguous,
+            "unmatched": [name for (name,) in connection.execute(unmatched, [NO_KIND]).fetchall()],
             "outdated": _count(connection, f"_documents WHERE {OUTDATED}"),
             "stale": _count(connection, "_documents WHERE stale"),
             "empty": _count(connection, "_documents WHERE empty_runs > 0"),

@@ -83,13 +83,13 @@ def change_digests(connection: Connection, digests: Mapping[str, str]) -> None:
 
 
 def copy_documents(
-    connection: Connection, schema: Schema, twins: Sequence[tuple[str, str, str]], run: int
+    connection: Connection, schema: Schema, twins: Sequence[tuple[str, str, str, str | None]], run: int
 ) -> dict[str, str]:
-    """Each twin is an id, its source, and the id of a document with the same content. Returns each copy's status."""
+    """Each twin is an id, its source, the id of a document with the same content, and its parent. Returns statuses."""
     if not twins:
         return {}
     connection.register(
-        "_twins", pyarrow.table(list(map(list, zip(*twins, strict=True))), names=["_id", "_source", "_of"])
+        "_twins", pyarrow.table(list(map(list, zip(*twins, strict=True))), names=["_id", "_source", "_of", "_parent"])
     )
     # As with any result, a failed twin replaces nothing, and a partial one no complete record.
     connection.execute(
@@ -100,7 +100,9 @@ def copy_documents(
     )
     owners = owner_columns(schema)
     for at, (table, column) in enumerate(owners.items()):
-        changes = f"_id AS {column}" + (f", _source AS source, {run:d} AS run" if table == "_documents" else "")
+        changes = f"_id AS {column}" + (
+            f", _source AS source, {run:d} AS run, _parent AS parent" if table == "_documents" else ""
+        )
         joined = f"{quoted(table)} own JOIN _pairs ON own.{column} = _of"
         connection.execute(
             f"CREATE TEMP TABLE _copy_{at} AS SELECT own.* REPLACE ({changes}) FROM {joined} ORDER BY _id, own.rowid"

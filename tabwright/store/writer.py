@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import orjson
 import pyarrow
 
-from tabwright.confidence.calibration import Calibration
+from tabwright.confidence.calibration import EMPTY, Calibration
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection, quoted
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
@@ -41,6 +41,7 @@ class Stored(NamedTuple):
     tried: str | None
     """The digest on which the last attempt failed, and its recipe or cause, if another would end the same."""
     version: int
+    kind: str | None = None
 
 
 @dataclass
@@ -58,11 +59,13 @@ class Run:
 
 
 def stored_documents(connection: Connection) -> dict[str, Stored]:
-    connection.execute("SELECT id, source, digest, recipe, status, tried, version FROM _documents")
+    connection.execute("SELECT id, source, digest, recipe, status, tried, version, kind FROM _documents")
     rows = chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
     return {
-        name: Stored(intern(source), digest, recipe and intern(recipe), intern(status), tried, version)
-        for name, source, digest, recipe, status, tried, version in rows
+        name: Stored(
+            intern(source), digest, recipe and intern(recipe), intern(status), tried, version, kind and intern(kind)
+        )
+        for name, source, digest, recipe, status, tried, version, kind in rows
     }
 
 
@@ -94,10 +97,11 @@ def owner_columns(schema: Schema | None) -> dict[str, str]:
     return {"_documents": "id", "_cells": "document", "_patterns": "document"} | own
 
 
-def delete_documents(connection: Connection, schema: Schema | None, ids: list[str]) -> None:
+def delete_documents(connection: Connection, schema: Schema | None, ids: list[str], for_good: bool = False) -> None:
+    """Only `for_good` takes the evidence of their dropped columns too."""
     if ids:
         connection.register("_outgoing", pyarrow.table({"id": ids}))
-        for table, column in owner_columns(schema).items():
+        for table, column in (owner_columns(schema) | ({"_dropped_cells": "document"} if for_good else {})).items():
             connection.execute(f"DELETE FROM {quoted(table)} WHERE {column} IN (FROM _outgoing)")
 
 
@@ -133,6 +137,9 @@ def save_documents(
                 "run": run,
                 "version": earlier.version if earlier and document.id in extended else VERSION,
                 "tried": tried,
+                "kind": extraction.kind,
+                "parent": document.parent,
+                **dict(zip(("first_page", "last_page"), document.pages or (None, None), strict=True)),
             }
         )
         if extraction.root and extraction.status != "failed":
@@ -147,10 +154,13 @@ def save_documents(
 
 
 def _rate(cells: Records, calibration: Calibration) -> None:
+    rated: dict[str | None, float] = {}
     for cell in cells:
-        signals = None if cell["fault"] else cell["signals"] or None
-        cell["signals"] = signals and orjson.dumps(signals).decode()
-        cell["confidence"] = 1 if cell["producer"] == "person" else signals and calibration.confidence(signals)
+        signals = cell["signals"] if cell["signals"] and (not cell["fault"] or EMPTY in cell["signals"]) else None
+        cell["signals"] = text = signals and orjson.dumps(signals).decode()
+        if signals and text not in rated:
+            rated[text] = calibration.confidence(signals)
+        cell["confidence"] = 1 if cell["producer"] == "person" else rated.get(text)
         cell["calibrated"] = cell["producer"] == "person" or bool(calibration.cells)
 
 
@@ -229,12 +239,16 @@ def _evidence(document: Document, row: Row, index: int | None, cell: Cell) -> di
     }
 
 
+def _text(value: Any) -> str | None:
+    return value if value is None or type(value) is str else as_text(value)
+
+
 def insert(connection: Connection, table: str, records: Records) -> None:
     """As text, which DuckDB casts to each column's type: one path for every type, and as fast as Arrow."""
     if not records:
         return
-    names = list(records[0])
-    arrays = [pyarrow.array([as_text(record[name]) for record in records], pyarrow.string()) for name in names]
+    names = list(dict.fromkeys(chain.from_iterable(records)))
+    arrays = [pyarrow.array([_text(record.get(name)) for record in records], pyarrow.string()) for name in names]
     connection.register("_incoming", pyarrow.table(arrays, names=[f"c{number}" for number in range(len(names))]))
     connection.execute(f"INSERT INTO {quoted(table)} ({', '.join(map(quoted, names))}) FROM _incoming")
     connection.unregister("_incoming")

@@ -20,7 +20,7 @@ from tabwright.core.extraction import Cell, Extraction, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.profile import ModelProfile
 from tabwright.core.span import Span
-from tabwright.store import database, reader, writer
+from tabwright.store import adopting, database, reader, writer
 from tabwright.store.meta import stored_schema
 from tabwright.store.rows import stored_rows
 
@@ -101,7 +101,7 @@ def test_rows_merge_to_the_same_table_wherever_the_passages_end(scores, size, ga
 
 def saved(db, schema, name, extraction):
     with database.writing(db) as connection:
-        database.adopt_schema(connection, schema, None, db)
+        adopting.adopt_schema(connection, schema, None, db)
         writer.save_documents(connection, schema, [(Document(name, name, "x"), extraction)], "", 1, {})
     return database.reading(db)
 

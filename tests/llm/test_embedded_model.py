@@ -11,8 +11,9 @@ from dspy import lm15
 from tabwright.core.errors import TooLongError
 from tabwright.core.settings import load_settings
 from tabwright.core.threads import in_parallel
-from tabwright.llm.batching import BLOCK, Batcher, Network, Sequence
+from tabwright.llm.batching import Batcher, Sequence
 from tabwright.llm.embedded import open_embedded
+from tabwright.llm.paged import BLOCK, Network
 from tabwright.llm.tokenizer import Tokenizer
 from tabwright.llm.weights import READY, prepared
 
@@ -48,7 +49,7 @@ def test_the_built_network_agrees_with_transformers(tiny_model, built, monkeypat
         batcher.sequences.append(Sequence(their_tokenizer(text + ending).input_ids))
     assert len(their_tokenizer(text).input_ids) > BLOCK, "so that they share a block"
     for _ in range(2):
-        for sequence, scores in batcher.step():
+        for sequence, [scores] in batcher.step():
             with torch.no_grad():
                 expected = theirs(torch.tensor([sequence.tokens])).logits[0, -1].numpy()
             assert scores.argmax() == expected.argmax() and np.corrcoef(scores, expected)[0, 1] > 0.97

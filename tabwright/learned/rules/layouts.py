@@ -43,12 +43,16 @@ class Layout(BaseModel, extra="forbid"):
     familiar: list[str] = []
     """Digests of the lines that held nothing more to extract in the samples."""
 
-    def trust_for(self, indexed: IndexedDocument, read: Row) -> Trust:
-        """A line that the samples lacked may state a field that they lacked, so no blank is trusted beside one."""
-        return self.trust if unread_lines(indexed.text, read).issubset(self.familiar) else self._trust_in_values
+    def unfamiliar(self, indexed: IndexedDocument, read: Row) -> list[Span]:
+        """The lines that the samples lacked. One may state a field that they lacked, so no blank is trusted then."""
+        return [line for line, digest in unread_lines(indexed.text, read).items() if digest not in self._familiar]
 
     @cached_property
-    def _trust_in_values(self) -> Trust:
+    def _familiar(self) -> frozenset[str]:
+        return frozenset(self.familiar)
+
+    @cached_property
+    def trust_in_values(self) -> Trust:
         return without_blanks(self.trust)
 
     def fit(self, indexed: IndexedDocument) -> float:

@@ -31,11 +31,12 @@ def read_pdf(data: bytes, reading: Reading) -> None:
         limits.check(len(pdf), limits.MAX_PAGES, "pages")
         if b"%%EOF" not in data.rstrip(b"\0")[-100_000:]:
             reading.note("it is cut short, so some of it may be missing")
-        for index in range(len(pdf)):
+        first, last = reading.pages or (1, len(pdf))
+        for index in range(first - 1, last):
             with reading.part(f"page {index + 1}"), closing(pdf[index]) as page:
                 _read_page(page, index + 1, pdf.formenv.raw if pdf.formenv else None, reading)
         with reading.part("its embedded data"):
-            for name, xml in embedded_xml(pdf):
+            for name, xml in () if reading.pages else embedded_xml(pdf):
                 if text := unprinted_data(xml, reading.composer.finish()[0]):
                     reading.add_text(f"{aside('embedded data', name)}\n{text}")
 

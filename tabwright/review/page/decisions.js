@@ -99,5 +99,8 @@ export async function addRow({ place }) {
 export async function undo() {
   const place = await post("undo");
   await reload();
-  say(`Undid the last decision on ${place.document}.`);
+  const table = state.overview.tables.find(({ id }) => id === place.table);
+  const column = table?.columns.find(({ id }) => id === place.column)?.name;
+  const row = table && !table.single && place.row >= 0 && place.row != null && `row ${place.row + 1} of ${table.name}`;
+  say(`Undid the last decision on ${[column, row, place.document].filter(Boolean).join(" in ")}.`);
 }

@@ -5,7 +5,7 @@ export const PAGE = 50;
 const DOUBTFUL = 0.8;
 const NUMERIC = ["integer", "number", "money"];
 const LISTS = {
-  queue: ["Queue", "Decisions on documents that have changed come first, then the least certain cells."],
+  queue: ["Queue", "Decisions on documents that have changed come first, then cells like those you corrected, then the least certain, empty ones too."],
   withheld: ["Withheld", "Values that failed a check, and are not in the tables."],
   failed: ["Failed", "Documents that could not be read, or only in part."],
   flagged: ["Flagged", "Your decisions on documents that have changed since. They do not apply until you say so."],

@@ -3,7 +3,7 @@ import { shownValue } from "./cell.js";
 import * as decisions from "./decisions.js";
 import { begin, isEditing, markTyped, take } from "./draft.js";
 import { byId, element, inTurn, post, say } from "./shared.js";
-import { selectedWords } from "./source.js";
+import { pointing, selectedWords } from "./source.js";
 import * as view from "./view.js";
 
 const { afterSaving } = decisions;
@@ -84,7 +84,7 @@ document.addEventListener("keydown", (event) => {
   if (isEditing() && chord === "Enter") name = "save";
   else if (!name && target !== byId("value")) {
     if (isTyping(event)) return immediate.edit();
-    name = target.matches("#source") && chord !== "Enter" ? null : KEYS[chord];
+    name = target.matches("#source") && event.shiftKey ? null : KEYS[chord]; // Shift extends a selection there.
   }
   if (!name) return;
   event.preventDefault();
@@ -113,6 +113,7 @@ byId("value").oninput = () => {
   begin(selected);
   markTyped();
 };
+pointing.point = view.point;
 document.addEventListener("selectionchange", () => {
   const words = state.cell?.editable && selectedWords();
   if (words) view.point(words);

@@ -1,15 +1,17 @@
 // Draws a cell's source, as text or as its page, and tells which words the person points at.
-import { byId, element, request } from "./shared.js";
+import { byId, element, get, inTurn, request } from "./shared.js";
 
 let picture = {};
 let drawn = null;
+// Takes the words that are selected on a page's picture.
+export const pointing = {};
 
 export function drawSource(place, cell) {
   drawn = cell;
-  const hasMore = cell?.passage && (cell.box || cell.offset > 0 || cell.continues);
+  const hasMore = cell?.passage && (cell.pages || cell.offset > 0 || cell.continues);
   Object.assign(byId("whole"), { hidden: !hasMore && !cell?.whole, textContent: cell?.whole ? "Show less" : "Show all text" });
   if (!cell?.passage) byId("source").replaceChildren();
-  else if (cell.box && !cell.whole) drawPage(place, cell);
+  else if (cell.pages && !cell.whole) drawPage(place, cell, cell.pages.shown);
   else drawPassage(cell);
 }
 
@@ -36,24 +38,56 @@ function drawPassage({ passage: [before, words, after], offset, continues }, not
   centre(mark);
 }
 
-async function drawPage(place, cell) {
-  const key = JSON.stringify([place.document, cell.page]);
+async function drawPage(place, cell, page) {
+  const key = JSON.stringify([place.document, page]);
   if (picture.key !== key) {
     drawPassage(cell);
-    picture = { key, image: loaded(place.document, cell.page) };
+    picture = { key, image: loaded(place.document, page) };
   }
   try {
     const image = await picture.image;
     if (drawn !== cell) return;
-    const [left, top, right, bottom] = cell.box;
-    const box = element("div", { className: "box" });
-    const edges = Object.entries({ left, top, width: right - left, height: bottom - top });
-    for (const [name, share] of edges) box.style[name] = `${100 * share}%`;
-    byId("source").replaceChildren(element("figure", {}, image, box));
+    const box = cell.box && cell.page === page ? placed(element("div", { className: "box" }), cell.box) : null;
+    const figure = element("figure", {}, image, box);
+    figure.onpointerdown = (event) => drag(event, figure, { document: place.document, page }, cell);
+    const turn = (text, to) => element("button", { disabled: to < cell.pages.first, onclick: () => drawPage(place, cell, to) }, text);
+    const pages = element("p", { className: "quiet" }, turn("Page before", page - 1), ` Page ${page} `, turn("Next page", page + 1));
+    byId("source").replaceChildren(figure, pages);
     centre(box);
   } catch (error) {
-    if (drawn === cell) drawPassage(cell, error.message);
+    if (drawn !== cell) return;
+    if (page === cell.pages.shown) drawPassage(cell, error.message);
+    else drawPage(place, cell, Math.max(page - 1, cell.pages.shown));
   }
+}
+
+function placed(box, [left, top, right, bottom]) {
+  const edges = Object.entries({ left, top, width: right - left, height: bottom - top });
+  for (const [name, share] of edges) box.style[name] = `${100 * share}%`;
+  return box;
+}
+
+// A click selects one word of the picture, and a drag all that it touches.
+function drag(down, figure, where, cell) {
+  if (down.button || !cell.editable) return;
+  down.preventDefault();
+  const frame = figure.getBoundingClientRect();
+  const edges = (event) => {
+    const [xs, ys] = [[down, event].map((own) => (own.clientX - frame.left) / frame.width), [down, event].map((own) => (own.clientY - frame.top) / frame.height)];
+    return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+  };
+  figure.querySelector(".dragged")?.remove();
+  const box = figure.appendChild(placed(element("div", { className: "box dragged" }), edges(down)));
+  figure.setPointerCapture(down.pointerId);
+  figure.onpointermove = (event) => placed(box, edges(event));
+  figure.onpointerup = (event) => {
+    figure.onpointermove = figure.onpointerup = null;
+    const [left, top, right, bottom] = edges(event);
+    inTurn(async () => {
+      const words = await get("words", { ...where, left, top, right, bottom });
+      if (drawn === cell) pointing.point(words);
+    });
+  };
 }
 
 async function loaded(document, page) {

@@ -1,0 +1,86 @@
+"""What differs between two runs on the same examples: by field, by cell, and in their prompts."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from tabwright.core.records import comparable
+from tabwright.datasets.metrics import Difference
+from tabwright.datasets.summary import RESAMPLES
+
+Cells = Mapping[str, Sequence[Difference]]
+"""By example."""
+
+
+def by_field(before: Cells, after: Cells) -> list[dict[str, Any]]:
+    """Each field's F1 on both sides, and the 95% interval of its change over resampled examples."""
+    names = [name for name in after if name in before]
+    counts: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros((len(names), 2, 2)))
+    for at, name in enumerate(names):
+        for side, cell in ((side, cell) for side, cells in enumerate((before, after)) for cell in cells[name]):
+            counts[cell.table, cell.column][at, side] += (
+                2 * cell.right,
+                (cell.label is not None) + (cell.predicted is not None),
+            )
+    draws = (
+        np.random.default_rng(0).multinomial(len(names), [1 / len(names)] * len(names), RESAMPLES) if names else None
+    )
+    fields = []
+    for (table, column), own in counts.items():
+        old, new = _f1(own.sum(0))
+        low, high = np.percentile(np.diff(_f1(np.tensordot(np.asarray(draws), own, 1))), [2.5, 97.5])
+        figures = {"before": old, "after": new, "low": low, "high": high}
+        fields.append({"table": table, "column": column} | {name: float(value) for name, value in figures.items()})
+    return fields
+
+
+def changed_cells(before: Cells, after: Cells) -> list[dict[str, Any]]:
+    changed = []
+    for name in (name for name in after if name in before):
+        old, new = _by_place(before[name]), _by_place(after[name])
+        for place in new | old:
+            was, now = (side[place].predicted if place in side else None for side in (old, new))
+            if (was and comparable(was)) != (now and comparable(now)):
+                cell = (new | old)[place]
+                where = {"example": name, "table": cell.table, "row": cell.row, "column": cell.column}
+                changed.append(where | {"label": cell.label, "before": was, "after": now})
+    return changed
+
+
+def prompt_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[list[str], str]:
+    """Of two saved programs: what changed in words, and the difference of their instructions line by line."""
+    words, lines = [], list[str]()
+    for name, new in after["predictors"].items():
+        old = before["predictors"].get(name, {"instructions": "", "demos": []})
+        if old["instructions"] != new["instructions"]:
+            words.append(f"{name} has new instructions: {' '.join(new['instructions'].split())}")
+            was, now = (own["instructions"].splitlines() for own in (old, new))
+            lines += difflib.unified_diff(was, now, name, name, lineterm="")
+        if old["demos"] != new["demos"]:
+            words.append(f"{name} is shown {len(new['demos'])} examples, in place of {len(old['demos'])}")
+    for table, columns in after.get("thresholds", {}).items():
+        own = {
+            name: least
+            for name, least in columns.items()
+            if least != before.get("thresholds", {}).get(table, {}).get(name)
+        }
+        words += [f"{name} stays empty unless the model is {least:.0%} sure of it" for name, least in own.items()]
+    return words, "\n".join(lines)
+
+
+def _f1(counts: np.ndarray) -> np.ndarray:
+    """The last axis has twice the right cells, and the labelled and predicted ones together."""
+    scores: np.ndarray = np.where(counts[..., 1] > 0, counts[..., 0] / np.maximum(counts[..., 1], 1), 1)
+    return scores
+
+
+def _by_place(cells: Sequence[Difference]) -> dict[tuple[Any, ...], Difference]:
+    """The values of a list share a place, and are told apart by their labels."""
+    places: dict[tuple[Any, ...], Difference] = {}
+    for cell in sorted(cells, key=lambda own: own.predicted or ""):
+        place = cell.table, comparable(cell.row), cell.column, cell.label
+        places[*place, sum(other[:-1] == place for other in places) if (*place, 0) in places else 0] = cell
+    return places

@@ -1,0 +1,126 @@
+"""Copy the rows of a long printed table, once the model has shown on a few which of its columns is which field."""
+
+import re
+from bisect import bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from tabwright.core.extraction import Cell, Row
+from tabwright.core.schema import Column, Table
+from tabwright.core.span import Span
+from tabwright.learned.samples import IndexedDocument, flat_tables, same
+
+FEWEST_ROWS = 30
+"""Of one form. Fewer are not worth a sample."""
+SAMPLE = 8
+AGREEING = 7
+"""Of the sample, so many must put a field in the same column."""
+EDGE = 2
+"""Lines at each end of a table that the model always reads: they are often headings and totals."""
+_TABLE = re.compile(rf"(?:^\|.*(?:\n|\Z)){{{FEWEST_ROWS},}}", re.MULTILINE)
+_LINE = re.compile(r".+")
+_CELL = re.compile(r"\| *((?:\\\||[^|])*?) *(?=\|)")
+_LETTER, _DIGIT = re.compile(r"[^\W\d]"), re.compile(r"\d")
+
+Line = list[Span]
+"""The cells of one line."""
+Places = dict[Column, int]
+"""For each field that the lines give, the number of its cell."""
+
+
+@dataclass
+class _Group:
+    """The lines of one table whose cells are empty, figures and words in the same places."""
+
+    heading: Span
+    sample: dict[Span, Line]
+    rest: dict[Span, Line]
+
+
+class LongTables:
+    def __init__(self, indexed: IndexedDocument, root: Table) -> None:
+        self._indexed, self._tables = indexed, flat_tables(root)
+        self._groups = list(_groups(indexed.text)) if self._tables else []
+        self._typed: dict[tuple[str, int, str], Cell | None] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._groups)
+
+    def shortened(self) -> list[Span]:
+        """The document with only a sample of each group."""
+        left_out = sorted(line for group in self._groups for line in group.rest)
+        starts, ends = [0, *(line.end + 1 for line in left_out)], [*(line.start - 1 for line in left_out)]
+        parts = map(Span, starts, [*ends, len(self._indexed.text)])
+        return [part for part in parts if part.length > 0]
+
+    def copy(self, root: Row) -> list[Span]:
+        """Adds the other rows to the model's reading of `shortened`. Returns the lines that it must read after all."""
+        left: list[Span] = []
+        read = list(root.children)
+        for group in self._groups:
+            self._typed.clear()
+            places = self._places(group, read)
+            for span, line in group.rest.items():
+                rows = [self._row(table, own, span, line) for table, own in (places or {}).items()]
+                if places is not None and all(rows):
+                    root.children += filter(None, rows)
+                else:
+                    left += [group.heading, span]
+        return sorted(set(left))
+
+    def _places(self, group: _Group, read: list[Row]) -> dict[Table, Places] | None:
+        """For each table to which the lines give one row. None unless code can do as the model did."""
+        lines, found = list(group.sample), dict[str, dict[Span, list[Row]]]()
+        for row in read:
+            for start in (span.start for part in row.walk() for span in part.spans.values()):
+                line = lines[max(bisect_right(lines, start, key=lambda own: own.start) - 1, 0)]
+                if line.start <= start < line.end:
+                    found.setdefault(row.table.name, defaultdict(list))[line].append(row)
+                    break
+        places = {}
+        for table in (table for table in self._tables if table.name in found):
+            pairs = [(rows[0], group.sample[line]) for line, rows in found.pop(table.name).items() if len(rows) == 1]
+            votes = {column: Counter(self._voted(row, column, line) for row, line in pairs) for column in table.columns}
+            chosen = {column: own.most_common(1)[0] for column, own in votes.items() if own}
+            if not chosen or any(count < AGREEING or place == -1 for place, count in chosen.values()):
+                return None
+            places[table] = {column: place for column, (place, _) in chosen.items() if place is not None}
+        # That the sample gave no row says nothing of the others: the schema may ask for only some.
+        return places if places and not found else None
+
+    def _voted(self, row: Row, column: Column, line: Line) -> int | None:
+        """The cell that gives the row's value: None if it has none, and -1 if no cell does."""
+        if not (cell := row.cells.get(column.name)):
+            return -1 if any(refused.column == column.name for refused in row.withheld) else None
+        places = (at for at, span in enumerate(line) if cell.span and span.overlaps(cell.span))
+        return next((at for at in places if same(self._indexed.cell(column, line[at]), cell.value)), -1)
+
+    def _row(self, table: Table, places: Places, span: Span, line: Line) -> Row | None:
+        row = Row(table, [span])
+        for column, at in places.items():
+            place = line[at]
+            words = place.of(self._indexed.text)
+            if (key := (f"{table.name}.{column.name}", at, words)) not in self._typed:
+                self._typed[key] = None if "\\|" in words else self._indexed.cell(column, place)
+            if not (cell := self._typed[key]):
+                return None
+            row.cells[column.name] = replace(cell, span=place, producer="rule", tool="table")
+        return row
+
+
+def _groups(text: str) -> Iterator[_Group]:
+    for table in _TABLE.finditer(text):
+        lines = [Span(*line.span()) for line in _LINE.finditer(text, *table.span())]
+        forms: dict[tuple[int, ...], dict[Span, Line]] = defaultdict(dict)
+        for line in lines[EDGE:-EDGE]:
+            cells = list(_CELL.finditer(text, *line))
+            forms[tuple(_form(cell[1]) for cell in cells)][line] = [Span(*cell.span(1)) for cell in cells]
+        for alike in (own for own in forms.values() if len(own) >= FEWEST_ROWS):
+            spans = list(alike)
+            chosen = [spans[at * (len(spans) - 1) // (SAMPLE - 1)] for at in range(SAMPLE)]
+            yield _Group(lines[0], {span: alike.pop(span) for span in chosen}, alike)
+
+
+def _form(words: str) -> int:
+    return 2 if _LETTER.search(words) else 1 if _DIGIT.search(words) else 0

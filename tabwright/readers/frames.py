@@ -1,0 +1,81 @@
+"""Documents from what a Python program holds: a table, a list of dicts, or plain strings."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas
+import pyarrow
+
+from tabwright.core.document import Document
+from tabwright.core.errors import UsageError
+from tabwright.readers.sources import row_document
+from tabwright.readers.tabular import TextRow, named
+
+SOURCE = "<frame>"
+
+
+@dataclass(frozen=True)
+class Frame:
+    documents: list[Document]
+    """One for each row."""
+    carried: pandas.DataFrame
+    """The id and the columns to keep, in their own types and with the index that they had."""
+
+
+def of_texts(texts: Any) -> Frame:
+    listed = [texts] if isinstance(texts, str) else texts
+    if not hasattr(listed, "__iter__") or isinstance(listed, Mapping | bytes | pandas.DataFrame):
+        raise UsageError(f"texts takes a list of strings, not {type(texts).__name__}.")
+    column = listed if isinstance(listed, pandas.Series) else pandas.Series(list(listed), dtype=object)
+    if wrong := [own for own in column if not isinstance(own, str) and not _is_missing(own)]:
+        raise UsageError(f"texts takes a list of strings, and has one of type {type(wrong[0]).__name__}.")
+    return of_table(column.to_frame("text"), ["text"], None, [])
+
+
+def of_table(table: Any, text_columns: Sequence[str], id_column: str | None, keep: Sequence[str]) -> Frame:
+    """Without `id_column`, a column named id is that. A row with no id is known by its text."""
+    frame = _as_pandas(table)
+    if frame.empty:
+        raise UsageError("There are no documents: the table has no rows.")
+    names = {str(name): name for name in frame.columns}
+
+    def column(wanted: str, argument: str) -> Any:
+        if (found := named(names, str(wanted))) is None:
+            raise UsageError(f"The table has no column {wanted!r}, only {', '.join(map(repr, names))}; set {argument}.")
+        if list(frame.columns).count(names[found]) > 1:
+            raise UsageError(f"The table has two columns named {wanted!r}.")
+        return names[found]
+
+    texts = [column(name, "text_column") for name in text_columns]
+    key = [column(id_column or "id", "id_column")] if id_column or named(names, "id") else []
+    ids = frame[key[0]].tolist() if key else [None] * len(frame)
+    if twice := [own for own, count in Counter(str(own) for own in ids if not _is_missing(own)).items() if count > 1]:
+        raise UsageError(f"The column {key[0]!r} has the id {twice[0]!r} twice.")
+    documents = []
+    for number, (own, *cells) in enumerate(zip(ids, *(frame[name].tolist() for name in texts), strict=True), 1):
+        parts = [(name, str(cell)) for name, cell in zip(texts, cells, strict=True) if not _is_missing(cell)]
+        text = "\n".join(f"{name}: {part}" if len(texts) > 1 else part for name, part in parts if part.strip())
+        digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+        documents.append(row_document(SOURCE, TextRow(number, f"text-{digest}" if _is_missing(own) else own, text)))
+    return Frame(documents, frame[list(dict.fromkeys([*key, *(column(name, "keep") for name in keep)]))])
+
+
+def _as_pandas(table: Any) -> pandas.DataFrame:
+    if isinstance(table, pandas.DataFrame):
+        return table
+    if isinstance(table, list | tuple):
+        if not all(isinstance(row, Mapping) for row in table):
+            raise UsageError("A list of sources has either paths or dicts, not both.")
+        return pandas.DataFrame(list(table), dtype=object).convert_dtypes()
+    try:
+        frame: pandas.DataFrame = pyarrow.table(table).to_pandas(types_mapper=pandas.ArrowDtype)
+    except (pyarrow.ArrowException, TypeError, ValueError):
+        raise UsageError(f"A {type(table).__name__} is no table; give one column of strings as texts=.") from None
+    return frame
+
+
+def _is_missing(value: Any) -> bool:
+    return value is None or (pandas.api.types.is_scalar(value) and bool(pandas.isna(value)))

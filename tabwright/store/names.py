@@ -1,0 +1,89 @@
+"""Fill each column that gives one name for one thing, from the column that quotes it."""
+
+from pathlib import Path
+
+import pyarrow
+
+from tabwright.core.duck import Connection, quoted
+from tabwright.core.errors import DocumentError, UsageError
+from tabwright.core.schema import Column, Schema, Table
+from tabwright.learned.names import Match, matched
+from tabwright.readers.data import grids
+
+_OF_COLUMN = "table_name = $table AND column_name = $column"
+_DECIDED = f"""EXISTS (FROM _cells WHERE {_OF_COLUMN} AND producer = 'person'
+                       AND (document, row_index) = (own._document, own._row))"""
+MOST_CONFIDENCE = 0.9999
+
+
+def canonical_columns(schema: Schema) -> list[tuple[Table, Column]]:
+    return [(table, column) for table in schema.tables for column in table.columns if column.canonical_of]
+
+
+def listed_names(column: Column) -> list[str]:
+    """The user's own: those in the schema, or the first column of a CSV or XLSX file below its heading."""
+    if not isinstance(column.names, str):
+        return list(column.names)
+    path = Path(column.names).expanduser()
+    try:
+        if path.suffix.lower() == ".xlsx":
+            rows = next((list(rows) for _, rows in grids.sheets(path, lambda note: None)), [])
+        else:
+            rows = list(grids.csv_rows(path, grids.delimiter_of(path)))
+    except (OSError, DocumentError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UsageError(f"The names for {column.canonical_of!r} in {path} cannot be read: {cause}.") from None
+    if not (names := [row[0].strip() for row in rows if row and row[0].strip()][1:]):
+        raise UsageError(f"{path} has no names for {column.canonical_of!r} below its heading.")
+    return names
+
+
+def resolve_names(connection: Connection, schema: Schema) -> None:
+    """A person's decision on one cell holds for every cell that quotes the same name."""
+    for table, column in canonical_columns(schema):
+        source = table.column(str(column.canonical_of))
+        rows, words, own = quoted(table.stored_name), quoted(source.stored_name), quoted(column.stored_name)
+        place = {"table": table.stored_name, "column": column.stored_name}
+        query = f"SELECT {words}, count(*) FROM {rows} WHERE {words} IS NOT NULL GROUP BY 1"
+        counts = dict(connection.execute(query).fetchall())
+        query = f"SELECT {words}, mode({own}) FROM {rows} own WHERE {_DECIDED} GROUP BY 1 ORDER BY 1"
+        decided = dict(connection.execute(query, place).fetchall())
+        # Names that are in use stay, so that a new document does not rename the earlier ones.
+        used = connection.execute(f"SELECT DISTINCT {own} FROM {rows} WHERE {own} IS NOT NULL ORDER BY 1").fetchall()
+        chosen = [
+            *filter(None, decided.values()),
+            *(name for (name,) in used if name in counts and name not in decided),
+        ]
+        found = matched(counts, listed_names(column) or chosen, only_known=bool(column.names))
+        found |= {name: Match(value, 1) for name, value in decided.items() if name}
+        _store(connection, table, source, column, found)
+
+
+def _store(connection: Connection, table: Table, source: Column, column: Column, found: dict[str, Match]) -> None:
+    names, likeness, rivals = zip(*found.values(), strict=True) if found else ((), (), ())
+    texts = {"quoted": list(found), "name": names, "rival": rivals}
+    arrays = {key: pyarrow.array(values, "string") for key, values in texts.items()}
+    connection.register("_incoming", pyarrow.table(arrays | {"likeness": pyarrow.array(likeness, "double")}))
+    place = {"table": table.stored_name, "column": column.stored_name}
+    connection.execute(
+        f"""UPDATE {quoted(table.stored_name)} own SET {quoted(column.stored_name)} =
+            (SELECT found.name FROM _incoming found WHERE found.quoted = own.{quoted(source.stored_name)})
+            WHERE NOT {_DECIDED}""",
+        place,
+    )
+    connection.execute(f"DELETE FROM _cells WHERE {_OF_COLUMN} AND producer != 'person'", place)
+    connection.execute(
+        f"""INSERT INTO _cells BY NAME
+            SELECT document, table_name, row_index, $column AS column_name, raw, span_start, span_end, page, box,
+                   if(is_rival, rival, name) AS value, if(is_rival, 'unsupported', 'derived') AS support,
+                   'rule' AS producer, 'names' AS tool, if(likeness = 1, 'exact', 'fuzzy') AS method,
+                   if(is_rival AND name IS NOT NULL, NULL, least(likeness, {MOST_CONFIDENCE})) AS confidence,
+                   false AS calibrated, if(is_rival, 'conflict', NULL) AS fault, 'it may be ' || rival AS reason
+            FROM _cells quote JOIN _incoming ON value = quoted, (VALUES (false), (true)) roles(is_rival)
+            WHERE table_name = $table AND column_name = $source AND support != 'unsupported'
+            AND if(is_rival, rival, name) IS NOT NULL
+            AND NOT EXISTS (FROM _cells WHERE {_OF_COLUMN}
+                            AND (document, row_index) = (quote.document, quote.row_index))""",
+        place | {"source": source.stored_name},
+    )
+    connection.unregister("_incoming")

@@ -1,0 +1,79 @@
+"""A stored table as Arrow, for some documents in a given order, with its lists of values as columns."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+import pyarrow
+import pyarrow.compute
+
+from tabwright.core.duck import Connection
+from tabwright.core.errors import UsageError
+from tabwright.core.schema import Schema, Table
+from tabwright.store import reader
+from tabwright.store.meta import stored_schema
+
+
+def ids_of(connection: Connection, by_source: Mapping[str, list[str] | None]) -> list[str]:
+    """A source without ids stands for all its stored documents."""
+    query = """SELECT source, list(id ORDER BY rowid) FROM _documents
+               WHERE source IN (SELECT unnest(?::VARCHAR[])) GROUP BY source"""
+    stored = dict(connection.execute(query, [[name for name, ids in by_source.items() if ids is None]]).fetchall())
+    return [name for source, ids in by_source.items() for name in (stored.get(source, []) if ids is None else ids)]
+
+
+def table_of(connection: Connection, name: str | None, ids: Sequence[str] | None, row_for_each: bool) -> pyarrow.Table:
+    """With `row_for_each`, a document's own table has a row also for one that failed."""
+    schema = stored_schema(connection)
+    known = {table.name: table for table in schema.tables} if schema else {}
+    if name in reader.EVIDENCE_TABLES and name not in known:
+        rows = reader.evidence_batches(connection, name).read_all()
+        return _of(rows, "document" if name == "_cells" else "id", ids)
+    table = known.get(name) if name else schema and _main(schema)
+    if not schema or not table:
+        raise UsageError(f"Name one of the tables: {', '.join([*known, *reader.EVIDENCE_TABLES])}.")
+    if table.columns:
+        rows = reader.table_batches(connection, schema, table).read_all()
+    else:
+        rows = connection.sql("SELECT id AS _document FROM _documents WHERE NOT stale").to_arrow_table()
+    rows = _with_each(rows, ids) if ids is not None and row_for_each and table.single else _of(rows, "_document", ids)
+    for child in () if name else table.children:
+        lists = _lists(reader.table_batches(connection, schema, child).read_all(), rows, table)
+        rows = rows.add_column(min(table.members.index(child), rows.num_columns - 1), child.name, lists)
+    return rows
+
+
+def _main(schema: Schema) -> Table | None:
+    """The one table to which all others are lists of values."""
+    tops = schema.tables if len(schema.tables) == 1 else [schema.root, *schema.root.children[:1]]
+    wanted = set(schema.tables) - {schema.root}
+    return next(
+        (
+            own
+            for own in tops
+            if wanted <= {own, *(c for c in own.children if c.plain_list)} and (own.single or not schema.root.columns)
+        ),
+        None,
+    )
+
+
+def _of(rows: pyarrow.Table, column: str, ids: Sequence[str] | None) -> pyarrow.Table:
+    if ids is None:
+        return rows
+    places = pyarrow.compute.index_in(rows[column], pyarrow.array(ids, "string"))
+    return rows.take(pyarrow.compute.sort_indices(places)[: len(places) - places.null_count])
+
+
+def _with_each(rows: pyarrow.Table, ids: Sequence[str]) -> pyarrow.Table:
+    wanted = pyarrow.array(ids, "string")
+    taken = rows.take(pyarrow.compute.index_in(wanted, rows["_document"].combine_chunks()))
+    return taken.set_column(taken.column_names.index("_document"), "_document", wanted)
+
+
+def _lists(values: pyarrow.Table, rows: pyarrow.Table, parent: Table) -> pyarrow.Array:
+    def keys(table: pyarrow.Table, link: str) -> list[tuple[object, ...]]:
+        return list(zip(*(table[own].to_pylist() for own in ["_document", link][: 2 - parent.single]), strict=True))
+
+    values, lists = values.sort_by("_row"), defaultdict(list)
+    for key, value in zip(keys(values, "_parent_row"), values.column(0).to_pylist(), strict=True):
+        lists[key].append(value)
+    return pyarrow.array([lists[key] for key in keys(rows, "_row")], pyarrow.list_(values.column(0).type))
