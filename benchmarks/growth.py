@@ -1,6 +1,6 @@
 """Print what a document of ten times the size costs, in processor time and in memory. No language model is used.
 
-python benchmarks/growth.py [KIND...]
+python benchmarks/growth.py [KIND...]    the kinds are those of its table, and sheet and columns
 """
 
 import io
@@ -21,12 +21,14 @@ from dspy import lm15
 from measuring import print_head, print_row
 from reportlab.pdfgen.canvas import Canvas
 
-from tabwright.confidence.signals import attach_signals
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.profile import Strategy
+from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
+from tabwright.flows.extractor import Extractor
+from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.llm.gateway import Gateway
 from tabwright.modules.pipeline import Pipeline
 from tabwright.readers.data.files import tables_of_file
@@ -34,8 +36,8 @@ from tabwright.readers.formats import read_bytes
 from tabwright.readers.reading import Reading
 from tabwright.readers.sources import read_file
 from tabwright.store import adopting, database, writer
-from tabwright.tools.resources import Resources
 
+LONG_SHEET, USUAL_COLUMNS = 50_000, 100
 USUAL_ROWS, ROWS_PER_PAGE, REPEATS = 400, 40, 3
 HEADER = ["Item", "Date", "Quantity", "Amount"]
 COLUMNS = {
@@ -106,24 +108,55 @@ class Copier:
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float]:
         wanted, prompt = request.system.rsplit('{"', 1)[1].split('"')[0], request.messages[-1].text
         rows = [dict(zip(COLUMNS, found, strict=True)) for found in _ROW.findall(prompt)]
-        replies = {"record": {"lines": rows}, "answers": {}}
+        replies = {"record": {"lines": rows} if "- lines" in prompt else {}, "answers": {}}
         message, usage = lm15.Message.assistant(json.dumps({wanted: replies.get(wanted)})), lm15.Usage(1, 1)
         return lm15.Response(id=None, model=request.model, message=message, finish_reason="stop", usage=usage), 0
 
     def close(self) -> None: ...
 
 
-def extract(file: Path, strategy: Strategy) -> int:
+def opened(file: Path) -> Document:
     document = read_file(file, file.name)
-    if document.file:
-        text, layout = read_bytes(file.read_bytes(), file.name, Reading())
-        document = Document(file.name, file.name, text, layout=layout)
-    with Gateway(Copier(), Settings()).in_use():
-        extraction = Pipeline(strategy)(document.text, SCHEMA, resources=Resources(document.layout, steps=0)).extraction
+    if not document.file:
+        return document
+    text, layout = read_bytes(file.read_bytes(), file.name, Reading())
+    return Document(file.name, file.name, text, layout=layout)
+
+
+def extract(file: Path, strategy: Strategy, schema: Schema = SCHEMA) -> int:
+    return stored(opened(file), strategy, schema)
+
+
+def stored(document: Document, strategy: Strategy, schema: Schema = SCHEMA) -> int:
+    with Runtime(Settings(steps=0), Reporter()) as runtime, Gateway(Copier(), Settings()).in_use():
+        extraction = Extractor(runtime, schema, Pipeline(strategy))(document)
     with tempfile.TemporaryDirectory() as folder, database.writing(Path(folder, "db")) as connection:
-        adopting.adopt_schema(connection, SCHEMA, None, file)
-        writer.save_documents(connection, SCHEMA, [(document, attach_signals(document, extraction))], "", 1, {})
+        adopting.adopt_schema(connection, schema, None, Path(folder))
+        writer.save_documents(connection, schema, [(document, extraction)], "", 1, {})
         return connection.sql("SELECT count(amount) FROM lines").fetchall()[0][0]
+
+
+def long_sheet() -> None:
+    with tempfile.NamedTemporaryFile() as saved:
+        Path(saved.name).write_bytes(workbook(rows_of(LONG_SHEET)))
+        began = time.process_time()
+        document, reading = opened(Path(saved.name)), time.process_time() - began
+    rows, copying = stored(document, "narrow"), time.process_time() - began - reading
+    print(f"\nA sheet of {rows:,} rows is read in {reading:.0f} s, and copied in {copying / reading:.1f} times that")
+
+
+def wide_schema() -> None:
+    seconds = []
+    for count in (USUAL_COLUMNS, USUAL_COLUMNS, 10 * USUAL_COLUMNS):
+        fields = {f"field {number}": {"type": "string"} for number in range(count)}
+        began = time.process_time()
+        stored(
+            Document("d", "d", prose(rows_of(5)).decode()),
+            "narrow",
+            parse_schema({"properties": fields | {"lines": LINES}}),
+        )
+        seconds.append(time.process_time() - began)
+    print(f"\nTen times {USUAL_COLUMNS} columns take {seconds[2] / seconds[1]:.1f} times the time")
 
 
 def profile(file: Path) -> int:
@@ -168,3 +201,6 @@ if __name__ == "__main__":
         print_row(
             kind, f"{costs[0][0]:.2f}", *(f"{large / usual:.1f} times" for usual, large in zip(*costs, strict=True))
         )
+    for name, measure in (("sheet", long_sheet), ("columns", wide_schema)):
+        if name in sys.argv[1:] or not sys.argv[1:]:
+            measure()

@@ -63,9 +63,11 @@ def exported(db: Path) -> dict[str, Any]:
     return {line["id"]: line["record"] for line in read_lines(file)}
 
 
-def exact(dataset: Dataset, examples: list[Example], records: list[Any], measure: str = "f1") -> float:
+def exact(
+    dataset: Dataset, examples: list[Example], records: list[Any], measure: str = "f1", schema: Any = None
+) -> float:
     """In percent, by the rule of `tabwright eval`."""
-    labels = Labels(dataset.schema, Split(examples, [], dataset.split("test", 1).schema))
+    labels = Labels(dataset.schema, Split(examples, [], schema or dataset.split("test", 1).schema))
     pairs = (labels.paired(example.record, record) for example, record in zip(examples, records, strict=True))
     return 100 * mean(metrics.cell_scores(*pair, metrics.exact)[metrics.ALL][measure] for pair in pairs)
 

@@ -181,13 +181,17 @@ def optimize(dataset: str | Path | None = None, *, out: str | Path, **options: A
     return run_optimization(Study(**own), settings, Reporter())
 
 
-def learn(dataset: str | Path, *, out: str | Path, overwrite: bool = False, **settings: Any) -> dict[str, Any]:
+def learn(
+    dataset: str | Path, *, out: str | Path, overwrite: bool = False, against_model: bool = False, **settings: Any
+) -> dict[str, Any]:
     """Save extractors that need no model as a program in `out`, and return what `tabwright learn --json` prints."""
     from tabwright.core.settings import load_settings
     from tabwright.flows.learning import run_learning
     from tabwright.flows.runtime import Reporter
 
-    return run_learning(Path(dataset), Path(out).expanduser(), load_settings(**settings), Reporter(), overwrite)
+    return run_learning(
+        Path(dataset), Path(out).expanduser(), load_settings(**settings), Reporter(), overwrite, against_model
+    )
 
 
 def program(schema: Any, saved: str | Path | None = None, **settings: Any) -> dspy.Module:

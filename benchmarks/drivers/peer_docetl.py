@@ -55,7 +55,7 @@ def run_docetl(a, docs, fields, examples, home):
 
     task = (
         f"Extract these fields from the document: {', '.join(fields)}. Copy each value exactly "
-        "as written. Use an empty string for a field the document does not state.\n{a.notes}\n"
+        f"as written. Use an empty string for a field the document does not state.\n{a.notes}\n"
     )
     for e in examples:
         answer = {f: "" if e["record"].get(f) is None else str(e["record"][f]) for f in fields}

@@ -12,6 +12,11 @@ def command(
     dataset: options.Dataset,
     out: Annotated[Path, Option(metavar="DIR", help="The folder for the program.")],
     target_precision: options.TargetPrecision = None,
+    against_model: Annotated[
+        bool, Option("--against-model", help="Trust the tagger wherever it measures as good as the model.")
+    ] = False,
+    model: options.Model = None,
+    base_url: options.BaseUrl = None,
     program: options.Program = None,
     locale: options.Locale = None,
     password: options.Password = None,
@@ -25,7 +30,7 @@ def command(
     from tabwright.flows.learning import run_learning
 
     with TerminalReporter() as reporter:
-        report = run_learning(dataset, out, settings, reporter, overwrite)
+        report = run_learning(dataset, out, settings, reporter, overwrite, against_model)
     if as_json:
         output.print_json(report)
     else:

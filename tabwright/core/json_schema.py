@@ -194,7 +194,9 @@ class _Parser:
         column = Column(
             name, name, path, kind, description, options, summary, node.get("pattern"), unit, limits, synonyms
         )
-        undecided = may_judge and bool(description) and not is_settled
+        # A number is a rating only on a scale, whose ends the schema or the description gives.
+        has_scale = kind == "text" or len(limits) > 1 or len(re.findall(r"\d+", description)) > 1
+        undecided = may_judge and bool(description) and has_scale and not is_settled
         return replace(column, undecided=undecided, renamed_from=_renamed_from(node))
 
     def _resolved(self, node: Any, where: str) -> Node:

@@ -53,6 +53,9 @@ class Cascade:
         if not self._learning and not self._learned.trusts:
             self._runtime.over("extract", "Extracting", documents, total, self._extractor, self._store)
             return
+        recall, indexed = self._extractor.recall, self._extractor.indexed
+        reviewed = recall.reviewed(self._extractor.schema) if recall else []
+        self._learner.add_labelled([Sample(indexed(Document("", "", text)), record) for text, record in reviewed])
         for layout in self._learned.layouts:
             if not layout.labelled:
                 self._auditor.begin(layout.name, layout.trust)

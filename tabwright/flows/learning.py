@@ -5,19 +5,24 @@ from pathlib import Path
 from typing import Any
 
 from tabwright.core.conventions import conventions_of
+from tabwright.core.document import Document
 from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.extraction import Extraction, Row
 from tabwright.core.saved import add_checksum, check_unedited, in_program
+from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.datasets.examples import Dataset
 from tabwright.datasets.questions import holds_questions
-from tabwright.flows.runtime import Reporter
+from tabwright.flows.extractor import Extractor
+from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.learned.extractors import DEFAULT_PRECISION, Learned, trained_tagger
 from tabwright.learned.extractors import FILE as LEARNED_FILE
 from tabwright.learned.known import learn_known_values
 from tabwright.learned.rules.layouts import grouped, learn_layout, marks_of
 from tabwright.learned.samples import IndexedDocument, Sample
-from tabwright.learned.trust import FEWEST_VALUES
+from tabwright.learned.trust import FEWEST_VALUES, Trust, held_out, measure_against
 from tabwright.modules.program import FILE, Program, read_program
+from tabwright.modules.teaching import demonstrations
 from tabwright.readers.parsers import Parsers
 
 FEWEST_FOR_TAGGER = 40
@@ -26,7 +31,12 @@ LEFT_FOR_TAGGER = 0.5
 
 
 def run_learning(
-    folder: Path, out: Path, settings: Settings, reporter: Reporter, overwrite: bool = False
+    folder: Path,
+    out: Path,
+    settings: Settings,
+    reporter: Reporter,
+    overwrite: bool = False,
+    against_model: bool = False,
 ) -> dict[str, Any]:
     began = time.monotonic()
     if not next(path for path in (out, *out.absolute().parents) if path.exists()).is_dir():
@@ -65,6 +75,8 @@ def run_learning(
             if not learned.layouts:
                 raise
             reporter.note(f"Going on with the rules alone. {error}")
+    if against_model and learned.tagger:
+        measure_against(learned.tagger.trust, _model_on_held_out(samples, split.schema, settings, reporter))
     if not keeps_prompts:
         program.save(out)
     learned.save(out)
@@ -79,3 +91,21 @@ def run_learning(
         "seconds": time.monotonic() - began,
         "program": str(out),
     }
+
+
+def _model_on_held_out(samples: list[Sample], schema: Schema, settings: Settings, reporter: Reporter) -> Trust:
+    """On the documents that the tagger held out, shown examples from those that it trained on."""
+    from tabwright.learned.tagger.training import shuffled_for_holding_out
+
+    (shuffled, count), trials = shuffled_for_holding_out(samples), list[tuple[Row, Any]]()
+    labels = {sample.indexed.document.id: sample.record for sample in shuffled[:count]}
+
+    def keep(results: list[tuple[Document, Extraction]]) -> None:
+        trials.extend((found.root, labels[document.id]) for document, found in results if found.root)
+
+    with Runtime(settings, reporter) as runtime:
+        pipeline, taught = runtime.pipeline(), ((own.indexed.text, own.record) for own in shuffled[count:])
+        pipeline.extract.read_record.demos = demonstrations(schema.root, taught, runtime.model().profile.example_room)
+        documents = [sample.indexed.document for sample in shuffled[:count]]
+        runtime.over("learn", "Measuring the model", documents, count, Extractor(runtime, schema, pipeline), keep)
+    return held_out(schema.root, trials)

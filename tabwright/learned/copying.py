@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tabwright.core.extraction import Cell, Row
 from tabwright.core.schema import Column, Table
@@ -18,6 +18,7 @@ AGREEING = 7
 """Of the sample, so many must put a field in the same column."""
 EDGE = 2
 """Lines at each end of a table that the model always reads: they are often headings and totals."""
+SIGNALS = {"always": 1.0, "by rule": 1.0, "tool table": 1.0}
 _TABLE = re.compile(rf"(?:^\|.*(?:\n|\Z)){{{FEWEST_ROWS},}}", re.MULTILINE)
 _LINE = re.compile(r".+")
 _CELL = re.compile(r"\| *((?:\\\||[^|])*?) *(?=\|)")
@@ -42,7 +43,7 @@ class LongTables:
     def __init__(self, indexed: IndexedDocument, root: Table) -> None:
         self._indexed, self._tables = indexed, flat_tables(root)
         self._groups = list(_groups(indexed.text)) if self._tables else []
-        self._typed: dict[tuple[str, int, str], Cell | None] = {}
+        self._typed: dict[tuple[str, str, str], Cell | None] = {}
 
     def __bool__(self) -> bool:
         return bool(self._groups)
@@ -101,11 +102,12 @@ class LongTables:
         for column, at in places.items():
             place = line[at]
             words = place.of(self._indexed.text)
-            if (key := (f"{table.name}.{column.name}", at, words)) not in self._typed:
+            if (key := (table.name, column.name, words)) not in self._typed:
                 self._typed[key] = None if "\\|" in words else self._indexed.cell(column, place)
             if not (cell := self._typed[key]):
                 return None
-            row.cells[column.name] = replace(cell, span=place, producer="rule", tool="table")
+            made = cell.support, cell.method, "rule", None, cell.reason, "table"
+            row.cells[column.name] = Cell(column.name, cell.value, place, *made, signals=SIGNALS, rated=True)
         return row
 
 

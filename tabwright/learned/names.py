@@ -84,11 +84,13 @@ class _Index:
                 mine[i] = theirs[j] = score
         shares = sorted((self._share(first, mine), self._share(second, theirs)))
         likeness = shares[0] * shares[1] ** 0.5
-        if shares[1] > 0.9 and mine.get(0) == theirs.get(0) == 1:
+        if shares[1] > 0.9 and mine.get(0) == theirs.get(0) == 1 and not any(numbers):  # Model 3 is not Model 3 Pro.
             likeness = max(likeness, SAME + (1 - SAME) * shares[0] ** 2)
         if min(len(first), len(second)) > 1 < max(len(first), len(second)) or max(mine.values(), default=0) == 1:
             likeness = max(likeness, (fuzz.ratio("".join(first), "".join(second)) / 100) ** 4)
         else:  # Austria is not Australia, and nothing else tells.
+            likeness = min(likeness, SAME - MARGIN)
+        if any(numbers) and len(first) != len(second) and shares[0] < 0.9:
             likeness = min(likeness, SAME - MARGIN)
         # Another number makes another thing; a number that only one has may.
         return min(likeness, 0.99 if numbers[0] == numbers[1] else 0 if all(numbers) else SAME - MARGIN)

@@ -45,6 +45,10 @@ class RunLearner:
         # A tagger that was given to the run knows more than the run could teach it.
         self._may_train = not learned.tagger
 
+    def add_labelled(self, samples: Sequence[Sample]) -> None:
+        """What a person has reviewed teaches the tagger too."""
+        self._prose += samples
+
     def group_of(self, indexed: IndexedDocument) -> Group | None:
         layout = layout_of(indexed, [group.layout for group in self._groups])
         return next((group for group in self._groups if group.layout is layout), None)

@@ -37,6 +37,7 @@ class HeldOut(pydantic.BaseModel):
     """Of the bound. Format 1 has none: its verdicts rest on the observed share, which is the bound at one half."""
     of_model: float = pydantic.Field(default=1, ge=0, le=1)
     """The share of the same records that the model had right, if it was measured. The target is a share of that."""
+    blanks_of_model: float = pydantic.Field(default=1, ge=0, le=1)
 
     def least_sureness(self, target: float) -> float | None:
         """From which on its values meet the target together. None if they never do."""
@@ -44,12 +45,13 @@ class HeldOut(pydantic.BaseModel):
         least = None
         for sureness, good, bad in self.values:
             right, count = right + good, count + good + bad
-            if lower_bound(right, count, self.confidence) >= max(target * self.of_model, LEAST_TARGET * target):
+            if lower_bound(right, count, self.confidence) >= target * max(self.of_model, LEAST_TARGET):
                 least = sureness
         return 0 if self.values and least == self.values[-1][0] else least
 
     def trusts_blanks(self, target: float) -> bool:
-        return lower_bound(self.blanks[0], sum(self.blanks), self.confidence) >= target
+        least = target * max(self.blanks_of_model, LEAST_TARGET)
+        return lower_bound(self.blanks[0], sum(self.blanks), self.confidence) >= least
 
     @property
     def counts(self) -> tuple[int, int]:
@@ -66,6 +68,16 @@ def without_blanks(trust: Trust, keep: Callable[[HeldOut], bool] = lambda held: 
         table: {name: held if keep(held) else held.model_copy(update={"blanks": (0, 0)}) for name, held in own.items()}
         for table, own in trust.items()
     }
+
+
+def measure_against(trust: Trust, model: Trust) -> None:
+    """Makes each target a share of what the model reached on the same held-out records."""
+    for table, columns in trust.items():
+        for name, held in columns.items():
+            theirs = model.get(table, {}).get(name, HeldOut())
+            held.of_model, held.blanks_of_model = (
+                own[0] / sum(own) if sum(own) else 1 for own in (theirs.counts, theirs.blanks)
+            )
 
 
 def held_out(root: Table, trials: Iterable[tuple[Row, Any]]) -> Trust:

@@ -66,6 +66,11 @@ class Recall:
             return few
         return self._usable(self._search("example", scope, text, SPARE_EXAMPLES * self.top_k))
 
+    def reviewed(self, schema: Schema) -> list[tuple[str, Any]]:
+        """The database's own texts with their records."""
+        wanted = "example", entries.example_scope(schema)
+        return [(own.text, own.content["record"]) for own in self.own.entries if (own.kind, own.scope) == wanted]
+
     def _usable(self, hits: list[Hit]) -> list[tuple[str, Any]]:
         return [(hit.text, hit.content["record"]) for hit in hits if keys(hit.text) not in self._held_out]
 

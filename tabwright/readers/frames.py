@@ -71,7 +71,14 @@ def _as_pandas(table: Any) -> pandas.DataFrame:
             raise UsageError("A list of sources has either paths or dicts, not both.")
         return pandas.DataFrame(list(table), dtype=object).convert_dtypes()
     try:
-        frame: pandas.DataFrame = pyarrow.table(table).to_pandas(types_mapper=pandas.ArrowDtype)
+        arrow = pyarrow.table(table)
+        # Polars gives its strings as views, which pandas cannot work with.
+        plain = [
+            own.with_type(pyarrow.large_string()) if own.type == pyarrow.string_view() else own for own in arrow.schema
+        ]
+        frame: pandas.DataFrame = arrow.cast(pyarrow.schema(plain, arrow.schema.metadata)).to_pandas(
+            types_mapper=pandas.ArrowDtype
+        )
     except (pyarrow.ArrowException, TypeError, ValueError):
         raise UsageError(f"A {type(table).__name__} is no table; give one column of strings as texts=.") from None
     return frame

@@ -65,6 +65,25 @@ def test_the_model_gets_only_the_fields_that_rules_leave_open(program, server):
     assert (wrong_records(), producers()) == ([], {"model": 1, "rule": 2})
 
 
+def test_the_model_reads_only_the_lines_that_may_give_an_open_field(program, server):
+    server.answer(record={"buyer": order(1)["buyer"]})
+    extract(server, {1: slip(1, buyer="For:")}, program=program)
+    assert server.requests[0]["messages"][-1]["content"].endswith(f"Text: Reference R1\nFor: {order(1)['buyer']}")
+    assert (wrong_records(), unsliced_cells()) == ([], [])
+
+
+def test_a_rule_that_is_as_good_as_a_model_that_slips_takes_over_at_the_default_target(server):
+    def slipping(question):
+        return knowing(question) | ({"buyer": "Harbour Supplies"} if number_in(question) % 4 == 0 else {})
+
+    def choice(question):
+        offered = question.schema["properties"]["option"]["enum"][:2]
+        return next(own for own in offered if (own == "Harbour Supplies") is (order(0)["buyer"] in offered))
+
+    server.answer(record=slipping, option=choice)
+    assert extract(server, {number: slip(number) for number in range(60)}).without_model == 20
+
+
 def test_a_value_from_a_rule_must_pass_the_schema(program, server):
     capped = ORDER | {"properties": ORDER["properties"] | {"total": {"type": "number", "maximum": 1}}}
     server.answer(record={"total": None})

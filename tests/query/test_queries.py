@@ -225,3 +225,18 @@ def test_every_worked_example_is_within_the_grammar():
 def test_examples_are_recalled_by_shape_and_not_by_subject():
     [found] = examples.similar_examples("Which town has the most trees?", "category", "sql", {"town", "tree"}, 1)
     assert found.question == "Which courier has the most parcels?"
+
+
+@pytest.mark.parametrize(
+    ("asked", "written", "is_left_out"),
+    [
+        ("50", "5", True),
+        ("5", "500", True),
+        ("50%", "0.5", False),
+        ("1.5 million", "1500000", False),
+        ("1,200", "1200", False),
+    ],
+)
+def test_a_number_of_another_size_is_not_the_questions(asked, written, is_left_out):
+    found = answered(f"SELECT count(*) FROM plants WHERE height_cm > {written}", question=f"How many are over {asked}?")
+    assert (f"leaves out the question's {asked}" in str(found)) is is_left_out

@@ -3,15 +3,21 @@
 import shutil
 import threading
 from contextlib import closing
+from pathlib import Path
 from socket import create_server
 
 import pytest
 import uvicorn
 from playwright.sync_api import expect, sync_playwright
+from reportlab.pdfgen.canvas import Canvas
 from stored import SCHEMA, invoice, store
 from support import query
 
+import tabwright
+from tabwright.core.extraction import Extraction, Row
 from tabwright.core.settings import load_settings
+from tabwright.readers.parsers import Parsers
+from tabwright.readers.sources import read_file
 from tabwright.review.server import application
 from tabwright.review.service import ReviewService
 
@@ -215,3 +221,50 @@ def test_a_decision_on_a_changed_document_heads_the_queue_until_it_is_settled(pa
     settled(page)
     assert query("SELECT vendor FROM record WHERE _document = 'a'") == [(vendor,)]
     expect(page.locator("nav")).to_contain_text("Flagged 0")
+
+
+def test_the_filter_searches_what_is_shown_and_text_sorts_as_in_a_dictionary(page):
+    store(invoice("d", "Älv", "62.50"), invoice("e", "beech", "500.00"))
+    page.locator("#search").fill("500")
+    settled(page)
+    expect(page.locator("tbody td:nth-child(2)")).to_have_text(["beech"])
+    page.locator("#search").fill("")
+    page.locator("thead").get_by_role("button", name="vendor").click()
+    expect(page.locator("tbody td:nth-child(2)")).to_have_text(["Acme", "Älv", "beech", "Birch", "Cedar"])
+
+
+def test_undo_names_its_cell_and_a_restored_row_keeps_its_place_in_the_export(page):
+    pick(page, "Acme")
+    keys(page, ["Alder"], "Enter", "Control+z")
+    expect(page.locator("#message")).to_have_text("Undid the last decision on vendor in a.")
+    show(page, "lines")
+    pick(page, "Rope")
+    keys(page, "Control+Delete", "Control+z")
+    expect(page.locator("#message")).to_contain_text("row 1 of lines in a")
+    lines = tabwright.export(format="csv", out="tables")[1].read_text().splitlines()
+    assert [line.split(",")[1] for line in lines[1:]] == ["a", "b", "c"]
+
+
+def test_an_empty_cell_is_filled_by_dragging_over_the_picture_and_the_keys_go_on(page):
+    canvas = Canvas("scan.pdf", (400, 200))
+    canvas.drawString(40, 150, "Sold by")
+    canvas.drawString(200, 150, "Oak Works")
+    canvas.drawString(40, 100, "Thank you")
+    canvas.save()
+    with Parsers(load_settings()) as parsers:
+        store((parsers.opened(read_file(Path("scan.pdf"), "scan.pdf")), Extraction(Row(SCHEMA.root))))
+    show(page, SCHEMA.root.name)
+    page.locator("tbody tr").last.locator("td").nth(1).click()
+    expect(page.locator("figure img")).to_be_visible()
+    frame = page.locator("figure").bounding_box()
+    page.mouse.move(frame["x"] + 0.48 * frame["width"], frame["y"] + 0.18 * frame["height"])
+    page.mouse.down()
+    page.mouse.move(frame["x"] + 0.7 * frame["width"], frame["y"] + 0.28 * frame["height"], steps=2)
+    page.mouse.up()
+    expect(page.locator("#words")).to_have_text("Oak Works")
+    click(page, "useWords")
+    click(page, "save")
+    assert by_hand() == [("scan.pdf", "vendor", "Oak Works", "Oak Works")]
+    page.locator("#source").focus()
+    keys(page, "ArrowUp")
+    expect(page.locator("td[aria-selected]")).to_have_text("Cedar")

@@ -9,8 +9,10 @@ import numpy as np
 import torch
 
 from tabwright.checks import cues
+from tabwright.checks.origin import Origin
 from tabwright.core.records import rows_at
 from tabwright.core.schema import Column, Table
+from tabwright.core.settings import DEFAULT_EMBEDDER
 from tabwright.core.span import Span
 from tabwright.learned.samples import Sample, flat_tables, name_of, values_of
 from tabwright.learned.tagger.alignment import Aligned, aligned
@@ -27,6 +29,7 @@ FEWEST_EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 3, 10, 600
 STEP_TOKENS = 400
 LONGEST_DOCUMENT = 3000
 HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.25, 40, 300
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENCODER_RATE, HEAD_RATE = 2e-4, 2e-3
 
 Place = tuple[int, int]
@@ -44,8 +47,7 @@ class TrainingExample:
 
 
 def train_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: Callable[[str], None]) -> Tagger | None:
-    shuffled = random.Random(0).sample(list(samples), len(samples))
-    count = min(max(int(HELD_OUT_SHARE * len(samples)), FEWEST_HELD_OUT), MOST_HELD_OUT, len(samples) // 2)
+    (shuffled, count), encoder = shuffled_for_holding_out(samples), _encoder_for(samples, encoder)
     heads, tokenizer = heads_for(root, shuffled), load_tokenizer(encoder)
     examples = [
         example
@@ -62,6 +64,18 @@ def train_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: Cal
     rows = tagger.read([sample.indexed for sample in shuffled[:count]], root)
     tagger.trust = held_out(root, zip(rows, (sample.record for sample in shuffled), strict=False))
     return tagger
+
+
+def shuffled_for_holding_out(samples: Sequence[Sample]) -> tuple[list[Sample], int]:
+    """With how many of the first are held out."""
+    count = min(max(int(HELD_OUT_SHARE * len(samples)), FEWEST_HELD_OUT), MOST_HELD_OUT, len(samples) // 2)
+    return random.Random(0).sample(list(samples), len(samples)), count
+
+
+def _encoder_for(samples: Sequence[Sample], chosen: str) -> str:
+    """The default encoder knows English alone."""
+    texts = " ".join(sample.indexed.text[:200] for sample in samples[:50])
+    return MULTILINGUAL if chosen == DEFAULT_EMBEDDER and Origin(texts, None).languages[0] != "en" else chosen
 
 
 def _training_examples(root: Table, heads: Heads, samples: Sequence[Sample], tokenizer: Any) -> list[TrainingExample]:

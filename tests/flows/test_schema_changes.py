@@ -1,0 +1,117 @@
+"""A schema is tried, mended and tried again. The model is scripted."""
+
+import re
+from contextlib import closing
+
+import pytest
+from support import INTEGER, NUMBER, TEXT, query, record, table, write_jsonl
+
+import tabwright
+from tabwright.core.settings import load_settings
+from tabwright.review.decisions import Decision
+from tabwright.review.service import ReviewService
+
+PETS = table("pet", pet=TEXT, age=INTEGER)
+FIELDS = {"name": TEXT, "town": TEXT, "score": TEXT, "pets": PETS}
+
+
+def asked_for(question):
+    return list(question.schema["properties"]["record"]["properties"])
+
+
+def reading(question):
+    name, town, score = re.match(r"(\w+) of (\w+) scored (\d+)", question.text).groups()
+    town = "Wales" if "country" in question.prompt else town
+    known = {"name": name, "town": town, "score": score, "pets": [{"pet": "cat", "age": "9"}, {"pet": "dog"}]}
+    return {field: known.get(field) for field in asked_for(question)}
+
+
+@pytest.fixture
+def extract(server):
+    server.answer(record=reading)
+    write_jsonl(
+        "in.jsonl", ({"id": str(n), "text": f"Ada of Bala scored {n} in Wales: cat 9, dog."} for n in range(1, 5))
+    )
+
+    def run(fields, **options):
+        server.requests.clear()
+        return tabwright.extract(
+            "in.jsonl", schema=record(**fields), rounds=0, memory=False, **server.settings | options
+        )
+
+    return run
+
+
+def decide(*decisions):
+    with closing(ReviewService(load_settings())) as review:
+        for decision in decisions:
+            review.decide(decision) if decision else review.undo()
+
+
+def without(name):
+    return {own: field for own, field in FIELDS.items() if own != name}
+
+
+def test_a_sample_is_the_same_documents_each_time_and_the_rest_follow(extract):
+    sampled = extract(FIELDS, sample=2).to_pandas("_documents")["id"].tolist()
+    again = extract(FIELDS | {"day": TEXT}, sample=2)
+    assert (len(sampled), again.to_pandas("_documents")["id"].tolist(), again.done) == (2, sampled, 2)
+    rest = extract(FIELDS | {"day": TEXT})
+    assert (rest.done, rest.skipped) == (2, 2)
+
+
+def test_a_changed_description_redoes_that_field_alone(extract, server):
+    extract(FIELDS)
+    others = "FROM _cells WHERE column_name != 'town' ORDER BY ALL"
+    before = query(others)
+    extract(FIELDS | {"town": TEXT | {"description": "the country", "x-summary": False}})
+    fields = [
+        list(own["response_format"]["json_schema"]["schema"]["properties"]["record"]["properties"])
+        for own in server.requests
+    ]
+    assert (fields, query(others), query("SELECT DISTINCT town FROM record")) == ([["town"]] * 4, before, [("Wales",)])
+
+
+def test_a_renamed_column_keeps_its_values_and_corrections_with_no_call(extract, server):
+    extract(FIELDS)
+    decide(
+        Decision("1", "record", 0, "town", "correct", "Hull", "Bala"),
+        Decision("2", "pets", 0, "pet", "remove_row", seen="cat"),
+    )
+    pets = table("pet", pet=TEXT, years=INTEGER | {"x-renamed-from": "age"})
+    renamed = without("town") | {"place": TEXT | {"x-renamed-from": "town"}, "pets": pets}
+    assert [own["place"] for own in extract(renamed).records()] == ["Hull", "Bala", "Bala", "Bala"]
+    assert server.requests == []
+    decide(None, None)
+    assert query("SELECT DISTINCT place FROM record") == [("Bala",)]
+    assert (
+        query("SELECT count(years) FROM pets")
+        == query("SELECT count(*) FROM _cells WHERE column_name = 'years'")
+        == [(4,)]
+    )
+
+
+def test_a_retyped_column_is_read_again_and_keeps_the_corrections_that_fit(extract):
+    extract(FIELDS)
+    decide(
+        *(Decision(name, "record", 0, "score", "correct", value, name) for name, value in (("1", "10"), ("2", "2.5")))
+    )
+    assert [own["score"] for own in extract(FIELDS | {"score": INTEGER}).records()] == [10, 2, 3, 4]
+    found = {own["score"] for own in extract(FIELDS | {"score": NUMBER}).records()}
+    assert found == {10, 2.5, 3, 4}
+
+
+def test_a_dropped_column_is_set_aside_and_its_corrections_return_with_it(extract, server):
+    extract(FIELDS)
+    decide(Decision("1", "record", 0, "town", "correct", "Hull", "Bala"))
+    assert (list(extract(without("town")).records()[0]), server.requests) == (["name", "score", "pets"], [])
+    assert query("SELECT count(*) FROM _dropped_cells") == [(4,)]
+    assert sorted(own["town"] for own in extract(FIELDS).records()) == ["Bala", "Bala", "Bala", "Hull"]
+
+
+def test_a_schema_that_is_meant_for_another_database_is_refused(extract):
+    before = extract(FIELDS)
+    records = before.records()
+    with pytest.raises(tabwright.UsageError, match="this schema drops too much of it"):
+        extract({"name": TEXT, "vendor": TEXT, "total": NUMBER})
+    assert before.records() == records
