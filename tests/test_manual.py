@@ -48,6 +48,10 @@ def count_rows(question):
     return f"SELECT count(*) FROM {question.prompt.split('CREATE TABLE ')[1].split()[0]}"
 
 
+def kind_of(question):
+    return question.schema["properties"]["kind"]["enum"][bool(labelled_record(question))]
+
+
 def noted_facts(question):
     return [{"kind": "document", "facts": [["title", question.text.split()[0]]]}]
 
@@ -68,7 +72,7 @@ def test_the_examples_run(page, server, monkeypatch, word_vectors):
     monkeypatch.setattr("tabwright.review.server.serve", accept_everything)
     plan = {"lacking": None, "columns": [], "type": "table"}
     counted = {"plan": plan, "restated": "How many?", "code": count_rows, "corrected_code": count_rows}
-    server.answer(record=labelled_record, things=noted_facts, **counted)
+    server.answer(record=labelled_record, things=noted_facts, kind=kind_of, **counted)
     for example in examples_in(page):
         if isinstance(example, str):
             exec(example, {})

@@ -1,6 +1,7 @@
 """The default models, downloaded on first use."""
 
 import json
+import re
 from datetime import date
 from pathlib import Path
 
@@ -44,3 +45,11 @@ def test_the_vision_model_reads_a_box_of_a_turned_scan(server):
 def test_the_default_model_answers_a_question_that_needs_a_join():
     done = cli("ask", "Which supplier has the most orders?", ROOT / "datasets" / "nursery", "--json", "--votes", 1)
     assert json.loads(done.stdout).get("answer") == "Fenwick Growers", done.stderr
+
+
+def test_the_manuals_notebook_example_quotes_one_field_and_judges_the_other():
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "python.md").read_text(), re.DOTALL)[1]
+    exec(example, names := {})
+    angry, content = names["tickets"]
+    assert "kettle" in angry.product and "lamp" in content.product and angry.frustration > content.frustration
+    assert names["frame"]["frustration"].tolist() == [angry.frustration, content.frustration]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from tabwright.core.document import Document
@@ -155,13 +155,25 @@ class Cascade:
         self._finish([(reading.indexed.document, self._extractor.complete(reading)) for reading in readings])
 
     def _complete(self, readings: list[Reading], afresh: bool = False) -> None:
-        """With `afresh` the model reads every field, so that no extractor is later taught its own output."""
+        """With `afresh` they are samples. One for the tagger is read whole, so that it is not taught its own output."""
 
         def complete(reading: Reading) -> tuple[Extraction, Sample | None, int]:
-            asked = Reading.blank(reading.indexed, self._root) if afresh and reading.makers else reading
+            group = self._learner.group_of(reading.indexed) if afresh else None
+            is_of_layout = bool(group and reading.makers.keys() == {group.layout.name})
+            asked = (
+                Reading.blank(reading.indexed, self._root)
+                if afresh and reading.makers and not is_of_layout
+                else reading
+            )
             answer, calls = self._asked(asked)
-            row = answer.root if self._learning and answer.status == "done" and not asked.makers else None
-            sample = Sample(reading.indexed, record_of(row), row) if row else None
+            row = (
+                answer.root
+                if self._learning and answer.status == "done" and (is_of_layout or not asked.makers)
+                else None
+            )
+            sample = (
+                Sample(reading.indexed, record_of(row), row, set(asked.open) if asked.makers else None) if row else None
+            )
             return answer if asked is reading else reading.completed(answer), sample, calls
 
         def commit(done: list[tuple[Reading, tuple[Extraction, Sample | None, int]]]) -> None:
@@ -189,8 +201,9 @@ class Cascade:
 
         def look(sample: Sample) -> tuple[Sample, list[Field]]:
             assert sample.row
-            mended = self._extractor.second_look(sample.indexed, sample.row, guess.read(sample.indexed, self._root))
-            return Sample(sample.indexed, record_of(sample.row), sample.row), mended
+            read = guess.read(sample.indexed, self._root)
+            mended = self._extractor.second_look(sample.indexed, sample.row, read, sample.asked)
+            return replace(sample, record=record_of(sample.row)), mended
 
         def keep(done: list[tuple[Sample, tuple[Sample, list[Field]]]]) -> None:
             for _, (sample, mended) in done:

@@ -76,7 +76,9 @@ class Extractor:
 
         return contained(reading.indexed.document, rated)
 
-    def second_look(self, indexed: IndexedDocument, answer: Row, read: Row) -> list[Field]:
+    def second_look(
+        self, indexed: IndexedDocument, answer: Row, read: Row, asked: set[Field] | None = None
+    ) -> list[Field]:
         """Where a rule and the model differ, the model chooses between the two values, with their lines before it.
 
         Returns the fields in which it gave up its first answer.
@@ -85,7 +87,11 @@ class Extractor:
         columns = {("", column.name): column for column in root.columns}
         for table in (table for table in flat_tables(root) if table.plain_list):
             columns[table.name, ROWS] = replace(table.columns[0], name=table.name, description=table.description)
-        disputed = [own for own in columns if _values(read, own) not in (set(), _values(answer, own))]
+        disputed = [
+            own
+            for own in columns
+            if (asked is None or own in asked) and _values(read, own) not in (set(), _values(answer, own))
+        ]
 
         def is_confirmed(field: Field) -> bool:
             ours, theirs = (_cells(row, field) for row in (read, answer))
@@ -101,6 +107,15 @@ class Extractor:
                 answer.children = kept + [row for row in read.children if row.table.name == listed]
             else:
                 answer.add(read.cells[column])
+        # Words serve one field: a total is not also a row.
+        own = [span for name, span in read.spans.items() if _values(answer, ("", name)) == _values(read, ("", name))]
+        ruled = [span for row in read.children for span in row.spans.values()]
+        doubles = [span for span in own if not any(map(span.overlaps, ruled))] if ruled else []
+        answer.children = [
+            row
+            for row in answer.children
+            if not any(span.overlaps(other) for span in row.spans.values() for other in doubles)
+        ]
         return mended
 
     def _answered(self, reading: Reading) -> Extraction:

@@ -11,7 +11,7 @@ from tabwright.learned.rules.layouts import FITS, Layout, grouped, layout_of, le
 from tabwright.learned.samples import Field, IndexedDocument, Sample
 from tabwright.learned.trust import lower_bound
 
-LAYOUT_SAMPLES = (8, 20, 40, 80, 200)
+LAYOUT_SAMPLES = (8, 20, 40, 50, 80, 200)
 """Sizes that are too small to show the target precision are passed over."""
 TAGGER_SAMPLES = (200, 400, 800, 1600)
 LAYOUT_PAYBACK, TAGGER_PAYBACK = 1.25, 5
@@ -75,7 +75,7 @@ class RunLearner:
         if group and len(group.samples) < LAYOUT_SAMPLES[-1]:
             group.samples.append(sample)
             group.calls += calls
-        if calls and len(self._prose) < TAGGER_SAMPLES[-1]:
+        if calls and sample.asked is None and len(self._prose) < TAGGER_SAMPLES[-1]:
             self._prose.append(sample)
 
     def due(self) -> list[Group]:
@@ -90,9 +90,10 @@ class RunLearner:
         layout = learn_layout(self._root, group.samples, group.layout.marks)
         layout.name, group.learned_from = group.layout.name, len(group.samples)
         for (table, column), count in group.mended.items():
+            asked = sum(own.asked is None or (table, column) in own.asked for own in group.samples)
             # What is mended of a list is all of it, and so its rows and their values.
             for name, held in layout.trust.get(table, {}).items():
-                held.of_model = 1 - count / len(group.samples) if table or name == column else held.of_model
+                held.of_model = 1 - count / asked if table or name == column else held.of_model
         self.learned.drop(layout.name)
         self.learned.layouts.append(layout)
         self._had_layouts = True

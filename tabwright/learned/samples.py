@@ -99,6 +99,8 @@ class Sample:
     record: Any
     row: Row | None = None
     """The record with its evidence, if a model made it."""
+    asked: set[Field] | None = None
+    """The fields that the model read, if rules had settled the others. Only these say how right a rule is."""
 
 
 def key_of(value: Any) -> str | None:

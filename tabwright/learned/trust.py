@@ -80,30 +80,40 @@ def measure_against(trust: Trust, model: Trust) -> None:
             )
 
 
-def held_out(root: Table, trials: Iterable[tuple[Row, Any]]) -> Trust:
-    """Each trial is what was read from a document that the extractor had not seen, and that document's record."""
+def held_out(root: Table, trials: Iterable[tuple[Row, Any]], asked: Iterable[set[Field] | None] = ()) -> Trust:
+    """Each trial is what was read from a document that the extractor had not seen, and that document's record.
+
+    `asked` has, for each, the only fields that count.
+    """
     values: dict[Field, Counter[tuple[float, bool]]] = defaultdict(Counter)
     blanks: dict[Field, Counter[bool]] = defaultdict(Counter)
 
+    only: set[Field] | None = None
+
+    def counts(table: str, column: str) -> bool:
+        return only is None or (table, column) in only or (bool(table) and (table, ROWS) in only)
+
     def compare(row: Row, label: dict[str, Any]) -> None:
-        for column in row.table.columns:
+        for column in (own for own in row.table.columns if counts(name_of(row.table), own.name)):
             field, cell = (name_of(row.table), column.name), row.cells.get(column.name)
             if cell:
                 values[field][int(cell.sureness * 50) / 50, same(cell, label.get(column.name))] += 1
             else:
                 blanks[field][column.name not in label] += 1
 
+    limits = iter(asked)
     for read, record in trials:
+        only = next(limits, None)
         compare(read, values_of(root, record))
         for table in flat_tables(root):
             rows, labels = read.rows_of(table), [values_of(table, row) for row in rows_at(record, table)]
             if not rows:
-                blanks[table.name, ROWS][not labels] += 1
+                blanks[table.name, ROWS][not labels] += counts(table.name, ROWS)
                 continue
             for row, label in paired(table, rows, labels):
                 if row:
                     compare(row, label)
-                if label:
+                if label and counts(table.name, ROWS):
                     values[table.name, ROWS][1, row is not None] += 1
 
     trust: Trust = defaultdict(dict)

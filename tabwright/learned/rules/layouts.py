@@ -112,12 +112,13 @@ def marks_of(documents: Sequence[IndexedDocument]) -> list[str]:
 def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> Layout:
     """Its trust comes from reading each sample by the rules of the others."""
     samples = samples[-MOST_SAMPLES:]
-    fitted, trials = _learner(root, samples, STRICT), []
+    fitted, trials, asked = _learner(root, samples, STRICT), [], []
     for fold in range(min(FOLDS, len(samples))):
         layout = fitted([sample for at, sample in enumerate(samples) if at % FOLDS != fold])
         trials += [(layout.read(sample.indexed, root), sample.record) for sample in samples[fold::FOLDS]]
+        asked += [sample.asked for sample in samples[fold::FOLDS]]
     layout = fitted(samples)
-    layout.marks, layout.trust = marks, held_out(root, trials)
+    layout.marks, layout.trust = marks, held_out(root, trials, asked)
     layout.familiar = familiar_lines(root, ((sample, layout.read(sample.indexed, root)) for sample in samples))
     return layout
 

@@ -97,7 +97,7 @@ class RegionLearner:
 
     def _edge(self, extents: list[tuple[IndexedDocument, Span]], way: int) -> str:
         """Words that stand next to the rows in most documents, and that are not found before their place."""
-        votes: Counter[str] = Counter()
+        votes, adjacent = Counter[str](), Counter[str]()
         for indexed, extent in extents:
             text = indexed.text
             outside = (extent.end, len(text)) if way > 0 else (0, extent.start)
@@ -107,7 +107,11 @@ class RegionLearner:
                 first = occurrences(text, words, Span(extent.start if way > 0 else 0, len(text)))[:1]
                 if first and line.contains(first[0]):
                     votes[words] += 10 * NEAR_LINES - distance
-        words, score = max(sorted(votes.items()), key=lambda item: item[1], default=("", 0))
+                    adjacent[words] += not distance
+        # A few records may take a line too many, which the words beyond that line would then make the rule.
+        ranks = {words: (2 * adjacent[words] > len(extents), score) for words, score in sorted(votes.items())}
+        words = max(ranks, key=ranks.__getitem__, default="")
+        score = votes[words]
         return words if score >= 0.6 * 10 * NEAR_LINES * len(extents) and self._is_fixed(words) else ""
 
 
