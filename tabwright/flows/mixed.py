@@ -2,9 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby, pairwise
 
+from tabwright.checks.borders import PageText, plain_borders
 from tabwright.core import mixed
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError
@@ -45,17 +47,26 @@ class Splitter:
         opened = self._runtime.parsers.opened(document)
         if not opened.layout:
             raise DocumentError(opened.error)
-        pages, lines = [page for page in opened.layout.pages if page.number], defaultdict(list)
-        for line in opened.layout.lines:
-            lines[opened.layout.pages[line.page].number].append(line.span.of(opened.text))
+        layout, lines = opened.layout, defaultdict(list)
+        for line in layout.lines:
+            lines[layout.pages[line.page]].append(line)
         # A blank page is the back of the one before it.
-        texts = [(page.number or 0, "\n".join(lines[page.number])) for page in pages if lines[page.number]]
-        if len(texts) < 2 or opened.layout.problems:
+        pages = {
+            page.number: PageText(
+                [own.span.of(opened.text) for own in found], frozenset(own.style for own in found if own.style)
+            )
+            for page, found in lines.items()
+            if page.number
+        }
+        if len(pages) < 2 or layout.problems:
             return []
-        with self._runtime.model().in_use():
-            begins = in_parallel(lambda pair: Route().begins(pair[0][1], pair[1][1]), pairwise(texts))
-        firsts = [1, *(number for (number, _), is_first in zip(texts[1:], begins, strict=True) if is_first)]
-        return [[first, following - 1] for first, following in pairwise([*firsts, len(pages) + 1])]
+        texts, plain = ["\n".join(page.lines) for page in pages.values()], plain_borders(list(pages.values()))
+        unclear = [at for at, begins in enumerate(plain) if begins is None]
+        with self._runtime.model().in_use() if unclear else nullcontext():
+            told = dict(zip(unclear, in_parallel(lambda at: Route().begins(*texts[at : at + 2]), unclear), strict=True))
+        firsts = [1, *(number for at, number in enumerate(list(pages)[1:]) if told.get(at, plain[at]))]
+        end = 1 + max(page.number or 0 for page in layout.pages)
+        return [[first, following - 1] for first, following in pairwise([*firsts, end])]
 
 
 class Router:
@@ -81,7 +92,11 @@ class Router:
 
     def _kind_of(self, document: Document) -> str | Extraction:
         try:
-            kind = None if document.error else Route()(document.text, self._schema.kinds).kind
+            kind = (
+                None
+                if document.error
+                else Route()(document.text, self._schema.kinds, self._runtime.settings.embedder).kind
+            )
         except DocumentError as error:
             return Extraction(None, [f"its schema could not be chosen: {error}"], interrupted=True)
         if kind == mixed.NO_KIND:

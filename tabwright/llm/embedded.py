@@ -32,7 +32,9 @@ class EmbeddedEngine:
         self.reused = 0
         self._saved, self._folder = saved, folder
         context = min(config_of(folder).get("max_position_embeddings", CONTEXT_TOKENS), CONTEXT_TOKENS)
-        self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, votes=5).preset("narrow")
+        self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, sorts=False, votes=5).preset(
+            "narrow"
+        )
         command = [*WORKER, "serve", str(folder), str(context)]
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self._process = subprocess.Popen(

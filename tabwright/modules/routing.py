@@ -5,16 +5,24 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import dspy
+import numpy as np
 
-from tabwright.core.errors import MalformedReplyError
+from tabwright.core.errors import MalformedReplyError, TabwrightError
+from tabwright.core.json_schema import spaced
 from tabwright.core.mixed import NO_KIND
 from tabwright.core.schema import Schema
+from tabwright.llm.embedder import embed, remembering
 from tabwright.modules import shapes
 from tabwright.modules.examples import BORDERS
-from tabwright.modules.predictors import current_profile, predictor, with_second_try
+from tabwright.modules.predictors import current_profile, predictor, sureness, with_second_try
 
 NONE = "none"
 SHOWN_FIELDS = 12
+ALIKE = 0.25
+"""The cosine from which a text is of the nearest kind. Below it, the model says whether it is of that or none."""
+SURE_OF_BORDER = 0.95
+"""A small model takes most headings for the start of a document."""
+EMBEDDED = 600
 OPENINGS = 10
 """How many openings of documents make up what one call reads."""
 
@@ -52,15 +60,19 @@ class Route(dspy.Module):
         super().__init__()
         self.choose, self.name, self.border = predictor(ChooseKind), predictor(NameKind), predictor(TellBorder, BORDERS)
 
-    def forward(self, text: str, kinds: Mapping[str, Schema]) -> dspy.Prediction:
+    def forward(self, text: str, kinds: Mapping[str, Schema], embedder: str | None = None) -> dspy.Prediction:
         """`kind` is one of the names, or `NO_KIND`."""
-        listed, options = "\n".join(_described(*kind) for kind in kinds.items()), [*kinds, NONE]
+        nearest, likeness = _nearest(text, kinds, embedder) if embedder and not current_profile().sorts else (None, 0)
+        if nearest and likeness >= ALIKE:
+            return dspy.Prediction(kind=nearest)
+        offered = {nearest: kinds[nearest]} if nearest else kinds
+        listed, options = "\n".join(_described(*kind) for kind in offered.items()), [*offered, NONE]
 
         def chosen() -> str:
-            kind = self.choose(kinds=listed, text=_opening(text), config=shapes.choice(options)).kind
-            if kind not in options:
+            reply = self.choose(kinds=listed, text=_opening(text), config=shapes.choice(options))
+            if reply.kind not in options:
                 raise MalformedReplyError("the model named none of the schemas that it was offered")
-            return NO_KIND if kind == NONE else str(kind)
+            return NO_KIND if reply.kind == NONE else str(reply.kind)
 
         return dspy.Prediction(kind=with_second_try(chosen))
 
@@ -76,14 +88,12 @@ class Route(dspy.Module):
 
     def begins(self, before: str, page: str) -> bool:
         """Whether the page is the first of a document."""
-        if not before.strip() or not page.strip():
-            return bool(page.strip())
         size = math.ceil(current_profile().passage_size / OPENINGS / 2)
         before = " ".join(before.split())
         shown = f"{before[:size]} […] {before[-size:]}" if len(before) > 2 * size else before
         config = shapes.choice(["continues", "begins"])
         reply = with_second_try(lambda: self.border(page_before=shown, next_page=_opening(page), config=config))
-        return bool(reply.border == "begins")
+        return reply.border == "begins" and sureness(reply) >= SURE_OF_BORDER
 
 
 def _opening(text: str) -> str:
@@ -91,7 +101,29 @@ def _opening(text: str) -> str:
     return " ".join(text[: 4 * size].split())[:size]
 
 
+def _nearest(text: str, kinds: Mapping[str, Schema], embedder: str) -> tuple[str | None, float]:
+    """By the meaning of each schema as a whole, and of its fields one by one. None without the embedding model."""
+    likeness = {}
+    try:
+        for name, kind in kinds.items():
+            title, fields = spaced(name), _fields(kind)
+            whole, *parts = remembering(embedder)([". ".join([title, *fields]), *(f"{title}. {own}" for own in fields)])
+            centre = np.mean(parts, axis=0)
+            likeness[name] = (whole + centre / np.linalg.norm(centre)) / 2
+        [vector] = embed(embedder, [" ".join(text[: 4 * EMBEDDED].split())[:EMBEDDED]])
+    except TabwrightError:
+        return None, 0
+    return max(((name, float(own @ vector)) for name, own in likeness.items()), key=lambda pair: pair[1])
+
+
+def _fields(kind: Schema) -> list[str]:
+    tables = list(kind.root.walk())
+    named = (
+        (table.name if table.plain_list else own.name, own.description) for table in tables for own in table.columns
+    )
+    about = [table.description for table in tables if table.description and not table.plain_list]
+    return [*about, *(f"{spaced(name)}: {text}".removesuffix(": ") for name, text in named)][:SHOWN_FIELDS]
+
+
 def _described(name: str, kind: Schema) -> str:
-    fields = [table.name if table.plain_list else own.name for table in kind.root.walk() for own in table.columns]
-    about = " ".join(" ".join(table.description for table in kind.root.walk() if not table.plain_list).split())
-    return f"- {name}: {about + '; ' if about else ''}{', '.join(fields[:SHOWN_FIELDS])}"
+    return f"- {name}. {'; '.join(' '.join(own.split()) for own in _fields(kind))}"

@@ -4,14 +4,20 @@ import io
 import shutil
 import zipfile
 from email.message import EmailMessage
+from functools import partial
 from pathlib import Path
 
 import pydantic
 import pytest
 from reportlab.pdfgen.canvas import Canvas
-from support import ROOT, SCORES, TEXT, query, read_jsonl, reading, record, table, thing
+from support import ROOT, SCORES, TEXT, query, read_jsonl, reading, record, scripted, table, thing
 
 import tabwright
+from tabwright.checks.borders import PageText, plain_borders
+from tabwright.core.profile import ModelProfile
+from tabwright.memory import bank
+from tabwright.modules.routing import Route
+from tabwright.readers.schema_file import schema_from
 
 SHIPS = record(ships=table(ship=TEXT)) | {"title": "Fleet"}
 PLAYERS = SCORES | {"title": "Player"}
@@ -106,3 +112,24 @@ def test_attachments_and_members_are_documents_with_a_parent(extract):
         ("a.eml#more.zip#empty.txt", "a.eml#more.zip", "failed"),
     ]
     assert sorted(result.to_pandas()["name"]) == ["Ada", "Bo"] and not Path("../up").exists()
+
+
+@pytest.mark.parametrize(
+    ("pages", "borders"),
+    [
+        (["Bill 7\nSeite 1\nvon 2", "Sum\nSeite 2\nvon 2", "Bill 8"], [False, True]),
+        (["Bill 1", "Bill 2", "Bill 3\n1 / 2", "Sum\n2 / 2"], [None, True, False]),
+        (["Deed", "Terms\n- 2 -", "and so on", "Of 1/2/2026", "Of 2/2/2026"], [False, False, None, None]),
+    ],
+)
+def test_page_numbers_settle_a_border_and_other_numbers_do_not(pages, borders):
+    assert plain_borders([PageText(page.split("\n"), frozenset([1])) for page in pages]) == borders
+
+
+def test_for_a_small_model_the_nearest_schema_is_taken_and_a_poor_match_is_asked_about(word_vectors, monkeypatch):
+    monkeypatch.setattr("tabwright.modules.routing.embed", bank.embed)
+    monkeypatch.setattr("tabwright.modules.routing.remembering", lambda model: partial(bank.embed, model))
+    kinds = schema_from([PLAYERS, SHIPS]).kinds
+    with scripted(ModelProfile(sorts=False), kind="none") as asked:
+        assert [Route()(text, kinds, "words").kind for text in ("A ship of the fleet", "Dear Sir")] == ["Fleet", ""]
+    assert [question.text for question in asked] == ["Dear Sir"]
