@@ -1,10 +1,11 @@
 """What two pages of one file show by themselves of whether a new document begins between them."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 MARGIN_LINES = 8
-_COUNTER = re.compile(r"(?<![\d.,:/-])(\d{1,3}) ?(?:/|\(|[^\W\d]{1,5}) ?(\d{1,3})(?![\d/]|[.,:-]\d)")
+_COUNTER = re.compile(r"(?<![\d.,:/-])(\d{1,3})(?= ?(?:/|\(|[^\W\d]{1,5}) ?(\d{1,3})(?![\d/]|[.,:-]\d))")
 _ALONE = re.compile(r"\W*(\d{1,3})\W*")
 
 
@@ -30,7 +31,7 @@ def plain_borders(pages: list[PageText]) -> list[bool | None]:
         for at in range(len(pages) - 1)
     ]
     found: list[bool | None] = []
-    for at, (before, page) in enumerate(zip(pages, pages[1:], strict=False)):
+    for at, (before, page) in enumerate(pairwise(pages)):
         was_last = at and any(number + 1 == total for number, total in counted[at - 1])
         is_first = at + 1 < len(counted) and any(number == 1 for number, _ in counted[at + 1])
         has_other_fonts = before.fonts and page.fonts and before.fonts.isdisjoint(page.fonts)

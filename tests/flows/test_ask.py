@@ -304,7 +304,9 @@ def test_optimize_reaches_plan_code_and_debug(server):
     coding(teacher, "SELECT 1", "table", corrected_code=solution)
     coding(server, code, "table", corrected_code="SELECT 1")
     taught = {"teacher": "openai/teacher", "teacher_base_url": teacher.url}
-    report = tabwright.optimize(NURSERY, out="program", validation=2, **taught, **server.settings)
+    report = tabwright.optimize(
+        NURSERY, out="program", validation=2, optimizer="bootstrap", **taught, **server.settings
+    )
     teacher.shutdown()
     teacher.server_close()
     assert (report["before"], report["kept"], report["after"]) == (0, "bootstrap", 1)

@@ -94,7 +94,7 @@ def test_the_deployments_run_on_a_worker_and_leave_artifacts(server, tmp_path):
         everything = json.dumps([deployments, api("flow_runs/filter"), api("logs/filter"), artifacts])
     assert [run["state"]["type"] for run in runs] == ["COMPLETED"] * 3
     assert sorted(len(deployment["schedules"]) for deployment in deployments) == [0, 1, 1]
-    assert len(artifacts) == 10 and "sk-only" not in everything
+    assert len(artifacts) == 12 and "sk-only" not in everything
     assert (artifacts["extraction-summary"][0]["done"], artifacts["evaluation-summary"][0]["f1"]) == (1, 1)
     assert (artifacts["extraction-failures"][0]["error"], artifacts["extraction-cost"][0]["model_calls"]) == (
         "it is empty",

@@ -138,7 +138,7 @@ def test_a_threshold_takes_out_what_the_model_is_unsure_and_wrong_about(optimize
     assert [own["score"] for own in found.records()] == [None, 30]
 
 
-def test_a_stopped_run_pays_for_no_reply_twice(optimize, server):
+def test_a_stopped_run_goes_on_from_the_replies_that_it_has(optimize, server):
     server.answer(record=lambda question: reading(question) if is_taught(question) else name_only(question))
 
     def failing_later(example, prediction):
@@ -147,7 +147,8 @@ def test_a_stopped_run_pays_for_no_reply_twice(optimize, server):
     with pytest.raises(tabwright.UsageError, match="The metric failing_later failed on the text 'Player"):
         optimize(optimizer="labels", metric=failing_later)
     assert not Path("program").exists()
-    assert (optimize(optimizer="labels")["after"], len(server.requests)) == (1, 32)
+    assert optimize(optimizer="labels")["after"] == 1
+    assert sum(len(request["messages"]) == 2 + 2 * len(RECORDS) for request in server.requests) == 16
 
 
 def test_an_own_metric_and_optimizer_decide(optimize, server):

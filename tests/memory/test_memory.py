@@ -39,7 +39,8 @@ def extract(server, word_vectors):
     return run
 
 
-def test_similar_examples_are_shown_and_their_values_never_leak(extract, server):
+def test_of_many_examples_the_similar_are_shown_and_their_values_never_leak(extract, server, monkeypatch):
+    monkeypatch.setattr("tabwright.memory.recall.FEW", 5)
     write_dataset("set", train=range(10, 16), test=range(2))
     assert tabwright.memory_add("set") == {"added": 7, "merged": 0, "problems": []}
     server.answer(record={"name": "Playerl", "score": 11})

@@ -1,5 +1,6 @@
 """What happens to a query between the model and the answer."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,10 @@ from llguidance import LLMatcher, LLTokenizer
 from support import ROOT
 from tables import ORDERS, PLANTS, catalog_of
 
+from tabwright.core.answer import CodeError
 from tabwright.llm.grammar import grammar_for
 from tabwright.query import examples
+from tabwright.query.conditions import check_complete, is_suspect
 from tabwright.query.grammar import sql_grammar
 from tabwright.query.running import Runner
 from tabwright.query.search import mentions_in
@@ -238,5 +241,8 @@ def test_examples_are_recalled_by_shape_and_not_by_subject():
     ],
 )
 def test_a_number_of_another_size_is_not_the_questions(asked, written, is_left_out):
-    found = answered(f"SELECT count(*) FROM plants WHERE height_cm > {written}", question=f"How many are over {asked}?")
-    assert (f"leaves out the question's {asked}" in str(found)) is is_left_out
+    query = sqlglot.parse_one(f"SELECT count(*) FROM plants WHERE height_cm > {written}")
+    question = f"How many are over {asked}?"
+    assert is_suspect(query, question) is is_left_out
+    with pytest.raises(CodeError, match=f"the question's {asked}") if is_left_out else nullcontext():
+        check_complete(query, question, (), strict=True)
