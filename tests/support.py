@@ -56,6 +56,8 @@ class Question:
 
     @property
     def wants(self):
+        if '{"' not in self.system:  # An optimizer's own prompt.
+            return next(iter(self.schema["properties"]))
         return self.system.rsplit('{"', 1)[1].split('"')[0]
 
     @property

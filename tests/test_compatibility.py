@@ -84,7 +84,7 @@ def test_a_database_opens_whole_and_takes_more_documents_and_an_undo(stored, ser
 def test_a_memory_is_listed_and_recalled(stored, word_vectors):
     assert [entry["kind"] for entry in tabwright.memory_list()] == ["template", *["example"] * 12, "pattern"]
     recall = Recall(load_settings(embedder="words"), pytest.fail)
-    assert recall.examples(parse_schema(ORDER), slip(15))[0] == (slip(15), order(15))
+    assert list(recall.examples(parse_schema(ORDER), slip(15))) == [(slip(own), order(own)) for own in range(10, 22)]
     assert [pattern.revision for pattern in recall.patterns("wrong_value", "buyer")] == ["Not the shop."]
 
 

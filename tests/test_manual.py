@@ -72,7 +72,7 @@ def test_the_examples_run(page, server, monkeypatch, word_vectors):
     monkeypatch.setattr("tabwright.review.server.serve", accept_everything)
     plan = {"lacking": None, "columns": [], "type": "table"}
     counted = {"plan": plan, "restated": "How many?", "code": count_rows, "corrected_code": count_rows}
-    server.answer(record=labelled_record, things=noted_facts, kind=kind_of, **counted)
+    server.answer(record=labelled_record, things=noted_facts, kind=kind_of, new_instruction="Copy.", **counted)
     for example in examples_in(page):
         if isinstance(example, str):
             exec(example, {})

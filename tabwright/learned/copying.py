@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tabwright.core.extraction import Cell, Row
 from tabwright.core.schema import Column, Table
@@ -106,8 +106,9 @@ class LongTables:
                 self._typed[key] = None if "\\|" in words else self._indexed.cell(column, place)
             if not (cell := self._typed[key]):
                 return None
-            made = cell.support, cell.method, "rule", None, cell.reason, "table"
-            row.cells[column.name] = Cell(column.name, cell.value, place, *made, signals=SIGNALS, rated=True)
+            row.cells[column.name] = replace(
+                cell, span=place, producer="rule", tool="table", signals=SIGNALS, rated=True
+            )
         return row
 
 
