@@ -15,10 +15,26 @@ FILE = "calibration.json"
 FEWEST_CELLS = 30
 EMPTY = "empty"
 """The signal of a cell without a value. Its confidence is then the chance that it is rightly empty."""
-# Judgement, not measurement: these order the cells until there are labels. In log-odds.
-UNFITTED: dict[str, float] = {
+# In log-odds. These are fitted to the default model's cells on sets from six fields, by benchmarks/confidence.py.
+_MEASURED = {
     "always": 3,
-    "model unsure": -1.2,
+    "by model": -0.9,
+    "model unsure": -0.9,
+    "model unsure that it is stated": -0.7,
+    "in a row": -0.4,
+    "many words": -0.5,
+    "set off": 0.7,
+    "match judged": -1.2,
+    "named in the text": 1.4,
+    "shares its words": -0.4,
+    "questioned": -0.3,
+    EMPTY: 2.1,
+    "empty unsure": -0.9,
+    "empty after a refusal": -2.3,
+}
+# Those cells lacked these signals, so their weights are a judgement.
+_JUDGED = {
+    "model gave no probability": 0.9,
     "tagger unsure": -2.5,
     "rule unsure": -1.5,
     "wrong on held-out records": -1.5,
@@ -28,21 +44,14 @@ UNFITTED: dict[str, float] = {
     "ends in mid-phrase": -1,
     "stated twice": 0.7,
     "match fuzzy": -1,
-    "match judged": -1,
     "match negation": -0.5,
     "match read": -1,
     "no evidence": -3,
-    "shares its words": -0.7,
     "rival value": -1.2,
     "earlier value refused": -0.5,
-    "questioned": -0.5,
     "extractors differ": -1.5,
     "extractors agree": 1,
     "rules hold": 1.5,
-    "named in the text": 0.7,
-    EMPTY: 3,
-    "empty unsure": -2,
-    "empty after a refusal": -1,
 }
 Marked = tuple[Signals, bool]
 """A cell's signals, and whether it was right."""
@@ -52,7 +61,7 @@ class Calibration(BaseModel):
     format_version: int = FORMAT_VERSION
     cells: int = 0
     """How many it was fitted to."""
-    weights: dict[str, float] = UNFITTED
+    weights: dict[str, float] = _MEASURED | _JUDGED
 
     def confidence(self, signals: Signals) -> float:
         odds = sum(self.weights.get(name, 0) * value for name, value in signals.items())

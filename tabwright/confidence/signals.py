@@ -13,9 +13,12 @@ from tabwright.confidence.calibration import EMPTY
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row, Signals
 from tabwright.core.records import written
+from tabwright.core.span import Span
 
 CERTAIN = 0.999
 SURELY_EMPTY = 0.98
+BLANKS = 5
+"""So many spaces set a value off as a mark does."""
 LEFT_EMPTY = "the model was not sure that the document lacks it"
 _LOOKALIKES = re.compile(r"[A-Za-z]{2}[01]\b|\b[015][A-Za-z]{3}|[A-Za-z][01][A-Za-z]|\d\d[OIl]\b|[a-z]I[a-z]")
 
@@ -84,6 +87,7 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
         # A column's values mostly look alike, which a calibration can learn.
         yield f"in {place} from {_shape(words[0])}", 1
         yield "many words", math.log(len(words.split()) or 1) * (cell.producer == "model")
+        yield "set off", _set_off(document.text, cell.span) * (cell.producer == "model")
         yield "ends in mid-phrase", words.endswith((",", ";", "-", "/", "("))
     elif column.kind == "money":
         yield "stated twice", document.text.count(words) > 1
@@ -92,6 +96,15 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
         if column.kind == "text":
             yield "long in a scan", math.log10(len(words))  # Each character is one more that can be misread.
             yield "letters like digits", bool(_LOOKALIKES.search(words))
+
+
+def _set_off(text: str, span: Span) -> float:
+    """The share of its two ends at which a line ends or a mark stands. Among words, its extent is a choice."""
+    beside = (
+        text[max(span.start - BLANKS, 0) : span.start].rstrip(" ")[-1:],
+        text[span.end : span.end + BLANKS].lstrip(" ")[:1],
+    )
+    return sum(not own.isalnum() for own in beside) / 2
 
 
 def _shape(character: str) -> str:
