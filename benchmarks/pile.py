@@ -29,7 +29,7 @@ GOODS = ["Brass hinge", "Oak shelf", "Wall hook", "Door stop", "Felt pad", "Cabl
 TEXT, NUMBER = {"type": "string"}, {"type": "number"}
 LINE = {"type": "object", "properties": {"item": TEXT, "quantity": {"type": "integer"}, "amount": NUMBER}}
 FIELDS = {
-    "number": TEXT,
+    "invoice_number": TEXT,
     "issued": TEXT | {"format": "date"},
     "customer": TEXT,
     "purchase_order": TEXT,
@@ -48,7 +48,7 @@ def invoice(number: int) -> dict[str, Any]:
     day, total = date(2026, 1, 1) + timedelta(chance.randrange(360)), round(sum(own["amount"] for own in lines), 2)
     name, order = f"{chance.choice(FIRST)} {chance.choice(LAST)}", f"PO-{chance.randint(1000, 9999)}"
     record = {
-        "number": f"{70000 + number}",
+        "invoice_number": f"{70000 + number}",
         "issued": day.isoformat(),
         "customer": name,
         "total": total,
@@ -57,14 +57,14 @@ def invoice(number: int) -> dict[str, Any]:
     if number % 2:
         rows = "\n".join("| {item} | {quantity} | {amount:.2f} |".format(**own) for own in lines)
         record["purchase_order"] = order if number % 3 else None
-        text = f"Harbour Supplies Ltd\nInvoice no: {record['number']}\nDate: {day:%d %B %Y}\nBill to: {name}\n"
+        text = f"Harbour Supplies Ltd\nInvoice no: {record['invoice_number']}\nDate: {day:%d %B %Y}\nBill to: {name}\n"
         text += (
             f"Your order: {order}\n" * bool(number % 3)
             + f"| Description | Qty | Amount |\n{rows}\nTotal due: £{total:.2f}\nThank you"
         )
     else:
         rows = "\n".join("{quantity} x {item}  ${amount:.2f}".format(**own) for own in lines)
-        text = f"NORTHMARKET\nSold to\n{name}\nInvoice #{record['number']} of {day:%b %d, %Y}\nItems\n{rows}\n"
+        text = f"NORTHMARKET\nSold to\n{name}\nInvoice #{record['invoice_number']} of {day:%b %d, %Y}\nItems\n{rows}\n"
         text += f"Balance ${total:.2f}\nPayable within 30 days"
     return {"id": str(number), "text": text, "record": record}
 

@@ -2,26 +2,26 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Row
 from tabwright.core.records import record_of
-from tabwright.core.threads import in_parallel
 from tabwright.flows.committing import Results
 from tabwright.flows.extractor import ESCALATED, Extractor
-from tabwright.flows.fan_out import Spread
+from tabwright.flows.workers import Workers
 from tabwright.learned.audit import Auditor
 from tabwright.learned.extractors import Learned
 from tabwright.learned.online import Group, RunLearner
 from tabwright.learned.reading import Reading
-from tabwright.learned.rules.layouts import guessed_layout, layout_of
+from tabwright.learned.rules.layouts import Layout, guessed_layout
 from tabwright.learned.samples import Field, IndexedDocument, Sample
 
 LARGE_COLLECTION = 50
 BLOCK_DOCUMENTS, BLOCK_CHARACTERS, BLOCK_FILES = 4000, 4_000_000, 100
-CHEAP_BATCH = 500
 
 
 @dataclass
@@ -39,7 +39,8 @@ class Savings:
 
 
 class Cascade:
-    def __init__(self, extractor: Extractor, keep: Callable[[Learned], None], savings: Savings) -> None:
+    def __init__(self, workers: Workers, keep: Callable[[Learned], None], savings: Savings) -> None:
+        self._workers, extractor = workers, workers.extractor
         runtime, root, learned = extractor.runtime, extractor.schema.root, extractor.learned
         self._runtime, self._root, self._extractor, self._learned, self._keep = runtime, root, extractor, learned, keep
         self._auditor = Auditor(runtime.settings.audit)
@@ -51,7 +52,7 @@ class Cascade:
         wish = self._runtime.settings.learn
         self._learning, self._left, self._commit = total >= LARGE_COLLECTION if wish is None else wish, total, commit
         if not self._learning and not self._learned.trusts:
-            self._runtime.over("extract", "Extracting", documents, total, self._extractor, self._store)
+            self._workers.extract(documents, total, self._store)
             return
         recall, indexed = self._extractor.recall, self._extractor.indexed
         reviewed = recall.reviewed(self._extractor.schema) if recall else []
@@ -60,13 +61,11 @@ class Cascade:
             if not layout.labelled:
                 self._auditor.begin(layout.name, layout.trust)
 
-        def run_blocks(spread: Spread) -> None:
-            self._spread = spread
-            for block in _blocks(documents):
+        def run_blocks() -> None:
+            for block in _blocks(documents, self._workers.width):
                 self._run_block(self._opened(block))
 
-        self._runtime.reporter.started("Extracting", total)
-        self._runtime.flow("extract", run_blocks, total)
+        self._workers.flow(run_blocks, total)
         for maker, name, seen in self._auditor.disputed():
             self._report(
                 f"The model differs from {maker} on {_titles({name})} in {seen[False]} of {seen.total()} checks"
@@ -76,7 +75,7 @@ class Cascade:
         self.savings.calls_saved += round(self._settled * calls_each)
 
     def _opened(self, block: list[Document]) -> list[IndexedDocument]:
-        opened = in_parallel(self._runtime.parsers.opened, block) if any(one.file for one in block) else block
+        opened = self._workers.opened(block) if any(one.file for one in block) else block
         self._finish([(document, Extraction(None, [document.error])) for document in opened if document.error])
         return [self._extractor.indexed(document) for document in opened if not document.error]
 
@@ -104,12 +103,7 @@ class Cascade:
                 return
 
     def _read(self, documents: list[IndexedDocument]) -> list[Reading]:
-        if not self._learned.trusts:
-            return self._extractor.read(documents)
-        readings: list[Reading] = []
-        batches = (documents[start : start + CHEAP_BATCH] for start in range(0, len(documents), CHEAP_BATCH))
-        self._spread(batches, self._extractor.read, readings.extend, 2)
-        return readings
+        return (self._workers if self._learned.trusts else self._extractor).read(documents)
 
     def _audit(self, readings: list[Reading], audited: set[str], to_the_end: bool) -> tuple[set[Reading], set[str]]:
         """The readings from a drift on, and the extractors that drifted."""
@@ -130,24 +124,11 @@ class Cascade:
         return stale, retired
 
     def _checked(self, readings: list[Reading]) -> list[Row | None]:
-        def check(reading: Reading) -> Row | None:
-            answer = self._asked(Reading.blank(reading.indexed, self._root))[0].root
-            if answer and layout_of(reading.indexed, self._learned.layouts):
-                self._extractor.second_look(reading.indexed, answer, reading.root)
-            return answer
-
-        answers: list[Row | None] = []
-        self._runtime.with_model(
-            self._spread, readings, _document, check, lambda done: answers.extend(a for _, a in done)
-        )
-        return answers
-
-    def _asked(self, reading: Reading) -> tuple[Extraction, int]:
-        with self._runtime.model().metered() as usage:
-            extraction = self._extractor.complete(reading)
-        if not reading.makers:
-            self._whole_readings, self._whole_calls = self._whole_readings + 1, self._whole_calls + usage.model_calls
-        return extraction, usage.model_calls
+        done: list[tuple[Reading, tuple[Extraction, int]]] = []
+        self._workers.with_model(readings, _audited, done.extend)
+        self._whole_readings += len(done)
+        self._whole_calls += sum(calls for _, (_, calls) in done)
+        return [answer.root for _, (answer, _) in done]
 
     def _settle(self, readings: list[Reading]) -> None:
         self.savings.without_model += len(readings)
@@ -156,34 +137,29 @@ class Cascade:
 
     def _complete(self, readings: list[Reading], afresh: bool = False) -> None:
         """With `afresh` they are samples. One for the tagger is read whole, so that it is not taught its own output."""
-
-        def complete(reading: Reading) -> tuple[Extraction, Sample | None, int]:
+        originals: dict[Reading, Reading] = {}
+        of_layouts: set[Reading] = set()
+        for reading in readings:
             group = self._learner.group_of(reading.indexed) if afresh else None
-            is_of_layout = bool(group and reading.makers.keys() == {group.layout.name})
-            asked = (
-                Reading.blank(reading.indexed, self._root)
-                if afresh and reading.makers and not is_of_layout
-                else reading
-            )
-            answer, calls = self._asked(asked)
-            row = (
-                answer.root
-                if self._learning and answer.status == "done" and (is_of_layout or not asked.makers)
-                else None
-            )
-            sample = (
-                Sample(reading.indexed, record_of(row), row, set(asked.open) if asked.makers else None) if row else None
-            )
-            return answer if asked is reading else reading.completed(answer), sample, calls
+            if group and reading.makers.keys() == {group.layout.name}:
+                of_layouts.add(reading)
+            is_whole = afresh and reading.makers and reading not in of_layouts
+            originals[Reading.blank(reading.indexed, self._root) if is_whole else reading] = reading
 
-        def commit(done: list[tuple[Reading, tuple[Extraction, Sample | None, int]]]) -> None:
-            self._finish([(reading.indexed.document, extraction) for reading, (extraction, _, _) in done])
-            for _, (_, sample, calls) in done:
-                if sample:
-                    self._learner.add(sample, calls)
+        def commit(done: list[tuple[Reading, tuple[Extraction, int]]]) -> None:
+            results = []
+            for asked, (answer, calls) in done:
+                if not asked.makers:
+                    self._whole_readings, self._whole_calls = self._whole_readings + 1, self._whole_calls + calls
+                if self._learning and answer.status == "done" and (asked in of_layouts or not asked.makers):
+                    row, fields = deepcopy(answer.root), set(asked.open) if asked.makers else None
+                    self._learner.add(Sample(asked.indexed, row and record_of(row), row, fields), calls)
+                own = originals[asked]
+                results.append((own.indexed.document, answer if own is asked else own.completed(answer)))
+            self._finish(results)
 
         if readings:
-            self._runtime.with_model(self._spread, readings, _document, complete, commit)
+            self._workers.with_model(list(originals), _answered, commit)
 
     def _learn(self) -> None:
         names = []
@@ -199,19 +175,13 @@ class Cascade:
         """A small model's slips would keep a right rule from ever being trusted."""
         guess, fresh = guessed_layout(self._root, group.samples), group.samples[group.learned_from :]
 
-        def look(sample: Sample) -> tuple[Sample, list[Field]]:
-            assert sample.row
-            read = guess.read(sample.indexed, self._root)
-            mended = self._extractor.second_look(sample.indexed, sample.row, read, sample.asked)
-            return replace(sample, record=record_of(sample.row)), mended
-
-        def keep(done: list[tuple[Sample, tuple[Sample, list[Field]]]]) -> None:
-            for _, (sample, mended) in done:
-                group.samples.append(sample)
+        def keep(done: list[tuple[Sample, tuple[Row, list[Field]]]]) -> None:
+            for sample, (row, mended) in done:
+                group.samples.append(replace(sample, row=row, record=record_of(row)))
                 group.mended.update(mended)
 
         del group.samples[group.learned_from :]
-        self._runtime.with_model(self._spread, fresh, _document, look, keep)
+        self._workers.with_model(fresh, partial(_looked_at_again, guess), keep)
 
     def _finish(self, results: Results) -> None:
         if results:
@@ -228,22 +198,37 @@ class Cascade:
         self._runtime.reporter.note(change)
 
 
-def _blocks(documents: Iterable[Document]) -> Iterator[list[Document]]:
+def _blocks(documents: Iterable[Document], width: int) -> Iterator[list[Document]]:
     """What is held in memory at once. Files count for more, as a block is read before any of it is stored."""
     block: list[Document] = []
     size = 0
     for document in documents:
         block.append(document)
         size += BLOCK_CHARACTERS // BLOCK_FILES if document.file else len(document.text)
-        if len(block) == BLOCK_DOCUMENTS or size >= BLOCK_CHARACTERS:
+        if len(block) == width * BLOCK_DOCUMENTS or size >= width * BLOCK_CHARACTERS:
             yield block
             block, size = [], 0
     if block:
         yield block
 
 
-def _document(item: Reading | Sample) -> Document:
-    return item.indexed.document
+def _answered(extractor: Extractor, reading: Reading) -> tuple[Extraction, int]:
+    """With the number of calls that it took."""
+    with extractor.runtime.model().metered() as usage:
+        return extractor.complete(reading), usage.model_calls
+
+
+def _audited(extractor: Extractor, reading: Reading) -> tuple[Extraction, int]:
+    answer, calls = _answered(extractor, Reading.blank(reading.indexed, reading.root.table))
+    if answer.root and reading.layout:
+        extractor.second_look(reading.indexed, answer.root, reading.root)
+    return answer, calls
+
+
+def _looked_at_again(guess: Layout, extractor: Extractor, sample: Sample) -> tuple[Row, list[Field]]:
+    assert sample.row
+    read = guess.read(sample.indexed, extractor.schema.root)
+    return sample.row, extractor.second_look(sample.indexed, sample.row, read, sample.asked)
 
 
 def _titles(fields: set[Field]) -> str:

@@ -1,27 +1,30 @@
-"""The extraction flow on Dask: workers read and extract, and the flow's own process commits."""
+"""Workers on Dask. They read and extract; the flow's own process learns from them and commits."""
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
+from tabwright.core.errors import CapReachedError
 from tabwright.core.extraction import Extraction
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings, load_settings
 from tabwright.core.threads import in_parallel
 from tabwright.core.usage import Usage
-from tabwright.flows.cascade import Savings
 from tabwright.flows.committing import Committer, Results
 from tabwright.flows.extractor import Extractor
-from tabwright.flows.fan_out import Spread
 from tabwright.flows.plan import batches
 from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.flows.workers import CHEAP_BATCH, Item, Outcome, Workers, document_of, slices
+from tabwright.learned.extractors import Learned
+from tabwright.learned.reading import Reading
+from tabwright.learned.samples import IndexedDocument
 from tabwright.llm.budget import over_cap
 from tabwright.memory.entries import Entry
 from tabwright.memory.recall import Recall
@@ -43,101 +46,123 @@ class Assignment:
     judged: dict[str, bool]
     run: str = field(default_factory=lambda: uuid4().hex)
 
+    def extractor(self) -> Extractor:
+        own = load_settings()
+        secrets = {name: getattr(self.settings, name) or getattr(own, name) for name in ("api_key", "password")}
+        runtime = Runtime(self.settings.model_copy(update=secrets), Reporter())
+        runtime.conventions, runtime.judged = self.conventions, self.judged
+        recall = Recall(runtime.settings, runtime.reporter.note)
+        recall.own.add(self.entries)
+        return Extractor(runtime, self.schema, runtime.pipeline(), recall=recall, tools=load_tools(self.tools))
 
-def extract(
-    documents: Iterable[Document],
-    total: int,
-    extractor: Extractor,
-    tools: Sequence[Tool | str],
-    committer: Committer,
-    store: Callable[[Results], None],
-    savings: Savings,
-) -> None:
-    runtime, settings = extractor.runtime, extractor.runtime.settings
-    shared: dict[str, Any] = {"program": settings.program and settings.program.absolute()}
-    if settings.cluster != LOCAL:  # Secrets do not cross the network: those workers have their own variables.
-        shared |= {"api_key": None, "password": None}
-    uncapped = settings.model_copy(update=shared | {"max_cost": None, "max_tokens": None})
-    runtime.for_model(extractor.schema)
-    entries = list(extractor.recall.own.entries) if extractor.recall else []
-    assignment = Assignment(uncapped, extractor.schema, tools, runtime.conventions, entries, runtime.judged)
 
-    def commit(done: tuple[Results, Usage, int]) -> None:
-        results, spent, without_model = done
-        committer.elsewhere.add(spent)
-        store(results)
-        savings.count(results)
-        savings.without_model += without_model
-        runtime.reporter.advanced(len(results))
+class Cluster(Workers):
+    width = 8
 
-    def body(spread: Spread) -> None:
-        waiting = batches(documents, lambda document: document)
-        allowed = takewhile(lambda _: not over_cap(committer.spent, settings), waiting)
+    def __init__(self, extractor: Extractor, tools: Sequence[Tool | str], committer: Committer) -> None:
+        super().__init__(extractor)
+        runtime, settings, self._committer = self.runtime, self.runtime.settings, committer
+        shared: dict[str, Any] = {"program": settings.program and settings.program.absolute()}
+        if settings.cluster != LOCAL:  # Secrets do not cross the network: those workers have their own variables.
+            shared |= {"api_key": None, "password": None}
+        uncapped = settings.model_copy(update=shared | {"max_cost": None, "max_tokens": None})
+        runtime.for_model(extractor.schema)
+        entries = list(extractor.recall.own.entries) if extractor.recall else []
+        self._assignment = Assignment(uncapped, extractor.schema, tools, runtime.conventions, entries, runtime.judged)
+
+    def extract(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
+        def store(done: list[tuple[Document, tuple[Document, Extraction]]]) -> None:
+            commit([result for _, result in done])
+            self.runtime.reporter.advanced(len(done))
+
+        self.flow(lambda: self._with_model(batches(documents, lambda own: own), _extracted, store), total)
+
+    def opened(self, documents: list[Document]) -> list[Document]:
+        return self._gathered(batches(documents, lambda own: own), _opened)
+
+    def read(self, documents: list[IndexedDocument]) -> list[Reading]:
+        return self._gathered(slices(documents, CHEAP_BATCH), partial(_read, self.extractor.learned))
+
+    def with_model(
+        self,
+        items: Sequence[Item],
+        work: Callable[[Extractor, Item], Outcome],
+        commit: Callable[[list[tuple[Item, Outcome]]], None],
+    ) -> None:
+        self._with_model(batches(items, document_of), work, commit)
+
+    def _gathered(self, parts: Iterable[list[Any]], work: Callable[[Extractor, list[Any]], list[Any]]) -> list[Any]:
+        outcomes: list[Any] = []
+        self._spread(parts, partial(_on_worker, self._assignment, work), outcomes.extend, BATCHES_AHEAD)
+        return outcomes
+
+    def _with_model(
+        self, parts: Iterable[list[Any]], work: Callable[[Extractor, Any], Any], commit: Callable[[Any], None]
+    ) -> None:
+        """A cap is checked between batches."""
+        settings, sent, caps = self.runtime.settings, deque[list[Any]](), list[CapReachedError]()
+
+        def allowed() -> Iterator[list[Any]]:
+            for batch in parts:
+                if cap := over_cap(self._committer.spent, settings):
+                    caps.append(cap)
+                    return
+                sent.append(batch)
+                yield batch
+
+        def received(done: tuple[list[Any], Usage]) -> None:
+            self._committer.elsewhere.add(done[1])
+            commit(list(zip(sent.popleft(), done[0], strict=True)))
+
         ahead = 2 if settings.max_cost or settings.max_tokens else BATCHES_AHEAD
-        spread(allowed, partial(_work_on, assignment), commit, ahead)
+        self._spread(allowed(), partial(_on_worker, self._assignment, partial(_metered, work)), received, ahead)
+        if caps:
+            raise caps[0]
 
-    runtime.reporter.started("Extracting", total)
-    runtime.flow("extract", body, total, _runner(settings))
-    committer.flush()
-    run = committer.run
-    if (cap := over_cap(committer.spent, settings)) and run.done + run.partial + run.failed + run.skipped < run.total:
-        raise cap
-    savings.calls_saved = savings.without_model
+    def _task_runner(self) -> object:
+        from prefect_dask.task_runners import DaskTaskRunner
 
-
-def _runner(settings: Settings) -> Any:
-    from prefect_dask.task_runners import DaskTaskRunner
-
-    if settings.cluster != LOCAL:
-        return DaskTaskRunner(address=settings.cluster)
-    own = {
-        "n_workers": max((os.cpu_count() or 1) // CORES_PER_WORKER, 2),
-        "threads_per_worker": THREADS_PER_WORKER,
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "memory_limit": 0,
-    }
-    return DaskTaskRunner(cluster_kwargs=own)
+        if self.runtime.settings.cluster != LOCAL:
+            return DaskTaskRunner(address=self.runtime.settings.cluster)
+        own = {
+            "n_workers": max((os.cpu_count() or 1) // CORES_PER_WORKER, 2),
+            "threads_per_worker": THREADS_PER_WORKER,
+            "host": "127.0.0.1",
+            "dashboard_address": None,
+            "memory_limit": 0,
+        }
+        return DaskTaskRunner(cluster_kwargs=own)
 
 
-class _Worker:
-    """What a worker's process keeps from batch to batch, above all the model."""
-
-    def __init__(self, assignment: Assignment) -> None:
-        own, self.run, self.schema = load_settings(), assignment.run, assignment.schema
-        secrets = {name: getattr(assignment.settings, name) or getattr(own, name) for name in ("api_key", "password")}
-        self.runtime = Runtime(assignment.settings.model_copy(update=secrets), Reporter())
-        self.runtime.conventions, self.runtime.judged = assignment.conventions, assignment.judged
-        recall, tools = Recall(self.runtime.settings, self.runtime.reporter.note), load_tools(assignment.tools)
-        recall.own.add(assignment.entries)
-        self.extractor = Extractor(
-            self.runtime, self.schema, self.runtime.pipeline(), self.runtime.learned, recall, tools
-        )
-
-    def work_on(self, batch: list[Document]) -> tuple[Results, Usage, int]:
-        opened = in_parallel(self.runtime.parsers.opened, batch)
-        readings = self.extractor.read(opened)
-        settled, spent = sum(not reading.open for reading in readings), Usage()
-        extractions: list[Extraction]
-        if settled == len(readings):
-            extractions = list(map(self.extractor.complete, readings))
-        else:
-            gateway = self.runtime.model()
-            with gateway.in_use(), gateway.metered() as spent:
-                extractions = in_parallel(self.extractor.complete, readings, len(readings))
-        return list(zip(opened, extractions, strict=True)), spent, settled
+def _opened(extractor: Extractor, documents: list[Document]) -> list[Document]:
+    return in_parallel(extractor.runtime.parsers.opened, documents)
 
 
-_worker: _Worker | None = None
+def _read(learned: Learned, extractor: Extractor, documents: list[IndexedDocument]) -> list[Reading]:
+    return learned.read(documents, extractor.schema.root)
+
+
+def _extracted(extractor: Extractor, document: Document) -> tuple[Document, Extraction]:
+    opened = extractor.runtime.parsers.opened(document)
+    return opened, extractor(opened)
+
+
+def _metered(work: Callable[[Extractor, Any], Any], extractor: Extractor, batch: list[Any]) -> tuple[list[Any], Usage]:
+    gateway = extractor.runtime.model()
+    with gateway.in_use(), gateway.metered() as spent:
+        return in_parallel(partial(work, extractor), batch, len(batch)), spent
+
+
+_extractors: dict[str, Extractor] = {}
+"""That of the latest run, which a worker's process keeps from batch to batch, above all for its model."""
 _starting = threading.Lock()
 
 
-def _work_on(assignment: Assignment, batch: list[Document]) -> tuple[Results, Usage, int]:
-    global _worker
+def _on_worker(assignment: Assignment, work: Callable[[Extractor, list[Any]], Outcome], batch: list[Any]) -> Outcome:
     with _starting:
-        if not _worker or _worker.run != assignment.run:
-            if _worker:
-                _worker.runtime.close()
-            _worker = _Worker(assignment)
-        worker = _worker
-    return worker.work_on(batch)
+        if assignment.run not in _extractors:
+            while _extractors:
+                _extractors.popitem()[1].runtime.close()
+            _extractors[assignment.run] = assignment.extractor()
+        extractor = _extractors[assignment.run]
+    return work(extractor, batch)

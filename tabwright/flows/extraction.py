@@ -19,9 +19,9 @@ from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
-from tabwright.flows import cluster
 from tabwright.flows.cascade import Cascade, Savings
 from tabwright.flows.changes import Changes, Plan, Twin
+from tabwright.flows.cluster import Cluster
 from tabwright.flows.committing import Committer, Results
 from tabwright.flows.estimate import estimated
 from tabwright.flows.extractor import Extractor
@@ -35,6 +35,7 @@ from tabwright.flows.pruning import check_prune
 from tabwright.flows.recipe import recipe_of
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.flows.schema_changes import forget
+from tabwright.flows.workers import Workers
 from tabwright.learned.extractors import Learned
 from tabwright.learned.reading import Reading
 from tabwright.llm.journal import Journal
@@ -351,9 +352,7 @@ class _Extraction:
         savings: Savings,
         kind: str = "",
     ) -> None:
-        if self.settings.cluster:
-            extractor = self._extractor(schema, self.runtime.learned)
-            cluster.extract(documents, total, extractor, self.job.tools, self.committer, commit, savings)
-            return
         learned = LearnedStore(self.settings, self._learned_under(kind), self.runtime.learned, kind)
-        Cascade(self._extractor(schema, learned.load()), learned.save, savings).run(documents, total, commit)
+        extractor = self._extractor(schema, learned.load())
+        workers = Cluster(extractor, self.job.tools, self.committer) if self.settings.cluster else Workers(extractor)
+        Cascade(workers, learned.save, savings).run(documents, total, commit)

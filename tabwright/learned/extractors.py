@@ -53,7 +53,7 @@ class Learned(BaseModel):
             for layouts in ([own for own in self.layouts if own.labelled is kind] for kind in (True, False)):
                 if reading.open and (layout := layout_of(reading.indexed, layouts)):
                     row = layout.read(reading.indexed, root)
-                    reading.unfamiliar = layout.unfamiliar(reading.indexed, row)
+                    reading.layout, reading.unfamiliar = layout.name, layout.unfamiliar(reading.indexed, row)
                     trust = layout.trust_in_values if reading.unfamiliar else layout.trust
                     reading.take(layout.name, row, trust, target)
         if self.tagger and (left := [reading for reading in readings if reading.open]):
@@ -70,7 +70,7 @@ class Learned(BaseModel):
             sure = {field for field, own in held.items() if own.least_sureness(self.target_precision) is not None}
             # A field that documents often leave out is open in many of them without any change.
             sure -= {field for field, own in held.items() if own.blanks[0] > LAPSED_SHARE / 2 * sum(own.counts)}
-            fitting = [reading for reading in readings if layout_of(reading.indexed, self.layouts) is layout]
+            fitting = [reading for reading in readings if reading.layout == layout.name]
             lapsed = [reading for reading in fitting if reading.open & sure]
             if len(lapsed) >= max(FEWEST_VALUES, LAPSED_SHARE * len(fitting)):
                 yield layout.name, lapsed[0], {field for reading in lapsed for field in reading.open & sure}

@@ -7,7 +7,7 @@ from tabwright.checks.cross import broken_rules, withhold_broken
 from tabwright.checks.passages import joined
 from tabwright.checks.rows import check_rows
 from tabwright.confidence.signals import doubt
-from tabwright.core.extraction import Cell, Extraction, Row
+from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
 from tabwright.learned.samples import ROWS, Field, IndexedDocument, fields_of, flat_tables, key_of, name_of, same
@@ -25,6 +25,8 @@ class Reading:
     """The fields that each learned extractor settled."""
     guesses: list[Row] = field(default_factory=list)
     """All that each of them read, trusted or not."""
+    layout: str | None = None
+    """The name of the learned layout that it has."""
     unfamiliar: list[Span] | None = None
     """The lines that its layout's samples did not show to hold nothing more. None if it has no learned layout."""
 
@@ -54,7 +56,9 @@ class Reading:
         """Values that break a rule across fields leave the whole document to the model."""
         if len(self.root.children) > 1:
             check_rows(self.indexed.source, self.root)
-        return Reading.blank(self.indexed, self.root.table) if any(broken_rules(self.root)) else self
+        if any(broken_rules(self.root)):
+            return replace(Reading.blank(self.indexed, self.root.table), layout=self.layout)
+        return self
 
     def lines_to_read(self) -> list[Span]:
         """Those that may give an open field, each with the line before it. Empty if that is the whole document."""
@@ -147,9 +151,13 @@ def _settles(held: HeldOut | None, cell: Cell | None, target: float) -> bool:
 
 
 def _fill(row: Row, other: Row, columns: set[str]) -> None:
+    """Asked for one field alone, a model is quick to offer the value of another, which is refused."""
+    copied = [own for own in row.cells.values() if not row.table.column(own.column).judged]
+    taken = {(own.span, key_of(own.value)): own.column for own in copied if own.producer in ("rule", "tagger")}
     for cell in [*other.cells.values(), *other.withheld]:
         if cell.column in columns and cell.column not in row.cells:
-            row.add(cell)
+            owner = not cell.fault and taken.get((cell.span, key_of(cell.value)))
+            row.add(cell.withheld(Fault.WRONG_COLUMN, f"these words are the value of {owner}") if owner else cell)
 
 
 def _key(row: Row) -> list[str | None]:

@@ -35,6 +35,10 @@ class IndexedDocument:
     def __init__(self, document: Document, conventions: Conventions) -> None:
         self.document, self.text, self._conventions = document, document.text, conventions
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For another process, which makes the indexes again faster than it could read them."""
+        return IndexedDocument, (self.document, self._conventions)
+
     @cached_property
     def source(self) -> Source:
         return Source(self.text, self._conventions)

@@ -56,7 +56,7 @@ class Gateway:
         self._engine, self.settings, self._notify = engine, settings, notify
         self._lock = threading.Lock()
         self._failure: TabwrightError | None = None
-        self._meter: ContextVar[Usage | None] = ContextVar("meter", default=None)
+        self._meters: ContextVar[tuple[Usage, ...]] = ContextVar("meters", default=())
         self._deferring: ContextVar[bool] = ContextVar("deferring", default=False)
         self._batches: Batches | None = None
         self._name = f"{settings.model} {settings.without_secrets()['base_url']}"
@@ -83,11 +83,11 @@ class Gateway:
     def metered(self) -> Iterator[Usage]:
         """What the calls made within this context spend."""
         usage = Usage()
-        token = self._meter.set(usage)
+        token = self._meters.set((*self._meters.get(), usage))
         try:
             yield usage
         finally:
-            self._meter.reset(token)
+            self._meters.reset(token)
 
     @contextmanager
     def deferring(self) -> Iterator[None]:
@@ -145,7 +145,7 @@ class Gateway:
 
     def count(self, spent: Usage) -> None:
         with self._lock:
-            for usage in filter(None, (self.usage, self._meter.get())):
+            for usage in (self.usage, *self._meters.get()):
                 usage.add(spent)
 
     def reply_to(self, message: lm15.Message) -> str:

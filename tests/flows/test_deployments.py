@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
-from shops import ORDER, collection, knowing, slip
-from support import ROOT, SCORES, query, reading, write_dataset
+from shops import ORDER, collection, knowing, order, slip
+from support import ROOT, query, reading, write_dataset
 
 import tabwright
 
@@ -132,9 +132,12 @@ def test_a_cluster_that_loses_a_worker_gives_the_tables_of_one_process(server):
         assert query(f"FROM {name} ORDER BY ALL", "many.duckdb") == query(f"FROM {name} ORDER BY ALL", "one.duckdb")
 
 
-def test_a_local_cluster_starts_and_ends_with_the_run(server):
-    server.answer(record=reading)
-    source = collection("in.jsonl", {number: f"Ada scored {number}" for number in range(20)})
-    result = tabwright.extract(source, schema=SCORES, cluster="local", memory=False, **server.settings)
-    assert (result.done, result.model_calls, query("SELECT sum(score) FROM record")) == (20, 20, [(190,)])
+def test_a_cluster_learns_from_the_run_and_its_audits_find_a_silent_change(server, monkeypatch):
+    monkeypatch.setattr("tabwright.flows.cascade.BLOCK_DOCUMENTS", 10)
+    server.answer(record=knowing)
+    texts = {number: slip(number) if number < 100 else slip(number, "Seller:", "Buyer:") for number in range(160)}
+    settings = server.settings | {"schema": ORDER, "memory": False, "rounds": 0, "target_precision": 0.8}
+    result = tabwright.extract(collection("in.jsonl", texts), cluster="local", **settings)
+    assert result.records() == [order(number) for number in texts] and "From 100 on" in result.changes[0]
+    assert result.model_calls == len(server.requests) < 60 and result.without_model > 130
     assert not [child for child in psutil.Process().children(True) if "spawn_main" in " ".join(child.cmdline())]

@@ -65,6 +65,13 @@ def test_the_model_gets_only_the_fields_that_rules_leave_open(program, server):
     assert (wrong_records(), producers()) == ([], {"model": 1, "rule": 2})
 
 
+def test_the_model_may_not_fill_an_open_field_with_what_a_rule_read_for_another(program, server):
+    server.answer(record={"buyer": order(1)["seller"]})
+    extract(server, {1: slip(1, buyer="For:")}, program=program)
+    assert query("SELECT buyer, seller FROM record") == [(None, order(1)["seller"])]
+    assert query("SELECT reason FROM _cells WHERE column_name = 'buyer'") == [("these words are the value of seller",)]
+
+
 def test_the_model_reads_only_the_lines_that_may_give_an_open_field(program, server):
     server.answer(record={"buyer": order(1)["buyer"]})
     extract(server, {1: slip(1, buyer="For:")}, program=program)

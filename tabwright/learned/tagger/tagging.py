@@ -32,6 +32,10 @@ class Tagger(BaseModel):
         self.digest = hashlib.sha256(network + vocabulary.encode()).hexdigest()[:16]
         return self
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """Without the loaded network, which cannot be sent to another process."""
+        return super().__getstate__() | {"__dict__": {name: getattr(self, name) for name in Tagger.model_fields}}
+
     def files(self, folder: Path) -> dict[Path, bytes]:
         stem = folder / f"tagger-{self.digest}"
         return {stem.with_suffix(".onnx"): self._network, stem.with_suffix(".json"): self._vocabulary.encode()}

@@ -1,0 +1,71 @@
+"""Where the work on a run's documents is done. `Workers` are threads of this process; see also `cluster`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+from tabwright.core.document import Document
+from tabwright.core.threads import in_parallel
+from tabwright.flows.committing import Results
+from tabwright.flows.extractor import Extractor
+from tabwright.flows.fan_out import Spread
+from tabwright.learned.reading import Reading
+from tabwright.learned.samples import IndexedDocument, Sample
+
+CHEAP_BATCH = 500
+
+Item = TypeVar("Item", Reading, Sample)
+Outcome = TypeVar("Outcome")
+Member = TypeVar("Member")
+
+
+class Workers:
+    width = 1
+    """How many times the usual block of documents it takes to keep them busy."""
+
+    def __init__(self, extractor: Extractor) -> None:
+        self.extractor, self.runtime = extractor, extractor.runtime
+        self._spread: Spread
+
+    def extract(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
+        """A flow in which the model reads every document."""
+        self.runtime.over("extract", "Extracting", documents, total, self.extractor, commit)
+
+    def flow(self, body: Callable[[], None], total: int) -> None:
+        """A flow whose `body` gives out work by the other methods."""
+
+        def with_spread(spread: Spread) -> None:
+            self._spread = spread
+            body()
+
+        self.runtime.reporter.started("Extracting", total)
+        self.runtime.flow("extract", with_spread, total, self._task_runner())
+
+    def opened(self, documents: list[Document]) -> list[Document]:
+        return in_parallel(self.runtime.parsers.opened, documents)
+
+    def read(self, documents: list[IndexedDocument]) -> list[Reading]:
+        """By the learned extractors."""
+        readings: list[Reading] = []
+        self._spread(slices(documents, CHEAP_BATCH), self.extractor.read, readings.extend, 2)
+        return readings
+
+    def with_model(
+        self,
+        items: Sequence[Item],
+        work: Callable[[Extractor, Item], Outcome],
+        commit: Callable[[list[tuple[Item, Outcome]]], None],
+    ) -> None:
+        """`work` may be run in another process, on a copy of its item."""
+        self.runtime.with_model(self._spread, items, document_of, partial(work, self.extractor), commit)
+
+    def _task_runner(self) -> object:
+        return None
+
+
+def document_of(item: Reading | Sample) -> Document:
+    return item.indexed.document
+
+
+def slices(members: list[Member], size: int) -> Iterator[list[Member]]:
+    return (members[start : start + size] for start in range(0, len(members), size))
