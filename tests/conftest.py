@@ -39,6 +39,7 @@ def server():
     yield chat
     chat.shutdown()
     chat.server_close()
+    assert not chat.faults, chat.faults[0]
 
 
 @pytest.fixture

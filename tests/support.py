@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import threading
+import traceback
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -161,7 +162,7 @@ class ChatServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.settings = {"model": "openai/scripted", "base_url": self.url}
         self.flags = ["--model", "openai/scripted", "--base-url", self.url]
-        self.script, self.requests = answering(), []
+        self.script, self.requests, self.faults = answering(), [], []
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def handle_error(self, request, client_address):
@@ -179,7 +180,11 @@ class _ChatHandler(BaseHTTPRequestHandler):
         contents = [message["content"] for message in request["messages"]]
         system, *demos, prompt = contents if len(contents) > 1 else ["", *contents]
         schema = request.get("response_format", {}).get("json_schema", {}).get("schema")
-        reply = self.server.script(Question(system, prompt, len(demos) // 2, schema))
+        try:
+            reply = self.server.script(Question(system, prompt, len(demos) // 2, schema))
+        except Exception:  # A dropped connection would look like an outage, which a run waits out.
+            self.server.faults.append(f"{traceback.format_exc()}\n{prompt}")
+            reply = Raw("The script failed", status=400)
         choice = {"index": 0, "message": {"role": "assistant", "content": reply.text}, "finish_reason": reply.finish}
         usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 15}
         good = {"id": "1", "object": "chat.completion", "model": request["model"], "choices": [choice], "usage": usage}

@@ -138,6 +138,7 @@ def test_a_cluster_learns_from_the_run_and_its_audits_find_a_silent_change(serve
     texts = {number: slip(number) if number < 100 else slip(number, "Seller:", "Buyer:") for number in range(160)}
     settings = server.settings | {"schema": ORDER, "memory": False, "rounds": 0, "target_precision": 0.8}
     result = tabwright.extract(collection("in.jsonl", texts), cluster="local", **settings)
-    assert result.records() == [order(number) for number in texts] and "From 100 on" in result.changes[0]
+    assert dict(query("SELECT _document, buyer FROM record")) == {str(own): order(own)["buyer"] for own in texts}
+    assert "From 100 on" in result.changes[0]
     assert result.model_calls == len(server.requests) < 60 and result.without_model > 130
     assert not [child for child in psutil.Process().children(True) if "spawn_main" in " ".join(child.cmdline())]

@@ -66,10 +66,10 @@ def test_the_model_gets_only_the_fields_that_rules_leave_open(program, server):
 
 
 def test_the_model_may_not_fill_an_open_field_with_what_a_rule_read_for_another(program, server):
-    server.answer(record={"buyer": order(1)["seller"]})
-    extract(server, {1: slip(1, buyer="For:")}, program=program)
-    assert query("SELECT buyer, seller FROM record") == [(None, order(1)["seller"])]
-    assert query("SELECT reason FROM _cells WHERE column_name = 'buyer'") == [("these words are the value of seller",)]
+    server.answer(record={"seller": order(1)["buyer"]})
+    extract(server, {1: slip(1, seller="From:")}, program=program)
+    assert query("SELECT buyer, seller FROM record") == [(order(1)["buyer"], None)]
+    assert query("SELECT reason FROM _cells WHERE column_name = 'seller'") == [("these words are the value of buyer",)]
 
 
 def test_the_model_reads_only_the_lines_that_may_give_an_open_field(program, server):
@@ -217,7 +217,7 @@ def test_a_slip_of_the_model_counts_against_a_rule_only_if_it_stands_by_it(serve
 
     def choice(question):
         offered = question.schema["properties"]["option"]["enum"][:2]
-        return next(option for option in offered if (option == "Harbour Supplies") is stands_by_it)
+        return next((option for option in offered if (option == "Harbour Supplies") is stands_by_it), "none")
 
     server.answer(record=slipping, option=choice)
     result = extract(server, {number: slip(number) for number in range(60)}, target_precision=0.8)
