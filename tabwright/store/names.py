@@ -33,7 +33,7 @@ def listed_names(column: Column) -> list[str]:
     except (OSError, DocumentError) as error:
         cause = getattr(error, "strerror", None) or error
         raise UsageError(f"The names for {column.canonical_of!r} in {path} cannot be read: {cause}.") from None
-    if not (names := [row[0].strip() for row in rows if row and row[0].strip()][1:]):
+    if not (names := grids.first_column(rows)):
         raise UsageError(f"{path} has no names for {column.canonical_of!r} below its heading.")
     return names
 

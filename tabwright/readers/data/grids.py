@@ -59,6 +59,13 @@ def write_table(rows: Iterable[Row], file: Path, note: Note) -> list[str] | None
     return names
 
 
+def first_column(rows: Iterable[Row]) -> list[str]:
+    """Its values below the header."""
+    filled = [row for row in rows if any(row)]
+    start = _header(filled[:SAMPLE_ROWS])[0] if filled else 0
+    return [name for row in filled[start + 1 :] if (name := row[0].strip())]
+
+
 def _tidy_row(cells: list[str]) -> Row:
     return [_tidy(cell) for cell in cells]
 
