@@ -8,7 +8,7 @@ from functools import partial
 from itertools import count
 
 from tabwright.core.document import Document
-from tabwright.core.extraction import Extraction, Row
+from tabwright.core.extraction import Extraction, Fault, Row
 from tabwright.core.records import record_of
 from tabwright.flows.committing import Results
 from tabwright.flows.extractor import ESCALATED, Extractor
@@ -18,7 +18,7 @@ from tabwright.learned.extractors import Learned
 from tabwright.learned.online import Group, RunLearner
 from tabwright.learned.reading import Reading
 from tabwright.learned.rules.layouts import Layout, guessed_layout
-from tabwright.learned.samples import Field, IndexedDocument, Sample
+from tabwright.learned.samples import Field, IndexedDocument, Sample, fields_of
 
 LARGE_COLLECTION = 50
 BLOCK_DOCUMENTS, BLOCK_CHARACTERS, BLOCK_FILES = 4000, 4_000_000, 100
@@ -175,9 +175,9 @@ class Cascade:
         """A small model's slips would keep a right rule from ever being trusted."""
         guess, fresh = guessed_layout(self._root, group.samples), group.samples[group.learned_from :]
 
-        def keep(done: list[tuple[Sample, tuple[Row, list[Field]]]]) -> None:
-            for sample, (row, mended) in done:
-                group.samples.append(replace(sample, row=row, record=record_of(row)))
+        def keep(done: list[tuple[Sample, tuple[Row, set[Field] | None, list[Field]]]]) -> None:
+            for sample, (row, asked, mended) in done:
+                group.samples.append(replace(sample, row=row, record=record_of(row), asked=asked))
                 group.mended.update(mended)
 
         del group.samples[group.learned_from :]
@@ -225,10 +225,17 @@ def _audited(extractor: Extractor, reading: Reading) -> tuple[Extraction, int]:
     return answer, calls
 
 
-def _looked_at_again(guess: Layout, extractor: Extractor, sample: Sample) -> tuple[Row, list[Field]]:
-    assert sample.row
+def _looked_at_again(guess: Layout, extractor: Extractor, sample: Sample) -> tuple[Row, set[Field] | None, list[Field]]:
+    """Its row, the fields of it that count, and those that were mended."""
+    row, asked = sample.row, sample.asked
+    assert row
     read = guess.read(sample.indexed, extractor.schema.root)
-    return sample.row, extractor.second_look(sample.indexed, sample.row, read, sample.asked)
+    mended = extractor.second_look(sample.indexed, row, read, asked)
+    # A value that the model miscopied does not say that the field is empty, or anything else about a rule.
+    refused = {cell.column for cell in row.withheld if cell.fault is Fault.UNSUPPORTED}
+    if miscopied := {("", name) for name in refused if name in read.cells and name not in row.cells}:
+        asked = (set(fields_of(extractor.schema.root)) if asked is None else asked) - miscopied
+    return row, asked, mended
 
 
 def _titles(fields: set[Field]) -> str:

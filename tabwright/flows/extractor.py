@@ -146,12 +146,18 @@ class Extractor:
 
     def _asked(self, pipeline: Pipeline, reading: Reading, fields: set[Field]) -> Extraction:
         schema, indexed = self._for_model, reading.indexed
+        # The user's tools may need any part of the document.
+        lines = [] if self.tools else reading.lines_to_read()
+        companion = None if lines else reading.companion(fields)
         if not fields >= set(fields_of(schema.root)):
-            schema = replace(schema, root=narrowed(schema.root, fields))
+            schema = replace(schema, root=narrowed(schema.root, fields | {("", companion)} if companion else fields))
         if tables := LongTables(indexed, schema.root):
             return self._with_copies(pipeline, indexed, schema, tables)
-        # The user's tools may need any part of the document.
-        return self._reading_of(pipeline, indexed, schema, [] if self.tools else reading.lines_to_read())
+        answer = self._reading_of(pipeline, indexed, schema, lines)
+        if companion and answer.root:
+            answer.root.cells.pop(companion, None)
+            answer.root.withheld = [cell for cell in answer.root.withheld if cell.column != companion]
+        return answer
 
     def _with_copies(
         self, pipeline: Pipeline, indexed: IndexedDocument, schema: Schema, tables: LongTables

@@ -71,6 +71,17 @@ class Reading:
         wanted = joined(text, [_with_label(text, own) for own in lines])
         return wanted if sum(span.length for span in wanted) < WORTH_CUTTING * len(text) else []
 
+    def companion(self, fields: set[Field]) -> str | None:
+        """A settled column to ask for beside a lone one that may have no value.
+
+        Asked for one field alone, a model is quick to find it something.
+        """
+        asked = {name for table, name in fields if not table}
+        if len(fields) > 1 or not asked or any(asked & guess.cells.keys() for guess in self.guesses):
+            return None
+        copied = (own.name for own in self.root.table.columns if not own.judged and not own.canonical_of)
+        return next((name for name in copied if name in self.root.cells and name not in asked), None)
+
     def _is_open(self, table: Table, column: str) -> bool:
         return (name_of(table), column) in self.open or (
             not table.single and any(n == table.name for n, _ in self.open)

@@ -79,15 +79,11 @@ def test_the_model_reads_only_the_lines_that_may_give_an_open_field(program, ser
     assert (wrong_records(), unsliced_cells()) == ([], [])
 
 
-def test_a_rule_that_is_as_good_as_a_model_that_slips_takes_over_at_the_default_target(server):
-    def slipping(question):
-        return knowing(question) | ({"buyer": "Harbour Supplies"} if number_in(question) % 4 == 0 else {})
+def test_a_value_that_the_model_miscopies_does_not_count_against_a_rule(server):
+    def miscopying(question):
+        return knowing(question) | ({"day": "1999-01-01"} if number_in(question) % 12 == 0 else {})
 
-    def choice(question):
-        offered = question.schema["properties"]["option"]["enum"][:2]
-        return next(own for own in offered if (own == "Harbour Supplies") is (order(0)["buyer"] in offered))
-
-    server.answer(record=slipping, option=choice)
+    server.answer(record=miscopying, option="none")
     assert extract(server, {number: slip(number) for number in range(60)}).without_model == 20
 
 
@@ -220,5 +216,5 @@ def test_a_slip_of_the_model_counts_against_a_rule_only_if_it_stands_by_it(serve
         return next((option for option in offered if (option == "Harbour Supplies") is stands_by_it), "none")
 
     server.answer(record=slipping, option=choice)
-    result = extract(server, {number: slip(number) for number in range(60)}, target_precision=0.8)
-    assert (result.without_model == 0) is stands_by_it
+    result = extract(server, {number: slip(number) for number in range(60)})
+    assert result.without_model == (0 if stands_by_it else 20)
