@@ -29,7 +29,7 @@ ROOT = Path(__file__).parent.parent
 TEXT, INTEGER, NUMBER, BOOLEAN = ({"type": kind} for kind in ("string", "integer", "number", "boolean"))
 DATE = {"type": "string", "format": "date"}
 FINISH = {"tool": "finish", "arguments": {}}
-DECLINED = {"answers": {}, "option": "none", "call": FINISH}
+DECLINED = {"answers": {}, "option": "none", "origin": "copy", "call": FINISH}
 
 
 def record(**properties):

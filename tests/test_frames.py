@@ -115,7 +115,7 @@ def test_judged_fields_are_told_once_from_their_descriptions_and_stored_as_deriv
     anger = INTEGER | {"minimum": 1, "maximum": 5, "description": "How angry"}
     schema = record(name=TEXT | {"description": "Who"}, anger=anger, advice=TEXT | {"description": "What to do"})
     server.answer(
-        origins={"1": "found", "2": "composed", "3": "composed"},
+        origin=lambda question: "copy" if "Who" in question.prompt else "write",
         record={
             "name": "Ada",
             "anger": {"value": "4", "quote": "livid"},
@@ -124,7 +124,7 @@ def test_judged_fields_are_told_once_from_their_descriptions_and_stored_as_deriv
     )
     for text in ("Ada is livid.", "Ada is still livid."):
         [found] = extract(texts=[text], schema=schema, db="a.duckdb").records()
-    assert (found, len(server.requests)) == ({"name": "Ada", "anger": 4, "advice": "Refund"}, 3)
+    assert (found, len(server.requests)) == ({"name": "Ada", "anger": 4, "advice": "Refund"}, 5)
     cells = query("SELECT column_name, support, raw FROM _cells", "a.duckdb")[-2:]
     assert sorted(cells) == [("advice", "derived", "Ada is still livid."), ("anger", "derived", "livid")]
 

@@ -144,7 +144,7 @@ class Runtime:
         with self._judging:
             if fields := [field for field in undecided(given) if field not in self.judged]:
                 with self.model().in_use(), self.model().for_the_run():
-                    self.judged |= dict.fromkeys(fields, False) | FindJudged()(fields).judged
+                    self.judged |= FindJudged()(fields).judged
             if fields := [field for field in undecided(given) if self.judged[field] and field not in self._told]:
                 names = ", ".join(field.partition(": ")[0] for field in fields)
                 self.reporter.note(f'Judged, not quoted: {names}. Set "x-summary": false on a field that is printed')

@@ -79,24 +79,21 @@ NOTES = [
 ]
 
 ORIGINS = [
-    dspy.Example(
-        columns="""- 1. vessel: Name of the ship
-- 2. danger: How risky the crossing sounds, from 1 to 10
-- 3. incident: What went wrong
-- 4. stars: The stars that the traveller gave
-- 5. measure: What the harbour should do about it
-- 6. purpose: Why the trip was made
-- 7. french: The report in French""",
-        origins={
-            "1": "found",
-            "2": "composed",
-            "3": "found",
-            "4": "found",
-            "5": "composed",
-            "6": "found",
-            "7": "composed",
-        },
-    )
+    dspy.Example(field=field, origin=origin)
+    for field, origin in {
+        "vessel: Name of the ship": "copy",
+        "danger: How risky the crossing sounds, from 1 to 10": "write",
+        "incident: What went wrong": "copy",
+        "stars: The stars that the traveller gave": "copy",
+        "class: Class or rank of the ship": "copy",
+        "mood: How cheerful the crew sounds": "write",
+        "cabin: A cabin that it should have": "copy",
+        "brief: The report in one sentence": "write",
+        "measure: What the harbour should do about it": "write",
+        "purpose: Why the trip was made": "copy",
+        "french: The report in French": "write",
+        "outcome: What came of it": "copy",
+    }.items()
 ]
 
 BORDERS = [

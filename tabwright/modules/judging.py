@@ -11,48 +11,38 @@ from tabwright.core.schema import Column, Schema, Table
 from tabwright.core.threads import in_parallel
 from tabwright.modules import shapes
 from tabwright.modules.examples import ORIGINS
-from tabwright.modules.predictors import predictor
-from tabwright.modules.replies import read_claim, scored
+from tabwright.modules.predictors import predictor, sureness
 
-AT_ONCE = 24
-SURE = 0.7
+SURE = 0.85
 """A field that is wrongly taken for judged gets invented values, so doubt leaves it quoted."""
 
 
-class TellOrigins(dspy.Signature):
-    """Each numbered field is to be filled in from a document. Say where its value comes from, as one JSON object.
-    "found": it is a fact or words that the document gives. "composed": the reader makes it up after reading, as with
-    a rating on a scale, advice, a reply, a summary or a translation."""
+class TellOrigin(dspy.Signature):
+    """A field is to be filled in from a document. Answer "copy" if its value is words or a fact that the document
+    gives. Answer "write" if no document has it, and the reader must think it up: a rating, advice, a reply, a summary
+    or a translation."""
 
-    columns: str = dspy.InputField()
-    origins: Any = dspy.OutputField()
+    field: str = dspy.InputField()
+    origin: Any = dspy.OutputField()
 
 
 class FindJudged(dspy.Module):
-    """Returns `judged`: for each field that the model answered for, as `undecided` words it, whether it is judged."""
+    """Returns `judged`: for each field, as `undecided` words it, whether it is judged."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.tell = predictor(TellOrigins, ORIGINS)
+        self.tell = predictor(TellOrigin, ORIGINS)
 
     def forward(self, fields: list[str]) -> dspy.Prediction:
-        parts = in_parallel(self._told, (fields[at : at + AT_ONCE] for at in range(0, len(fields), AT_ONCE)))
-        return dspy.Prediction(judged={field: is_judged for part in parts for field, is_judged in part.items()})
+        # One at a time: in a list, a small model's answer for a field is swayed by its neighbours.
+        return dspy.Prediction(judged=dict(zip(fields, in_parallel(self._is_judged, fields), strict=True)))
 
-    def _told(self, fields: list[str]) -> dict[str, bool]:
-        numbered = {str(number): field for number, field in enumerate(fields, 1)}
-        shape = shapes.object_of(dict.fromkeys(numbered, shapes.one_of(["found", "composed"])))
-        listed = "\n".join(f"- {number}. {field}" for number, field in numbered.items())
+    def _is_judged(self, field: str) -> bool:
         try:
-            told = scored(
-                self.tell(columns=listed, config={"shape": shape, "max_tokens": 40 + 20 * len(fields)}), "origins"
-            )
-            claims = {
-                field: read_claim(told.get(n)) if isinstance(told, dict) else None for n, field in numbered.items()
-            }
+            reply = self.tell(field=field, config=shapes.choice(["copy", "write"]))
         except DocumentError:
-            return {}
-        return {field: bool(own and own.quote == "composed" and own.stated >= SURE) for field, own in claims.items()}
+            return False
+        return reply.origin == "write" and sureness(reply) >= SURE
 
 
 def undecided(schema: Schema) -> list[str]:
