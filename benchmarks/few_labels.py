@@ -7,6 +7,7 @@ With `--review`, the same labels are also entered through the review page's rout
 """
 
 import argparse
+import logging
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -84,6 +85,8 @@ def main() -> None:
     parser.add_argument("--review", action="store_true")
     parser.add_argument("--work", type=Path, default=Path("evals/few-labels"))
     arguments = parser.parse_intermixed_args()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("tabwright").setLevel(logging.INFO)
     tabwright.lm(**SETTINGS)  # One model for all the runs.
     print_head(
         *("Set", "Documents", "Schema alone", "Optimized", "Reviewed", "95% interval of the gain", "Kept", "Minutes"),
