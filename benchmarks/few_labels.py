@@ -9,7 +9,9 @@ With `--review`, the same labels are also entered through the review page's rout
 import argparse
 import logging
 import shutil
+from collections.abc import Iterator
 from contextlib import closing
+from itertools import zip_longest
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -34,18 +36,33 @@ def with_few_labels(source: Path, folder: Path) -> Path:
     return folder
 
 
+def decisions(table: str, found: dict[str, Any], label: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """What a person does to turn the record that was found into the label."""
+
+    def typed(value: Any, seen: Any) -> dict[str, Any]:
+        return {"action": "correct", "value": as_text(value) or "", "seen": as_text(seen)}
+
+    for column, shown in found.items():
+        if not isinstance(shown, list):
+            yield {"table": table, "row": 0, "column": column} | typed(label.get(column), shown)
+            continue
+        for row, (seen, value) in enumerate(zip_longest(shown, label.get(column) or [])):
+            if seen is None:
+                yield {"table": column, "action": "add_row"}
+            removal = {"action": "remove_row"} if value is None else {}
+            yield {"table": column, "row": row, "column": "value"} | typed(value, seen) | removal
+
+
 def reviewed(folder: Path, limit: int | None) -> dict[str, Any]:
-    """For a set of texts whose fields are all the document's own."""
+    """For a set of texts whose fields are the document's own, or lists of plain values."""
     dataset, settings = Dataset(folder), SETTINGS | {"db": folder / "reviewed.duckdb", "home": folder / "home"}
     tabwright.extract(folder / "train.jsonl", schema=folder / "schema.json", **settings)
     found, table = exported(settings["db"]), dataset.schema.root.stored_name
     with closing(ReviewService(load_settings(**settings))) as service:
         page = TestClient(application(service, print, 1, "key"), "http://127.0.0.1:1", headers={"x-token": "key"})
         for example in dataset.split("train").examples:
-            place = {"document": example.document.id, "table": table, "row": 0}
-            for column, seen in found[example.document.id].items():
-                typed = {"action": "correct", "value": as_text(example.record.get(column)) or "", "seen": as_text(seen)}
-                page.post("/api/decide", json=place | typed | {"column": column}).raise_for_status()
+            for decision in decisions(table, found[example.document.id], example.record):
+                page.post("/api/decide", json=decision | {"document": example.document.id}).raise_for_status()
     test = dataset.split("test", limit).examples
     texts = [example.document.text for example in test]
     return {

@@ -81,6 +81,8 @@ def answering(**answers):
     """A script: for each output name, a value or a function of the question. Anything else is declined."""
 
     def script(question):
+        if question.prompt == "Reply with OK.":  # The trivial request that tells an outage from a bad document.
+            return Raw("OK")
         answer = answers.get(question.wants, DECLINED.get(question.wants))
         answer = answer(question) if callable(answer) else answer
         return answer if isinstance(answer, Raw) else Raw(json.dumps({question.wants: answer}))

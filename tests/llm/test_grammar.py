@@ -90,7 +90,8 @@ def decoded(tokenizer, chances, document="Ida Moe", null_above=0.3, room=50, **m
     decoder = Decoder(tokenizer)
     reply = decoder.begin(1, [0], room, 0, shape)
     while not reply.is_over:
-        decoder.advance(reply, scores)
+        reply.read, reply.draft = len(reply.tokens), []
+        decoder.advance(reply, scores[None])
     spelled = [tokenizer.spellings[token] for token in reply.written]
     return b"".join(spelled).decode(), dict(zip(spelled, map(math.exp, reply.logprobs), strict=True)), reply.ended
 
