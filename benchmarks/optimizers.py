@@ -6,6 +6,7 @@
 """
 
 import argparse
+import logging
 from functools import partial
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def main() -> None:
     folder = with_few_labels(arguments.data / "breadth" / arguments.set, work / "set")
     score = partial(tabwright.eval, folder, memory=False, out=work, **settings)
     optimize = partial(tabwright.optimize, teacher=Settings().model, minutes=arguments.minutes, **settings)
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("tabwright").setLevel(logging.INFO)
     tabwright.lm(**settings)  # One copy of the student for all the runs.
     print_head("Run", "F1", "95% interval of the gain", "Held-out F1 of each step", "Kept", "Minutes")
     print_row("schema alone", f"{once(work / 'before.json', partial(score, name='before'))['f1']:.2f}", *[""] * 4)

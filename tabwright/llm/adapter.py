@@ -10,7 +10,7 @@ from dspy import lm15
 from dspy.adapters.base import Prompt
 from dspy.utils.exceptions import AdapterParseError, LMError
 
-from tabwright.core.errors import MalformedReplyError
+from tabwright.core.errors import CutOffError, MalformedReplyError
 
 STANDING = ("notes", "field_list")
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
@@ -33,7 +33,13 @@ class CompactAdapter(dspy.Adapter):
 
     def __call__(self, lm: Any, lm_kwargs: dict[str, Any], signature: Any, demos: Any, inputs: Any) -> Any:
         if "shape" not in lm_kwargs:  # One of an optimizer's own signatures.
-            return dspy.JSONAdapter()(lm, lm_kwargs, signature, demos, inputs)
+            try:
+                return dspy.JSONAdapter()(lm, lm_kwargs, signature, demos, inputs)
+            except LMError as error:
+                # MIPROv2 gives up its whole search over one proposal that rambles on.
+                if "basic_instruction" in inputs and isinstance(self.explain(error), CutOffError):
+                    return [{"proposed_instruction": inputs["basic_instruction"]}]
+                raise
         options = dict(lm_kwargs)
         shape = options.pop("shape")
         if not self.bare:

@@ -94,6 +94,12 @@ def test_a_teachers_instructions_are_found_and_kept(optimize, server, optimizer)
     assert optimizer != "gepa" or "score is None but should be" in json.dumps(teacher.requests)
 
 
+def test_a_proposal_that_is_cut_off_does_not_end_the_search(optimize, server):
+    student = answering(record=name_only)
+    server.script = lambda q: student(q) if "record" in q.schema["properties"] else Raw('{"pro', finish="length")
+    assert optimize(optimizer="mipro", budget=200)["unfinished"] == []
+
+
 @pytest.mark.parametrize("optimizer", ["bootstrap", "mipro", "gepa"])
 def test_the_budget_is_a_hard_limit(optimize, server, optimizer, budget=32):
     student = answering(record=name_only)
