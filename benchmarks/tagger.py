@@ -35,7 +35,7 @@ def measure(folder: Path, work: Path) -> None:
     runs = {
         "the model": {"home": home},
         "the learned program, then the model": {"home": home, "program": program},
-        "the tagger on every field": {"memory": False, "program": program, "target_precision": ANY_PRECISION},
+        "the same, at any precision": {"memory": False, "program": program, "target_precision": ANY_PRECISION},
     }
     found = {name: once(work / f"{name}.json", partial(scored, folder, **own)) for name, own in runs.items()}
     for name, run in found.items():
