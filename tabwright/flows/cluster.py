@@ -21,7 +21,7 @@ from tabwright.flows.committing import Committer, Results
 from tabwright.flows.extractor import Extractor
 from tabwright.flows.plan import batches
 from tabwright.flows.runtime import Reporter, Runtime
-from tabwright.flows.workers import CHEAP_BATCH, Item, Outcome, Workers, document_of, slices
+from tabwright.flows.workers import Item, Outcome, Workers, cheap_batches, document_of, open_all
 from tabwright.learned.extractors import Learned
 from tabwright.learned.reading import Reading
 from tabwright.learned.samples import IndexedDocument
@@ -78,10 +78,10 @@ class Cluster(Workers):
         self.flow(lambda: self._with_model(batches(documents, lambda own: own), _extracted, store), total)
 
     def opened(self, documents: list[Document]) -> list[Document]:
-        return self._gathered(batches(documents, lambda own: own), _opened)
+        return self._gathered(batches(documents, lambda own: own), open_all)
 
     def read(self, documents: list[IndexedDocument]) -> list[Reading]:
-        return self._gathered(slices(documents, CHEAP_BATCH), partial(_read, self.extractor.learned))
+        return self._gathered(cheap_batches(documents), partial(_read, self.extractor.learned))
 
     def with_model(
         self,
@@ -132,10 +132,6 @@ class Cluster(Workers):
             "memory_limit": 0,
         }
         return DaskTaskRunner(cluster_kwargs=own)
-
-
-def _opened(extractor: Extractor, documents: list[Document]) -> list[Document]:
-    return in_parallel(extractor.runtime.parsers.opened, documents)
 
 
 def _read(learned: Learned, extractor: Extractor, documents: list[IndexedDocument]) -> list[Reading]:

@@ -20,6 +20,7 @@ from tabwright.core.schema import Schema
 from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
 from tabwright.flows.runtime import Runtime, contained
+from tabwright.flows.schema_changes import forget
 from tabwright.learned.copying import LongTables
 from tabwright.learned.extractors import Learned
 from tabwright.learned.reading import Reading
@@ -155,8 +156,7 @@ class Extractor:
             return self._with_copies(pipeline, indexed, schema, tables)
         answer = self._reading_of(pipeline, indexed, schema, lines)
         if companion and answer.root:
-            answer.root.cells.pop(companion, None)
-            answer.root.withheld = [cell for cell in answer.root.withheld if cell.column != companion]
+            forget(answer.root, {("", companion)})
         return answer
 
     def _with_copies(

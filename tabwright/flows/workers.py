@@ -16,7 +16,6 @@ CHEAP_BATCH = 500
 
 Item = TypeVar("Item", Reading, Sample)
 Outcome = TypeVar("Outcome")
-Member = TypeVar("Member")
 
 
 class Workers:
@@ -42,12 +41,12 @@ class Workers:
         self.runtime.flow("extract", with_spread, total, self._task_runner())
 
     def opened(self, documents: list[Document]) -> list[Document]:
-        return in_parallel(self.runtime.parsers.opened, documents)
+        return open_all(self.extractor, documents)
 
     def read(self, documents: list[IndexedDocument]) -> list[Reading]:
         """By the learned extractors."""
         readings: list[Reading] = []
-        self._spread(slices(documents, CHEAP_BATCH), self.extractor.read, readings.extend, 2)
+        self._spread(cheap_batches(documents), self.extractor.read, readings.extend, 2)
         return readings
 
     def with_model(
@@ -67,5 +66,10 @@ def document_of(item: Reading | Sample) -> Document:
     return item.indexed.document
 
 
-def slices(members: list[Member], size: int) -> Iterator[list[Member]]:
-    return (members[start : start + size] for start in range(0, len(members), size))
+def open_all(extractor: Extractor, documents: list[Document]) -> list[Document]:
+    return in_parallel(extractor.runtime.parsers.opened, documents)
+
+
+def cheap_batches(documents: list[IndexedDocument]) -> Iterator[list[IndexedDocument]]:
+    """For the learned extractors."""
+    return (documents[start : start + CHEAP_BATCH] for start in range(0, len(documents), CHEAP_BATCH))
