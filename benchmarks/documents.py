@@ -4,9 +4,10 @@ python benchmarks/documents.py DATA [--work DIR] [--sets NAME ...] [--runs RUN .
 """
 
 import argparse
-import logging
 from pathlib import Path
 from typing import Any
+
+from measuring import show_progress
 
 import tabwright
 
@@ -45,8 +46,7 @@ def main() -> None:
     parser.add_argument("--runs", nargs="+", choices=RUNS, default=list(RUNS))
     parser.add_argument("--whole", action="store_true", help="Give the slow runs every test document too.")
     arguments = parser.parse_args()
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("tabwright").setLevel(logging.INFO)
+    show_progress()
 
     print("| Set | Run | Documents | Exact F1 | Change | Field F1 | Tokens each |\n" + "|---" * 7 + "|")
     for name in arguments.sets:

@@ -7,7 +7,6 @@ With `--review`, the same labels are also entered through the review page's rout
 """
 
 import argparse
-import logging
 import shutil
 from collections.abc import Iterator
 from contextlib import closing
@@ -17,7 +16,7 @@ from statistics import mean
 from typing import Any
 
 from fastapi.testclient import TestClient
-from measuring import exact, exported, once, print_head, print_row, read_lines, write_lines
+from measuring import exact, exported, once, print_head, print_row, read_lines, show_progress, write_lines
 
 import tabwright
 from tabwright.core.records import as_text
@@ -102,8 +101,7 @@ def main() -> None:
     parser.add_argument("--review", action="store_true")
     parser.add_argument("--work", type=Path, default=Path("evals/few-labels"))
     arguments = parser.parse_intermixed_args()
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("tabwright").setLevel(logging.INFO)
+    show_progress()
     tabwright.lm(**SETTINGS)  # One model for all the runs.
     print_head(
         *("Set", "Documents", "Schema alone", "Optimized", "Reviewed", "95% interval of the gain", "Kept", "Minutes"),

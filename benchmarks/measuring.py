@@ -1,6 +1,7 @@
 """What the benchmarks share: timing a command with its peak memory, saved results, and scoring records."""
 
 import json
+import logging
 import sys
 import tempfile
 import time
@@ -70,6 +71,11 @@ def exact(
     labels = Labels(dataset.schema, Split(examples, [], schema or dataset.split("test", 1).schema))
     pairs = (labels.paired(example.record, record) for example, record in zip(examples, records, strict=True))
     return 100 * mean(metrics.cell_scores(*pair, metrics.exact)[metrics.ALL][measure] for pair in pairs)
+
+
+def show_progress() -> None:
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("tabwright").setLevel(logging.INFO)
 
 
 def print_row(*cells: Any) -> None:

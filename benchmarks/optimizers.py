@@ -6,12 +6,11 @@
 """
 
 import argparse
-import logging
 from functools import partial
 from pathlib import Path
 
 from few_labels import with_few_labels
-from measuring import once, print_head, print_row
+from measuring import once, print_head, print_row, show_progress
 
 import tabwright
 from tabwright.core.settings import Settings
@@ -33,8 +32,7 @@ def main() -> None:
     folder = with_few_labels(arguments.data / "breadth" / arguments.set, work / "set")
     score = partial(tabwright.eval, folder, memory=False, out=work, **settings)
     optimize = partial(tabwright.optimize, teacher=Settings().model, minutes=arguments.minutes, **settings)
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("tabwright").setLevel(logging.INFO)
+    show_progress()
     tabwright.lm(**settings)  # One copy of the student for all the runs.
     print_head("Run", "F1", "95% interval of the gain", "Held-out F1 of each step", "Kept", "Minutes")
     print_row("schema alone", f"{once(work / 'before.json', partial(score, name='before'))['f1']:.2f}", *[""] * 4)

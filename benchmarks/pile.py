@@ -8,13 +8,12 @@ that the run sampled, read again with `--no-learn`. Replies are kept in the cach
 
 import argparse
 import json
-import logging
 import random
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any
 
-from measuring import exact, print_head, print_row, write_lines
+from measuring import exact, print_head, print_row, show_progress, write_lines
 
 import tabwright
 from tabwright.datasets.examples import Dataset
@@ -108,8 +107,7 @@ def main() -> None:
     parser.add_argument("piles", nargs="*", default=["invoices", "booksamillion", "christianbook"])
     parser.add_argument("--work", type=Path, default=Path("evals/pile"))
     arguments = parser.parse_intermixed_args()
-    logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("tabwright").setLevel(logging.INFO)
+    show_progress()
     print_head("Pile", "Documents", "Read by the model", "Without it", "Of the model's tokens", "F1", "The model's F1")
     for name in arguments.piles:
         measure(written(name, arguments.data, arguments.work / name))
