@@ -59,7 +59,7 @@ def test_spellings_get_one_name_that_later_documents_do_not_change(extract, serv
 
 
 def test_a_doubtful_match_with_the_users_list_is_queued_and_its_decision_is_kept(extract):
-    Path("vendors.csv").write_text("Austria;\n\nVendor;Town\nAcme Corporation;Hull\nAustralia;Perth\n")
+    Path("vendors.csv").write_text("Our vendors;\n\nZeta;Town\nAcme Corporation;Hull\nAustralia;Perth\n")
     names = ["ACME", "Austria", "Austria", "Zeta"]
     result = extract(names, "vendors.csv")
     assert canonical(result) == ["Acme Corporation", None, None, None]
