@@ -23,7 +23,7 @@ WAITING = """_corrections own WHERE own.flagged AND own.undone IS NULL
                     AND later.document = own.document AND later.table_name = own.table_name
                     AND later.row_index = own.row_index AND later.column_name = own.column_name)"""
 """A FROM clause: decisions on content that has changed or gone, which no later one has settled."""
-_JSON = ("row_values", "replaced")
+_JSON = ("row_values", "row_spans", "replaced")
 
 
 @dataclass
@@ -53,6 +53,8 @@ class Correction:
     span_end: int | None = None
     settles: int | None = None
     """The id of the waiting decision that this one answers."""
+    row_spans: Any = None
+    """Where the cells of its row stood in the text."""
 
     @property
     def span(self) -> Span | None:
@@ -117,7 +119,7 @@ def standing(connection: Connection, condition: str, values: Any = None) -> list
 def not_undone(connection: Connection, condition: str, values: Any = None) -> list[Correction]:
     query = f"SELECT * EXCLUDE (made, undone) FROM _corrections own WHERE undone IS NULL AND {condition} ORDER BY id"
     found = as_dicts(connection, query, values)
-    return [Correction(**own | {name: json.loads(own[name]) for name in _JSON}) for own in found]
+    return [Correction(**own | {name: json.loads(own[name] or "null") for name in _JSON}) for own in found]
 
 
 def update(connection: Connection, correction: Correction) -> None:

@@ -23,13 +23,13 @@ CREATE TABLE _documents (
     id VARCHAR PRIMARY KEY, source VARCHAR, status VARCHAR, error VARCHAR, text VARCHAR,
     digest VARCHAR, recipe VARCHAR, run INTEGER,
     version INTEGER DEFAULT 0, tried VARCHAR, stale BOOLEAN DEFAULT false, empty_runs INTEGER DEFAULT 0,
-    kind VARCHAR, parent VARCHAR, first_page INTEGER, last_page INTEGER
+    kind VARCHAR, parent VARCHAR, first_page INTEGER, last_page INTEGER, duplicate_of VARCHAR
 );
 CREATE TABLE _cells (
     document VARCHAR, table_name VARCHAR, row_index INTEGER, column_name VARCHAR, value VARCHAR, raw VARCHAR,
     span_start INTEGER, span_end INTEGER, page INTEGER, box DOUBLE[], support VARCHAR, producer VARCHAR,
     confidence DOUBLE, method VARCHAR, fault VARCHAR, reason VARCHAR,
-    tool VARCHAR, calibrated BOOLEAN, signals VARCHAR, critique VARCHAR
+    tool VARCHAR, calibrated BOOLEAN, signals VARCHAR, critique VARCHAR, more_spans INTEGER[][]
 );
 CREATE TABLE _runs (
     id INTEGER PRIMARY KEY, started TIMESTAMP, state VARCHAR, error VARCHAR, settings VARCHAR,
@@ -42,7 +42,7 @@ CREATE TABLE _corrections (
     id INTEGER, step INTEGER, made TIMESTAMP, undone TIMESTAMP, action VARCHAR, document VARCHAR, digest VARCHAR,
     table_name VARCHAR, row_index INTEGER, parent_row INTEGER, column_name VARCHAR, old_value VARCHAR, value VARCHAR,
     flagged BOOLEAN, signals VARCHAR, row_values VARCHAR, twins INTEGER, replaced VARCHAR,
-    span_start INTEGER, span_end INTEGER, settles INTEGER
+    span_start INTEGER, span_end INTEGER, settles INTEGER, row_spans VARCHAR
 );
 CREATE TABLE _patterns (document VARCHAR, fault VARCHAR, field VARCHAR, revision VARCHAR, text VARCHAR, words VARCHAR);
 CREATE TABLE _dropped_cells AS FROM _cells;

@@ -31,7 +31,14 @@ ALTER TABLE _documents ADD COLUMN last_page INTEGER;
 CREATE TABLE _dropped_cells AS FROM _cells LIMIT 0;
 CREATE TABLE _dropped_corrections AS FROM _corrections LIMIT 0;
 """
-_TABLES = {1: _TABLES_2, 2: _TABLES_3}
+_TABLES_4 = """
+ALTER TABLE _documents ADD COLUMN duplicate_of VARCHAR;
+ALTER TABLE _cells ADD COLUMN more_spans INTEGER[][];
+ALTER TABLE _dropped_cells ADD COLUMN more_spans INTEGER[][];
+ALTER TABLE _corrections ADD COLUMN row_spans VARCHAR;
+ALTER TABLE _dropped_corrections ADD COLUMN row_spans VARCHAR;
+"""
+_TABLES = {1: _TABLES_2, 2: _TABLES_3, 3: _TABLES_4}
 # `recipe` also held "tried DIGEST RECIPE" and "stalled DIGEST CAUSE".
 _MARKS_2 = """
 UPDATE _documents SET recipe = NULL, tried = substr(recipe, strpos(recipe, ' ') + 1),
