@@ -22,6 +22,7 @@ class DeferredError(TabwrightError):
 
 
 CALL_FAILED = "the model call failed"
+TOOL_FAILED = "a tool of yours gave an error"
 
 
 class DocumentError(Exception):

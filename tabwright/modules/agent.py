@@ -38,7 +38,10 @@ def finish() -> None:
 
 
 class Agent(dspy.Module):
-    """Returns `steps`, the calls that gave a result, and `failure`, the cause if the last thing it tried went wrong.
+    """A loop in which the model calls tools until it has what the task needs.
+
+    It returns `steps`, the calls that gave a result; `failure`, the cause if the last thing it tried went wrong; and
+    `raised`, the error of each tool whose function raised one when it was last called.
 
     Each request has the tools both as native tools and as the shape of the reply. The engine sends the form that its
     model takes, and the reply is the same either way.
@@ -53,6 +56,7 @@ class Agent(dspy.Module):
         profile = dspy.settings.get("profile") or ModelProfile()
         done: list[Step] = []
         results: dict[str, str] = {}
+        raised: dict[str, str] = {}
         failure = None
         for _ in range(steps if tools else 0):
             try:
@@ -69,10 +73,13 @@ class Agent(dspy.Module):
             try:
                 done.append(Step(name, *offered[name](arguments)))
                 failure, shown = None, done[-1].result or "nothing"
+                raised.pop(name, None)
             except ToolError as error:
                 failure, shown = str(error), f"Error: {error}"
+                if error.__cause__:  # Wrong arguments never reach the function.
+                    raised[name] = failure
             results[call] = shown[: profile.passage_size // steps]
-        return dspy.Prediction(steps=done, failure=failure)
+        return dspy.Prediction(steps=done, failure=failure, raised=raised)
 
     def _next_call(self, task: str, tools: dict[str, TypedTool], results: dict[str, str]) -> tuple[str, dict[str, Any]]:
         # Given the choice, a small model finishes before it has tried anything.

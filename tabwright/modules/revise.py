@@ -1,7 +1,6 @@
 """The revise module: the agent looks with its tools for what the document's text alone did not settle."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from tabwright.checks.doubts import illegible
 from tabwright.checks.record import Record
 from tabwright.checks.source import Source
 from tabwright.checks.values import candidates
-from tabwright.core.errors import DocumentError
+from tabwright.core.errors import CALL_FAILED, TOOL_FAILED, DocumentError
 from tabwright.core.extraction import Cell, Claim, Fault, Finding
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
@@ -67,7 +66,7 @@ class Revise(dspy.Module):
                 self._search(record, targets, box, resources)
             except DocumentError as error:
                 for target in targets:
-                    _note_failure(target, str(error))
+                    _note_failure(record, target, str(error))
         return dspy.Prediction()
 
     def _search(self, record: Record, targets: list[Finding], box: Toolbox, resources: Resources) -> None:
@@ -79,13 +78,15 @@ class Revise(dspy.Module):
         run = self.agent(task=task, tools=ordered, steps=resources.steps)
         for step in run.steps:
             box.note_call(*step)
+        users_errors = [run.raised[tool.__name__] for tool in resources.own_tools if tool.__name__ in run.raised]
+        failure = f"{TOOL_FAILED} ({users_errors[0]})" if users_errors else run.failure
         seen = [observation for observation in box.observations if observation.text and observation.spans]
         answers = self._answers(targets, wanted, seen) if seen else {}
         for number, target in enumerate(targets, 1):
             claim = read_claim(answers.get(str(number)))
             cell = claim and _traced(source, target.row.table.column(target.target), claim, seen)
-            if not (cell and _put(record, target, cell, resources)) and run.failure:
-                _note_failure(target, run.failure)
+            if not (cell and _put(record, target, cell, resources)) and failure:
+                _note_failure(record, target, failure)
 
     def _answers(self, targets: list[Finding], wanted: str, seen: list[Observation]) -> dict[str, Any]:
         profile = current_profile()
@@ -114,8 +115,11 @@ def _put(record: Record, finding: Finding, cell: Cell, resources: Resources) -> 
     return is_taken
 
 
-def _note_failure(target: Finding, cause: str) -> None:
-    target.row.add(Cell(target.target, None).withheld(Fault.MISSING_VALUE, f"the agent failed: {cause}"))
+def _note_failure(record: Record, target: Finding, cause: str) -> None:
+    """Give the cause as the cell's reason, and as a problem of the document, which is then not done."""
+    problem = f"the agent failed: {cause}"
+    target.row.add(Cell(target.target, None).withheld(Fault.MISSING_VALUE, problem))
+    record.problems.append(problem)
 
 
 def _field(finding: Finding) -> tuple[str, str]:
@@ -142,9 +146,14 @@ def _traced(source: Source, column: Column, claim: Claim, observations: list[Obs
 
 
 def _reread(record: Record, finding: Finding, box: Toolbox) -> Cell | None:
-    with suppress(DocumentError):
+    """Return the vision model's reading of a value that OCR was unsure of, if it differs a little from OCR's."""
+    try:
         seen = box.looked(finding.passages[0])
-        printed, words = " ".join(record.source.show(finding.passages).split()), seen.text.strip(' ."\n')
-        if LEAST_LIKENESS <= fuzz.ratio(printed, words) < 100:
-            return _traced(record.source, finding.row.table.column(finding.target), Claim(words), [seen])
+    except DocumentError as error:
+        if CALL_FAILED in str(error):  # Any other cause, such as a model that takes no images, would be there again.
+            record.problems.append(f"the agent failed: {error}")
+        return None
+    printed, words = " ".join(record.source.show(finding.passages).split()), seen.text.strip(' ."\n')
+    if LEAST_LIKENESS <= fuzz.ratio(printed, words) < 100:
+        return _traced(record.source, finding.row.table.column(finding.target), Claim(words), [seen])
     return None

@@ -18,6 +18,7 @@ import pyarrow
 from tabwright.confidence.calibration import EMPTY, Calibration
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection, quoted
+from tabwright.core.errors import TOOL_FAILED
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.records import as_text
 from tabwright.core.schema import Schema
@@ -193,10 +194,11 @@ def _note_failure(
 
 
 def _tried_mark(document: Document, extraction: Extraction, recipe: str) -> str | None:
-    """A failure that would cost time or model calls again, and end the same, is remembered."""
+    """Return the mark that keeps a failure from being tried again, if another attempt would end the same."""
     if document.stalled:
         return f"{document.digest} {document.error}"
-    is_settled = extraction.status != "done" and not document.error and not extraction.interrupted
+    may_pass = extraction.interrupted or any(TOOL_FAILED in problem for problem in extraction.problems)
+    is_settled = extraction.status != "done" and not document.error and not may_pass
     return f"{document.digest} {recipe}" if is_settled else None
 
 

@@ -10,6 +10,7 @@ from PIL import Image
 from support import FINISH, NUMBER, TEXT, Raw, answering, extracted, numbered, query, record, values
 
 import tabwright
+from tabwright.core.errors import CALL_FAILED, DocumentError
 from tabwright.tools.resources import Resources, Tally
 
 NOTE = "Our captain on this trip is Ida Moe. Port code: HUL"
@@ -83,10 +84,55 @@ def test_a_tools_value_and_a_tools_failure_are_stored_with_their_cells(server):
 
     server.answer(record=lambda q: {"code": q.text.split()[-1]}, call=call, answers=from_results("Kingston upon Hull"))
     sources = [write("a.txt", b"Bound for HUL"), write("b.txt", b"Bound for XXX")]
-    assert tabwright.extract(sources, schema=TRIP, tools=[port_name], **server.settings).done == 2
+    tabwright.extract(sources, schema=TRIP, tools=[port_name], **server.settings)
+    assert query("SELECT status FROM _documents ORDER BY id") == [("done",), ("partial",)]
     filled, failed = query("SELECT value, tool, reason FROM _cells WHERE column_name = 'town' ORDER BY document")
     assert filled == ("Kingston upon Hull", "port_name", None)
     assert failed[0] is None and "KeyError: 'XXX'" in failed[2]
+
+
+@pytest.mark.parametrize("fault", ["tool", "server", "model"])
+def test_a_document_whose_agent_failed_is_tried_again(server, no_prefect, fault):
+    faults = {fault}
+
+    def town_of(port_code: str) -> str:
+        """The town that a port code stands for."""
+        if "tool" in faults:
+            raise ConnectionError("the register is down")
+        return port_name(port_code)
+
+    def call(question):
+        if faults & {"server", "model"}:
+            return Raw("Let me think.", status=400 if "server" in faults else 200)
+        return {"tool": "town_of", "arguments": {"port_code": "HUL"}}
+
+    server.answer(record={"code": "HUL"}, call=call, answers=from_results("Kingston upon Hull"))
+    options = {"schema": TRIP, "tools": [town_of], "memory": False, **server.settings}
+    source = write("a.txt", b"Bound for HUL")
+    assert tabwright.extract(source, **options).partial == 1
+    assert "the agent failed" in tabwright.status()["failures"][0]["error"]
+    faults.clear()
+    again = tabwright.extract(source, retry_failed=fault == "model", **options)
+    assert again.records() == [{"code": "HUL", "town": "Kingston upon Hull"}]
+
+
+def test_a_tool_that_is_down_is_a_failure_even_if_the_agent_goes_on_with_another():
+    calls = iter(
+        [{"tool": "port_name", "arguments": {"port_code": "XXX"}}, {"tool": "examples", "arguments": {"field": "town"}}]
+    )
+    answers = {"record": {"code": "HUL"}, "call": lambda question: next(calls, FINISH)}
+    extraction = extracted(NOTE, TRIP, resources=Resources(own_tools=[port_name]), **answers)
+    assert "KeyError" in extraction.error
+
+
+def test_a_second_look_that_the_server_does_not_answer_leaves_the_document_partial():
+    def see(page, box, question):
+        raise DocumentError(f"{CALL_FAILED}: it timed out")
+
+    document = read(pdf([text_at(50, 60, "To pay: 700.00")]))
+    layout = replace(document.layout, lines=[replace(line, confidence=0.5) for line in document.layout.lines])
+    resources = Resources(layout, see=see)
+    assert extracted(document.text, NET_PLUS_TAX, resources=resources, record={"gross": "700.00"}).status == "partial"
 
 
 def test_a_value_that_breaks_a_rule_is_looked_for_in_the_documents_tables():
