@@ -1,17 +1,33 @@
 """Records: a document's rows as plain JSON, with the schema's own names and nesting."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import date
 from decimal import Decimal
 from typing import Any
 
+import regex
+
 from tabwright.core.extraction import Row
 from tabwright.core.schema import Table
 
 Path = tuple[str, ...]
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
+_NUMBER = regex.compile(r"-?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
+_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
+_DASH = regex.compile(r"[\p{Pd}\N{MINUS SIGN}]")
+_MEANINGFUL = regex.compile(
+    r"""[\p{L}\p{N}\p{M}]+
+    | (?!\|)[\p{Sm}\p{Sc}\p{So}]              # Symbols. A bar only parts the cells of a table.
+    | [%‰‱&@§*\N{PRIME}]                      # Symbols that Unicode files under punctuation.
+    | (?<=\w)\#(?!\s?\d)                      # C#, but not the sign that announces a number.
+    | (?<![\w-])-(?=\p{Sc}?\.?\d) | ^-        # The minus of a number.
+    | -$ | (?<=\b\p{L}{1,3})-(?![\w-])        # The minus of a grade, but not a hyphen.
+    | (?<![\p{L}.]|\d\.\d+)\.(?=\d++(?!\.\d)) # A decimal point, but not the points of a date.
+    | (?<=\d)(?<!,\d+),(?=\d\d?(?!,?\d))      # A decimal comma.
+    | (?<=\d)(?<!/\d+)/(?=\d++(?!/\d))        # The stroke of a fraction.
+    """,
+    regex.VERBOSE,
+)
 
 
 def nested(members: Iterable[tuple[Path, Any]]) -> Any:
@@ -66,8 +82,20 @@ def written(value: Any) -> str:
 
 
 def comparable(text: str) -> str:
-    """Numbers by value; text without case, spaces or punctuation."""
+    """Return a key that is equal for equal numbers, and for texts that differ only in case, spacing or punctuation.
+
+    Signs count: `A+` is not `A-`, and `1.5 kg` is not `15 kg`.
+    """
     if _NUMBER.fullmatch(text.strip()):
         return f"{Decimal(text.replace(',', '')).normalize():f}"
-    folded = unicodedata.normalize("NFKC", text).casefold()
-    return "".join(char for char in folded if unicodedata.category(char)[0] in "LNM") or folded.strip()
+    folded = _DASH.sub("-", _folded(text)).replace("\N{FRACTION SLASH}", "/").strip()
+    return "".join(_MEANINGFUL.findall(folded)).replace(",", ".") or folded
+
+
+def letters_and_digits(text: str) -> str:
+    """Return the text without case, spacing, punctuation or signs, to match headings and scanned words by."""
+    return "".join(_WORD.findall(_folded(text))) or _folded(text).strip()
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from tabwright.core.document import Document
-from tabwright.core.records import comparable, rows_at, value_at, written
+from tabwright.core.records import comparable, letters_and_digits, rows_at, value_at, written
 from tabwright.core.schema import Schema, Table
 from tabwright.datasets.examples import Example, Split
 
@@ -37,7 +37,8 @@ class Labels:
         covered = {(table.name, column.name) for table in split.schema.tables for column in table.columns}
         left = [(t, c) for t in schema.tables for c in t.columns if (t.name, c.name) not in covered]
         self.unscored = [c.name if t.single else t.name if t.plain_list else f"{t.name}.{c.name}" for t, c in left]
-        self._unscored = {comparable(c.name) for _, c in left} - {comparable(name) for _, name in covered}
+        self._unscored = {letters_and_digits(column.name) for _, column in left}
+        self._unscored -= {letters_and_digits(name) for _, name in covered}
 
     @property
     def scoring(self) -> dict[str, Any]:
@@ -58,7 +59,10 @@ class Labels:
     def paired(self, label: Any, prediction: Any, inferred: Schema | None = None) -> tuple[Tables, Tables]:
         """`inferred` is the prediction's schema, if that is not the dataset's."""
         gold, predicted = laid_out(self._labelled, label, inferred or self._labelled, prediction, self._single)
-        kept = {name: [e for e in own if comparable(e.column) not in self._unscored] for name, own in predicted.items()}
+        kept = {
+            name: [entry for entry in entries if letters_and_digits(entry.column) not in self._unscored]
+            for name, entries in predicted.items()
+        }
         return gold, {name: entries for name, entries in kept.items() if entries}
 
 

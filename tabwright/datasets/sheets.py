@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tabwright.core.conventions import Conventions
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Row
-from tabwright.core.records import comparable, record_of
+from tabwright.core.records import letters_and_digits, record_of
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.datasets.labels import Labelled, settled_by, typed_label
 from tabwright.readers.delimited import from_header
@@ -79,7 +79,7 @@ def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | 
     for name in header:
         wanted = name.casefold()
         found = _headed(name, places)
-        found = [(t, c) for t, c in found if comparable(t.name) == comparable(sheet)] or found
+        found = [(t, c) for t, c in found if letters_and_digits(t.name) == letters_and_digits(sheet)] or found
         if wanted in _DOCUMENT_COLUMNS and wanted not in roles:
             roles.append(wanted)
         elif len(found) > 1:
@@ -93,16 +93,20 @@ def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | 
 
 def _headed(heading: str, places: list[Place]) -> list[Place]:
     """The columns of this name, or else of this name in any case, spacing and punctuation, or else of this synonym."""
-    wanted = comparable(heading)
+    wanted = letters_and_digits(heading)
 
     def is_among(table: Table, names: Iterable[str]) -> bool:
-        return any(wanted in (comparable(name), comparable(f"{table.name}.{name}")) for name in names)
+        return any(wanted in (letters_and_digits(name), letters_and_digits(f"{table.name}.{name}")) for name in names)
 
     return (
         [(table, column) for table, column in places if heading in (column.name, f"{table.name}.{column.name}")]
         or [(table, column) for table, column in places if is_among(table, [column.name])]
         or [(table, column) for table, column in places if is_among(table, column.synonyms)]
-        or [(table, table.columns[0]) for table, _ in places if table.plain_list and wanted == comparable(table.name)]
+        or [
+            (table, table.columns[0])
+            for table, _ in places
+            if table.plain_list and wanted == letters_and_digits(table.name)
+        ]
     )
 
 

@@ -3,13 +3,14 @@
 from collections import Counter
 from dataclasses import replace
 
+import regex
 from pydantic import BaseModel
 from rapidfuzz import fuzz
 from rapidfuzz.distance import Levenshtein
 
 from tabwright.checks.constraints import constrained
 from tabwright.core.extraction import Cell, Row
-from tabwright.core.records import comparable
+from tabwright.core.records import comparable, letters_and_digits
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.learned.samples import IndexedDocument, Sample, values_of
@@ -17,6 +18,7 @@ from tabwright.learned.trust import Trust, held_out
 
 FOLDS = 5
 MOST_VALUES = 500
+_SIGNS_BEFORE, _SIGNS_AFTER = regex.compile(r"[^\w\s]+", regex.REVERSE), regex.compile(r"[^\w\s]+")
 
 
 class KnownValues(BaseModel):
@@ -56,12 +58,25 @@ def _collected(root: Table, samples: list[Sample]) -> KnownValues:
 
 
 def _printed(indexed: IndexedDocument, column: Column, value: str) -> Cell | None:
-    near = indexed.nearly(value)
-    if not near or not _is_misreading(near[1], comparable(value)):
+    """Return a cell of the known value if the scan prints it, apart from letters that OCR misread."""
+    near, letters = indexed.nearly(value), letters_and_digits(value)
+    if not near or not _is_misreading(near[1], letters):
         return None
-    likeness = fuzz.ratio(near[1], comparable(value)) / 100
+    if _signs(_whole_words(indexed.text, near[0])) != _signs(value):
+        return None
+    likeness = fuzz.ratio(near[1], letters) / 100
     support, method = ("quoted", "exact") if likeness == 1 else ("derived", "fuzzy")
     return Cell(column.name, value, near[0], support, method, "rule", tool="known", sureness=likeness)  # type: ignore[arg-type]
+
+
+def _whole_words(text: str, span: Span) -> str:
+    """Return the words of the span, with the signs that are attached to its ends."""
+    before, after = _SIGNS_BEFORE.match(text, 0, span.start), _SIGNS_AFTER.match(text, span.end)
+    return text[before.start() if before else span.start : after.end() if after else span.end]
+
+
+def _signs(text: str) -> list[str]:
+    return [char for char in comparable(text) if not char.isalnum()]
 
 
 def _is_misreading(printed: str, known: str) -> bool:

@@ -17,7 +17,7 @@ from tabwright.checks.values import candidates
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Claim, Row
-from tabwright.core.records import comparable, plain, value_at, written
+from tabwright.core.records import comparable, letters_and_digits, plain, value_at, written
 from tabwright.core.schema import NUMERIC, Column, Table
 from tabwright.core.span import Span
 from tabwright.learned.pieces import Pieces
@@ -59,7 +59,7 @@ class IndexedDocument:
 
     def nearly(self, value: str) -> tuple[Span, str] | None:
         """The place that spells the value but for a few characters, and what it spells."""
-        (letters, at), wanted = self.squeezed, comparable(value)
+        (letters, at), wanted = self.squeezed, letters_and_digits(value)
         match = fuzz.partial_ratio_alignment(wanted, letters, score_cutoff=NEARLY) if len(wanted) > 7 else None
         if not match or len(letters) < len(wanted):
             return None
@@ -108,7 +108,7 @@ class Sample:
 
 
 def key_of(value: Any) -> str | None:
-    """Equal for two values that a score would take as equal."""
+    """Return a key that is equal for two values that a score would take as equal, or None for no value."""
     return None if value is None or value == "" else comparable(written(plain(value)))
 
 

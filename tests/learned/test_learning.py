@@ -10,8 +10,10 @@ from support import TEXT, ChatServer, cli, query, read_jsonl, record, unsliced_c
 import tabwright
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
+from tabwright.core.extraction import Cell, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.layout import Layout, Page
+from tabwright.learned.audit import agreement
 from tabwright.learned.known import KnownValues
 from tabwright.learned.samples import IndexedDocument
 
@@ -204,6 +206,20 @@ def test_a_known_value_mends_letters_but_never_a_number(printed, found):
     text = f"Harbour Supplies\n{printed}\nThank you"
     assert bool(known.read(indexed(text, Layout([Page(1, scanned=True)])), root).cells) is found
     assert not known.read(indexed(text), root).cells
+
+
+@pytest.mark.parametrize(("printed", "found"), [("Quay5ide Bond A+", True), ("Quayside Bond A-", False)])
+def test_a_known_value_never_mends_a_sign(printed, found):
+    known, root = KnownValues(values={"fund": ["Quayside Bond A+"]}), parse_schema(record(fund=TEXT)).root
+    scan = indexed(f"Harbour Supplies\n{printed}\nThank you", Layout([Page(1, scanned=True)]))
+    assert bool(known.read(scan, root).cells) is found
+
+
+@pytest.mark.parametrize(("ruled", "answered"), [("A+", "A-"), ("C++", "C#")])
+def test_an_audit_tells_values_apart_by_their_signs(ruled, answered):
+    root = parse_schema(record(grade=TEXT)).root
+    read, answer = (Row(root, cells={"grade": Cell("grade", value)}) for value in (ruled, answered))
+    assert agreement(read, answer) == {("", "grade"): False}
 
 
 @pytest.mark.parametrize("stands_by_it", [False, True])
