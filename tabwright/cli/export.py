@@ -19,7 +19,7 @@ def command(
     ] = None,
     to: Annotated[
         str | None,
-        Option(metavar="URL", help="Bring a copy up to date: postgresql://, sqlite:///, or a folder for Parquet."),
+        Option(metavar="URL", help="Bring a copy up to date: postgresql://, NAME.sqlite, or a folder for Parquet."),
     ] = None,
     db: Db = None,
     evidence: Annotated[bool, Option("--evidence", help="Add the tables _cells and _documents.")] = False,

@@ -42,8 +42,20 @@ def file_system(url: str) -> Iterator[tuple[Any, str]]:
         raise TabwrightError(f"{shown} cannot be used: {cause}.") from None
 
 
+def has_folders(system: Any) -> bool:
+    """Tell whether folders must be made before a file is put in them. An object store has none."""
+    protocols = [system.protocol] if isinstance(system.protocol, str) else system.protocol
+    return "file" in protocols or "sftp" in protocols
+
+
+def stamp_of(details: dict[str, Any]) -> str | None:
+    """Make of a file's details a text that changes when the file does, or None if its store gives no such thing."""
+    version = next((details[key] for key in _VERSION_KEYS if details.get(key)), None)
+    return f"{details.get('size')} {version}" if version else None
+
+
 def remote_files(url: str) -> list[tuple[str, str | None]]:
-    """Each file's URL, and a stamp that changes when the file does."""
+    """List the files that a URL names, each with its own URL and its stamp."""
     if is_web_address(url):
         return [(url, web_stamp(url))]
     with file_system(url) as (system, path):
@@ -60,10 +72,9 @@ def remote_files(url: str) -> list[tuple[str, str | None]]:
         )
         files = []
         for name, details in sorted(found.items()):
-            version = next((details[key] for key in _VERSION_KEYS if details.get(key)), None)
             if details["type"] == "file" and not name.endswith("/"):
-                own = name.lstrip("/") if authority and prefix == scheme else name
-                files.append((prefix + own, f"{details.get('size')} {version}" if version else None))
+                within = name.lstrip("/") if authority and prefix == scheme else name
+                files.append((prefix + within, stamp_of(details)))
     if not files:
         raise UsageError(f"No file or folder matches {without_credentials(url)!r}.")
     return files
@@ -82,6 +93,6 @@ def download(url: str, file: Path) -> None:
 
 def upload(file: Path, url: str) -> None:
     with file_system(url) as (system, path):
-        if "file" in system.protocol or "sftp" in system.protocol:
+        if has_folders(system):
             system.makedirs(path.rpartition("/")[0], exist_ok=True)
         system.put_file(str(file), path)
