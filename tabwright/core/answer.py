@@ -93,13 +93,22 @@ def typed(result: Table, wanted: AnswerType | None, several: bool = False) -> An
         values = list({repr(value): value for value in values}.values())
         if len(values) != 1 and (not values or not several or wanted == "boolean"):
             raise CodeError("the result has several values, and must have one" if values else NO_ROW)
-    if wanted in ("number", "list[number]") and any(isinstance(value, bool) for value in values):
-        raise CodeError("the result must be a number, and is true or false")
+    if wanted in ("number", "list[number]"):
+        _check_numbers(values)
     kind = type_of([[value] for value in values * (1 + is_list)])
     values = [_plain(value) for value in values]
     return Answer(
         values if is_list or len(values) > 1 else values[0], kind if values or wanted != "list[category]" else wanted
     )
+
+
+def _check_numbers(values: list[Any]) -> None:
+    """Refuse values that state no number. A text with a digit may be the one asked for, as `16th` or `INV-7` is."""
+    for value in values:
+        if isinstance(value, bool):
+            raise CodeError("the result must be a number, and is true or false")
+        if not any(character.isdigit() for character in str(value)):
+            raise CodeError(f"the result must be a number, and is the text {value!r:.60}")
 
 
 def _table(result: Table) -> Answer:

@@ -68,7 +68,8 @@ class AnswerQuestion(dspy.Module):
         restated = self.question(question, earlier).question
         solved = [own for own in asking.solved(restated) if runner.engine in own.code]
         known = (own.code[runner.engine] for own in solved if _wording(own.question) == _wording(restated))
-        candidates = [own for code in known if (own := Candidate(runner.attempt(code, None, restated, ()))).is_found]
+        remembered = (Candidate(runner.attempt(code, None, restated, (), is_accepted=True)) for code in known)
+        candidates = [candidate for candidate in remembered if candidate.is_found]
         if not candidates:
             context = Context(restated, question, runner, asking.embed, profile.fields_per_call // 2)
             plan = self._plan(context, asking, profile)

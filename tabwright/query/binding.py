@@ -18,6 +18,11 @@ def tables_in(scope: Scope, catalog: Catalog) -> dict[str, DataTable]:
     return {alias: known[name] for alias, name in named.items() if name in known}
 
 
+def is_of(column: exp.Column, alias: str, tables: dict[str, DataTable]) -> bool:
+    """Tell whether a column of a query belongs to the table with this alias."""
+    return column.table.lower() == alias.lower() if column.table else bool(tables[alias].column(column.name))
+
+
 def columns_in(query: exp.Query, catalog: Catalog) -> Iterator[tuple[exp.Column, DataTable, Profile]]:
     for scope in traverse_scope(query):
         tables = tables_in(scope, catalog)
@@ -37,7 +42,7 @@ def bind(query: exp.Query, catalog: Catalog) -> exp.Query:
         if isinstance(scope.expression, exp.Select) and tables and len(tables) == len(scope.selected_sources):
             _complete_joins(scope.expression, tables)
             _place_columns(scope, tables, catalog)
-            _undo_repeats(scope.expression, tables)
+            _list_parents_once(scope.expression, tables)
     return query
 
 
@@ -45,7 +50,7 @@ def _own_columns(scope: Scope) -> list[exp.Column]:
     return [column for column in scope.expression.find_all(exp.Column) if column.parent_select is scope.expression]
 
 
-def _links(tables: dict[str, DataTable]) -> Iterator[tuple[str, str, Link]]:
+def links_among(tables: dict[str, DataTable]) -> Iterator[tuple[str, str, Link]]:
     for child, table in tables.items():
         yield from ((child, a, link) for link in table.links for a, own in tables.items() if own.name == link.parent)
 
@@ -58,7 +63,7 @@ def _condition(child: str, parent: str, link: Link) -> exp.Condition:
 def _complete_joins(select: exp.Select, tables: dict[str, DataTable]) -> None:
     """A join on a part of a key would pair the rows of different documents."""
     for join in select.args.get("joins") or ():
-        for child, parent, link in _links(tables):
+        for child, parent, link in links_among(tables):
             used = {(own.table, own.name) for own in join.find_all(exp.Column)}
             is_on_key = {name for _, name in used} <= {*link.own_columns, *link.parent_columns}
             if len(link.own_columns) > 1 and is_on_key and {alias for alias, _ in used} == {child, parent}:
@@ -74,7 +79,7 @@ def _place_columns(scope: Scope, tables: dict[str, DataTable], catalog: Catalog)
     for column in columns:
         if not any(table.column(column.name) for table in tables.values()):
             _join_for(column.name, select, tables, catalog)
-    keys = {own.lower() for _, _, link in _links(tables) for own in link.own_columns}
+    keys = {own.lower() for _, _, link in links_among(tables) for own in link.own_columns}
     for column in columns:
         owners = [alias for alias, table in tables.items() if table.column(column.name)]
         is_misplaced = column.table and len(owners) == 1 and column.table.lower() != owners[0].lower()
@@ -96,19 +101,12 @@ def _join_for(column: str, select: exp.Select, tables: dict[str, DataTable], cat
         select.join(exp.table_(name), on, join_type=None if name == child else "left", copy=False)
 
 
-def _undo_repeats(select: exp.Select, tables: dict[str, DataTable]) -> None:
-    """A join repeats a parent's values once for each child."""
-
-    def is_of(parent: str, parts: list[exp.Expr]) -> bool:
-        columns = [column for part in parts for column in part.find_all(exp.Column)]
-        own = [c.table.lower() == parent.lower() if c.table else tables[parent].column(c.name) for c in columns]
-        return bool(own) and all(own)
-
-    for child, parent, link in _links(tables):
-        for total in (own for own in select.find_all(exp.Sum) if own.parent_select is select):
-            if is_of(parent, [total]) and not total.find(exp.Case, exp.If, exp.Distinct):
-                raise CodeError(f"the join repeats each value of the sum for every row of {tables[child].name}; use IN")
-        is_listing = not select.find(exp.AggFunc, exp.Group, exp.Order) and select.parent is None
-        if is_listing and is_of(parent, select.expressions):
+def _list_parents_once(select: exp.Select, tables: dict[str, DataTable]) -> None:
+    """Keep one row for each parent in a list of parents' values, which a join repeats for each child."""
+    columns = [column for item in select.expressions for column in item.find_all(exp.Column)]
+    if not columns or select.find(exp.AggFunc, exp.Group, exp.Order) or select.parent is not None:
+        return
+    for _, parent, link in links_among(tables):
+        if all(is_of(column, parent, tables) for column in columns):
             # By the parent's key, since two parents may have equal values.
             select.distinct(*(exp.column(key, parent) for key in link.parent_columns), copy=False)

@@ -7,18 +7,19 @@ from decimal import Decimal
 from rapidfuzz import fuzz, process, utils
 from sqlglot import exp
 
-from tabwright.checks.numbers import find_numbers
 from tabwright.checks.words import keys, stems
 from tabwright.core.answer import CodeError
 from tabwright.core.catalog import Catalog, DataTable, Profile
 from tabwright.core.duck import literal
 from tabwright.core.json_schema import spaced
-from tabwright.core.span import Span
+from tabwright.query.asked_numbers import check_numbers, numbers_asked
 from tabwright.query.binding import columns_in
 from tabwright.query.search import Mention, rare_values
+from tabwright.query.written_numbers import numbers_in_sql
 
 SHOWN_VALUES = 8
-_NUMBER = re.compile(r"(?<![\w.,])\d+(?:[.,]\d+)*(?![a-zA-Z\d]|[.,]\d)")
+USUAL_CONSTANTS = frozenset(map(Decimal, (0, 1, 2, 100)))
+"""Right queries use these for tests, halves and percentages, though the question has none of them."""
 
 
 def ground_literals(query: exp.Query, question: str, catalog: Catalog) -> list[str]:
@@ -84,20 +85,17 @@ def _absent(text: str, question: str, table: DataTable, column: Profile) -> str:
     return cause[0].upper() + cause[1:]
 
 
-def check_complete(query: exp.Query, question: str, mentions: Sequence[Mention], strict: bool) -> None:
-    """Unless `strict`, a number of the question may have become another, as 2 hours become 120 minutes."""
-    written = [own.name for own in query.find_all(exp.Literal)]
-    columns = {own.name.lower() for own in query.find_all(exp.Column)}
-    covered = {word for text in (*written, *columns) for word in stems(text)}
-    covered |= {word for own in mentions if own.column.lower() in columns for word in own.words}
-    if unused := next((own for own in mentions if own.is_sure and not own.words & covered), None):
+def check_complete(
+    query: exp.Query, question: str, mentions: Sequence[Mention], strict: bool, catalog: Catalog | None = None
+) -> None:
+    """Refuse a query that leaves out a value or a number that the question names. `check_numbers` explains `strict`."""
+    constants = [constant.name for constant in query.find_all(exp.Literal)]
+    columns = {column.name.lower() for column in query.find_all(exp.Column)}
+    covered = {word for text in (*constants, *columns) for word in stems(text)}
+    covered |= {word for mention in mentions if mention.column.lower() in columns for word in mention.words}
+    if unused := next((mention for mention in mentions if mention.is_sure and not mention.words & covered), None):
         raise CodeError(f"the query leaves out the condition that {unused.column} is {literal(unused.value)}")
-    asked = _numbers_in(question)
-    have = {Decimal(number) for text in (*written, *columns) for number in re.findall(r"\d+(?:\.\d+)?", text)}
-    have |= {Decimal(digits) for text in written if (digits := re.sub(r"[^0-9]", "", text))}
-    left = [number for number, sizes in asked.items() if not sizes & (have | {0, 1})]
-    if len(left) > (0 if strict else len(have.difference(*asked.values(), {0, 1}))):
-        raise CodeError(f"the query leaves out the question's {left[0]}")
+    check_numbers(numbers_in_sql(query, catalog or {}), question, strict)
 
 
 def check_tables(query: exp.Query, used: Collection[str], question: str, catalog: Catalog) -> None:
@@ -119,22 +117,7 @@ def is_suspect(query: exp.Query, question: str) -> bool:
     limit = query.args.get("limit")
     if limit and limit.expression.name != "1" and not query.args.get("order"):
         return True
-    numbers = (own for own in query.find_all(exp.Literal) if own.is_number)
-    used = {abs(Decimal(own.name)) for own in numbers if isinstance(own.parent, exp.Predicate | exp.Mul | exp.Div)}
-    return bool(
-        used.difference(
-            {0, 1, 2, 100}, *_numbers_in(question).values(), map(Decimal, filter(str.isdecimal, stems(question)))
-        )
-    )
-
-
-def _numbers_in(question: str) -> dict[str, set[Decimal]]:
-    """Each with the values that a query may write for it: 0.5 for 50%, and 1500000 for 1.5 million."""
-    read, found = find_numbers(question), {}
-    for match in _NUMBER.finditer(question):
-        spellings = (match[0].replace(",", ""), match[0].replace(".", "").replace(",", "."))
-        sizes = {Decimal(own) for own in spellings if own.count(".") < 2}
-        sizes |= {abs(size) for own in read if own.span.overlaps(Span(*match.span())) for size in own.sizes}
-        is_share = re.match(r"\s?(%|per ?cent)", question[match.end() :])
-        found[match[0]] = sizes | {size / 100 for size in sizes if is_share}
-    return found
+    numbers = (constant for constant in query.find_all(exp.Literal) if constant.is_number)
+    used = {Decimal(number.name) for number in numbers if isinstance(number.parent, exp.Predicate | exp.Mul | exp.Div)}
+    asked = {abs(value) for number in numbers_asked(question) for value in number.values}
+    return bool(used - USUAL_CONSTANTS - asked - set(map(Decimal, filter(str.isdecimal, stems(question)))))

@@ -13,10 +13,13 @@ from tabwright.checks.origin import Origin
 from tabwright.core.answer import Answer, AnswerType, CodeError, Engine, Table, typed
 from tabwright.core.catalog import Catalog
 from tabwright.query import ranking
+from tabwright.query.asked_numbers import check_numbers
 from tabwright.query.binding import bind, columns_in
 from tabwright.query.conditions import check_complete, check_tables, ground_literals
 from tabwright.query.names import Names
 from tabwright.query.search import Mention
+from tabwright.query.totals import check_totals
+from tabwright.query.written_numbers import numbers_in_python
 from tabwright.sandbox.reading import parsed, reads
 from tabwright.sandbox.running import run
 
@@ -52,16 +55,32 @@ class Runner:
             return Answer(None, wanted, code, reason=str(error))
 
     def attempt(
-        self, code: str, wanted: AnswerType | None, question: str, mentions: Sequence[Mention], strict: bool = False
+        self,
+        code: str,
+        wanted: AnswerType | None,
+        question: str,
+        mentions: Sequence[Mention],
+        strict: bool = False,
+        is_accepted: bool = False,
     ) -> Answer:
-        if self.engine != "sql":
-            return self.plainly(code, wanted)
+        """Mend, check and run a program. If it is refused or fails, the answer is None and has the reason.
+
+        A program that `is_accepted` by a person for this very question is not held to the question's numbers.
+        """
         try:
+            if self.engine != "sql":
+                reads(code, self.engine, self.catalog)  # It refuses code that cannot be parsed.
+                if not is_accepted:
+                    # Methods such as `head` have numbers of their own, so no number is required.
+                    check_numbers(numbers_in_python(code, self.catalog), question, strict, all_optional=True)
+                return self.plainly(code, wanted)
             query = bind(self.names.with_real(parsed(code)), self.catalog)
+            check_totals(query, self.catalog)
             code = query.sql("duckdb", unsupported_level=sqlglot.ErrorLevel.RAISE)  # Or an argument would be dropped.
             check_tables(query, reads(code, "sql", self.catalog), question, self.catalog)
             notes = ground_literals(query, question, self.catalog)
-            check_complete(query, question, mentions, strict)
+            if not is_accepted:
+                check_complete(query, question, mentions, strict, self.catalog)
             ranking.shape(query, wanted, self.catalog)
             table, is_tied = ranking.with_ties(query, self.result)
             is_lookup = query.find(exp.Where, exp.Having) and len(table.rows) <= MOST_MATCHES

@@ -2,6 +2,7 @@ import gc
 import itertools
 import json
 import shutil
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 
@@ -235,6 +236,14 @@ def test_a_remembered_question_does_not_answer_one_with_another_sign(server):
     tabwright.memory_add(tabwright.ask("How many plants have a price > 5?", PLANTS, **server.settings))
     coding(server, "SELECT count(*) FROM plants WHERE price < 5")
     assert tabwright.ask("How many plants have a price < 5?", PLANTS, **server.settings).answer == 8
+
+
+def test_accepted_code_answers_its_question_whatever_numbers_it_has(server):
+    question = "How many plants cost more than half of 10?"
+    coding(server, "SELECT count(*) FROM plants WHERE price > 10 / 2")
+    answer = tabwright.ask(question, PLANTS, **server.settings)
+    tabwright.memory_add(replace(answer, code="SELECT COUNT(*) FROM plants WHERE Price > 5"))
+    assert tabwright.ask(question, PLANTS, **server.settings).code == "SELECT COUNT(*) FROM plants WHERE Price > 5"
 
 
 def test_many_questions_go_on_past_a_bad_one(server):
