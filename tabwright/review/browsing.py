@@ -8,14 +8,16 @@ from tabwright.confidence.signals import LEFT_EMPTY
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.records import as_text
 from tabwright.core.schema import Schema, Table
-from tabwright.store.corrections import APPLIES, WAITING
+from tabwright.store.corrections import APPLIES, ON_PRESENT_CONTENT, WAITING
 from tabwright.store.editing import DOUBTFUL_BLANK, STANDS, UNREVIEWED
 
 PAGE = 50
 _PLACE = 'document, table_name AS "table", row_index AS "row", column_name AS "column"'
 _SAME_CELL = """(own.document, own.table_name, own.row_index, own.column_name)
                 = (cell.document, cell.table_name, cell.row_index, cell.column_name)"""
-_EARLIER = "concat('decided before the document changed: ', replace(action, '_', ' '), ' “' || value || '”')"
+_EARLIER = f"""concat(if({ON_PRESENT_CONTENT}, 'its row was not found again: ',
+                         'decided before the document changed: '),
+                      replace(action, '_', ' '), ' “' || value || '”')"""
 _CORRECTED = f"""SELECT table_name, column_name, old_value AS value, min(document) AS corrected FROM _corrections own
     WHERE {APPLIES} AND action IN ('correct', 'clear') GROUP BY ALL"""
 _QUEUE = f"""(

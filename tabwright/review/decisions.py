@@ -12,7 +12,7 @@ from tabwright.review.places import Place, editor_of, named, run_of
 from tabwright.review.typing_in import checked_value
 from tabwright.store import corrections
 from tabwright.store.corrections import Action, Correction
-from tabwright.store.editing import Editor
+from tabwright.store.editing import Citation, Editor
 
 CHANGED = "This cell has changed since it was shown. Look at it again."
 
@@ -47,7 +47,8 @@ def carry_out(connection: Connection, schema: Schema, decision: Decision, conven
     if decision.run not in (None, run_of(connection, decision.document)):
         raise StaleError(CHANGED)
     if decision.action == "dismiss":
-        corrections.dismiss(connection, [_waiting(connection, decision)[0].id])
+        meant, *others = _waiting(connection, decision)
+        corrections.dismiss(connection, [meant.id, *(other.id for other in others if meant.action == "add_row")])
         return []
     editor = editor_of(connection, schema, decision.document)
     if decision.action == "accept_document":
@@ -81,14 +82,19 @@ def _on_cell(connection: Connection, editor: Editor, decision: Decision, convent
         return [Correction("remove_row", editor.document, table.stored_name, row)]
     value = _value(column, decision, withheld, conventions)
     action: Action = "accept" if value == decision.seen else "clear" if value is None else "correct"
-    own = Correction(action, editor.document, table.stored_name, row, None, column.stored_name, value)
+    correction = Correction(action, editor.document, table.stored_name, row, None, column.stored_name, value)
     if value is not None and (pointed := decision.pointed):
-        own.span_start, own.span_end = pointed.start, pointed.start + len(pointed.words)
+        correction.cite(Citation(pointed.start, pointed.words))
         if not pointed.words or pointed.start < 0 or not editor.stored.text.startswith(pointed.words, pointed.start):
             raise StaleError("The selected words are not at that place of the document. Select them again.")
-    elif withheld and action == "correct" and (decision.action == "accept" or value == withheld["value"]):
-        own.span_start, own.span_end = withheld["span_start"], withheld["span_end"]
-    return [*made, own]
+    elif (
+        withheld
+        and withheld["raw"]
+        and action == "correct"
+        and (decision.action == "accept" or value == withheld["value"])
+    ):
+        correction.cite(Citation(withheld["span_start"], withheld["raw"], withheld["page"], withheld["box"]))
+    return [*made, correction]
 
 
 def _value(column: Column, decision: Decision, withheld: dict[str, Any] | None, conventions: Conventions) -> str | None:
@@ -100,21 +106,37 @@ def _value(column: Column, decision: Decision, withheld: dict[str, Any] | None, 
 
 
 def _reapplied(connection: Connection, editor: Editor, decision: Decision) -> list[Correction]:
-    """A row that the new reading lacks comes back with all the values that wait for it."""
+    """Make a waiting decision again. A row that the new reading lacks comes back with its waiting values."""
     earlier, *others = _waiting(connection, decision)
     table, row = earlier.place(editor.schema)[0], earlier.row_index
-
-    def again(old: Correction, row: int | None) -> Correction:
-        action: Action = "remove_row" if not old.column_name else "clear" if old.value is None else "correct"
-        return Correction(action, old.document, old.table_name, row, None, old.column_name, old.value, settles=old.id)
-
     if row in editor.rows(table) and earlier.action != "add_row":
-        return [again(earlier, row)]
+        return [_again(editor, earlier, row)]
     if earlier.action != "add_row" and earlier.value is None:
         raise UsageError("Its row is not in the table, so there is nothing to apply it to.")
-    row = _next_row(editor, table)
-    values = (corrections.dismissal(old) if old.value is None else again(old, row) for old in (*others, earlier))
-    return [_new_row(editor, table), *values]
+    added, row, waiting = _new_row(editor, table), _next_row(editor, table), (*others, earlier)
+    if (parent := editor.schema.parent(table)) and len(parent_rows := editor.rows(parent)) > 1:
+        if earlier.parent_row not in parent_rows:
+            raise UsageError(
+                f"Its row of {parent.name} cannot be found. Add the row where it belongs, and dismiss this."
+            )
+        added.parent_row = earlier.parent_row
+    key = {table.column(name).stored_name for name in table.key} - {old.column_name for old in waiting}
+    named_by = [
+        Correction("correct", editor.document, table.stored_name, row, None, name, value)
+        for name, value in (earlier.row_values or {}).items()
+        if name in key and value is not None
+    ]
+    values = (corrections.dismissal(old) if old.value is None else _again(editor, old, row) for old in waiting)
+    return [added, *named_by, *values]
+
+
+def _again(editor: Editor, old: Correction, row: int | None) -> Correction:
+    """Return a decision that does in this row what an old one did, and cites its words if they are still there."""
+    action: Action = "remove_row" if not old.column_name else "clear" if old.value is None else "correct"
+    new = Correction(action, old.document, old.table_name, row, None, old.column_name, old.value, settles=old.id)
+    if cited := old.citation(editor.stored.text, is_same_content=old.digest == editor.stored.digest):
+        new.cite(cited)
+    return new
 
 
 def _waiting(connection: Connection, decision: Decision) -> list[Correction]:
@@ -132,7 +154,7 @@ def _new_row(editor: Editor, table: Table, beside: int | None = None) -> Correct
     if table.single and rows:
         raise _one_row(table)
     if parent and not parent.single:
-        parent_row = editor.parent_row(table, beside) if beside in rows else max(editor.rows(parent), default=None)
+        parent_row = editor.parent_rows(table)[beside] if beside in rows else max(editor.rows(parent), default=None)
         if parent_row is None:
             raise UsageError(f"Add a row of {parent.name} first.")
     return Correction("add_row", editor.document, table.stored_name, parent_row=parent_row)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
@@ -28,6 +28,25 @@ _OF_ROW = "document = ? AND table_name = ? AND row_index = ?"
 _STANDING = f"{_OF_ROW} AND column_name = ? AND {STANDS}"
 
 
+class Citation(NamedTuple):
+    """Words of a document's text that are the evidence for a value, with their place on the page if that is known."""
+
+    start: int
+    words: str
+    page: int | None = None
+    box: tuple[float, float, float, float] | None = None
+
+    @property
+    def span(self) -> Span:
+        return Span(self.start, self.start + len(self.words))
+
+    def found_in(self, text: str) -> "Citation | None":
+        """Find the words in a text that may have changed: at their old place, or else at their only one."""
+        if text.startswith(self.words, self.start):
+            return self
+        return Citation(text.index(self.words), self.words) if text.count(self.words) == 1 else None
+
+
 class Editor:
     def __init__(self, connection: Connection, schema: Schema, document: str) -> None:
         self._connection, self.schema, self.document = connection, schema, document
@@ -37,6 +56,14 @@ class Editor:
         query = f"SELECT _row, {', '.join(map(quoted, names))} FROM {quoted(table.stored_name)} WHERE _document = ?"
         found = self._connection.execute(f"{query} ORDER BY _row", [self.document]).fetchall()
         return {index: dict(zip(names, map(as_text, values), strict=True)) for index, *values in found}
+
+    def value(self, table: Table, row: int, column: Column) -> str | None:
+        return as_text(self._read(table, row, column))
+
+    def cells(self, table: Table) -> Records:
+        """Return the evidence of each value that the table has, and of each cell that a person cleared."""
+        query = f"FROM _cells WHERE document = ? AND table_name = ? AND row_index IS NOT NULL AND {STANDS}"
+        return as_dicts(self._connection, query, [self.document, table.stored_name])
 
     def cell(self, table: Table, row: int, column: Column) -> dict[str, Any] | None:
         found = as_dicts(self._connection, f"FROM _cells WHERE {_STANDING}", self._place(table, row, column))
@@ -51,18 +78,18 @@ class Editor:
             (own for (own,) in self._connection.execute(query, self._place(table, row, column)).fetchall()), None
         )
 
-    def set_cell(self, table: Table, row: int, column: Column, value: str | None, span: Span | None = None) -> Any:
-        """Store a person's value, with the span that they pointed at. Returns what `restore_cell` needs."""
-        old, old_value = self.cell(table, row, column), self.rows(table)[row][column.stored_name]
+    def set_cell(self, table: Table, row: int, column: Column, value: str | None, cited: Citation | None = None) -> Any:
+        """Store a person's value, with the words that they pointed at. Returns what `restore_cell` needs."""
+        old, old_value = self.cell(table, row, column), self.value(table, row, column)
         typed = self._write(table, row, column, value)
-        keeps_evidence = value is None or (as_text(typed) == old_value and not span)
-        evidence = {} if keeps_evidence else self._evidence(column, typed, span)
+        keeps_evidence = value is None or (as_text(typed) == old_value and not cited)
+        evidence = {} if keeps_evidence else self._evidence(column, typed, cited)
         verdict = {"value": value, "support": evidence.get("support") or (old or {}).get("support"), "fault": None}
         if value is None:
             verdict = {"value": old_value, "support": "unsupported", "fault": Fault.WRONG_VALUE.value}
         reason = CLEARED if value is None else None
-        own = {"producer": "person", "confidence": 1, "calibrated": True, "signals": None}
-        self._replace(table, row, column, (old or {}) | evidence | verdict | own | {"reason": reason, "tool": None})
+        maker = {"producer": "person", "confidence": 1, "calibrated": True, "signals": None}
+        self._replace(table, row, column, (old or {}) | evidence | verdict | maker | {"reason": reason, "tool": None})
         return {"value": old_value, "cell": old}
 
     def restore_cell(self, table: Table, row: int, column: Column, before: Any) -> None:
@@ -93,9 +120,11 @@ class Editor:
         for name, records in removed:
             insert(self._connection, name, records)
 
-    def parent_row(self, table: Table, row: int) -> int | None:
-        query = f"FROM {quoted(table.stored_name)} WHERE _document = ? AND _row = ?"
-        return as_dicts(self._connection, query, [self.document, row])[0].get("_parent_row")
+    def parent_rows(self, table: Table) -> dict[int, int | None]:
+        """Return the number of each row's parent row, or None in a table that has no parent."""
+        link = "_parent_row" if self.schema.parent(table) else "NULL"
+        query = f"SELECT _row, {link} FROM {quoted(table.stored_name)} WHERE _document = ? ORDER BY _row"
+        return dict(self._connection.execute(query, [self.document]).fetchall())
 
     @cached_property
     def stored(self) -> Document:
@@ -116,8 +145,11 @@ class Editor:
     def _write(self, table: Table, row: int, column: Column, value: str | None) -> Any:
         name, field, where = quoted(table.stored_name), quoted(column.stored_name), "_document = ? AND _row = ?"
         self._connection.execute(f"UPDATE {name} SET {field} = ?::VARCHAR WHERE {where}", [value, self.document, row])
-        written = self._connection.execute(f"SELECT {field} FROM {name} WHERE {where}", [self.document, row])
-        return written.fetchall()[0][0]
+        return self._read(table, row, column)
+
+    def _read(self, table: Table, row: int, column: Column) -> Any:
+        query = f"SELECT {quoted(column.stored_name)} FROM {quoted(table.stored_name)} WHERE _document = ? AND _row = ?"
+        return self._connection.execute(query, [self.document, row]).fetchall()[0][0]
 
     def _replace(self, table: Table, row: int, column: Column, cell: dict[str, Any] | None) -> None:
         place = self._place(table, row, column)
@@ -125,16 +157,18 @@ class Editor:
         names = ("document", "table_name", "row_index", "column_name")
         insert(self._connection, "_cells", [cell | dict(zip(names, place, strict=True))] if cell else [])
 
-    def _evidence(self, column: Column, value: Any, span: Span | None) -> dict[str, Any]:
+    def _evidence(self, column: Column, value: Any, cited: Citation | None) -> dict[str, Any]:
         """Words that merely spell the value are no evidence: only those that the person pointed at are."""
-        if not span:
-            return dict.fromkeys(("raw", "span_start", "span_end", "page", "box", "method")) | {"support": "derived"}
-        raw = span.of(self.stored.text)
-        is_quote = bool(IndexedDocument(replace(self.stored, text=raw), Conventions()).places(column, value))
+        evidence = dict.fromkeys(("raw", "span_start", "span_end", "more_spans", "page", "box", "method"))
+        if not cited:
+            return evidence | {"support": "derived"}
+        evidence |= {"raw": cited.words, "span_start": cited.start, "span_end": cited.span.end}
+        is_quote = bool(IndexedDocument(replace(self.stored, text=cited.words), Conventions()).places(column, value))
+        evidence |= {"support": "quoted", "method": "exact"} if is_quote else {"support": "derived", "method": "read"}
+        if cited.page is not None:
+            return evidence | {"page": cited.page, "box": cited.box and list(cited.box)}
         # The layout is not stored, so the place on the page is known only from a cell that cites these words too.
         query = """SELECT page, box FROM _cells WHERE document = ? AND span_start <= ? AND span_end >= ?
                    AND page IS NOT NULL ORDER BY span_end - span_start LIMIT 1"""
-        places = as_dicts(self._connection, query, [self.document, span.start, span.end])
-        cited = {"raw": raw, "span_start": span.start, "span_end": span.end, "page": None, "box": None}
-        how = {"support": "quoted", "method": "exact"} if is_quote else {"support": "derived", "method": "read"}
-        return cited | (places[0] if places else {}) | how
+        places = as_dicts(self._connection, query, [self.document, *cited.span])
+        return evidence | (places[0] if places else {})

@@ -1,6 +1,7 @@
 """Carry a person's decisions over to a document that has been extracted again, whose rows or id may have moved.
 
-A decision belongs to the content on which it was made. On other content it changes nothing, and waits for a person.
+A decision belongs to the content and the row on which it was made. On other content, or where its row cannot be found
+for certain, it changes nothing, and is flagged to wait for a person.
 """
 
 from collections import defaultdict
@@ -10,9 +11,11 @@ from typing import NamedTuple
 from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.records import comparable
 from tabwright.core.schema import NUMERIC, Column, Schema, Table
-from tabwright.learned.samples import key_of
-from tabwright.store.corrections import Correction, not_undone, update
-from tabwright.store.editing import Editor, Values
+from tabwright.store.corrections import GIVEN_UP, Correction, not_undone, update
+from tabwright.store.editing import Editor
+from tabwright.store.reviewed_rows import ReviewedRow, reviewed_rows
+from tabwright.store.row_finding import Match, RowFinder
+from tabwright.store.row_places import TableRows, spans_in
 from tabwright.store.writer import insert
 
 _DECISIONS = "action != 'dismiss'"
@@ -36,15 +39,21 @@ def reviewed_contents(connection: Connection) -> dict[str, list[str]]:
 
 
 def transfer(connection: Connection, transfers: Sequence[Transfer]) -> None:
+    """Move or copy decisions to the ids that their content has now."""
     made = f"document = ? AND digest = ? AND {_DECISIONS}"
-    for own in sorted(transfers, key=lambda own: own.moves):
-        if own.moves:
-            connection.execute(f"UPDATE _corrections SET document = ? WHERE {made}", [own.new, own.old, own.digest])
+    for change in sorted(transfers, key=lambda change: change.moves):
+        values = [change.new, change.old, change.digest]
+        if change.moves:
+            connection.execute(f"UPDATE _corrections SET document = ? WHERE {made}", values)
             continue
         query = f"""SELECT * REPLACE (? AS document,
                                       (SELECT max(id) FROM _corrections) + row_number() OVER (ORDER BY id) AS id)
-                    FROM _corrections WHERE undone IS NULL AND {made}"""
-        insert(connection, "_corrections", as_dicts(connection, query, [own.new, own.old, own.digest]))
+                    FROM _corrections own WHERE undone IS NULL AND {made} AND NOT EXISTS (
+                        FROM _corrections gone WHERE gone.id IN ({GIVEN_UP})
+                        AND gone.document = own.document
+                        AND (gone.table_name, gone.row_index) = (own.table_name, own.row_index)
+                        AND (gone.column_name IS NULL OR gone.column_name = own.column_name))"""
+        insert(connection, "_corrections", as_dicts(connection, query, values))
 
 
 def flag_pruned(connection: Connection, documents: list[str]) -> None:
@@ -59,107 +68,160 @@ def flag_pruned(connection: Connection, documents: list[str]) -> None:
 
 
 def replay(connection: Connection, schema: Schema, documents: Iterable[str]) -> None:
+    """Make the decisions on these documents again, and flag those that cannot be made."""
     corrected = {name for (name,) in connection.execute("SELECT DISTINCT document FROM _corrections").fetchall()}
+    given_up = {number for (number,) in connection.execute(GIVEN_UP).fetchall()} if corrected else set()
     for document in corrected.intersection(documents):
         editor, by_content = Editor(connection, schema, document), defaultdict(list)
         for correction in not_undone(connection, f"document = ? AND {_DECISIONS}", [document]):
             by_content[correction.digest].append(correction)
         for digest in sorted(by_content, key=lambda digest: digest != editor.stored.digest):
-            replayer = _Replayer(editor, by_content[digest])
+            is_present = digest == editor.stored.digest
+            rows = reviewed_rows(schema, by_content[digest], editor.stored.text if is_present else "", given_up)
+            _Replayer(editor, rows).apply() if is_present else _compare(editor, rows)
             for correction in by_content[digest]:
-                (replayer.apply if digest == editor.stored.digest else replayer.compare)(correction)
                 update(connection, correction)
 
 
 class _Replayer:
-    def __init__(self, editor: Editor, corrections: list[Correction]) -> None:
-        self._editor = editor
-        self._moves: dict[tuple[str, int | None], int | None] = {}
+    """Makes the decisions on a document's present content again, in their order, so that they can still be undone."""
+
+    def __init__(self, editor: Editor, rows: list[ReviewedRow]) -> None:
+        self._editor, self._rows, self._text = editor, rows, editor.stored.text
+        self._finders = {table: RowFinder(TableRows(editor, table), self._text) for table in editor.schema.tables}
+        self._matches: dict[ReviewedRow, Match] = {}
         self._set_cells: set[tuple[str, int, str]] = set()
-        self._given: dict[tuple[str, int | None], Values] = defaultdict(dict)
-        """A new run may read what the person typed, so a row is known by that too."""
-        for correction in (correction for correction in corrections if correction.column_name and correction.value):
-            self._given[correction.table_name, correction.row_index][str(correction.column_name)] = correction.value
 
-    def apply(self, correction: Correction) -> None:
-        editor, (table, column) = self._editor, correction.place(self._editor.schema)
-        old, row = (table.stored_name, correction.row_index), self._row_of(table, correction)
-        correction.flagged = False
-        if correction.action == "remove_row":
-            correction.replaced = None if row is None else editor.remove_row(table, row)
-            self._moves.pop(old, None)
-        elif correction.action == "add_row":
-            correction.replaced = {} if row is None else None
-            row = self._moves[old] = editor.add_row(table, correction.parent_row) if row is None else row
-        else:
-            assert column
-            row = self._moves[old] = self._revived(table, correction) if row is None and correction.value else row
-            if row is None:
-                correction.replaced = None
+    def apply(self) -> None:
+        # All rows are found before any is changed.
+        for reviewed in _in_order_of_claim(self._editor.schema, self._rows):
+            self._find(reviewed)
+        decisions = [(decision, reviewed) for reviewed in self._rows for decision in reviewed.decisions]
+        for decision, reviewed in sorted(decisions, key=lambda pair: pair[0].id):
+            if decision is reviewed.decisions[0]:
+                self._begin(reviewed)
+            if (row := self._matches[reviewed].row) is not None:
+                self._carry_out(decision, reviewed.table, row)
+
+    def _find(self, reviewed: ReviewedRow) -> None:
+        finder = self._finders[reviewed.table]
+        match = self._matches[reviewed] = finder.find(reviewed, self._parent_row(reviewed))
+        if match.row is not None and match.row not in finder.rows.decided:
+            # Later decisions will note this reading's place of the row, so the earlier ones must too.
+            place = finder.rows.place(match.row)
+            for decision in reviewed.decisions:
+                decision.row_spans = (decision.row_spans or {}) | {"row": place}
+
+    def _begin(self, reviewed: ReviewedRow) -> None:
+        """Give the decisions their row's number, after adding the row if it is missing; or else flag them."""
+        match, first, table = self._matches[reviewed], reviewed.decisions[0], reviewed.table
+        parent_row = self._parent_row(reviewed)
+        if match.row is not None:
+            found = self._finders[table].rows
+            parent_row = found.parents[match.row]
+            if reviewed.is_added and match.row not in found.decided and any(found.values[match.row].values()):
+                first.replaced = None  # The row is the reading's now, so an undo leaves it.
+        elif match.is_certain and self._comes_back(reviewed, parent_row):
+            match = self._matches[reviewed] = Match(self._added(reviewed, parent_row))
+        _renumber(reviewed, match.row, parent_row)
+        if match.row is not None:
+            return
+        for decision in reviewed.decisions:
+            decision.replaced = None
+            if reviewed.is_unwanted:
+                decision.flagged = decision.action == "remove_row" and not match.is_certain
             else:
-                self._set(table, row, column, correction)
-        _renumber(correction, row)
+                decision.flagged = not match.is_certain or reviewed.is_added or any(reviewed.decided.values())
 
-    def compare(self, correction: Correction) -> None:
-        """Changes no table: finds the decision's place in the new reading, and flags it if that differs."""
-        table, column = correction.place(self._editor.schema)
-        row = self._moves[table.stored_name, correction.row_index] = self._row_of(table, correction)
-        if column:
-            read = None if row is None else self._editor.rows(table)[row][column.stored_name]
-            correction.flagged = _compared(column, read) != _compared(column, correction.value)
-        else:
-            correction.flagged = (row is None) == (correction.action == "add_row")
-        correction.replaced = None
-        _renumber(correction, row)
+    def _comes_back(self, reviewed: ReviewedRow, parent_row: int | None) -> bool:
+        """Whether a row that the reading lacks can be put back whole, and where it belongs."""
+        if parent_row is None and self._editor.schema.parent(reviewed.table):
+            return False
+        if reviewed.is_added:
+            return True
+        is_whole = reviewed.table.single or reviewed.is_vouched_for
+        return is_whole and not reviewed.is_unwanted and any(reviewed.decided.values())
 
-    def _row_of(self, table: Table, correction: Correction) -> int | None:
-        if parent := self._editor.schema.parent(table):
-            correction.parent_row = self._moves.get((parent.stored_name, correction.parent_row), correction.parent_row)
-        old = (table.stored_name, correction.row_index)
-        is_known = old in self._moves and correction.action != "add_row"
-        return self._moves[old] if is_known else self._found(table, correction)
+    def _added(self, reviewed: ReviewedRow, parent_row: int | None) -> int:
+        """Add the row with its key, and return its number."""
+        table, first = reviewed.table, reviewed.decisions[0]
+        row = self._editor.add_row(table, parent_row)
+        if reviewed.is_added:
+            first.replaced = {}
+        for column in map(table.column, table.key):
+            if column.stored_name not in reviewed.decided and (
+                value := (first.row_values or {}).get(column.stored_name)
+            ):
+                self._editor.set_cell(table, row, column, value)
+        return row
 
-    def _set(self, table: Table, row: int, column: Column, correction: Correction) -> None:
+    def _parent_row(self, reviewed: ReviewedRow) -> int | None:
+        """Return the new number of the row's parent, or None if it has none or that is not certain."""
+        if not reviewed.parent:
+            return None
+        if reviewed.parent.table.single:
+            return 0
+        if reviewed.parent in self._matches:
+            return self._matches[reviewed.parent].row
+        spans = spans_in(self._text, reviewed.decisions[0].quotes("parent"))
+        citing = self._finders[reviewed.parent.table].rows.citing(spans or ())
+        return citing.pop() if len(citing) == 1 else None
+
+    def _carry_out(self, decision: Correction, table: Table, row: int) -> None:
+        if decision.action == "remove_row":
+            decision.replaced = self._editor.remove_row(table, row)
+        elif column := decision.place(self._editor.schema)[1]:
+            self._set(table, row, column, decision)
+
+    def _set(self, table: Table, row: int, column: Column, decision: Correction) -> None:
         place, cell = (table.stored_name, row, column.stored_name), self._editor.cell(table, row, column)
         # A run that only adds a column keeps the person's cells, and has nothing new to say about them.
         is_kept = place not in self._set_cells and cell and cell["producer"] == "person"
         if not is_kept:
             self._set_cells.add(place)
-        replaced = self._editor.set_cell(table, row, column, correction.value, span=correction.span)
-        correction.replaced = correction.replaced if is_kept else replaced
-
-    def _revived(self, table: Table, correction: Correction) -> int:
-        """A row that the new run lacks comes back with its key, and with what the person vouched for."""
-        row = self._editor.add_row(table, correction.parent_row)
-        for column in (table.column(name) for name in table.key if name != correction.column_name):
-            if value := (correction.row_values or {}).get(column.stored_name):
-                self._editor.set_cell(table, row, column, value)
-        return row
-
-    def _found(self, table: Table, correction: Correction) -> int | None:
-        """By its key, or else by half of its values; to be removed, by all of them."""
-        taken = {row for (name, _), row in self._moves.items() if name == table.stored_name}
-        rows = {row: values for row, values in self._editor.rows(table).items() if row not in taken}
-        if table.single:
-            return next(iter(rows), None)
-        known: dict[str, set[str | None]] = defaultdict(set)
-        for values in (correction.row_values or {}, self._given[table.stored_name, correction.row_index]):
-            for name in (name for name, value in values.items() if value is not None):
-                known[name].add(key_of(values[name]))
-        key = {table.column(name).stored_name for name in table.key} & known.keys()
-        shared = {row: {n for n in known if key_of(values.get(n)) in known[n]} for row, values in rows.items()}
-        least = len(known) if correction.action in ("add_row", "remove_row") else len(known) / 2
-        fitting = [row for row in rows if (key <= shared[row] if key else len(shared[row]) >= max(least, 1))]
-        if correction.action == "remove_row" and len(fitting) < correction.twins:
-            return None  # It was a double, and the new run has none.
-        return min(fitting, key=lambda row: (-len(shared[row]), abs(row - (correction.row_index or 0))), default=None)
+        is_read_so = _compared(column, self._editor.value(table, row, column)) == _compared(column, decision.value)
+        cited = None if is_read_so and not decision.span else decision.citation(self._text)
+        replaced = self._editor.set_cell(table, row, column, decision.value, cited)
+        decision.replaced = decision.replaced if is_kept else replaced
 
 
-def _renumber(correction: Correction, row: int | None) -> None:
-    # A row that is gone keeps a number of its own, which no stored row has.
-    correction.row_index = -1 - abs(correction.row_index or 0) if row is None else row
+def _compare(editor: Editor, rows: list[ReviewedRow]) -> None:
+    """Find the rows of decisions on other content, and flag each decision that the new reading does not bear out."""
+    finders = {table: RowFinder(TableRows(editor, table), "") for table in editor.schema.tables}
+    numbers: dict[ReviewedRow | None, int | None] = {}
+    for reviewed in _in_order_of_claim(editor.schema, rows):
+        finder = finders[reviewed.table]
+        row, is_certain = finder.likeliest(reviewed)
+        parent_row = numbers.get(reviewed.parent) if row is None else finder.rows.parents[row]
+        numbers[reviewed] = row
+        _renumber(reviewed, row, parent_row)
+        for decision in reviewed.decisions:
+            decision.replaced, column = None, decision.place(editor.schema)[1]
+            if reviewed.is_unwanted:
+                decision.flagged = decision.action == "remove_row" and (row is not None or not is_certain)
+            elif column and is_certain:
+                read = None if row is None else finder.rows.values[row][column.stored_name]
+                decision.flagged = _compared(column, read) != _compared(column, decision.value)
+            else:
+                decision.flagged = row is None
+
+
+def _in_order_of_claim(schema: Schema, rows: list[ReviewedRow]) -> list[ReviewedRow]:
+    """Order rows for finding: parents first, added rows last, and a later decision before one that it may overrule."""
+    return sorted(
+        rows, key=lambda row: (schema.tables.index(row.table), row.is_added, row.is_removed, -row.decisions[0].id)
+    )
+
+
+def _renumber(reviewed: ReviewedRow, row: int | None, parent_row: int | None) -> None:
+    """Point a row's decisions at its new number. A row that is gone gets a negative one, which no other row has."""
+    if parent_row is None and reviewed.parent and reviewed.parent.decisions:
+        parent_row = -reviewed.parent.decisions[0].id
+    number = -reviewed.decisions[0].id if row is None else row
+    for decision in reviewed.decisions:
+        decision.row_index, decision.parent_row, decision.flagged = number, parent_row, False
 
 
 def _compared(column: Column, value: str | None) -> str | None:
-    """A typed 12.5 is stored as 12.50."""
+    """Return a value in the form in which it is compared, as a typed 12.5 is stored as 12.50."""
     return comparable(value) if value and column.kind in NUMERIC else value
