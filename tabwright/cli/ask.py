@@ -56,12 +56,23 @@ def command(
 ) -> None:
     """Answer a question from tables, with its code and sources. With no question, start a conversation."""
     settings = options.settings_from(locals())
-    given = arguments or []
-    if questions:
-        if chart:
-            raise UsageError("--chart is for one question.")
-        _many(questions, given, out, overwrite, settings, as_json)
-        return
+    from tabwright.store.working_folders import remove_working_folders
+
+    if questions and chart:
+        raise UsageError("--chart is for one question.")
+    try:
+        if questions:
+            _many(questions, arguments or [], out, overwrite, settings, as_json)
+        else:
+            _one_or_conversation(arguments or [], out, chart, overwrite, settings, as_json)
+    finally:
+        remove_working_folders()
+
+
+def _one_or_conversation(
+    given: list[str], out: Path | None, chart: Path | None, overwrite: bool, settings: "Settings", as_json: bool
+) -> None:
+    """Answer the question that comes first among the arguments, or start a conversation if there is none."""
     from tabwright.cli.progress import TerminalReporter
     from tabwright.flows.catalogs import table_files
     from tabwright.flows.conversation import Conversation

@@ -66,6 +66,8 @@ class DataTable:
     notes: tuple[str, ...] = ()
     stored_name: str = ""
     """Its name in its file, which another file's table may have too."""
+    keeps_alive: object = None
+    """The owner of the folder with its files, which is removed when no table refers to it any more."""
 
     def column(self, name: str) -> Profile | None:
         return next((column for column in self.columns if column.name.lower() == name.lower()), None)

@@ -18,7 +18,7 @@ from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.settings import Settings
 from tabwright.datasets.questions import Question
-from tabwright.flows.catalogs import open_catalog
+from tabwright.flows.catalogs import drop_outdated_copies, read_catalog
 from tabwright.flows.citing import cited
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.llm.embedder import remembering
@@ -85,9 +85,10 @@ def answer_many(
     commit: Callable[[Outcome], None] = lambda outcome: None,
 ) -> list[Outcome]:
     """A question's `table` is a table of the sources, or a file, which is looked for in `folder` first."""
+    drop_outdated_copies(settings)
     skipped: list[str] = []
     needs_sources = sources or not all(question.tables or question.error for question in questions)
-    shared = open_catalog(sources or [settings.db], settings, skipped.append) if needs_sources else {}
+    shared = read_catalog(sources or [settings.db], settings, skipped.append) if needs_sources else {}
     catalogs = {tables: _catalog(tables, shared, folder, settings) for tables in {q.tables for q in questions}}
     outcomes: list[Outcome] = []
     with Runtime(settings, reporter) as runtime:
@@ -135,7 +136,7 @@ def _catalog(tables: tuple[str, ...], shared: Catalog, folder: Path, settings: S
 
 def strict_catalog(files: Sequence[Path], settings: Settings) -> Catalog:
     problems: list[str] = []
-    catalog = open_catalog(files, settings, problems.append)
+    catalog = read_catalog(files, settings, problems.append)
     if problems:
         raise UsageError(problems[0])
     return catalog

@@ -1,49 +1,68 @@
-"""From the paths and frames that a user names to profiled tables. A file is read once, until it changes."""
+"""From the paths and frames that a user names to profiled tables. A process reads a file once, until it changes."""
 
 import glob
 import hashlib
 import json
 import os
 import shutil
-import tempfile
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
-
-from pydantic import TypeAdapter
+from typing import Any, NamedTuple
 
 from tabwright.checks.words import stems
 from tabwright.core.catalog import Catalog, DataTable, Link, Profile
 from tabwright.core.conventions import conventions_of
 from tabwright.core.decoding import cleaned
 from tabwright.core.duck import is_duckdb, quoted, scratch
-from tabwright.core.errors import DocumentError, TabwrightError, UsageError
+from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.json_schema import spaced, unique_name
-from tabwright.core.privacy import private_folder
 from tabwright.core.settings import Settings
 from tabwright.readers.data.files import tables_of_file, tables_of_frame
 from tabwright.readers.listing import find_files
 from tabwright.store.snapshot import tables_of_database
+from tabwright.store.working_folders import WorkingFolder
 
-VERSION = 3
-"""Raised with any change to the tables that a file gives."""
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx", ".xlsm")
-KEPT_SECONDS, OUTDATED_KEPT_SECONDS = 7 * 86_400, 3600
-_TABLES = TypeAdapter(list[DataTable])
+
+
+class _Copy(NamedTuple):
+    """The tables of a file as it was when it had this stamp."""
+
+    stamp: list[list[int]]
+    tables: list[DataTable]
+
+
+_copies: dict[tuple[Path, str | None, str | None], _Copy] = {}
+"""The copies that this process has made, by the file's path, the locale and the encoding."""
+_document_folders: dict[str, WorkingFolder] = {}
 
 
 def open_catalog(sources: Sequence[Any], settings: Settings, skipped: Callable[[str], None]) -> Catalog:
-    """A file that cannot be read is reported to `skipped`, unless no other is left."""
+    """Drop the copies that are outdated, and then read the sources as `read_catalog` does."""
+    drop_outdated_copies(settings)
+    return read_catalog(sources, settings, skipped)
+
+
+def drop_outdated_copies(settings: Settings) -> None:
+    """Drop the copies of files that are gone or changed. One that a question is using lasts until that ends."""
+    for key, copy in list(_copies.items()):
+        if _stamp(key[0]) != copy.stamp:
+            _copies.pop(key, None)
+    for folder in settings.cache.glob("tables-[0-9]"):  # Earlier releases kept their copies in the cache.
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def read_catalog(sources: Sequence[Any], settings: Settings, skipped: Callable[[str], None]) -> Catalog:
+    """Return the sources' tables. A file that cannot be read is reported to `skipped`, unless no other is left."""
     catalog: Catalog = {}
     problems, taken = [], set[str]()
     frames = [pair for source in sources if isinstance(source, Mapping) for pair in source.items()]
     for path, frame in [*dict.fromkeys(table_files(sources)).items(), *frames]:
         try:
-            tables = _cached(path, settings) if frame is None else tables_of_frame(str(path), frame, settings.locale)
+            tables = _tables_of(path, settings) if frame is None else tables_of_frame(str(path), frame, settings.locale)
         except (DocumentError, OSError) as error:
             problems.append(cleaned(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}."))
             continue
@@ -65,11 +84,11 @@ def holds_documents(source: Any) -> bool:
 
 
 def folder_for(key: object, settings: Settings) -> Path:
-    """A lasting folder in the cache, which is removed like a table's copy."""
-    folder = settings.cache.absolute() / f"tables-{VERSION}" / f"{_digest(key)}.documents"
-    private_folder(folder)
-    os.utime(folder)
-    return folder
+    """Return a folder for extracted documents, which is the same for the same key until the process ends."""
+    name = _digest([key, str(settings.cache.absolute())])
+    if name not in _document_folders or not _document_folders[name].path.is_dir():
+        _document_folders[name] = WorkingFolder(name)
+    return _document_folders[name].path
 
 
 def table_files(sources: Sequence[Any]) -> Iterator[Path]:
@@ -85,41 +104,30 @@ def table_files(sources: Sequence[Any]) -> Iterator[Path]:
             raise UsageError(f"No file or folder matches {str(source)!r}.")
 
 
-def _cached(path: Path, settings: Settings) -> list[DataTable]:
-    stats = [file.stat() for file in (path, Path(f"{path}.wal")) if file.exists()]
-    stamp = [path.name, settings.locale, settings.encoding, *([s.st_size, s.st_mtime_ns, s.st_ctime_ns] for s in stats)]
-    cache, prefix = settings.cache.absolute() / f"tables-{VERSION}", _digest(str(path.resolve()))
-    index = cache / f"{prefix}-{_digest(stamp)}.json"
-    with suppress(OSError, ValueError):
-        tables = _TABLES.validate_json(index.read_bytes())
-        if all(table.file.exists() for table in tables):
-            os.utime(tables[0].file.parent)
-            return tables
-    try:
-        cache.mkdir(parents=True, exist_ok=True, mode=0o700)
-        _prune(cache, prefix)
-        folder = Path(tempfile.mkdtemp(prefix=f"{index.stem}.", dir=cache))
-    except OSError as error:
-        raise TabwrightError(f"The cache {cache} cannot be written: {error.strerror}; set TABWRIGHT_CACHE.") from None
-    try:
-        read = tables_of_database if is_duckdb(path) else partial(tables_of_file, encoding=settings.encoding)
-        tables = [replace(t, source=cleaned(t.source)) for t in read(path, folder, conventions_of(settings.locale))]
-        (folder / "index").write_bytes(_TABLES.dump_json(tables))
-        (folder / "index").replace(index)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
+def _tables_of(path: Path, settings: Settings) -> list[DataTable]:
+    """Return a file's tables, from this process's copy if the file has not changed since."""
+    key = (path.absolute(), settings.locale, settings.encoding)
+    stamp, copy = _stamp(path), _copies.get(key)
+    if copy and copy.stamp == stamp and all(table.file.exists() for table in copy.tables):
+        return copy.tables
+    # A stored evaluation knows a question's tables by this name.
+    version = _digest([path.name, settings.locale, settings.encoding, *stamp])
+    folder = WorkingFolder(f"{_digest(str(path.resolve()))}-{version}")
+    read = tables_of_database if is_duckdb(path) else partial(tables_of_file, encoding=settings.encoding)
+    tables = read(path, folder.path, conventions_of(settings.locale))
+    tables = [replace(table, source=cleaned(table.source), keeps_alive=folder) for table in tables]
+    _copies[key] = _Copy(stamp, tables)
     return tables
 
 
-def _prune(cache: Path, prefix: str) -> None:
-    """An outdated copy stays a while, since another command may be using it."""
-    for folder in cache.glob("*.*/"):
+def _stamp(path: Path) -> list[list[int]]:
+    """Return the size and times of a file, and of its log if it is a database. It is empty if the file is gone."""
+    stamp = []
+    for file in (path, Path(f"{path}.wal")):
         with suppress(OSError):
-            kept = OUTDATED_KEPT_SECONDS if folder.name.startswith(prefix) else KEPT_SECONDS
-            if folder.is_dir() and time.time() - folder.stat().st_mtime > kept:
-                folder.with_suffix(".json").unlink(missing_ok=True)
-                shutil.rmtree(folder)
+            status = file.stat()
+            stamp.append([status.st_size, status.st_mtime_ns, status.st_ctime_ns])
+    return stamp
 
 
 def _digest(value: object) -> str:
