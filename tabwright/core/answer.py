@@ -14,6 +14,8 @@ ANSWER_TYPES: tuple[AnswerType, ...] = get_args(AnswerType)
 Engine = Literal["sql", "pandas"]
 Rows = list[list[Any]]
 NO_ROW = "no row fits the question, or its value is missing"
+MOST_CELLS = 1000
+"""An answer lists up to so many source cells, and so many withheld values."""
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -40,6 +42,8 @@ class Answer:
     """Of a follow-up, or a question in another language: how it was understood."""
     columns: list[str] | None = None
     """The names of a table's columns, or of the groups and their numbers."""
+    withheld: list[dict[str, Any]] = field(default_factory=list)
+    """The values of the columns read that extraction withheld, and that the answer therefore lacks."""
     _scope: tuple[str, str, str] | None = field(default=None, repr=False, compare=False)
     """The engine, the tables and the question under which the memory would keep it."""
 

@@ -22,7 +22,9 @@ from tabwright.core.json_schema import spaced, unique_name
 from tabwright.core.settings import Settings
 from tabwright.readers.data.files import tables_of_file, tables_of_frame
 from tabwright.readers.listing import find_files
+from tabwright.store.database import reading
 from tabwright.store.snapshot import tables_of_database
+from tabwright.store.withheld import copy_withheld
 from tabwright.store.working_folders import WorkingFolder
 
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx", ".xlsm")
@@ -115,6 +117,9 @@ def _tables_of(path: Path, settings: Settings) -> list[DataTable]:
     folder = WorkingFolder(f"{_digest(str(path.resolve()))}-{version}")
     read = tables_of_database if is_duckdb(path) else partial(tables_of_file, encoding=settings.encoding)
     tables = read(path, folder.path, conventions_of(settings.locale))
+    if any(table.evidence for table in tables):
+        with reading(path) as connection:
+            copy_withheld(connection, folder.path)
     tables = [replace(table, source=cleaned(table.source), keeps_alive=folder) for table in tables]
     _copies[key] = _Copy(stamp, tables)
     return tables

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from tabwright.core.answer import ANSWER_TYPES, Answer
@@ -47,7 +47,7 @@ def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> 
             with runtime.model().metered() as usage:
                 _, answer, failed = asker.outcome(*cases[document.id])
             status, error = ("failed", answer.reason) if failed else ("done", None)
-            return Prediction(status, error, answer.to_dict() | {"sources": []}, None, 0, 0, usage)
+            return Prediction(status, error, replace(answer, sources=[], withheld=[]).to_dict(), None, 0, 0, usage)
 
         predictions = resumed([case.document for case in cases.values()], predict, recipe, store, runtime)
         answers = {key: Answer(**predictions[key].record) for key in cases}

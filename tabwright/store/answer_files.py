@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow
 
-from tabwright.core.answer import Answer
+from tabwright.core.answer import MOST_CELLS, Answer
 from tabwright.core.errors import UsageError
 from tabwright.core.files import replacing
 from tabwright.store.export import write_csv, write_parquet, write_workbook
@@ -15,9 +15,11 @@ MOST_BARS, MOST_SERIES, LONGEST_LABEL = 60, 12, 40
 
 
 def write_answer(answer: Answer, file: Path) -> None:
+    """Write an answer in the format that the file's ending names. A workbook also lists the withheld values."""
     with replacing(file) as path:
         if file.suffix.lower() == ".xlsx":
-            write_workbook({"answer": _table(answer).to_reader}, path)
+            sheets = {"answer": _table(answer), "withheld": pyarrow.Table.from_pylist(answer.withheld)}
+            write_workbook({name: sheet.to_reader for name, sheet in sheets.items() if sheet.num_columns}, path)
         else:
             (write_csv if file.suffix.lower() == ".csv" else write_parquet)(_table(answer).to_reader(), path)
 
@@ -42,7 +44,17 @@ def draw_answer(answer: Answer, file: Path) -> None:
         figure = Figure(figsize=(9, 5), layout="constrained")
         label = numbers[0] if len(numbers) == 1 else ""
         frame.plot(kind="line" if is_time else "bar", ax=figure.add_subplot(), ylabel=label, legend=frame.shape[1] > 1)
+        if answer.withheld:
+            figure.supxlabel(_caption(answer), fontsize="small")
         figure.savefig(path, format=file.suffix[1:].lower())
+
+
+def _caption(answer: Answer) -> str:
+    """Say how many withheld values a chart lacks, since it is shown without the answer's notes."""
+    count, columns = len(answer.withheld), ", ".join(dict.fromkeys(cell["column"] for cell in answer.withheld))
+    if count == 1:
+        return f"1 withheld value of {columns} is not in this chart"
+    return f"{'At least ' * (count == MOST_CELLS)}{count:,} withheld values of {columns} are not in this chart"
 
 
 def _table(answer: Answer) -> pyarrow.Table:
