@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from http import HTTPStatus
 from typing import Any
 
 from dspy import lm15
@@ -48,8 +49,8 @@ class BatchApi:
         return self._api.batch_status(batch_id)
 
     def entries(self, batch: Batch, job: lm15.BatchJobInfo) -> Iterator[tuple[int, lm15.BatchEntry]]:
-        """The lines that were answered or failed, each with its place in the batch."""
-        for entry in self._api.batch_results(job.id) if job.status != "failed" else ():
+        """Give the lines that were answered or failed, each with its place in the batch."""
+        for entry in filter(None, map(self._entry, self._result_lines(job))):
             # lm15 reports OpenAI's expired lines as errors, with no code of the provider's.
             if not entry.response and (
                 not entry.error or (job.status != "completed" and not entry.error.provider_code)
@@ -64,6 +65,37 @@ class BatchApi:
             if file := (job.provider_data or {}).get(name):
                 with suppress(lm15.LM15Error):
                     self._api.file_delete(file)
+
+    def _result_lines(self, job: lm15.BatchJobInfo) -> Iterator[bytes]:
+        """Fetch the lines of a finished batch's results, of which there are none once the provider has removed them.
+
+        lm15's `batch_results` also ends a line at U+2028, and gives no line at all if one cannot be read.
+        """
+        status = job.provider_data or {}
+        if job.status == "failed" or status.get("archived_at"):
+            return
+        try:
+            requests = self._api._batch_result_fetches(status)
+        except lm15.ProviderError:  # The batch names no file of results.
+            return
+        for reply in map(self._api._send, requests):
+            if reply.status < HTTPStatus.BAD_REQUEST:
+                yield from reply.body.split(b"\n")
+            elif reply.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
+                raise self._api._http_error(reply)
+
+    def _entry(self, line: bytes) -> lm15.BatchEntry | None:
+        """Read one line of results. It is None if it does not even say which request it answers."""
+        try:
+            result = json.loads(line)
+            number = int(result["custom_id"])
+        except (ValueError, LookupError, TypeError):
+            return None
+        try:  # As the only line of a batch, since lm15 makes an entry for every number below the highest.
+            [entry] = self._api._batch_entries({}, (json.dumps(result | {"custom_id": "0"}),))
+        except (lm15.LM15Error, ValueError, LookupError, TypeError, AttributeError) as error:
+            entry = lm15.BatchEntry(0, "errored", error=lm15.ErrorDetail("provider", f"unreadable result: {error}"))
+        return replace(entry, index=number) if number >= 0 else None
 
     def _may_be(self, job: lm15.BatchJobInfo, batch: Batch) -> bool:
         if not self._numbered:

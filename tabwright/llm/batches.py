@@ -123,10 +123,14 @@ class Batches:
         self._journal.save_batch(batch)
 
     def _collect(self, batch: Batch, batch_id: str, paid: Paid) -> None:
+        """Put a batch's replies into the journal. A call that has none is made again when its document needs it."""
         job = self._finished(batch_id)
+        entries = list(self._api.entries(batch, job)) if job else []
+        if batch.id and not entries and (not job or job.status != "failed"):
+            self._notify(f"The provider has no results for batch {batch_id}, so its calls are made again")
         if not job:
             return
-        for place, entry in self._api.entries(batch, job):
+        for place, entry in entries:
             key, document = batch.lines[place]
             if entry.response:
                 self._store(key, document, entry.response, paid)

@@ -181,3 +181,68 @@ def test_a_cap_holds_before_a_batch_is_sent(run, server):
 def test_another_server_has_no_batches(run):
     with pytest.raises(UsageError, match="--batch needs"):
         run()
+
+
+def spoil_results(server, monkeypatch, spoiled):
+    """Pass the first batch's file of results through a function. None from it is a file that is not found."""
+    route = server.route
+
+    def spoiling(seen, path):
+        reply = route(seen, path)
+        return spoiled(reply) if isinstance(reply, str) and "batch_0" in path else reply
+
+    monkeypatch.setattr(server, "route", spoiling)
+
+
+@both
+def test_a_reply_may_hold_any_of_unicodes_line_ends(run, server, monkeypatch):
+    server.script = lambda asked: Reply(json.dumps({"answer": "a\u2028b\u2029c\x85d"}, ensure_ascii=False))
+
+    def unescaped(text):
+        return "\n".join(json.dumps(json.loads(line), ensure_ascii=False) for line in text.split("\n"))
+
+    spoil_results(server, monkeypatch, unescaped)
+    run()
+    assert run.done == dict.fromkeys(DOCUMENTS, "a\u2028b\u2029c\x85d")
+    assert sizes(server) == [6, 6]
+
+
+@both
+def test_a_batch_whose_results_are_gone_is_sent_again(run, server, monkeypatch):
+    spoil_results(server, monkeypatch, lambda text: None)
+    run()
+    assert run.done == FINISHED
+    assert sizes(server) == [6, 6, 6]
+
+
+@pytest.mark.parametrize("kind", [Anthropic])
+@pytest.mark.parametrize("batch", [True, False])
+def test_an_archived_batch_does_not_stop_a_later_run(run, server, monkeypatch, batch):
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(BatchApi, "status", kill)
+        run()
+    job, archived = server.job, {"archived_at": "2027-03-14T09:30:00Z", "results_url": None}
+    monkeypatch.setattr(server, "job", lambda name: job(name) | (archived if name == "batch_0" else {}))
+    run(batch=batch)
+    assert run.done == FINISHED
+    assert list(Path().iterdir()) == []
+
+
+@both
+def test_an_unreadable_line_costs_only_its_own_call(run, server, monkeypatch):
+    spoil_results(server, monkeypatch, lambda text: text[:-20])
+    run()
+    assert run.done == FINISHED
+    assert sizes(server) == [6, 6, 1]
+
+
+@both
+def test_a_batch_is_kept_while_its_results_only_fail_to_arrive(run, server, monkeypatch):
+    def unavailable(text):
+        raise error(503, "Unavailable")
+
+    with monkeypatch.context() as patch, pytest.raises(TabwrightError, match="Unavailable"):
+        spoil_results(server, patch, unavailable)
+        run()
+    run()
+    assert sizes(server) == [6, 6]
