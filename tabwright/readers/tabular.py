@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tabwright.core import limits
-from tabwright.core.decoding import lines_of, open_text
+from tabwright.core.decoding import decoded, lines_of, open_text
 from tabwright.core.errors import DocumentError
 from tabwright.readers import delimited
 
@@ -116,13 +116,18 @@ def parquet_rows(path: Path, text_column: str, id_column: str, encoding: str | N
             batches = file.iter_batches(1024, columns=list({text_key, id_key or text_key}))
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 text = row[text_key]
-                yield TextRow(
-                    number,
-                    row.get(id_key),
-                    text.decode(encoding or "utf-8", "replace") if isinstance(text, bytes) else text,
-                )
+                yield TextRow(number, row.get(id_key), _cell_text(text, encoding) if isinstance(text, bytes) else text)
     except (pyarrow.ArrowException, UnicodeError) as error:
         raise DocumentError(f"it is not a readable Parquet file ({str(error).splitlines()[0]})") from error
+
+
+def _cell_text(content: bytes, encoding: str | None) -> str:
+    """Decode a cell of a binary column as a file is decoded. One that is no text does not fail the other rows."""
+    with suppress(UnicodeError):
+        return content.decode()
+    with suppress(DocumentError):
+        return decoded(content, encoding)
+    return content.decode(errors="replace")
 
 
 ROW_READERS: dict[str, Callable[[Path, str, str, str | None], Iterator[TextRow]]] = {

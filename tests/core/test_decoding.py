@@ -1,10 +1,12 @@
 import gzip
+from pathlib import Path
 
+import pyarrow.parquet
 import pytest
 
-from tabwright.core.decoding import decoded
+from tabwright.core.decoding import decoded, open_text
 from tabwright.core.errors import DocumentError
-from tabwright.readers.tabular import csv_rows
+from tabwright.readers.tabular import csv_rows, parquet_rows
 
 
 @pytest.mark.parametrize(
@@ -50,3 +52,45 @@ def test_a_given_encoding_is_used_for_all_but_unicode(tmp_path):
 def test_what_is_no_text_is_refused(data, encoding):
     with pytest.raises(DocumentError, match="not text"):
         decoded(data, encoding)
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        [("1,Müller\n" * 20, "utf-8"), ("2,José\n", "cp1252"), ("3,Größe\n", "utf-8")],
+        [("1,Müller\n", "utf-8"), ("2,José\n", "cp1252")],
+        [("1,Müller and ", "utf-8-sig"), ("José\n", "cp1252")],
+        [("1,Müller\n", "utf-8"), ("2,José Peña\n" * 20, "cp1252")],
+        [("1,山田 Łódź\n", "utf-8"), ("2,£5\n", "cp1252")],
+        [("1,Счёт оплачен полностью\n" * 3, "utf-8"), ("2,Счёт оплачен\n", "cp1251")],
+        [("1,José\n" + "2,plain\n" * 20_000, "cp1252"), ("3,Müller\n", "utf-8")],
+        [("1,Müller\n" * 20_000, "utf-8"), ("2,José\n", "cp1252")],
+    ],
+    ids=["stray", "one each", "marked", "mostly legacy", "not Latin", "Cyrillic", "early", "late"],
+)
+def test_bytes_of_a_legacy_encoding_do_not_spoil_the_utf_8_around_them(parts):
+    data, text = b"".join(part.encode(saved) for part, saved in parts), "".join(part for part, _ in parts)
+    Path("a.csv").write_bytes(data)
+    with open_text(Path("a.csv")) as file:
+        assert file.read().split("\n") == text.split("\n")
+    assert decoded(data).split("\n") == text.split("\n")
+
+
+def test_a_given_encoding_is_that_of_the_bytes_that_are_not_utf_8():
+    assert decoded("Grüße, ".encode() + "José".encode("cp850"), "cp850") == "Grüße, José"
+
+
+@pytest.mark.parametrize("text", ["Mit „Gruß“", "Il a dit «\xa0été\xa0» à Noël", "“IRMÃ” não", "The CAFÉ’S £5 menu"])
+def test_legacy_text_in_which_some_bytes_happen_to_be_utf_8_stays_legacy(text):
+    assert decoded(text.encode("cp1252")) == text
+
+
+def test_a_romanian_word_that_happens_to_be_utf_8_stays_legacy():
+    text = "Ăştia sunt bani.\nPlata se face în două tranşe, după recepţia lucrării."
+    assert decoded(text.encode("cp1250"), "cp1250") == text
+
+
+def test_a_binary_parquet_column_is_decoded_as_files_are():
+    texts = ["Müller".encode(), "Müller and ".encode() + "José".encode("cp1252")]
+    pyarrow.parquet.write_table(pyarrow.table({"text": texts}), "a.parquet")
+    assert [row.text for row in parquet_rows(Path("a.parquet"), "text", "id")] == ["Müller", "Müller and José"]
