@@ -18,7 +18,7 @@ from tabwright.core.errors import DocumentError, TabwrightError
 from tabwright.core.layout import Box, Layout, Page
 from tabwright.core.settings import Settings
 
-VERSION = 2
+VERSION = 3
 """Raised with any change to the text that a file gives, so that stored documents are read again."""
 WORKER = [sys.executable, "-P", "-m", "tabwright.readers.worker"]
 MOST_PROCESSES = 4

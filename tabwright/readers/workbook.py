@@ -15,6 +15,7 @@ from tabwright.core.layout import Page
 from tabwright.readers.kinds import office_format
 from tabwright.readers.layout.flow import Entry, Flow
 from tabwright.readers.marks import in_symbol_font, with_superscripts
+from tabwright.readers.office.cell_colours import CellColours
 from tabwright.readers.office.cell_formats import cell_text
 from tabwright.readers.office.conversion import converted
 from tabwright.readers.office.package import Package
@@ -31,8 +32,10 @@ def read_workbook(data: bytes, reading: Reading) -> None:
     package = Package(data) if data.startswith(b"PK") else None
     parts = sheet_parts(package) if package else {}
     for number, sheet in shown:
-        if package and sheet.title in parts:
-            add_tick_boxes(sheet, package, parts[sheet.title])
+        part = parts.get(sheet.title)
+        _remove_unseen_text(sheet, CellColours(sheet, bool(package and part and package.linked(part, "image"))))
+        if package and part:
+            add_tick_boxes(sheet, package, part)
         flow, blocks = Flow(), list(_blocks(sheet))
         if blocks and len(shown) > 1:
             flow.add_text(f"{sheet.title}\n", title=True)
@@ -41,9 +44,19 @@ def read_workbook(data: bytes, reading: Reading) -> None:
                 flow.add_table(entry for row in rows for entry in row)
             else:
                 flow.add_text("\t".join(entry.text for entry in rows[0]))
-        if package and sheet.title in parts:
-            add_drawings(flow, package, parts[sheet.title], reading)
+        if package and part:
+            add_drawings(flow, package, part, reading)
         reading.add(Page(number), flow.blocks)
+
+
+def _remove_unseen_text(sheet: Any, colours: CellColours) -> None:
+    """Take out of the cells the text that has the colour of its ground."""
+    for cell in sheet._cells.values():
+        if isinstance(cell.value, list):  # Text in several fonts.
+            shown = [piece for piece in cell.value if not colours.hides(cell, getattr(piece, "font", cell.font))]
+            cell.value = type(cell.value)(shown) if len(shown) < len(cell.value) else cell.value
+        elif cell.value is not None and cell.has_style and colours.hides(cell, sheet.parent._fonts[cell._style.fontId]):
+            cell.value = None
 
 
 def _hidden_columns(sheet: Any) -> set[int]:

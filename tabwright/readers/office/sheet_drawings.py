@@ -7,6 +7,7 @@ from lxml import etree
 from tabwright.readers.layout.flow import Flow
 from tabwright.readers.marks import aside, tick_box
 from tabwright.readers.markup import attribute
+from tabwright.readers.office.colours import colour_of, fill_in, remove_runs, runs_coloured, theme_of
 from tabwright.readers.office.drawings import add_figure, drawn_text, linked_parts
 from tabwright.readers.office.package import Package
 from tabwright.readers.pictures import file_picture_blocks
@@ -40,10 +41,14 @@ def add_tick_boxes(sheet: Any, package: Package, part: str) -> None:
 
 
 def add_drawings(flow: Flow, package: Package, part: str, reading: Reading) -> None:
+    """Add a sheet's text boxes, charts, pictures and comments to its text."""
+    theme = theme_of(next(map(package.content, package.linked("xl/workbook.xml", "theme")), None))
     for drawing in package.linked(part, "drawing"):
         root, links = package.xml(drawing), package.links(drawing)
         for shape in root.iterfind(".//{*}sp"):
             if shape.find(".//{*}cNvPr[@hidden='1']") is None:
+                if (fill := fill_in(shape.find("{*}spPr"))) is not None:
+                    remove_runs(runs_coloured(colour_of(fill, theme), shape, theme))
                 flow.add_text(drawn_text(shape))
         for kind, link in linked_parts(root):
             with reading.part(f"a {kind}"):

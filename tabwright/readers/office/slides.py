@@ -1,7 +1,7 @@
 """PowerPoint slides."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tabwright.core import limits
@@ -9,6 +9,7 @@ from tabwright.core.layout import Box, Page
 from tabwright.readers.layout.flow import LINE, Flow
 from tabwright.readers.layout.parts import Block, Run, Slot, Table, Word, compacted, runs_in
 from tabwright.readers.office.drawings import add_figure, drawn_text, linked_parts
+from tabwright.readers.office.slide_grounds import Placed, remove_unseen_text
 from tabwright.readers.pictures import file_picture_blocks
 from tabwright.readers.reading import Reading
 
@@ -23,7 +24,12 @@ def read_pptx(data: bytes, reading: Reading) -> None:
     size = (deck.slide_width or 0) / POINT, (deck.slide_height or 0) / POINT
     for number, slide in enumerate(deck.slides, 1):
         with reading.part(f"slide {number}"):
-            shapes = [(_box(outer), shape) for outer in _shapes(slide, number == 1) for shape in _leaves(outer)]
+            layout, shapes = slide.slide_layout, _placed(slide.shapes)
+            sources = (layout.slide_master, layout)
+            inherited = _placed(shape for source in sources for shape in source.shapes if not shape.is_placeholder)
+            remove_unseen_text(slide, inherited + shapes, 0 if number == 1 else len(inherited))
+            if number == 1:  # What the slides take from their layout and master, such as a firm's name, is read once.
+                shapes += inherited
             shapes = [(box, shape) for box, shape in shapes if not all(size) or _is_on(box, *size)]
             shapes.sort(key=lambda placed: (round(placed[0].top / 10), placed[0].left))
             blocks = [block for box, shape in shapes for block in _shape_blocks(box, shape, reading)]
@@ -31,10 +37,9 @@ def read_pptx(data: bytes, reading: Reading) -> None:
             reading.add(Page(number, *size), [*_stacked_rows("[hidden slide]" * is_hidden, Box(0, 0, 90, 12)), *blocks])
 
 
-def _shapes(slide: Any, is_first: bool) -> list[Any]:
-    """With what the first slide takes from its layout and master, such as a firm's name."""
-    sources = (slide.slide_layout, slide.slide_layout.slide_master) if is_first else ()
-    return [*slide.shapes, *(shape for source in sources for shape in source.shapes if not shape.is_placeholder)]
+def _placed(shapes: Iterable[Any]) -> list[Placed]:
+    """List the shapes that are shown, those within groups too, each with its box."""
+    return [(_box(outer), shape) for outer in shapes for shape in _leaves(outer)]
 
 
 def _is_on(box: Box, width: float, height: float) -> bool:

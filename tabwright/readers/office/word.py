@@ -180,12 +180,17 @@ class _Writer:
                 yield text or _MARKS.get(name) or (self._drawing(node) if len(node) else ""), False
 
     def _is_on_white(self, run: Any, form: dict[str, Any]) -> bool:
+        """Tell whether nothing shades a run, its paragraph, or the tables around it."""
         if not self._is_plain or "shd" in form or "highlight" in form:
             return False
         paragraph = next(run.iterancestors("{*}p"))
-        return (
-            self._styles.of_paragraph(paragraph, "pPr/shd") is None and next(run.iterancestors("{*}tc"), None) is None
-        )
+        if self._styles.of_paragraph(paragraph, "pPr/shd") is not None:
+            return False
+        for holder in run.iterancestors("{*}tc", "{*}tr", "{*}tbl"):
+            is_shaded = any(holder.find(f"{{*}}{name}/{{*}}shd") is not None for name in ("tcPr", "tblPrEx", "tblPr"))
+            if is_shaded or self._styles.has_shading(setting(holder, "tblPr/tblStyle") or ""):
+                return False
+        return True
 
     def _field(self, mark: Any) -> str:
         """Notes where a field's instruction and result begin and end. A tick box or dropdown has no result."""

@@ -36,6 +36,10 @@ class Styles:
         sources = (paragraph, *self._chain(setting(paragraph, "pPr/pStyle") or ""))
         return next((found for source in sources if (found := setting(source, path)) is not None), None)
 
+    def has_shading(self, name: str) -> bool:
+        """Tell whether a table's style shades any part of it."""
+        return any(style.find(".//{*}shd") is not None for style in self._chain(name))
+
     def _format(self, name: str) -> dict[str, Any]:
         if name not in self._formats:
             chain = reversed(list(self._chain(name)))
