@@ -50,7 +50,9 @@ class CopiedRows:
         self._likenesses = [itemgetter(*map(names.index, likeness)) for likeness in likenesses]
         if tables.is_sqlite:
             taken = [column.lower() for column in tables.column_names(name)]
-            self._address = sql.column(next(alias for alias in _SQLITE_ROW_IDS if alias not in taken))
+            self._address: sql.ColumnClause[Any] = sql.column(
+                next(alias for alias in _SQLITE_ROW_IDS if alias not in taken)
+            )
         else:
             tables.execute("LOCK TABLE {} IN SHARE ROW EXCLUSIVE MODE", name)  # Another's update would move a row.
             self._address = sql.column("ctid")
@@ -67,7 +69,7 @@ class CopiedRows:
             query = sql.select(self._address, *self._table.c).where(self._document.in_(wanted))
             for address, *row in self._target.execute(query.order_by(self._address)):
                 found[row[self._document_at]][address] = tuple(row)
-            deleted, updated, inserted = [], [], []
+            deleted, updated, inserted = list[Any](), list[tuple[Any, Row, Row]](), list[Row]()
             for document, rows in wanted.items():
                 left = found[document]
                 pairs, new = self._paired(left, rows)
