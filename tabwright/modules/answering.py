@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, partial
+from typing import NamedTuple
 
 import dspy
 
@@ -13,9 +13,10 @@ from tabwright.core.answer import NO_ROW, Answer, AnswerType, CodeError, Solved
 from tabwright.core.errors import CutOffError
 from tabwright.core.profile import ModelProfile, Strategy
 from tabwright.core.threads import in_parallel
-from tabwright.modules.code import CODE_TOKENS, DEMOS, LANGUAGES, Debug, WriteCode, code_in
-from tabwright.modules.plan import TYPE_WORDS, PlanQuery
-from tabwright.modules.predictors import current_profile, predictor, sureness, with_second_try
+from tabwright.modules.code import CODE_TOKENS, LANGUAGES, CodeTask, WriteCode, WriteQuery, program_in
+from tabwright.modules.debug import DebugQuery
+from tabwright.modules.plan import PlanQuery
+from tabwright.modules.predictors import current_profile, predictor
 from tabwright.modules.restate import RestateQuestion
 from tabwright.modules.shapes import TEXT
 from tabwright.query import outline
@@ -27,7 +28,9 @@ from tabwright.query.search import Embed
 from tabwright.sandbox.reading import parsed
 
 STAGES = ("plan", "vote", "examples", "debug")
-DEBUG_ROUNDS, SAMPLING = 3, 0.8
+DEBUG_ROUNDS, SAMPLING_TEMPERATURE = 3, 0.8
+FIELDS_PER_SHOWN_COLUMN = 2
+"""A column that is shown with its values takes about the room of so many fields of a schema."""
 SURE = 0.3
 """A first program of this probability that passes every check needs no vote."""
 SUSPECT = 0.2
@@ -36,7 +39,7 @@ SUSPECT = 0.2
 
 @dataclass(frozen=True)
 class Asking:
-    """All that a question is asked with."""
+    """The tables and the settings with which a question is asked."""
 
     runner: Runner
     strategy: Strategy = "auto"
@@ -46,7 +49,9 @@ class Asking:
     without: Collection[str] = ()
 
 
-class Candidate(NamedTuple):
+class _Attempt(NamedTuple):
+    """The answer of one program, with the model's probability for the program and the weight of its vote."""
+
     answer: Answer
     chance: float = 0
     weight: float = 1
@@ -57,116 +62,141 @@ class Candidate(NamedTuple):
 
 
 class AnswerQuestion(dspy.Module):
+    """Answers a question from tables. The prediction has the `answer`, and all the `candidates` that were run."""
+
     def __init__(self) -> None:
         super().__init__()
         self.question, self.planner = RestateQuestion(), PlanQuery()
-        self.code, self.debug = predictor(WriteCode, DEMOS), predictor(Debug)
+        coder, debugger = WriteQuery(), DebugQuery()
+        # Saved programs know these predictors as `code` and `debug`, and DSPy takes the first name that it finds.
+        self.code, self.debug = coder.write, debugger.correct
+        self.coder, self.debugger = coder, debugger
 
     def forward(self, question: str, asking: Asking, earlier: str = "") -> dspy.Prediction:
-        """The prediction has the `answer`, and all the `candidates` that were run."""
-        runner, profile = asking.runner, current_profile().preset(asking.strategy)
+        """Restate the question, and run its remembered code, or else plan, write, debug and vote."""
         restated = self.question(question, earlier).question
-        solved = [own for own in asking.solved(restated) if runner.engine in own.code]
-        known = (own.code[runner.engine] for own in solved if _wording(own.question) == _wording(restated))
-        remembered = (Candidate(runner.attempt(code, None, restated, (), is_accepted=True)) for code in known)
-        candidates = [candidate for candidate in remembered if candidate.is_found]
-        if not candidates:
-            context = Context(restated, question, runner, asking.embed, profile.fields_per_call // 2)
-            plan = self._plan(context, asking, profile)
-            lacking = Answer(None, plan.type, reason=f"the tables have nothing on {plan.lacking!r}")
-            is_lacking = context.is_unknown(plan.lacking)
-            candidates = [Candidate(lacking)] if is_lacking else self._written(context, plan, solved, asking, profile)
-        answer = _elected(candidates)
-        if answer.reason is None and (cause := runner.doubt(answer, question)):
+        solved = [example for example in asking.solved(restated) if asking.runner.engine in example.code]
+        attempts = _remembered(restated, solved, asking.runner) or self._written(restated, question, solved, asking)
+        answer = _elected(attempts)
+        if answer.reason is None and (cause := asking.runner.doubt(answer, question)):
             answer = Answer(None, answer.type, answer.code, reason=cause)
-        return dspy.Prediction(answer=replace(answer, question=restated), candidates=[own.answer for own in candidates])
+        candidates = [attempt.answer for attempt in attempts]
+        return dspy.Prediction(answer=replace(answer, question=restated), candidates=candidates)
 
-    def _plan(self, context: Context, asking: Asking, profile: ModelProfile) -> dspy.Prediction:
+    def _written(self, restated: str, original: str, solved: list[Solved], asking: Asking) -> list[_Attempt]:
+        """Plan, write programs until one is sure or the votes are cast, and debug if none gives a result."""
+        runner, profile = asking.runner, current_profile().preset(asking.strategy)
+        context = Context(restated, original, runner, asking.embed, profile.fields_per_call // FIELDS_PER_SHOWN_COLUMN)
+        plan = self._planned(context, asking, profile)
+        if context.is_unknown(plan.lacking):
+            return [_Attempt(Answer(None, plan.type, reason=f"the tables have nothing on {plan.lacking!r}"))]
+        examples = "" if "examples" in asking.without else context.examples(plan.type, solved)
+        is_held = profile.spans and runner.engine == "sql"
+        grammar = sql_grammar(context.writable(examples), runner.names, plan.type) if is_held else None
+        task = CodeTask(runner.engine, context.for_code(plan.columns, examples), plan.type, grammar)
+        trials = _Trials(context, plan.type)
+        first = trials.attempt(partial(self.coder, task, plan.steps, examples))
+        attempts = [first]
+        if "vote" not in asking.without and not (first.is_found and first.chance * first.weight >= SURE):
+            sample = partial(self.coder, task, plan.steps, examples, SAMPLING_TEMPERATURE)
+            attempts += in_parallel(lambda _: trials.attempt(sample), range((asking.votes or profile.votes) - 1))
+        if "debug" not in asking.without and not any(attempt.is_found for attempt in attempts):
+            attempts += self._debugged(task, first.answer, trials, runner)
+        return attempts
+
+    def _planned(self, context: Context, asking: Asking, profile: ModelProfile) -> dspy.Prediction:
+        """Return the plan. Where a model plans in no steps, the likest worked example corrects its type."""
         if "plan" in asking.without:
             return dspy.Prediction(columns=[], lacking="", type=None, steps="")
-        plan = self.planner(context.columns, profile, **context.for_plan())
-        # A model that plans in no steps takes rankings for tables, and the reverse.
-        if not profile.steps and "examples" not in asking.without:
-            like = context.similar(None, 1)[0].type
-            plan.type = like if (plan.type, like) == ("table", "list[category]") else plan.type
-            plan.type = None if like == "table" != plan.type else plan.type
-        return plan
+        plan = self.planner(**context.for_plan(), columns=context.columns, profile=profile)
+        if profile.steps or "examples" in asking.without:
+            return plan
+        # Such a model takes rankings for tables, and the reverse.
+        usual_type = context.similar(None, 1)[0].type
+        if plan.type == "table" and usual_type == "list[category]":
+            return plan.copy(type=usual_type)
+        return plan.copy(type=None) if usual_type == "table" and plan.type != "table" else plan
 
-    def _written(
-        self, context: Context, plan: dspy.Prediction, solved: list[Solved], asking: Asking, profile: ModelProfile
-    ) -> list[Candidate]:
-        runner, without, is_sql = asking.runner, asking.without, asking.runner.engine == "sql"
-        wanted: AnswerType | None = plan.type
-        examples = "" if "examples" in without else context.examples(wanted, solved)
-        given = context.for_code(plan.columns, examples)
-        # A plan often says names where numbers are meant.
-        kind = TYPE_WORDS.get(wanted or "", "").replace("of names", "of values")
-        given |= {"language": LANGUAGES[runner.engine], "answer_type": kind}
-        demos = [own for own in self.code.demos if own["code"].upper().startswith(("SELECT", "WITH")) == is_sql]
-        guides = {"plan": plan.steps, "examples": examples, "demos": demos}
-        held = {"x-grammar": sql_grammar(context.writable(examples), runner.names, wanted)}
-        config = {"shape": TEXT | (held if profile.spans and is_sql else {}), "max_tokens": CODE_TOKENS}
-        attempt = cache(lambda code, strict: runner.attempt(code, wanted, context.wording, context.mentions, strict))
-
-        def candidate(write: dspy.Predict, temperature: float, strict: bool = False, **more: Any) -> Candidate:
-            def call() -> Candidate:
-                reply = write(**given, **more, config=config | {"temperature": temperature})
-                answer = attempt(code_in(reply[next(iter(write.signature.output_fields))]), strict)
-                is_odd = (
-                    is_sql and answer.code and not answer.reason and is_suspect(parsed(answer.code), context.wording)
-                )
-                return Candidate(answer, sureness(reply) if reply.get("logprobs") else 0, SUSPECT if is_odd else 1)
-
-            try:
-                return with_second_try(call)
-            except CutOffError as error:
-                return Candidate(Answer(None, wanted, reason=str(error)))
-
-        candidates = [first := candidate(self.code, 0, **guides)]
-        if "vote" not in without and not (first.is_found and first.chance * first.weight >= SURE):
-            others = range((asking.votes or profile.votes) - 1)
-            candidates += in_parallel(lambda _: candidate(self.code, SAMPLING, **guides), others)
-        failed = [first.answer]
-        while not any(own.is_found for own in candidates) and "debug" not in without and len(failed) <= DEBUG_ROUNDS:
-            is_empty = any(own.reason in (None, NO_ROW) for own in failed)
-            failures = (f"- {runner.as_written(own.code or '')}\n  Failed: {own.reason or NO_ROW}" for own in failed)
-            candidates.append(again := candidate(self.debug, 0, is_empty, failures="\n".join(failures)))
-            if is_empty or again.answer.code in [own.code for own in failed]:
+    def _debugged(self, task: CodeTask, first: Answer, trials: "_Trials", runner: Runner) -> list[_Attempt]:
+        """Have the code corrected until it gives a result or repeats itself. An empty result gets one correction."""
+        failed, attempts = [first], []
+        for _ in range(DEBUG_ROUNDS):
+            is_empty = any(answer.reason in (None, NO_ROW) for answer in failed)
+            failures = [(runner.as_written(answer.code or ""), answer.reason or NO_ROW) for answer in failed]
+            attempts.append(again := trials.attempt(partial(self.debugger, task, failures), strict=is_empty))
+            if again.is_found or is_empty or again.answer.code in [answer.code for answer in failed]:
                 break
             failed.append(again.answer)
-        return candidates
+        return attempts
+
+
+class _Trials:
+    """Runs the programs that are written for one question. A program that is written twice is run once."""
+
+    def __init__(self, context: Context, wanted: AnswerType | None) -> None:
+        self._context, self._wanted = context, wanted
+        self._run = cache(
+            lambda code, strict: context.runner.attempt(code, wanted, context.wording, context.mentions, strict)
+        )
+
+    def attempt(self, write: Callable[[], dspy.Prediction], strict: bool = False) -> _Attempt:
+        """Have a program written, and check and run it."""
+        try:
+            program = write()
+        except CutOffError as error:
+            return _Attempt(Answer(None, self._wanted, reason=str(error)))
+        answer = self._run(program.code, strict)
+        has_run = self._context.runner.engine == "sql" and answer.code and not answer.reason
+        is_odd = has_run and is_suspect(parsed(answer.code or ""), self._context.wording)
+        return _Attempt(answer, program.chance, SUSPECT if is_odd else 1)
+
+
+def _remembered(question: str, solved: Sequence[Solved], runner: Runner) -> list[_Attempt]:
+    """Run the code that the memory has for this very question, and return the attempts that gave a result."""
+    known = (example.code[runner.engine] for example in solved if _wording(example.question) == _wording(question))
+    attempts = (_Attempt(runner.attempt(code, None, question, (), is_accepted=True)) for code in known)
+    return [attempt for attempt in attempts if attempt.is_found]
 
 
 def _wording(question: str) -> list[str]:
-    """With its signs, which are all that tells `> 5` from `< 5`."""
+    """Return a question's words with their signs, which are all that tells `> 5` from `< 5`."""
     return question.casefold().rstrip("?. ").split()
 
 
-def _elected(candidates: Sequence[Candidate]) -> Answer:
-    """Of those with the commonest result, the likeliest."""
-    groups: dict[str, list[Candidate]] = defaultdict(list)
-    for own in (own for own in candidates if own.is_found):
-        groups[signature(own.answer)].append(own)
+def _elected(attempts: Sequence[_Attempt]) -> Answer:
+    """Return the likeliest answer among those with the commonest result. With no result, an empty one goes first."""
+    groups: dict[str, list[_Attempt]] = defaultdict(list)
+    for attempt in attempts:
+        if attempt.is_found:
+            groups[signature(attempt.answer)].append(attempt)
     if not groups:
-        return next((own for own in candidates if own.answer.reason in (None, NO_ROW)), candidates[0]).answer
-    best = max(groups.values(), key=lambda group: (sum(own.weight for own in group), max(own.chance for own in group)))
-    winner = max(best, key=lambda own: (own.weight, own.chance)).answer
+        return next((attempt for attempt in attempts if attempt.answer.reason in (None, NO_ROW)), attempts[0]).answer
+
+    def support(group: list[_Attempt]) -> tuple[float, float]:
+        return sum(attempt.weight for attempt in group), max(attempt.chance for attempt in group)
+
+    best = max(groups.values(), key=support)
+    winner = max(best, key=lambda attempt: (attempt.weight, attempt.chance)).answer
+    if len(groups) == 1:
+        return winner
     note = f"{len(best)} of {sum(map(len, groups.values()))} votes gave this answer"
-    return replace(winner, notes=[*winner.notes, *[note] * (len(groups) > 1)])
+    return replace(winner, notes=[*winner.notes, note])
 
 
 class PlainAnswer(dspy.Module):
-    """The baseline: the tables and the question, one call, and whatever its code gives."""
+    """Answers as the baseline does: one call with the tables and the question, and whatever its code gives."""
 
     def __init__(self) -> None:
         super().__init__()
         self.code = predictor(WriteCode)
 
     def forward(self, question: str, asking: Asking, earlier: str = "") -> dspy.Prediction:
+        """Write one program and run it, with no check."""
         runner, is_sql = asking.runner, asking.runner.engine == "sql"
         tables = outline.described(runner.catalog, runner.names if is_sql else repr, True)
         given = {"language": LANGUAGES[runner.engine], "tables": tables, "question": f"{earlier} {question}".strip()}
-        code = code_in(self.code(**given, config={"shape": TEXT, "max_tokens": CODE_TOKENS}).code)
+        code = program_in(self.code(**given, config={"shape": TEXT, "max_tokens": CODE_TOKENS}), "code").code
         with suppress(CodeError):
             code = runner.names.with_real(parsed(code)).sql("duckdb") if is_sql else code
-        return dspy.Prediction(answer=(answer := runner.plainly(code)), candidates=[answer])
+        answer = runner.plainly(code)
+        return dspy.Prediction(answer=answer, candidates=[answer])

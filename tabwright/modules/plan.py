@@ -1,9 +1,10 @@
 """The plan module: the type of a question's answer, the columns that it needs, and what the tables lack."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 import dspy
+from pydantic import BaseModel, ValidationError, field_validator
 
 from tabwright.core.answer import AnswerType
 from tabwright.core.errors import MalformedReplyError
@@ -20,7 +21,7 @@ TYPES: dict[str, AnswerType] = {
     "table": "table",
 }
 TYPE_WORDS: dict[str, str] = {kind: words for words, kind in TYPES.items()}
-MOST_COLUMNS = 4
+MOST_COLUMNS, PLAN_TOKENS = 4, 500
 _FLATS = "flats(name, town, rooms, area, rent, listed_on, balcony)"
 _PARCELS = "parcels(id, sent, courier, dest, kg, fee, status)"
 _EXAMPLES = [
@@ -36,6 +37,30 @@ _EXAMPLES = [
 ]
 
 
+class QueryPlan(BaseModel):
+    """A plan as the model writes it. One that is not held to a schema may give a part in another form."""
+
+    lacking: str | None = None
+    columns: list[str]
+    type: Literal["true or false", "one name", "one number", "list of names", "list of numbers", "table"] | None
+    steps: list[str] = []
+
+    @field_validator("lacking", mode="before")
+    @classmethod
+    def _as_text(cls, value: Any) -> str | None:
+        return str(value) if value else None
+
+    @field_validator("columns", "steps", mode="before")
+    @classmethod
+    def _as_texts(cls, value: Any) -> list[str]:
+        return list(map(str, value)) if isinstance(value, list) else [str(value)] if value else []
+
+    @field_validator("type", mode="before")
+    @classmethod
+    def _none_if_unknown(cls, value: Any) -> Any:
+        return value if value in list(TYPES) else None
+
+
 class Plan(dspy.Signature):
     """Plan a query. If the question is about something that no column holds, and that cannot be worked out from the
     columns, name it in `lacking`; otherwise that is null. Then give the `columns` that are needed, the `type` of the
@@ -44,33 +69,45 @@ class Plan(dspy.Signature):
     tables: str = dspy.InputField()
     named_values: str = dspy.InputField(default="")
     question: str = dspy.InputField()
-    plan: Any = dspy.OutputField()
+    plan: QueryPlan = dspy.OutputField()
 
 
 class PlanQuery(dspy.Module):
+    """Plans the query for a question. The prediction has its `type`, `columns`, `steps`, and what is `lacking`."""
+
     def __init__(self) -> None:
         super().__init__()
-        plans = (dict(zip(("lacking", "columns", "type"), own[2:], strict=True)) for own in _EXAMPLES)
-        demos = [dspy.Example(tables=e[0], question=e[1], plan=plan) for e, plan in zip(_EXAMPLES, plans, strict=True)]
+        demos = [
+            dspy.Example(tables=tables, question=question, plan={"lacking": lacking, "columns": columns, "type": kind})
+            for tables, question, lacking, columns, kind in _EXAMPLES
+        ]
         self.plan = predictor(Plan, demos)
 
-    def forward(self, columns: Sequence[str], profile: ModelProfile, **inputs: str) -> dspy.Prediction:
+    def forward(
+        self, tables: str, question: str, columns: Sequence[str], profile: ModelProfile, named_values: str = ""
+    ) -> dspy.Prediction:
+        """Plan with a choice of these `columns`, and with steps if the profile asks for them."""
         bounds = {"maxItems": MOST_COLUMNS} if profile.spans else {}
-        parts = {"lacking": shapes.MAYBE_TEXT}
-        parts["columns"] = shapes.list_of(shapes.one_of(columns), **bounds)
-        parts["type"] = shapes.one_of(list(TYPES))
-        parts |= {"steps": shapes.list_of(shapes.TEXT)} if profile.steps else {}
-        config = {"shape": shapes.object_of(parts), "max_tokens": 500}
-        return with_second_try(lambda: _read(self.plan(**inputs, config=config).plan))
+        parts = {
+            "lacking": shapes.MAYBE_TEXT,
+            "columns": shapes.list_of(shapes.one_of(columns), **bounds),
+            "type": shapes.one_of(list(TYPES)),
+        }
+        if profile.steps:
+            parts["steps"] = shapes.list_of(shapes.TEXT)
+        config = {"shape": shapes.object_of(parts), "max_tokens": PLAN_TOKENS}
 
+        def call() -> QueryPlan:
+            reply = self.plan(tables=tables, named_values=named_values, question=question, config=config)
+            try:
+                return QueryPlan.model_validate(reply.plan)
+            except ValidationError:
+                raise MalformedReplyError("the model's reply is no plan") from None
 
-def _read(plan: Any) -> dspy.Prediction:
-    try:
+        plan = with_second_try(call)
         return dspy.Prediction(
-            type=TYPES.get(plan["type"]),
-            columns=list(map(str, plan["columns"])),
-            lacking=shapes.plain_text(str(plan.get("lacking") or "")),
-            steps=shapes.plain_text("\n".join(f"- {step}" for step in plan.get("steps") or ())),
+            type=TYPES.get(plan.type or ""),
+            columns=plan.columns,
+            lacking=shapes.plain_text(plan.lacking or ""),
+            steps=shapes.plain_text("\n".join(f"- {step}" for step in plan.steps)),
         )
-    except (KeyError, TypeError, AttributeError):
-        raise MalformedReplyError("the model's reply is no plan") from None

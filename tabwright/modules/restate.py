@@ -7,6 +7,9 @@ from tabwright.modules.predictors import predictor, with_second_try
 from tabwright.modules.shapes import TEXT, plain_text
 
 ENGLISH_ABOVE = 0.05
+"""A question with a higher probability of being English is left as it is."""
+SPARE_TOKENS = 40
+"""A reply may have so many tokens more than the questions have characters."""
 _EXAMPLES = [
     ("", "Wie viele Pakete gingen 2021 nach Köln?", "How many parcels went to Köln in 2021?"),
     ("What is the average rent in Graz?", "and in Linz?", "What is the average rent in Linz?"),
@@ -26,14 +29,19 @@ class Restate(dspy.Signature):
 
 
 class RestateQuestion(dspy.Module):
+    """Restates a question if it needs that. The prediction has the `question` to answer."""
+
     def __init__(self) -> None:
         super().__init__()
-        demos = [dspy.Example(earlier_question=a, question=b, restated=c) for a, b, c in _EXAMPLES]
+        demos = [
+            dspy.Example(earlier_question=earlier, question=question, restated=restated)
+            for earlier, question, restated in _EXAMPLES
+        ]
         self.restate = predictor(Restate, demos)
 
     def forward(self, question: str, earlier: str = "") -> dspy.Prediction:
         if not earlier and language_odds(question)["en"] > ENGLISH_ABOVE:
             return dspy.Prediction(question=question)
-        config = {"shape": TEXT, "max_tokens": 40 + len(earlier) + len(question)}
+        config = {"shape": TEXT, "max_tokens": SPARE_TOKENS + len(earlier) + len(question)}
         reply = with_second_try(lambda: self.restate(earlier_question=earlier, question=question, config=config))
         return dspy.Prediction(question=plain_text(str(reply.restated or question)))
