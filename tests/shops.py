@@ -43,6 +43,12 @@ def slip(number, buyer="Buyer:", seller="Seller:"):
     )
 
 
+def swapped(number):
+    """Return a slip whose labels stand as ever, but whose buyer and seller have changed places."""
+    buyer, seller = order(number)["buyer"], order(number)["seller"]
+    return slip(number).replace(f"{buyer}\nSeller: {seller}", f"{seller}\nSeller: {buyer}")
+
+
 def card(number):
     """Another template: several fields in one line, and rows of two lines."""
     own = order(number)

@@ -91,10 +91,13 @@ def test_a_memory_is_listed_and_recalled(stored, word_vectors):
 def test_a_programs_rules_prompts_and_calibration_are_used(stored, server):
     server.answer(record=knowing)
     Path("tabwright.duckdb").unlink()
-    source = collection("in.jsonl", {5: slip(5), 6: "Order R6 went to " + order(6)["buyer"]})
+    source = collection("in.jsonl", {5: slip(5), 6: "Order R6 went to " + order(6)["buyer"], 17: slip(17)})
+    # Format 1 kept none of its samples' lines, so the model reads the first slip.
+    knows_lines = json.loads(Path("program/learned.json").read_text())["format_version"] > 1
     tabwright.extract(source, schema=ORDER, program="program", memory=False, **server.settings)
     assert (exported()["5"], exported()["6"]["buyer"]) == (order(5), order(6)["buyer"])
-    assert producers() == {"rule": 1, "model": 1}
+    assert exported()["17"] == order(17)
+    assert producers() == ({"rule": 2, "model": 1} if knows_lines else {"rule": 1, "model": 2})
     assert query("SELECT DISTINCT calibrated FROM _cells") == [(True,)]
 
 

@@ -16,11 +16,13 @@ from tabwright.flows.workers import Workers
 from tabwright.learned.audit import Auditor
 from tabwright.learned.extractors import Learned
 from tabwright.learned.online import Group, RunLearner
-from tabwright.learned.reading import Reading
+from tabwright.learned.reading import Reading, first_with_each_new_kind
 from tabwright.learned.rules.layouts import Layout, guessed_layout
 from tabwright.learned.samples import Field, IndexedDocument, Sample, fields_of
 
 LARGE_COLLECTION = 50
+MOST_TRIES = 4
+"""How often documents wait for the model to read one with the same new kind of line."""
 BLOCK_DOCUMENTS, BLOCK_CHARACTERS, BLOCK_FILES = 4000, 4_000_000, 100
 
 
@@ -51,6 +53,7 @@ class Cascade:
     def run(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
         wish = self._runtime.settings.learn
         self._learning, self._left, self._commit = total >= LARGE_COLLECTION if wish is None else wish, total, commit
+        self._remembers_lines = wish is not False
         if not self._learning and not self._learned.trusts:
             self._workers.extract(documents, total, self._store)
             return
@@ -83,7 +86,7 @@ class Cascade:
         audited: set[str] = set()
         scale = self._left / max(len(waiting), 1)
         for turn in count():
-            readings = self._read(waiting)
+            readings = self._with_new_lines_tried(self._read(waiting), scale)
             for maker, first, fields in () if turn else self._learned.lapses(readings):
                 self._report(f"From {first.indexed.document.id} on, {maker} often fails to find {_titles(fields)}")
             stale, retired = self._audit(readings, audited, to_the_end=not turn)
@@ -104,6 +107,22 @@ class Cascade:
 
     def _read(self, documents: list[IndexedDocument]) -> list[Reading]:
         return (self._workers if self._learned.trusts else self._extractor).read(documents)
+
+    def _with_new_lines_tried(self, readings: list[Reading], scale: float) -> list[Reading]:
+        """Have the model read one document with each new kind of line. Return the others, read again in that light."""
+        for _ in range(MOST_TRIES if self._remembers_lines else 0):
+            first = first_with_each_new_kind(readings)
+            held_back = [reading.indexed for reading in readings if reading.held_back]
+            # Where the new kinds are many, it takes fewer documents to learn the layout again.
+            if not first or (self._learning and 0 < len(self._learner.wanted(held_back, scale)) <= len(first)):
+                break
+            self._complete(first)
+            done = set(first)
+            readings = [reading for reading in readings if reading not in done]
+            waiting = [reading for reading in readings if reading.held_back]
+            again = dict(zip(waiting, self._read([reading.indexed for reading in waiting]), strict=True))
+            readings = [again.get(reading, reading) for reading in readings]
+        return readings
 
     def _audit(self, readings: list[Reading], audited: set[str], to_the_end: bool) -> tuple[set[Reading], set[str]]:
         """The readings from a drift on, and the extractors that drifted."""
@@ -136,7 +155,10 @@ class Cascade:
         self._finish([(reading.indexed.document, self._extractor.complete(reading)) for reading in readings])
 
     def _complete(self, readings: list[Reading], afresh: bool = False) -> None:
-        """With `afresh` they are samples. One for the tagger is read whole, so that it is not taught its own output."""
+        """Have the model read the open fields, store the documents, and learn from its answers.
+
+        With `afresh` they are samples. One for the tagger is read whole, so that it is not taught its own output.
+        """
         originals: dict[Reading, Reading] = {}
         of_layouts: set[Reading] = set()
         for reading in readings:
@@ -154,12 +176,17 @@ class Cascade:
                 if self._learning and answer.status == "done" and (asked in of_layouts or not asked.makers):
                     row, fields = deepcopy(answer.root), set(asked.open) if asked.makers else None
                     self._learner.add(Sample(asked.indexed, row and record_of(row), row, fields), calls)
-                own = originals[asked]
-                results.append((own.indexed.document, answer if own is asked else own.completed(answer)))
+                reading = originals[asked]
+                found = answer if reading is asked else reading.completed(answer)
+                if self._remembers_lines and reading.held_back and found.root and found.status == "done":
+                    self._learned.score_lines(reading, found.root)
+                results.append((reading.indexed.document, found))
             self._finish(results)
 
         if readings:
             self._workers.with_model(list(originals), _answered, commit)
+        if self._remembers_lines and any(reading.held_back for reading in readings):
+            self._keep(self._learned)
 
     def _learn(self) -> None:
         names = []

@@ -1,6 +1,7 @@
 """What a run learned is kept in its database, so that the next run with the same recipe starts from it."""
 
 from contextlib import suppress
+from copy import deepcopy
 
 from tabwright.core.duck import is_in_memory
 from tabwright.core.files import write_files
@@ -28,7 +29,7 @@ class LearnedStore:
         with database.reading(self._settings.db) as connection:
             saved = get_meta(connection, self._key)
         if not saved or saved["recipe"] != self._recipe or self._settings.learn is False:
-            return self._given.model_copy(update={"layouts": list(self._given.layouts)})
+            return self._given.model_copy(update={"layouts": deepcopy(self._given.layouts)})
         learned = Learned.model_validate(saved["extractors"] | {"target_precision": self._given.target_precision})
         try:
             if learned.tagger:

@@ -10,17 +10,20 @@ from pydantic import BaseModel
 
 from tabwright.core import extras
 from tabwright.core.errors import UsageError
+from tabwright.core.extraction import Row
 from tabwright.core.files import write_files
+from tabwright.core.records import record_of
 from tabwright.core.saved import in_program, read_saved
 from tabwright.core.schema import Table
 from tabwright.learned.known import KnownValues
 from tabwright.learned.reading import Reading
+from tabwright.learned.rules.familiar import scores_of
 from tabwright.learned.rules.layouts import Layout, layout_of
 from tabwright.learned.samples import ROWS, Field, IndexedDocument, Sample, fields_of
 from tabwright.learned.tagger.tagging import Tagger
-from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust, without_blanks
+from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust, without_blanks, without_fields
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE = "learned.json"
 DEFAULT_PRECISION = 0.95
 LAPSED_SHARE = 0.25
@@ -45,23 +48,32 @@ class Learned(BaseModel):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
     def read(self, documents: Sequence[IndexedDocument], root: Table) -> list[Reading]:
+        """Settle what can be settled without a model: by known values, then by layout rules, then by the tagger."""
         readings, target = [Reading.blank(indexed, root) for indexed in documents], self.target_precision
         for reading in readings:
             if self.known and reading.indexed.scanned:
                 reading.take(KNOWN, self.known.read(reading.indexed, root), without_blanks(self.known.trust), target)
-            # The run's own rules fill in where those from labels fall short.
-            for layouts in ([own for own in self.layouts if own.labelled is kind] for kind in (True, False)):
-                if reading.open and (layout := layout_of(reading.indexed, layouts)):
-                    row = layout.read(reading.indexed, root)
-                    reading.layout, reading.unfamiliar = layout.name, layout.unfamiliar(reading.indexed, row)
-                    trust = layout.trust_in_values if reading.unfamiliar else layout.trust
-                    reading.take(layout.name, row, trust, target)
+            for layout in self._layouts_of(reading.indexed):
+                if reading.open:
+                    reading.take_from(layout, target)
         if self.tagger and (left := [reading for reading in readings if reading.open]):
             # All prose is new to the tagger, so its blanks count only for fields that it has shown it can find.
             trust = without_blanks(self.tagger.trust, keep=lambda held: held.least_sureness(target) is not None)
             for reading, row in zip(left, self.tagger.read([reading.indexed for reading in left], root), strict=True):
-                reading.take(TAGGER, row, trust, target)
+                reading.take(TAGGER, row, without_fields(trust, reading.held_back), target)
         return [reading.checked() for reading in readings]
+
+    def score_lines(self, reading: Reading, answer: Row) -> None:
+        """Remember whether the model, which read the fields that were held back, agreed with the rules."""
+        indexed, record = reading.indexed, record_of(answer)
+        for layout in self._layouts_of(indexed):
+            layout.add_scores(scores_of(indexed, layout.read(indexed, reading.root.table), record, reading.open))
+
+    def _layouts_of(self, indexed: IndexedDocument) -> Iterator[Layout]:
+        """Yield the document's layout from labels, and then the run's own, which fills in where that falls short."""
+        for labelled in (True, False):
+            if layout := layout_of(indexed, [layout for layout in self.layouts if layout.labelled is labelled]):
+                yield layout
 
     def lapses(self, readings: Sequence[Reading]) -> Iterator[tuple[str, Reading, set[Field]]]:
         """Layouts whose trusted rules find nothing in many of their documents: from which on, and for what."""
@@ -71,9 +83,10 @@ class Learned(BaseModel):
             # A field that documents often leave out is open in many of them without any change.
             sure -= {field for field, own in held.items() if own.blanks[0] > LAPSED_SHARE / 2 * sum(own.counts)}
             fitting = [reading for reading in readings if reading.layout == layout.name]
-            lapsed = [reading for reading in fitting if reading.open & sure]
+            missed = {reading: (reading.open - reading.held_back) & sure for reading in fitting}
+            lapsed = [reading for reading in fitting if missed[reading]]
             if len(lapsed) >= max(FEWEST_VALUES, LAPSED_SHARE * len(fitting)):
-                yield layout.name, lapsed[0], {field for reading in lapsed for field in reading.open & sure}
+                yield layout.name, lapsed[0], {field for reading in lapsed for field in missed[reading]}
 
     def verdict(self, name: str, root: Table) -> str:
         """For people: each field's held-out values that were right, and whether that is enough."""
@@ -86,9 +99,8 @@ class Learned(BaseModel):
                 parts[kind].append(
                     f"{column if table in ('', column) else f'{table}.{column}'} {right}/{right + wrong}"
                 )
-        return (
-            "; ".join(f"{kind}: {', '.join(parts[kind])}" for kind in sorted(parts, reverse=True)) or "no field found"
-        )
+        nothing = "no field found" if name in (KNOWN, TAGGER) else "no field found in documents without new lines"
+        return "; ".join(f"{kind}: {', '.join(parts[kind])}" for kind in sorted(parts, reverse=True)) or nothing
 
     def drop(self, name: str) -> None:
         self.layouts = [layout for layout in self.layouts if layout.name != name]
@@ -119,7 +131,7 @@ def read_learned(program: Path | None) -> Learned:
     path = program and in_program(program, FILE)
     if not path or not path.exists():
         return Learned()
-    learned = read_saved(path, Learned, FORMAT_VERSION, older=[1])
+    learned = read_saved(path, Learned, FORMAT_VERSION, older=[1, 2])
     try:
         if learned.tagger:
             learned.tagger.load(path.parent)

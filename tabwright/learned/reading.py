@@ -10,10 +10,14 @@ from tabwright.confidence.signals import doubt
 from tabwright.core.extraction import Cell, Extraction, Fault, Row
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
+from tabwright.learned.rules.familiar import Kind, kinds_of_line
+from tabwright.learned.rules.layouts import Layout
 from tabwright.learned.samples import ROWS, Field, IndexedDocument, fields_of, flat_tables, key_of, name_of, same
-from tabwright.learned.trust import HeldOut, Trust
+from tabwright.learned.trust import HeldOut, Trust, without_fields
 
 WORTH_CUTTING = 0.8
+BEYOND_DOUBT = 3
+"""A kind of line that lacks this score has changed a value too often for a slip of the model."""
 
 
 @dataclass(eq=False)
@@ -28,7 +32,11 @@ class Reading:
     layout: str | None = None
     """The name of the learned layout that it has."""
     unfamiliar: list[Span] | None = None
-    """The lines that its layout's samples did not show to hold nothing more. None if it has no learned layout."""
+    """The lines that may change or state an open field. None if any line may."""
+    held_back: set[Field] = field(default_factory=set)
+    """The fields for which its layout is trusted, but not beside some of its lines. They are for the model."""
+    new_kinds: set[Kind] = field(default_factory=set)
+    """The kinds of line that hold fields back, and that the model may yet show to be harmless."""
 
     @classmethod
     def blank(cls, indexed: IndexedDocument, root: Table) -> "Reading":
@@ -51,6 +59,20 @@ class Reading:
                 self._take_rows(table, read.rows_of(table), trust.get(table.name, {}), target)
         if before - self.open:
             self.makers[maker] = before - self.open
+
+    def take_from(self, layout: Layout, target: float) -> None:
+        """Settle the open fields for which a layout's rules are trusted, and that none of the lines may change."""
+        read = layout.read(self.indexed, self.root.table)
+        lines = [(kind, span, layout.doubted(kind)) for kind, span in kinds_of_line(self.indexed.text, read)]
+        doubted = {field for _, _, lacks in lines for field in lacks} & self.open
+        held_back = _trusted_among(doubted, read, layout.trust, target)
+        self.take(layout.name, read, without_fields(layout.trust, doubted), target)
+        self.layout, self.held_back = layout.name, (self.held_back | held_back) & self.open
+        self.new_kinds |= {
+            kind for kind, _, lacks in lines if any(0 < lacks.get(field, 0) < BEYOND_DOUBT for field in held_back)
+        }
+        is_measured = all(column in layout.trust.get(table, {}) for table, column in self.open)
+        self.unfamiliar = [span for _, span, lacks in lines if self.open & lacks.keys()] if is_measured else None
 
     def checked(self) -> "Reading":
         """Values that break a rule across fields leave the whole document to the model."""
@@ -139,6 +161,28 @@ class Reading:
             row.cells.pop(name, None)
         self.root.children += rows
         self.open = {own for own in self.open if own[0] != table.name} | {(table.name, name) for _, name in doubts}
+
+
+def first_with_each_new_kind(readings: list[Reading]) -> list[Reading]:
+    """Choose readings that have all the new kinds of line between them. Choose none if no other reading would gain."""
+    waiting = [reading for reading in readings if reading.held_back and reading.new_kinds]
+    chosen, covered = [], set[Kind]()
+    for reading in waiting:
+        if not reading.new_kinds <= covered:
+            chosen.append(reading)
+            covered |= reading.new_kinds
+    return chosen if len(chosen) < len(waiting) else []
+
+
+def _trusted_among(fields: set[Field], read: Row, trust: Trust, target: float) -> set[Field]:
+    """Return those of the fields in which what was read, be it a value or none, meets the target."""
+    found = {(name_of(row.table), name) for row in read.walk() for name in (*row.cells, ROWS)}
+
+    def is_trusted(table: str, column: str) -> bool:
+        held = trust[table][column]
+        return held.least_sureness(target) is not None if (table, column) in found else held.trusts_blanks(target)
+
+    return {field for field in fields if is_trusted(*field)}
 
 
 def _with_label(text: str, line: Span) -> Span:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from statistics import NormalDist
 from typing import Any
 
@@ -70,6 +70,14 @@ def without_blanks(trust: Trust, keep: Callable[[HeldOut], bool] = lambda held: 
     }
 
 
+def without_fields(trust: Trust, fields: Container[Field]) -> Trust:
+    """Return the same trust, but none in these fields."""
+    return {
+        table: {name: held for name, held in columns.items() if (table, name) not in fields}
+        for table, columns in trust.items()
+    }
+
+
 def measure_against(trust: Trust, model: Trust) -> None:
     """Makes each target a share of what the model reached on the same held-out records."""
     for table, columns in trust.items():
@@ -91,7 +99,7 @@ def held_out(root: Table, trials: Iterable[tuple[Row, Any]], asked: Iterable[set
     only: set[Field] | None = None
 
     def counts(table: str, column: str) -> bool:
-        return only is None or (table, column) in only or (bool(table) and (table, ROWS) in only)
+        return only is None or (table, column) in only
 
     def compare(row: Row, label: dict[str, Any]) -> None:
         for column in (own for own in row.table.columns if counts(name_of(row.table), own.name)):

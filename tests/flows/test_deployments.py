@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
-from shops import ORDER, collection, knowing, order, slip
+from shops import ORDER, collection, knowing, order, slip, swapped
 from support import ROOT, query, reading, write_dataset
 
 import tabwright
@@ -135,7 +135,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_tables_of_one_process(server):
 def test_a_cluster_learns_from_the_run_and_its_audits_find_a_silent_change(server, monkeypatch):
     monkeypatch.setattr("tabwright.flows.cascade.BLOCK_DOCUMENTS", 10)
     server.answer(record=knowing)
-    texts = {number: slip(number) if number < 100 else slip(number, "Seller:", "Buyer:") for number in range(160)}
+    texts = {number: slip(number) if number < 100 else swapped(number) for number in range(160)}
     settings = server.settings | {"schema": ORDER, "memory": False, "rounds": 0, "target_precision": 0.8}
     result = tabwright.extract(collection("in.jsonl", texts), cluster="local", **settings)
     assert dict(query("SELECT _document, buyer FROM record")) == {str(own): order(own)["buyer"] for own in texts}

@@ -54,6 +54,9 @@ def test_an_optimized_program_brings_its_instructions_and_examples_and_is_left_a
 
 def test_learned_rules_read_both_layouts(server):
     server.answer(record=knowing)
-    source = collection("in.jsonl", {5: slip(5), 6: card(6)})
+    # Format 1 kept none of its samples' lines, so the model reads the first document of each layout.
+    source = collection("in.jsonl", {5: slip(5), 6: card(6), 17: slip(17), 18: card(18)})
     tabwright.extract(source, schema=ORDER, program="rules", memory=False, **server.settings)
-    assert (exported("tabwright.duckdb"), producers()) == ({"5": order(5), "6": order(6)}, {"rule": 2})
+    assert exported("tabwright.duckdb") == {str(number): order(number) for number in (5, 6, 17, 18)}
+    knows_lines = json.loads(Path("rules/learned.json").read_text())["format_version"] > 1
+    assert producers() == ({"rule": 4} if knows_lines else {"rule": 2, "model": 2})

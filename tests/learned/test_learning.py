@@ -1,10 +1,11 @@
 """Learned rules and the cascade. The model is scripted, so these show control flow and what rules can read."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
-from shops import ORDER, card, collection, knowing, labelled, number_in, order, producers, slip
+from shops import ORDER, card, collection, knowing, labelled, number_in, order, producers, slip, swapped
 from support import TEXT, ChatServer, cli, query, read_jsonl, record, unsliced_cells
 
 import tabwright
@@ -42,6 +43,16 @@ def program(tmp_path_factory):
     return folder / "program"
 
 
+def distrusting(program, field):
+    """Return a copy of the program whose rules for this field have shown nothing."""
+    copy = shutil.copytree(program, Path("distrusting"))
+    saved = json.loads((copy / "learned.json").read_text())
+    for layout in saved["layouts"]:
+        layout["trust"][""][field] = {}
+    (copy / "learned.json").write_text(json.dumps(saved))
+    return copy
+
+
 def test_rules_from_labels_read_both_templates_without_a_model(program, server):
     result = extract(server, {number: (slip if number < 6 else card)(number) for number in range(12)}, program=program)
     assert (wrong_records(), unsliced_cells(), server.requests) == ([], [], [])
@@ -61,23 +72,23 @@ def test_eval_takes_the_same_cascade(program, server):
 
 def test_the_model_gets_only_the_fields_that_rules_leave_open(program, server):
     server.answer(record=lambda question: {"buyer": knowing(question)["buyer"], "seller": "Harbour Supplies"})
-    extract(server, {1: slip(1, buyer="For:"), 2: slip(2)}, program=program)
+    extract(server, {1: slip(1)}, program=distrusting(program, "buyer"))
     [request] = server.requests
     assert list(request["response_format"]["json_schema"]["schema"]["properties"]["record"]["properties"]) == ["buyer"]
-    assert (wrong_records(), producers()) == ([], {"model": 1, "rule": 2})
+    assert (wrong_records(), producers()) == ([], {"model": 1, "rule": 1})
 
 
 def test_the_model_may_not_fill_an_open_field_with_what_a_rule_read_for_another(program, server):
     server.answer(record={"seller": order(1)["buyer"]})
-    extract(server, {1: slip(1, seller="From:")}, program=program)
+    extract(server, {1: slip(1)}, program=distrusting(program, "seller"))
     assert query("SELECT buyer, seller FROM record") == [(order(1)["buyer"], None)]
     assert query("SELECT reason FROM _cells WHERE column_name = 'seller'") == [("these words are the value of buyer",)]
 
 
 def test_the_model_reads_only_the_lines_that_may_give_an_open_field(program, server):
     server.answer(record={"buyer": order(1)["buyer"]})
-    extract(server, {1: slip(1, buyer="For:")}, program=program)
-    assert server.requests[0]["messages"][-1]["content"].endswith(f"Text: Reference R1\nFor: {order(1)['buyer']}")
+    extract(server, {1: slip(1)}, program=distrusting(program, "buyer"))
+    assert server.requests[0]["messages"][-1]["content"].endswith(f"Text: Reference R1\nBuyer: {order(1)['buyer']}")
     assert (wrong_records(), unsliced_cells()) == ([], [])
 
 
@@ -141,7 +152,7 @@ def test_a_changed_template_is_reported_and_learned_again(server, monkeypatch, c
 
 def test_a_silent_change_is_traced_to_where_it_began(program, server):
     server.answer(record=knowing)
-    texts = {number: slip(number) if number < 63 else slip(number, "Seller:", "Buyer:") for number in range(120)}
+    texts = {number: slip(number) if number < 63 else swapped(number) for number in range(120)}
     result = extract(server, texts, program=program, target_precision=0.8)
     assert (wrong_records(), result.done) == ([], 120)
     assert "From 63 on" in result.changes[0] and "buyer, seller" in result.changes[0]
@@ -178,7 +189,7 @@ def test_the_command_says_what_is_trusted_and_who_made_the_cells(server):
 @pytest.mark.parametrize(
     ("saved", "cause"),
     [
-        ('{"format_version": 3}', "has format 3"),
+        ('{"format_version": 4}', "has format 4"),
         ('{"layouts": [{}]}', "is damaged: layouts.0.marks"),
         ('{"tagger": {"heads": {"slots": [], "named_by": {}}, "digest": "../x"}}', "is damaged: tagger.digest"),
         ('{"tagger": {"heads": {"slots": [], "named_by": {}}, "digest": "ab"}}', "tagger-ab.onnx"),

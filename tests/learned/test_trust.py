@@ -6,10 +6,12 @@ from support import TEXT, record
 
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
+from tabwright.core.extraction import Cell, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.learned.extractors import Learned
-from tabwright.learned.rules.layouts import learn_layout, marks_of
+from tabwright.learned.rules.layouts import Layout, learn_layout, marks_of
 from tabwright.learned.samples import IndexedDocument, Sample
+from tabwright.learned.tagger.tagging import Tagger
 from tabwright.learned.trust import CONFIDENCE, HeldOut, lower_bound
 
 ROOT = parse_schema(record(buyer=TEXT, permit=TEXT)).root
@@ -36,8 +38,8 @@ def test_a_few_right_values_or_blanks_do_not_show_the_target(count, expected):
 
 
 @pytest.mark.parametrize("line", ["Permit: 4711", "Permit: XK", "Permit:\nShipped under licence 4711", "Permit: 許可"])
-def test_no_blank_is_trusted_beside_text_that_the_samples_lacked(line):
-    assert left_open(learned(40), note(500, line)) == {"permit"}
+def test_no_value_or_blank_is_trusted_beside_text_that_the_samples_lacked(line):
+    assert left_open(learned(40), note(500, line)) == {"buyer", "permit"}
 
 
 def test_a_line_whose_value_the_rules_missed_is_not_familiar():
@@ -65,5 +67,24 @@ def test_an_optional_field_that_is_left_to_the_model_is_no_change_of_layout():
     permits = [Sample(note(n, f"Permit: P{n}"), {"buyer": order(n)["buyer"], "permit": f"P{n}"}) for n in range(40, 80)]
     extractors = learned(40, *permits)
     readings = extractors.read([note(number, "Permit:\nUrgent") for number in range(500, 510)], ROOT)
-    assert (left_open(extractors, note(1, "Permit: P1")), readings[0].open) == (set(), {("", "permit")})
+    assert left_open(extractors, note(1, "Permit: P1")) == set()
+    assert ("", "permit") in readings[0].open
     assert list(extractors.lapses(readings)) == []
+
+
+def test_the_tagger_does_not_get_what_a_new_line_holds_back(monkeypatch):
+    def read_buyers(tagger, documents, root):
+        return [Row(root, cells={"buyer": Cell("buyer", "Harbour Supplies", producer="tagger")}) for _ in documents]
+
+    monkeypatch.setattr(Tagger, "read", read_buyers)
+    extractors = learned(40)
+    extractors.tagger = Tagger.model_construct(trust={"": {"buyer": HeldOut(values=[(1, 99, 0)])}})
+    assert "buyer" in left_open(extractors, note(500, "Permit:\nThe buyer has changed"))
+
+
+def test_a_layout_remembers_only_the_latest_kinds_of_line(monkeypatch):
+    monkeypatch.setattr("tabwright.learned.rules.layouts.MOST_KINDS", 2)
+    layout = Layout(marks=[])
+    for kind in "abac":
+        layout.add_scores({kind: {}})
+    assert list(layout.doubts) == ["a", "c"]

@@ -12,17 +12,19 @@ from tabwright.core.extraction import Row
 from tabwright.core.records import rows_at, value_at
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
-from tabwright.learned.rules.familiar import familiar_lines, unread_lines
+from tabwright.learned.rules.familiar import CLEARED, Kind, Scores, cleared_by_others, line_digests, scores_of, summed
 from tabwright.learned.rules.fields import Rule, first_cells
 from tabwright.learned.rules.induction import LENIENT, STRICT, Case, fixed_in, induce
 from tabwright.learned.rules.regions import Region, RegionLearner
-from tabwright.learned.samples import IndexedDocument, Sample, flat_tables, key_of
-from tabwright.learned.trust import Trust, held_out, without_blanks
+from tabwright.learned.samples import Field, IndexedDocument, Sample, flat_tables, key_of
+from tabwright.learned.trust import Trust, held_out
 
 FEWEST_MARKS, MOST_MARKS = 3, 60
 MOST_GROUPS = 200
 MOST_SAMPLES = 200
 FOLDS = 8
+MOST_KINDS = 2000
+"""How many kinds of line a layout remembers."""
 USUAL, ALIKE, FITS = 0.8, 0.5, 0.7
 LONGEST_SEPARATOR = 8
 USUAL_SEPARATORS = (", ", "; ", " and ")
@@ -40,20 +42,40 @@ class Layout(BaseModel, extra="forbid"):
     """For lists of plain values that stand in one line."""
     tables: dict[str, Region] = {}
     trust: Trust = {}
+    doubts: dict[Kind, dict[str, float]] = {}
+    """For each kind of line that was seen: the fields that it may still change, with the score that each lacks."""
     familiar: list[str] = []
-    """Digests of the lines that held nothing more to extract in the samples."""
+    """Only in format 2: digests of the lines of the samples in which the rules missed no value, right or wrong."""
 
-    def unfamiliar(self, indexed: IndexedDocument, read: Row) -> list[Span]:
-        """The lines that the samples lacked. One may state a field that they lacked, so no blank is trusted then."""
-        return [line for line, digest in unread_lines(indexed.text, read).items() if digest not in self._familiar]
+    def doubted(self, kind: Kind) -> dict[Field, float]:
+        """Return the fields that this kind of line may change, with the score that each lacks to be cleared."""
+        if kind in self.doubts:
+            return {self._fields[name]: lack for name, lack in self.doubts[kind].items() if name in self._fields}
+        if self._familiar and self._familiar.issuperset(line_digests(kind)):
+            return dict.fromkeys(self._misread_fields, CLEARED)
+        return dict.fromkeys(self._fields.values(), CLEARED)
+
+    def add_scores(self, scores: Scores) -> None:
+        """Remember how the rules did beside these kinds of line. The kinds that were scored longest ago give way."""
+        for kind, by_field in scores.items():
+            lacks = {_name(field): lack - by_field.get(field, 0) for field, lack in self.doubted(kind).items()}
+            self.doubts.pop(kind, None)
+            self.doubts[kind] = {name: lack for name, lack in lacks.items() if lack > 0}
+        while len(self.doubts) > MOST_KINDS:
+            del self.doubts[next(iter(self.doubts))]
+
+    @cached_property
+    def _fields(self) -> dict[str, Field]:
+        """The fields that have a held-out record, by their names in `doubts`."""
+        return {_name((table, column)): (table, column) for table in self.trust for column in self.trust[table]}
+
+    @cached_property
+    def _misread_fields(self) -> list[Field]:
+        return [(table, column) for table, column in self._fields.values() if self.trust[table][column].counts[1]]
 
     @cached_property
     def _familiar(self) -> frozenset[str]:
         return frozenset(self.familiar)
-
-    @cached_property
-    def trust_in_values(self) -> Trust:
-        return without_blanks(self.trust)
 
     def fit(self, indexed: IndexedDocument) -> float:
         return len(indexed.pieces.marks.intersection(self.marks)) / max(len(self.marks), 1)
@@ -110,16 +132,24 @@ def marks_of(documents: Sequence[IndexedDocument]) -> list[str]:
 
 
 def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> Layout:
-    """Its trust comes from reading each sample by the rules of the others."""
+    """Learn a layout's rules and its kinds of line, and measure them by reading each sample with those of the others.
+
+    A field counts only where the other samples clear all its document's lines, as elsewhere the model would read it.
+    """
     samples = samples[-MOST_SAMPLES:]
-    fitted, trials, asked = _learner(root, samples, STRICT), [], []
+    fitted, trials, scores = _learner(root, samples, STRICT), [], []
     for fold in range(min(FOLDS, len(samples))):
         layout = fitted([sample for at, sample in enumerate(samples) if at % FOLDS != fold])
-        trials += [(layout.read(sample.indexed, root), sample.record) for sample in samples[fold::FOLDS]]
-        asked += [sample.asked for sample in samples[fold::FOLDS]]
+        for sample in samples[fold::FOLDS]:
+            read = layout.read(sample.indexed, root)
+            trials.append((read, sample.record))
+            scores.append(scores_of(sample.indexed, read, sample.record, sample.asked))
+    totals = summed(scores)
     layout = fitted(samples)
-    layout.marks, layout.trust = marks, held_out(root, trials, asked)
-    layout.familiar = familiar_lines(root, ((sample, layout.read(sample.indexed, root)) for sample in samples))
+    layout.marks, layout.trust = marks, held_out(root, trials, (cleared_by_others(one, totals) for one in scores))
+    scores = [scores_of(s.indexed, layout.read(s.indexed, root), s.record, s.asked) for s in samples]
+    totals, counts = summed(scores), Counter(kind for one in scores for kind in one)
+    layout.add_scores({kind: totals[kind] for kind, _ in reversed(counts.most_common(MOST_KINDS))})
     return layout
 
 
@@ -146,6 +176,10 @@ def _learner(root: Table, samples: Sequence[Sample], penalty: float) -> Callable
         )
 
     return fitted
+
+
+def _name(field: Field) -> str:
+    return ".".join(field)
 
 
 def _field_case(sample: Sample, column: Column) -> Case:
