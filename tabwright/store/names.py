@@ -39,31 +39,27 @@ def listed_names(column: Column) -> list[str]:
 
 
 def resolve_names(connection: Connection, schema: Schema) -> None:
-    """A person's decision on one cell holds for every cell that quotes the same name."""
+    """Give every quoted name its one name anew. A person's decision on one cell holds for every cell with that name."""
     for table, column in canonical_columns(schema):
         source = table.column(str(column.canonical_of))
-        rows, words, own = quoted(table.stored_name), quoted(source.stored_name), quoted(column.stored_name)
+        rows, spelling, name = quoted(table.stored_name), quoted(source.stored_name), quoted(column.stored_name)
         place = {"table": table.stored_name, "column": column.stored_name}
-        query = f"SELECT {words}, count(*) FROM {rows} WHERE {words} IS NOT NULL GROUP BY 1"
+        query = f"SELECT {spelling}, count(*) FROM {rows} WHERE {spelling} IS NOT NULL GROUP BY 1"
         counts = dict(connection.execute(query).fetchall())
-        query = f"SELECT {words}, mode({own}) FROM {rows} own WHERE {_DECIDED} GROUP BY 1 ORDER BY 1"
+        query = f"""SELECT {spelling}, mode({name}) FROM {rows} own WHERE {_DECIDED} AND {spelling} IS NOT NULL
+                    GROUP BY 1 ORDER BY 1"""
         decided = dict(connection.execute(query, place).fetchall())
-        # Names that are in use stay, so that a new document does not rename the earlier ones.
-        used = connection.execute(f"SELECT DISTINCT {own} FROM {rows} WHERE {own} IS NOT NULL ORDER BY 1").fetchall()
-        chosen = [
-            *filter(None, decided.values()),
-            *(name for (name,) in used if name in counts and name not in decided),
-        ]
-        found = matched(counts, listed_names(column) or chosen, only_known=bool(column.names))
-        found |= {name: Match(value, 1) for name, value in decided.items() if name}
-        _store(connection, table, source, column, found)
+        pairs = connection.execute(f"SELECT DISTINCT {spelling}, {name} FROM {rows}").fetchall()
+        in_use = {given for spelled, given in pairs if given and spelled not in decided}
+        _store(connection, table, source, column, matched(counts, listed_names(column), in_use, decided))
 
 
 def _store(connection: Connection, table: Table, source: Column, column: Column, found: dict[str, Match]) -> None:
-    names, likeness, rivals = zip(*found.values(), strict=True) if found else ((), (), ())
+    """Write the names and their evidence. A proposal is a withheld cell, which puts it in the review queue."""
+    names, sureness, rivals = zip(*found.values(), strict=True) if found else ((), (), ())
     texts = {"quoted": list(found), "name": names, "rival": rivals}
     arrays = {key: pyarrow.array(values, "string") for key, values in texts.items()}
-    connection.register("_incoming", pyarrow.table(arrays | {"likeness": pyarrow.array(likeness, "double")}))
+    connection.register("_incoming", pyarrow.table(arrays | {"sureness": pyarrow.array(sureness, "double")}))
     place = {"table": table.stored_name, "column": column.stored_name}
     connection.execute(
         f"""UPDATE {quoted(table.stored_name)} own SET {quoted(column.stored_name)} =
@@ -76,8 +72,8 @@ def _store(connection: Connection, table: Table, source: Column, column: Column,
         f"""INSERT INTO _cells BY NAME
             SELECT document, table_name, row_index, $column AS column_name, raw, span_start, span_end, page, box,
                    if(is_rival, rival, name) AS value, if(is_rival, 'unsupported', 'derived') AS support,
-                   'rule' AS producer, 'names' AS tool, if(likeness = 1, 'exact', 'fuzzy') AS method,
-                   if(is_rival AND name IS NOT NULL, NULL, least(likeness, {MOST_CONFIDENCE})) AS confidence,
+                   'rule' AS producer, 'names' AS tool, if(sureness = 1, 'exact', 'fuzzy') AS method,
+                   if(is_rival AND name IS NOT NULL, NULL, least(sureness, {MOST_CONFIDENCE})) AS confidence,
                    false AS calibrated, if(is_rival, 'conflict', NULL) AS fault, 'it may be ' || rival AS reason
             FROM _cells quote JOIN _incoming ON value = quoted, (VALUES (false), (true)) roles(is_rival)
             WHERE table_name = $table AND column_name = $source AND support != 'unsupported'

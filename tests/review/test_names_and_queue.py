@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import duckdb
 import pytest
 from support import SCORES, TEXT, ScriptedEngine, answering, query, record, unsure
 
@@ -31,31 +32,106 @@ def canonical(result):
     return [own["vendor_canonical"] for own in result.records()]
 
 
+LIKE_PAIRS = [
+    ("Eastern Electric Supply Company", "Western Electric Supply Company"),
+    ("Austria Trading", "Australia Trading"),
+    ("Maria Garcia", "Mario Garcia"),
+    ("Harbour Works Phase I", "Harbour Works Phase II"),
+    ("Apple", "Apple Leisure Group"),
+    ("Moe, Ida", "Ida Moe"),
+    ("Birch & Sons Ltd", "Birch and Sons Limited"),
+]
+
+
+def proposals():
+    return dict(query("SELECT document, value FROM _cells WHERE column_name = 'vendor_canonical' AND fault NOT NULL"))
+
+
+def decide(document, action, *values):
+    with closing(ReviewService(load_settings())) as review:
+        review.decide(Decision(document, "record", 0, "vendor_canonical", action, *values))
+
+
 @pytest.mark.parametrize(
     ("names", "are_one"),
     [
-        (("ACME Corp.", "Acme Corporation", "ACME"), True),
-        (("Birch & Sons Ltd", "Birch and Sons Limited"), True),
+        (("ACME Corp.", "Acme Corporation", "ACME", "Acme,Inc", "Acme™"), True),
+        (("Birch & Sons Ltd", "Birch&Sons Limited"), True),
         (("I.B.M.", "IBM"), True),
-        (("Müller GmbH", "Muller GmbH"), True),
-        (("Moe, Ida", "Ida Moe"), True),
+        (("Müller GmbH", "Muller GmbH & Co. KG"), True),
+        (("Nestlé S.A.", "NESTLE"), True),
+        (("Wisła sp. z o.o.", "Wisła"), True),
         (("Austria", "Australia"), False),
         (("Phone 13", "Phone 14"), False),
         (("Phone 13", "Phone 13 Pro"), False),
+        (("Card 7900", "Card 7900 XT"), False),
+        (("Unit 1-2", "Unit 12"), False),
+        (("Springfield KY", "Springfield KS"), False),
         (("Bank", "Bank of Hull", "Bank of York"), False),
         (("Meier GmbH", "Müller GmbH"), False),
-        (("C", "C++"), False),
+        (("C", "C++", "C#"), False),
+        (("Bond A+", "Bond A-"), False),
+        (("Company", "Limited"), False),
+        *((pair, False) for pair in LIKE_PAIRS),
     ],
 )
 def test_which_names_are_one(names, are_one):
     assert len({match.name for match in matched(Counter(names)).values()}) == (1 if are_one else len(names))
 
 
+@pytest.mark.parametrize(("name", "listed"), LIKE_PAIRS)
+def test_a_like_name_of_the_users_list_is_only_proposed(name, listed):
+    match = matched({name: 1}, [listed])[name]
+    assert match.name is None
+    assert match.rival == listed
+
+
+def test_the_legal_form_decides_between_names_of_the_users_list():
+    found = matched(Counter(["ACME GMBH", "acme ltd.", "Acme"]), ["Acme Ltd", "Acme GmbH"])
+    names = {spelling: match.name for spelling, match in found.items()}
+    assert names == {"ACME GMBH": "Acme GmbH", "acme ltd.": "Acme Ltd", "Acme": None}
+    assert found["Acme"].rival == "Acme Ltd"
+
+
 def test_spellings_get_one_name_that_later_documents_do_not_change(extract, server):
     names = ["ACME Corp.", "Acme Corporation", "ACME", "Birch"]
     assert canonical(extract(names)) == ["Acme Corporation"] * 3 + ["Birch"]
     assert "canonical" not in str(server.requests)
-    assert canonical(extract([*names, "Birch Works"]))[3:] == ["Birch", "Birch"]
+    assert canonical(extract([*names, "Birch Ltd"]))[3:] == ["Birch", "Birch"]
+
+
+def test_a_proposal_waits_through_later_runs_until_a_person_confirms_it(extract):
+    names = ["Birch Timber Works", "Birch Timbr Works"]
+    extract(names)
+    assert canonical(extract([*names, "Zeta"])) == [*names, "Zeta"]
+    assert proposals() == {"1": names[0]}
+    decide("1", "correct", names[0], names[1])
+    assert canonical(extract([*names, "Zeta", "BIRCH TIMBR WORKS Ltd"])) == [names[0], names[0], "Zeta", names[0]]
+    assert "3" not in proposals()
+
+
+def test_a_proposal_that_a_person_turned_down_does_not_come_back(extract):
+    names = ["Maria Garcia", "Mario Garcia"]
+    extract(names)
+    decide("1", "accept", None, names[1])
+    assert canonical(extract([*names, "MARIO GARCIA"])) == [*names, "Mario Garcia"]
+    assert proposals().keys() <= {"1"}
+
+
+def test_a_person_can_part_names_that_differ_in_legal_form(extract):
+    names = ["Acme Limited", "Acme GmbH"]
+    extract(names)
+    decide("1", "correct", "Acme GmbH", "Acme Limited")
+    assert canonical(extract([*names, "ACME GMBH"])) == [*names, "Acme GmbH"]
+
+
+def test_the_next_run_undoes_an_earlier_releases_merges_but_not_a_persons(extract):
+    names = ["Maria Garcia", "Mario Garcia", "Apple Leisure Group", "Apple"]
+    extract(names)
+    decide("3", "correct", "Apple Leisure Group", "Apple")
+    with duckdb.connect("tabwright.duckdb") as connection:
+        connection.execute("UPDATE record SET vendor_canonical = 'Maria Garcia' WHERE _document = '1'")
+    assert canonical(extract(names)) == [*names[:3], "Apple Leisure Group"]
 
 
 def test_a_doubtful_match_with_the_users_list_is_queued_and_its_decision_is_kept(extract):
