@@ -1,4 +1,4 @@
-"""`tabwright ask`"""
+"""The command `tabwright ask`: one question, a conversation, or a file of questions."""
 
 import json
 import os

@@ -16,6 +16,9 @@ Rows = list[list[Any]]
 NO_ROW = "no row fits the question, or its value is missing"
 MOST_CELLS = 1000
 """An answer lists up to so many source cells, and so many withheld values."""
+KEPT_DIGITS = 14
+"""The further digits of a long sum are noise."""
+SHOWN_CHARACTERS = 60
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
@@ -112,7 +115,7 @@ def _check_numbers(values: list[Any]) -> None:
         if isinstance(value, bool):
             raise CodeError("the result must be a number, and is true or false")
         if not any(character.isdigit() for character in str(value)):
-            raise CodeError(f"the result must be a number, and is the text {value!r:.60}")
+            raise CodeError(f"the result must be a number, and is the text {value!r:.{SHOWN_CHARACTERS}}")
 
 
 def _table(result: Table) -> Answer:
@@ -138,11 +141,11 @@ def _is_number(value: Any) -> bool:
 
 def _boolean(value: Any) -> bool:
     if str(value).lower() not in _TRUTH:
-        raise CodeError(f"the result must be true or false, and is {value!r:.60}")
+        raise CodeError(f"the result must be true or false, and is {value!r:.{SHOWN_CHARACTERS}}")
     return _TRUTH[str(value).lower()]
 
 
 def _plain(value: Any) -> Any:
     if isinstance(value, list):
         return ", ".join(map(str, value))
-    return float(f"{value:.14g}") if isinstance(value, float) else value  # The last digits of a long sum are noise.
+    return float(f"{value:.{KEPT_DIGITS}g}") if isinstance(value, float) else value

@@ -78,10 +78,12 @@ class DataTable:
 
     def select_for(self, code: str) -> str:
         """With those of the derived columns that the code names."""
-        own = (
-            one for one in self.columns if one.derived is None or one.name.lower().replace('"', '""') in code.lower()
+        needed = (
+            column
+            for column in self.columns
+            if column.derived is None or column.name.lower().replace('"', '""') in code.lower()
         )
-        columns = ", ".join(f"{column.expression} AS {quoted(column.name)}" for column in own)
+        columns = ", ".join(f"{column.expression} AS {quoted(column.name)}" for column in needed)
         return f"SELECT {columns} FROM {parquet(self.file)}"
 
 

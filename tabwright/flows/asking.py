@@ -119,14 +119,15 @@ def _catalog(tables: tuple[str, ...], shared: Catalog, folder: Path, settings: S
         return shared
     files = [next((p for p in (folder / name, Path(name)) if os.path.isfile(p)), None) for name in tables]
     named = {
-        n: t
-        for n, t in shared.items()
+        table.name: table
+        for table in shared.values()
         for name in tables
-        if name.lower() in (n.lower(), t.source.lower(), Path(t.source).stem.lower())
+        if name.lower() in (table.name.lower(), table.source.lower(), Path(table.source).stem.lower())
     }
     if named and not all(files):
         return {
-            name: replace(t, links=tuple(link for link in t.links if link.parent in named)) for name, t in named.items()
+            name: replace(table, links=tuple(link for link in table.links if link.parent in named))
+            for name, table in named.items()
         }
     try:
         return strict_catalog([file or folder / name for file, name in zip(files, tables, strict=True)], settings)

@@ -28,6 +28,9 @@ from tabwright.store.withheld import copy_withheld
 from tabwright.store.working_folders import WorkingFolder
 
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx", ".xlsm")
+ROWS_TRIED_FOR_A_LINK = 10_000
+LINKED_SHARE = 0.5
+"""A column refers to a key if at least this share of its values are found there."""
 
 
 class _Copy(NamedTuple):
@@ -147,7 +150,7 @@ def _links(table: DataTable, catalog: Catalog) -> tuple[Link, ...]:
         if alike or (table.evidence and parent.evidence):
             continue
         keys = [key for key in _stored(parent) if key.distinct == parent.rows and (key.is_text or key.whole)]
-        pairs = ((own, key) for key in keys for own in _stored(table) if _refers(own, key, parent))
+        pairs = ((column, key) for key in keys for column in _stored(table) if _refers(column, key, parent))
         if pair := next((pair for pair in pairs if _is_found(table, pair[0], parent, pair[1])), None):
             links.append(Link(parent.name, (pair[0].name,), (pair[1].name,)))
     return tuple(links)
@@ -157,15 +160,16 @@ def _stored(table: DataTable) -> list[Profile]:
     return [column for column in table.columns if column.derived is None]
 
 
-def _refers(own: Profile, key: Profile, parent: DataTable) -> bool:
-    mine, theirs, title = (set(stems(spaced(name))) for name in (own.name, key.name, parent.name))
-    general = theirs <= {"id", "name", "no", "number", "code", "key"}
-    named = mine == theirs | title or (mine == title and general) or (mine == theirs and not general)
-    return named and own.is_text == key.is_text and (own.is_text or own.kind == key.kind == "number")
+def _refers(column: Profile, key: Profile, parent: DataTable) -> bool:
+    of_column, of_key, of_table = (set(stems(spaced(name))) for name in (column.name, key.name, parent.name))
+    is_general = of_key <= {"id", "name", "no", "number", "code", "key"}
+    is_named = of_column in (of_key | of_table, of_table if is_general else of_key)
+    return is_named and column.is_text == key.is_text and (column.is_text or column.kind == key.kind == "number")
 
 
-def _is_found(table: DataTable, own: Profile, parent: DataTable, key: Profile) -> bool:
-    values = f"SELECT DISTINCT {quoted(own.name)} AS v FROM (FROM ({table.select}) LIMIT 10000) WHERE v IS NOT NULL"
+def _is_found(table: DataTable, column: Profile, parent: DataTable, key: Profile) -> bool:
+    first_rows = f"FROM ({table.select}) LIMIT {ROWS_TRIED_FOR_A_LINK}"
+    values = f"SELECT DISTINCT {quoted(column.name)} AS v FROM ({first_rows}) WHERE v IS NOT NULL"
     query = f"SELECT avg((v IN (SELECT {quoted(key.name)} FROM ({parent.select})))::INT) FROM ({values})"
     with scratch() as connection:
-        return bool((connection.execute(query).fetchall()[0][0] or 0) >= 0.5)
+        return bool((connection.execute(query).fetchall()[0][0] or 0) >= LINKED_SHARE)

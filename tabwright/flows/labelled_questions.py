@@ -95,4 +95,4 @@ def solved(cases: Sequence[Case], asker: Asker) -> list[tuple[Case, Solved]]:
         return []
 
     with asker.runtime.model().in_use():
-        return [pair for own in in_parallel(solve, cases) for pair in own]
+        return [pair for found in in_parallel(solve, cases) for pair in found]

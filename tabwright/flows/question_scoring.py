@@ -53,7 +53,7 @@ def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> 
         answers = {key: Answer(**predictions[key].record) for key in cases}
         marks = {key: _mark(case, predictions[key]) for key, case in cases.items()}
         by_type = {kind: [marks[key] for key in cases if cases[key].question.type == kind] for kind in ANSWER_TYPES}
-        own, folder = {key_of(cases[key].document): mark for key, mark in marks.items()}, trial.out / name
+        marks_by_key, folder = {key_of(cases[key].document): mark for key, mark in marks.items()}, trial.out / name
         summary = {
             "run": name,
             "dataset": dataset.name,
@@ -64,7 +64,9 @@ def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> 
             "interval": estimate(list(marks.values())),
             "types": {kind: estimate(found) | {"examples": len(found)} for kind, found in by_type.items() if found},
             "unanswered": sum(answer.answer is None for answer in answers.values()),
-            "comparison": {"run": trial.compare, **paired(own, _rescored(cases.values(), rival))} if rival else None,
+            "comparison": {"run": trial.compare, **paired(marks_by_key, _rescored(cases.values(), rival))}
+            if rival
+            else None,
             **spending(list(predictions.values())),
             "model": settings.model,
             "memory_used": bool(memory),

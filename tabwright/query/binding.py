@@ -13,7 +13,9 @@ def tables_in(scope: Scope, catalog: Catalog) -> dict[str, DataTable]:
     """By the name that they have in the scope."""
     known = {name.lower(): table for name, table in catalog.items()}
     named = {
-        alias: own.name.lower() for alias, (_, own) in scope.selected_sources.items() if isinstance(own, exp.Table)
+        alias: source.name.lower()
+        for alias, (_, source) in scope.selected_sources.items()
+        if isinstance(source, exp.Table)
     }
     return {alias: known[name] for alias, name in named.items() if name in known}
 
@@ -26,7 +28,7 @@ def is_of(column: exp.Column, alias: str, tables: dict[str, DataTable]) -> bool:
 def columns_in(query: exp.Query, catalog: Catalog) -> Iterator[tuple[exp.Column, DataTable, Profile]]:
     for scope in traverse_scope(query):
         tables = tables_in(scope, catalog)
-        for column in _own_columns(scope):
+        for column in _columns_of(scope):
             for alias, table in tables.items():
                 if column.table.lower() in ("", alias.lower()) and (found := table.column(column.name)):
                     yield column, table, found
@@ -46,40 +48,42 @@ def bind(query: exp.Query, catalog: Catalog) -> exp.Query:
     return query
 
 
-def _own_columns(scope: Scope) -> list[exp.Column]:
+def _columns_of(scope: Scope) -> list[exp.Column]:
     return [column for column in scope.expression.find_all(exp.Column) if column.parent_select is scope.expression]
 
 
 def links_among(tables: dict[str, DataTable]) -> Iterator[tuple[str, str, Link]]:
     for child, table in tables.items():
-        yield from ((child, a, link) for link in table.links for a, own in tables.items() if own.name == link.parent)
+        yield from (
+            (child, alias, link) for link in table.links for alias, other in tables.items() if other.name == link.parent
+        )
 
 
 def _condition(child: str, parent: str, link: Link) -> exp.Condition:
     pairs = zip(link.own_columns, link.parent_columns, strict=True)
-    return exp.and_(*(exp.column(own, child).eq(exp.column(key, parent)) for own, key in pairs))
+    return exp.and_(*(exp.column(name, child).eq(exp.column(key, parent)) for name, key in pairs))
 
 
 def _complete_joins(select: exp.Select, tables: dict[str, DataTable]) -> None:
     """A join on a part of a key would pair the rows of different documents."""
     for join in select.args.get("joins") or ():
         for child, parent, link in links_among(tables):
-            used = {(own.table, own.name) for own in join.find_all(exp.Column)}
+            used = {(column.table, column.name) for column in join.find_all(exp.Column)}
             is_on_key = {name for _, name in used} <= {*link.own_columns, *link.parent_columns}
             if len(link.own_columns) > 1 and is_on_key and {alias for alias, _ in used} == {child, parent}:
                 join.set("on", _condition(child, parent, link))
 
 
 def _place_columns(scope: Scope, tables: dict[str, DataTable], catalog: Catalog) -> None:
-    select, columns = scope.expression, _own_columns(scope)
+    select, columns = scope.expression, _columns_of(scope)
     assert isinstance(select, exp.Select)
-    outer = {own.alias_or_name.lower() for own in select.root().find_all(exp.Table)} - set(map(str.lower, tables))
-    aliases = {own.alias.lower() for own in select.expressions}
+    outer = {table.alias_or_name.lower() for table in select.root().find_all(exp.Table)} - set(map(str.lower, tables))
+    aliases = {item.alias.lower() for item in select.expressions}
     columns = [c for c in columns if (c.table.lower() not in outer if c.table else c.name.lower() not in aliases)]
     for column in columns:
         if not any(table.column(column.name) for table in tables.values()):
             _join_for(column.name, select, tables, catalog)
-    keys = {own.lower() for _, _, link in links_among(tables) for own in link.own_columns}
+    keys = {name.lower() for _, _, link in links_among(tables) for name in link.own_columns}
     for column in columns:
         owners = [alias for alias, table in tables.items() if table.column(column.name)]
         is_misplaced = column.table and len(owners) == 1 and column.table.lower() != owners[0].lower()
@@ -90,7 +94,7 @@ def _place_columns(scope: Scope, tables: dict[str, DataTable], catalog: Catalog)
 def _join_for(column: str, select: exp.Select, tables: dict[str, DataTable], catalog: Catalog) -> None:
     """Joins the tables on the way to a column. A child adds rows, so none is joined where rows are counted."""
     alias_of = {table.name: alias for alias, table in tables.items()}
-    may_add_rows = not any(own.find(exp.Count, exp.Avg) for own in select.expressions)
+    may_add_rows = not any(item.find(exp.Count, exp.Avg) for item in select.expressions)
     steps = [(name, link.parent, name, link) for name, table in catalog.items() for link in table.links]
     steps += [(parent, child, child, link) for child, parent, _, link in steps] * may_add_rows
     ways = [[step] for step in steps if step[0] in alias_of and step[1] not in alias_of]

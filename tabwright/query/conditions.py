@@ -17,7 +17,9 @@ from tabwright.query.binding import columns_in
 from tabwright.query.search import Mention, rare_values
 from tabwright.query.written_numbers import numbers_in_sql
 
-SHOWN_VALUES = 8
+SHOWN_VALUES, SHOWN_CHARACTERS, SHOWN_CHARACTERS_OF_ONE = 8, 40, 60
+MISSPELLED_FROM = 88
+"""A name that is so alike to a value, out of 100, is a misspelling of it and not a name that the table lacks."""
 USUAL_CONSTANTS = frozenset(map(Decimal, (0, 1, 2, 100)))
 """Right queries use these for tests, halves and percentages, though the question has none of them."""
 
@@ -37,10 +39,10 @@ def ground_literals(query: exp.Query, question: str, catalog: Catalog) -> list[s
             test = test.replace(exp.ArrayContains(this=column, expression=test.expression))
         if not profile.values or not isinstance(test, exp.EQ | exp.NEQ | exp.In | exp.ArrayContains):
             continue
-        texts = [own for own in test.iter_expressions() if own.is_string]
+        texts = [part for part in test.iter_expressions() if part.is_string]
         found = [_occurring(text.name, table, profile) for text in texts]
         absent = (text.name for text, values in zip(texts, found, strict=True) if not values and text.name)
-        notes += [_absent(own, question, table, profile) for own in absent]
+        notes += [_absent(name, question, table, profile) for name in absent]
         spelled = [value for text, values in zip(texts, found, strict=True) for value in values or [text.name]]
         if len(spelled) == len(texts) or profile.kind == "list":
             for text, value in zip(texts, spelled, strict=False):
@@ -55,10 +57,13 @@ def _occurring(text: str, table: DataTable, column: Profile) -> list[str]:
     """The values that are the text but for case and accents; else the only one that has it among its words."""
     wanted = keys(text)
     values = list(dict.fromkeys([*column.values, *rare_values(table, column, [text])]))
-    if same := [own for own in values if keys(own) == wanted and _signs(own) == _signs(text)]:
+    if same := [value for value in values if keys(value) == wanted and _signs(value) == _signs(text)]:
         return same
     holding = _holding(text, table, column)
-    return holding if len(holding) == 1 and len(keys(holding[0])) <= 2 * len(wanted) + 1 else []
+    if len(holding) != 1:
+        return []
+    further_words = len(keys(holding[0])) - len(wanted)
+    return holding if further_words <= len(wanted) + 1 else []
 
 
 def _signs(text: str) -> list[str]:
@@ -68,20 +73,22 @@ def _signs(text: str) -> list[str]:
 def _holding(text: str, table: DataTable, column: Profile) -> list[str]:
     values = dict.fromkeys([*column.values, *rare_values(table, column, [text], within=True)])
     inner = f" {' '.join(keys(text))} "
-    return [own for own in values if inner in f" {' '.join(keys(own))} " and _signs(own) == _signs(text)]
+    return [value for value in values if inner in f" {' '.join(keys(value))} " and _signs(value) == _signs(text)]
 
 
 def _absent(text: str, question: str, table: DataTable, column: Profile) -> str:
     cause = f"no {column.name} is {literal(text)}"
     if holding := _holding(text, table, column):
-        raise CodeError(f"{cause}, but some contain it, such as {literal(holding[0][:60])}; use ILIKE with %")
+        example = literal(holding[0][:SHOWN_CHARACTERS_OF_ONE])
+        raise CodeError(f"{cause}, but some contain it, such as {example}; use ILIKE with %")
     if other := next((c for c in table.columns if keys(text) in map(keys, c.values) and c is not column), None):
         raise CodeError(f"{cause}; that is a value of {other.name}")
     near = process.extract(text, column.values, scorer=fuzz.ratio, processor=utils.default_process, limit=SHOWN_VALUES)
     # An ordinary word may be nothing that this column could hold, and then none is no answer.
     is_name = re.search(rf"""(?<=.)(?:(?=[A-Z\d])|(?<=['"‘“]))(?i:{re.escape(text)})""", question)
-    if not is_name or (near and near[0][1] >= 88):
-        raise CodeError(f"{cause}; its nearest values are {', '.join(literal(own[0][:40]) for own in near)}")
+    if not is_name or (near and near[0][1] >= MISSPELLED_FROM):
+        nearest = ", ".join(literal(match[0][:SHOWN_CHARACTERS]) for match in near)
+        raise CodeError(f"{cause}; its nearest values are {nearest}")
     return cause[0].upper() + cause[1:]
 
 
@@ -102,12 +109,14 @@ def check_tables(query: exp.Query, used: Collection[str], question: str, catalog
     """A count reads the child table that the question names. Of tables with the same columns, it must name one."""
     asked = set(stems(question))
     for name, table in catalog.items() if query.find(exp.Count) else ():
-        if name not in used and set(stems(spaced(name))) <= asked and any(own.parent in used for own in table.links):
+        if name not in used and set(stems(spaced(name))) <= asked and any(link.parent in used for link in table.links):
             raise CodeError(f"the question is about {name}, which the query does not read; join it")
     for name in used:
         columns = [column.name for column in catalog[name].columns if column.derived is None]
         for other, table in catalog.items():
-            is_twin = other not in used and columns == [own.name for own in table.columns if own.derived is None]
+            is_twin = other not in used and columns == [
+                column.name for column in table.columns if column.derived is None
+            ]
             if is_twin and not (set(stems(spaced(name))) - set(stems(spaced(other)))) & asked:
                 raise CodeError(f"the table {other} has the same columns as {name}; name one, or use both")
 

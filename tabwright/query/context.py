@@ -13,6 +13,11 @@ from tabwright.query.running import Runner
 from tabwright.query.search import Embed, column_scores, mentions_in, name_stems
 
 EXAMPLES, LIKELY_COLUMNS = 2, 5
+NAMED_PER_SHOWN = 6
+"""For each column that there is room to show in full, so many are named."""
+LIKELY_FROM = 0.5
+"""The score from which a column is likely to matter. Being planned adds 1, and holding a named value `NAMED_SCORE`."""
+NAMED_SCORE = 0.5
 
 
 class Context:
@@ -23,21 +28,23 @@ class Context:
         self.runner, self.catalog = runner, runner.catalog
         self.name: outline.Name = runner.names if runner.engine == "sql" else repr
         self.mentions = mentions_in(self.wording, self.catalog)
-        self._subject = name_stems(self.catalog).union(*(own.words for own in self.mentions))
-        self._is_small = sum(own.derived != "" for t in self.catalog.values() for own in t.columns) <= room
+        self._subject = name_stems(self.catalog).union(*(mention.words for mention in self.mentions))
+        self._is_small = (
+            sum(column.derived != "" for table in self.catalog.values() for column in table.columns) <= room
+        )
         self._scores = {} if self._is_small else column_scores(self.wording, self.catalog, embed)
-        if len(self._scores) > 6 * room:
-            best = sorted(self._scores, key=lambda place: -self._scores[place])[: 6 * room]
-            self.catalog = outline.with_only(self.catalog, {*best, *(own[:2] for own in self.mentions)})
+        if len(self._scores) > NAMED_PER_SHOWN * room:
+            best = sorted(self._scores, key=lambda place: -self._scores[place])[: NAMED_PER_SHOWN * room]
+            self.catalog = outline.with_only(self.catalog, {*best, *(mention[:2] for mention in self.mentions)})
         # The order of rows would tempt a model in every ranking, so only examples bring it up.
         self._shown = {
-            name: replace(table, columns=tuple(own for own in table.columns if own.derived != ""))
+            name: replace(table, columns=tuple(column for column in table.columns if column.derived != ""))
             for name, table in self.catalog.items()
         }
 
     @property
     def columns(self) -> list[str]:
-        return list(dict.fromkeys(self.name(own.name) for table in self._shown.values() for own in table.columns))
+        return list(dict.fromkeys(self.name(column.name) for table in self._shown.values() for column in table.columns))
 
     def is_unknown(self, words: str) -> bool:
         """Whether they are more than the tables' own words, and those of any question."""
@@ -48,16 +55,18 @@ class Context:
         return {"tables": outline.listed(self._shown, self.name), "named_values": values, "question": self.question}
 
     def for_code(self, planned: Collection[str], examples: str) -> dict[str, str]:
-        columns = {(table.name, own.name): own for table in self._shown.values() for own in table.columns}
-        named = {own[:2] for own in self.mentions}
+        columns = {(table.name, column.name): column for table in self._shown.values() for column in table.columns}
+        named = {mention[:2] for mention in self.mentions}
         scores = {
-            place: self._scores.get(place, 0) + (self.name(own.name) in planned) + (place in named) / 2
-            for place, own in columns.items()
+            place: self._scores.get(place, 0) + (self.name(column.name) in planned) + NAMED_SCORE * (place in named)
+            for place, column in columns.items()
         }
         best = sorted(scores, key=lambda place: -scores[place])[: max(LIKELY_COLUMNS, len(planned))]
-        likely = [own for place, own in columns.items() if place in best and scores[place] >= 0.5]
+        likely = [column for place, column in columns.items() if place in best and scores[place] >= LIKELY_FROM]
         shown = self.writable(examples) if self._is_small else self._shown
-        order = [own for table in self.writable(examples).values() for own in table.columns if own.derived == ""]
+        order = [
+            column for table in self.writable(examples).values() for column in table.columns if column.derived == ""
+        ]
         return self.for_plan() | {
             "tables": outline.described(shown, self.name, self._is_small),
             "likely_columns": outline.detailed(likely * (not self._is_small) + order, self.name),
@@ -69,8 +78,10 @@ class Context:
     def examples(self, wanted: AnswerType | None, solved: Sequence[Solved]) -> str:
         """Those on other tables, and then those that were solved on these."""
         engine = self.runner.engine
-        pairs = [(own.question, own.code[engine]) for own in self.similar(wanted, max(EXAMPLES - len(solved), 1))]
-        pairs += [(own.question, self.runner.as_written(own.code[engine])) for own in reversed(solved)]
+        pairs = [
+            (example.question, example.code[engine]) for example in self.similar(wanted, max(EXAMPLES - len(solved), 1))
+        ]
+        pairs += [(example.question, self.runner.as_written(example.code[engine])) for example in reversed(solved)]
         return "\n".join(f"- {question}\n  {code}" for question, code in pairs)
 
     def writable(self, examples: str) -> Catalog:

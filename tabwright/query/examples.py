@@ -12,6 +12,9 @@ from typing import NamedTuple
 from tabwright.checks.words import FUNCTION_WORDS, keys, stem
 from tabwright.core.answer import AnswerType, Engine
 
+OTHER_TYPE_WEIGHT = 0.4
+"""An example with another type of answer counts as so much less alike."""
+
 
 class Example(NamedTuple):
     question: str
@@ -20,20 +23,23 @@ class Example(NamedTuple):
 
 
 def similar_examples(
-    question: str, wanted: AnswerType | None, engine: Engine, own: Collection[str], count: int
+    question: str, wanted: AnswerType | None, engine: Engine, subject: Collection[str], count: int
 ) -> list[Example]:
-    """The likest last. `own` are the stems of the tables' names and values, which say nothing of the shape."""
-    asked = _features(["_" if stem(key) in own and stem(key) not in shape_words() else key for key in keys(question)])
+    """The likest last. `subject` are the stems of the tables' names and values, which say nothing of the shape."""
+    asked = _features(
+        ["_" if stem(key) in subject and stem(key) not in shape_words() else key for key in keys(question)]
+    )
     known, weights = _library()
 
     def likeness(example: Example) -> float:
         features = known[example.question][1]
-        shared = sum(weights[one] for one in features & asked) / math.sqrt(sum(weights[one] for one in features))
-        return shared * (1 if wanted in (None, example.type) else 0.4)
+        shared = sum(weights[feature] for feature in features & asked) / math.sqrt(
+            sum(weights[feature] for feature in features)
+        )
+        return shared * (1 if wanted in (None, example.type) else OTHER_TYPE_WEIGHT)
 
-    return sorted((example for example, _ in known.values() if engine in example.code), key=likeness)[::-1][:count][
-        ::-1
-    ]
+    ranked = sorted((example for example, _ in known.values() if engine in example.code), key=likeness)
+    return ranked[max(len(ranked) - count, 0) :]
 
 
 @cache

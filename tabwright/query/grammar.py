@@ -65,7 +65,7 @@ def sql_grammar(catalog: Catalog, names: Names, wanted: AnswerType | None) -> st
         "FUNCTION": _FUNCTIONS.upper().split(),
     }
     items = _ITEMS.get(wanted or "table", 'shown (", " shown)?')
-    return "\n".join([_RULES, f"items: {items}", *(f"{kind}: {_any(own)}" for kind, own in words.items())])
+    return "\n".join([_RULES, f"items: {items}", *(f"{kind}: {_any(allowed)}" for kind, allowed in words.items())])
 
 
 def _any(words: Iterable[str]) -> str:

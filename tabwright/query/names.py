@@ -10,7 +10,7 @@ from tabwright.core.catalog import Catalog
 from tabwright.core.duck import scratch
 from tabwright.core.json_schema import spaced, unique_name
 
-MOST_WORDS = 8
+MOST_WORDS, LONGEST_NAME = 8, 60
 
 
 class Names:
@@ -45,7 +45,7 @@ def _simplified(name: str) -> str:
     words = regex.findall(r"[\p{L}\d][\p{L}\p{M}\d]*", spaced(name).replace("%", " percent ").replace("#", " no "))
     # Long headings, such as a survey's questions, often differ only at their end.
     words = words if len(words) <= MOST_WORDS else words[: MOST_WORDS // 2] + words[-MOST_WORDS // 2 :]
-    plain = "_" * name.startswith("_") + "_".join(words)[:60]
+    plain = "_" * name.startswith("_") + "_".join(words)[:LONGEST_NAME]
     return f"{plain}_" if plain in _reserved() else plain if regex.match(r"\D", plain) else f"c_{plain}"
 
 
@@ -55,6 +55,7 @@ def _reserved() -> frozenset[str]:
     dialect = sqlglot.Dialect.get_or_raise("duckdb")
     with scratch() as connection:
         query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
-        own = {word for (word,) in connection.execute(query).fetchall()}
+        of_duckdb = {word for (word,) in connection.execute(query).fetchall()}
     allowed = dialect.parser_class.ID_VAR_TOKENS - {sqlglot.TokenType.INTERVAL, sqlglot.TokenType.CURRENT_DATE}
-    return frozenset(own | {w.lower() for w, kind in dialect.tokenizer_class.KEYWORDS.items() if kind not in allowed})
+    of_sqlglot = {word.lower() for word, kind in dialect.tokenizer_class.KEYWORDS.items() if kind not in allowed}
+    return frozenset(of_duckdb | of_sqlglot)

@@ -22,9 +22,9 @@ def with_only(catalog: Catalog, places: Collection[Place]) -> Catalog:
     names |= {name for name, table in catalog.items() if len({link.parent for link in table.links} & names) > 1}
     wanted, tables = set(places), {}
     for name in (name for name in catalog if name in names):
-        tables[name] = replace(catalog[name], links=tuple(own for own in catalog[name].links if own.parent in names))
+        tables[name] = replace(catalog[name], links=tuple(link for link in catalog[name].links if link.parent in names))
         for link in tables[name].links:
-            wanted |= {(name, own) for own in link.own_columns} | {(link.parent, own) for own in link.parent_columns}
+            wanted |= {(name, key) for key in link.own_columns} | {(link.parent, key) for key in link.parent_columns}
     return {
         name: replace(
             t, columns=tuple(c for c in t.columns if c.derived == "" or {(name, c.name), (name, c.derived)} & wanted)
@@ -41,10 +41,12 @@ def described(catalog: Catalog, name: Name, in_full: bool) -> str:
     """It is the same for every question, so that a model need read it only once."""
     lines = []
     for table in catalog.values():
-        columns = [f"{name(own.name)} {_type(own)}" for own in table.columns]
+        columns = [f"{name(column.name)} {_type(column)}" for column in table.columns]
         if in_full:
-            notes = (_about(own, name) for own in table.columns)
-            columns = [f"\n{own},{note and ' -- '}{note}" for own, note in zip(columns, notes, strict=True)] + ["\n"]
+            notes = (_about(column, name) for column in table.columns)
+            columns = [f"\n{column},{note and ' -- '}{note}" for column, note in zip(columns, notes, strict=True)] + [
+                "\n"
+            ]
         lines.append(f"CREATE TABLE {name(table.name)} ({('' if in_full else ', ').join(columns)});")
         for link in table.links:
             pairs = zip(link.own_columns, link.parent_columns, strict=True)
@@ -54,11 +56,13 @@ def described(catalog: Catalog, name: Name, in_full: bool) -> str:
 
 
 def detailed(columns: Sequence[Profile], name: Name) -> str:
-    return "\n".join(dict.fromkeys(f"- {name(own.name)}: {_about(own, name) or _type(own)}" for own in columns))
+    return "\n".join(
+        dict.fromkeys(f"- {name(column.name)}: {_about(column, name) or _type(column)}" for column in columns)
+    )
 
 
 def named_values(mentions: Sequence[Mention], name: Name) -> str:
-    return "; ".join(dict.fromkeys(f"{name(own.column)} = {literal(own.value)}" for own in mentions))
+    return "; ".join(dict.fromkeys(f"{name(mention.column)} = {literal(mention.value)}" for mention in mentions))
 
 
 def _type(column: Profile) -> str:
@@ -73,9 +77,11 @@ def _about(column: Profile, name: Name) -> str:
     elif column.values:
         spread = column.values[:: max(len(column.values) // SHOWN_VALUES, 1)][:SHOWN_VALUES]
         shown = column.values if column.distinct <= ALL_VALUES_UP_TO else spread
-        cut = (literal(own if len(own) <= SHOWN_CHARACTERS else f"{own[:SHOWN_CHARACTERS]}...") for own in shown)
+        cut = (
+            literal(value if len(value) <= SHOWN_CHARACTERS else f"{value[:SHOWN_CHARACTERS]}...") for value in shown
+        )
         about.append(", ".join([*cut, *["..."] * (column.distinct > len(shown))]))
     elif isinstance(column.high, str) or (column.high is not None and abs(column.high) <= LARGEST_SCALE):
-        low, high = (f"{own:.10g}" if isinstance(own, float) else own for own in (column.low, column.high))
+        low, high = (f"{end:.10g}" if isinstance(end, float) else end for end in (column.low, column.high))
         about.append(f"{low} {'or' if column.distinct == 2 else 'to'} {high}")
     return " ".join("; ".join(filter(None, about)).split())

@@ -28,13 +28,13 @@ def row_queries(sql: str, catalog: Catalog) -> Iterator[tuple[str, str]]:
                 yield known[source.name.lower()], rows.sql("duckdb")
 
 
-def _rows(select: exp.Select, own: set[str]) -> exp.Select:
+def _rows(select: exp.Select, aliases: set[str]) -> exp.Select:
     rows = select.copy()
     if where := rows.args.get("where"):
         # A test that links it to an outer query cannot run alone.
         tests = list(where.this.flatten()) if isinstance(where.this, exp.And) else [where.this]
         rows.set("where", None)
-        rows = rows.where(*(test for test in tests if test.find(exp.Select) or _tables(test) <= own))
+        rows = rows.where(*(test for test in tests if test.find(exp.Select) or _tables(test) <= aliases))
     summaries = [
         found for one in select.expressions for found in one.find_all(exp.AggFunc) if found.parent_select is select
     ]

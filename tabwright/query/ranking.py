@@ -20,8 +20,8 @@ def shape(query: exp.Query, wanted: AnswerType | None, catalog: Catalog) -> None
         group.set(
             "expressions",
             [
-                (own if _spelled(own, query).find(exp.AggFunc) else _spelled(own, query)).copy()
-                for own in group.expressions
+                (key if _spelled(key, query).find(exp.AggFunc) else _spelled(key, query)).copy()
+                for key in group.expressions
             ],
         )
     first, *rest = query.expressions
@@ -65,19 +65,21 @@ def broken_both_ways(query: exp.Query) -> list[exp.Query]:
     """The query twice, with the ties of its inner rankings broken in opposite ways. Empty if it has none."""
     variants = [query.copy(), query.copy()]
     for descending, variant in enumerate(variants):
-        inner = [own for own in variant.find_all(exp.Select) if own is not variant and own.args.get("limit")]
-        inner = [own for own in inner if not own.is_star and not isinstance(own.parent, exp.Exists)]
+        inner = [
+            select for select in variant.find_all(exp.Select) if select is not variant and select.args.get("limit")
+        ]
+        inner = [select for select in inner if not select.is_star and not isinstance(select.parent, exp.Exists)]
         if not inner:
             return []
         for select in inner:
-            terms = (exp.Ordered(this=own.unalias().copy(), desc=bool(descending)) for own in select.expressions)
+            terms = (exp.Ordered(this=item.unalias().copy(), desc=bool(descending)) for item in select.expressions)
             select.order_by(*terms, copy=False)
     return variants
 
 
 def _is_number(item: exp.Expr, catalog: Catalog) -> bool:
     named = (table.column(item.unalias().name) for table in catalog.values() if item.unalias().name)
-    return all(own.kind == "number" for own in named if own)
+    return all(column.kind == "number" for column in named if column)
 
 
 def _terms(select: exp.Select) -> list[exp.Ordered]:
@@ -90,19 +92,19 @@ def _keys(select: exp.Select) -> list[exp.Expr]:
 
 def _spelled(key: exp.Expr, select: exp.Select) -> exp.Expr:
     """What a position or an alias stands for."""
-    known = {own.alias.lower(): own.unalias() for own in select.expressions if own.alias}
-    known |= {str(at): own.unalias() for at, own in enumerate(select.expressions, 1) if not select.is_star}
+    known = {item.alias.lower(): item.unalias() for item in select.expressions if item.alias}
+    known |= {str(at): item.unalias() for at, item in enumerate(select.expressions, 1) if not select.is_star}
     is_bare = key.is_int or (isinstance(key, exp.Column) and not key.table)
     return known.get(key.name.lower(), key) if is_bare else key
 
 
 def _group_if_distinct(select: exp.Select) -> None:
     """DISTINCT ranks a value by any one of its rows, where the best is meant."""
-    shown = [own.unalias() for own in select.expressions]
+    shown = [item.unalias() for item in select.expressions]
     others = [(term, key) for term, key in zip(_terms(select), _keys(select), strict=True) if key not in shown]
     if select.args.get("distinct") and others and not select.args.get("group") and not select.is_star:
         select.set("distinct", None)
-        select.group_by(*(own.copy() for own in shown), copy=False)
+        select.group_by(*(item.copy() for item in shown), copy=False)
         for term, key in (pair for pair in others if not pair[1].find(exp.AggFunc)):
             term.set("this", exp.func("max" if term.args.get("desc") else "min", key.copy()))
 

@@ -25,6 +25,8 @@ from tabwright.sandbox.running import run
 
 MOST_MATCHES = 20
 """Up to so many rows that fit a question for one value are all given."""
+COMPARED_DIGITS = 9
+"""Two results are the same if their numbers agree in so many digits."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class Runner:
             table, is_tied = ranking.with_ties(query, self.result)
             is_lookup = query.find(exp.Where, exp.Having) and len(table.rows) <= MOST_MATCHES
             answer = typed(table, wanted, several=bool(is_tied or is_lookup))
-            if wanted == "category" and [own.value for own in mentions] == [answer.answer]:
+            if wanted == "category" and [mention.value for mention in mentions] == [answer.answer]:
                 raise CodeError(f"the result is {answer.answer!r}, which the question itself gives")
         except (CodeError, sqlglot.errors.SqlglotError) as error:
             return Answer(None, wanted, code, reason=str(error))
@@ -97,7 +99,7 @@ class Runner:
         code = answer.code
         for cause, runs in self._alternatives(code, question):
             try:
-                results = {signature(typed(runner.result(own), None)) for runner, own in runs}
+                results = {signature(typed(runner.result(program), None)) for runner, program in runs}
             except CodeError:
                 return cause
             if len(results) > 1:
@@ -107,19 +109,25 @@ class Runner:
     def _alternatives(self, code: str, question: str) -> Iterator[tuple[str, list[tuple["Runner", str | exp.Query]]]]:
         query = parsed(code) if self.engine == "sql" else None
         if query and (variants := ranking.broken_both_ways(query)):
-            yield "several rows tie and give different answers; say which is meant", [(self, own) for own in variants]
+            yield (
+                "several rows tie and give different answers; say which is meant",
+                [(self, variant) for variant in variants],
+            )
         uses = list(columns_in(query, self.catalog)) if query else []
         for name, used in reads(code, self.engine, self.catalog).items():
             table = self.catalog[name]
-            origin = Origin(" ".join([question, *(own.name for own in table.columns)]))
-            for column, doubt in ((own, doubt) for own in table.columns if own.name in used for doubt in own.doubts):
-                is_summed = any(own is column and node.find_ancestor(exp.Sum, exp.Avg) for node, _, own in uses)
+            origin = Origin(" ".join([question, *(column.name for column in table.columns)]))
+            for column, doubt in (
+                (column, doubt) for column in table.columns if column.name in used for doubt in column.doubts
+            ):
+                is_summed = any(profile is column and node.find_ancestor(exp.Sum, exp.Avg) for node, _, profile in uses)
                 if doubt.kind == "words" and query and not is_summed:
                     continue
                 if doubt.kind == "decimal_comma" and origin.by_language("decimal_comma", None) is False:
                     continue
                 other = tuple(
-                    replace(own, expression=doubt.expression) if own is column else own for own in table.columns
+                    replace(profile, expression=doubt.expression) if profile is column else profile
+                    for profile in table.columns
                 )
                 runner = replace(self, catalog=self.catalog | {name: replace(table, columns=other)})
                 yield f"in {table.source}, {column.name}: {doubt.cause}", [(self, code), (runner, code)]
@@ -128,6 +136,10 @@ class Runner:
 def signature(answer: Answer) -> str:
     """Equal for two answers with the same values, in any order."""
     values = answer.answer if isinstance(answer.answer, list) else [answer.answer]
-    rows = [list(own.values()) if isinstance(own, dict) else [own] for own in values]
+    rows = [list(value.values()) if isinstance(value, dict) else [value] for value in values]
     rows = [[label, *row] for label, row in zip(answer.labels or [""] * len(rows), rows, strict=True)]
-    return json.dumps(sorted([f"{own:.9g}" if type(own) is float else str(own) for own in row] for row in rows))
+    return json.dumps(
+        sorted(
+            [f"{value:.{COMPARED_DIGITS}g}" if type(value) is float else str(value) for value in row] for row in rows
+        )
+    )

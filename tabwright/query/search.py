@@ -17,6 +17,12 @@ from tabwright.query.examples import shape_words
 LONGEST_PHRASE, MOST_MENTIONS, FEW_VALUES = 12, 6, 30
 LOOSE_UP_TO_ROWS = 1_000_000
 """In a larger table, a rare value must be typed with its accents and punctuation."""
+LONGEST_RARE_VALUE, MOST_RARE_VALUES = 300, 50
+SHORTEST_TELLING_WORD = 3
+OUTRANKED_BY = 0.5
+"""A mention is dropped if another with all of its words scores more than this above it."""
+MATCHED_WORD_SCORE, DESCRIBED_WORD_SCORE = 1 / 4, 1 / 8
+"""What a word of the question adds to a column's score, where the column's name or its description has it."""
 _scanning = threading.Semaphore(2)  # Each scan has its own memory, and many questions run at once.
 Embed = Callable[[Sequence[str]], np.ndarray]
 
@@ -51,23 +57,23 @@ def mentions_in(question: str, catalog: Catalog) -> list[Mention]:
     ):
         is_few = column.distinct <= FEW_VALUES
         for value in dict.fromkeys([*column.values, *rare_values(table, column, list(runs.values()))]):
-            own = stems(value)
-            shared = frozenset(own).intersection(asked)
-            at, written = phrases.get(own, (0, ""))
+            value_stems = stems(value)
+            shared = frozenset(value_stems).intersection(asked)
+            at, written = phrases.get(value_stems, (0, ""))
             is_name = bool(written) and (f"'{written}'" in question or (at > 0 and written == value != value.lower()))
-            telling = [word for word in shared - common if len(word) > 2 and not word.isdigit()]
+            telling = [word for word in shared - common if len(word) >= SHORTEST_TELLING_WORD and not word.isdigit()]
             # Among many values, some are ordinary words by chance.
             is_chance = not is_few and len(telling) < 2 and not value[:1].isupper()
             if written and (is_name or (telling and not is_chance)):
                 is_sure = is_name or (keys(written) == keys(value) and (len(telling) > 1 or is_few))
                 scored.append(
-                    (len(own) + is_name + is_few / 2, Mention(table.name, column.name, value, shared, is_sure))
+                    (len(value_stems) + is_name + is_few / 2, Mention(table.name, column.name, value, shared, is_sure))
                 )
-            elif telling and 2 * len(shared) >= len(own) and (is_few or len(telling) > 1):
-                scored.append((len(shared) / len(own), Mention(table.name, column.name, value, shared, False)))
+            elif telling and 2 * len(shared) >= len(value_stems) and (is_few or len(telling) > 1):
+                scored.append((len(shared) / len(value_stems), Mention(table.name, column.name, value, shared, False)))
     best: list[tuple[float, Mention]] = []
-    for score, mention in sorted(scored, key=lambda own: -own[0]):
-        if not any(mention.words <= other.words and score < top - 0.5 for top, other in best):
+    for score, mention in sorted(scored, key=lambda pair: -pair[0]):
+        if not any(mention.words <= other.words and score < top - OUTRANKED_BY for top, other in best):
             best.append((score, mention))
     return [mention for _, mention in best[:MOST_MENTIONS]]
 
@@ -80,24 +86,29 @@ def rare_values(table: DataTable, column: Profile, phrases: Sequence[str], withi
     form = (loose if table.rows <= LOOSE_UP_TO_ROWS and not within else "lower({})").format
     value = f"unnest({quoted(column.name)})" if column.kind == "list" else quoted(column.name)
     wanted = f"SELECT {form('w')} FROM unnest($1::VARCHAR[]) AS phrases(w)"
-    test = f"contains({form('v')}, ({wanted}))" if within else f"length(v) < 300 AND {form('v')} IN ({wanted})"
+    is_equal = f"length(v) < {LONGEST_RARE_VALUE} AND {form('v')} IN ({wanted})"
+    test = f"contains({form('v')}, ({wanted}))" if within else is_equal
     with _scanning, scratch() as connection:
         values = f"SELECT {value} AS v FROM ({table.select_for(quoted(column.name))})"
-        query = f"SELECT DISTINCT v FROM ({values}) WHERE {test} ORDER BY v LIMIT 50"
+        query = f"SELECT DISTINCT v FROM ({values}) WHERE {test} ORDER BY v LIMIT {MOST_RARE_VALUES}"
         return [value for (value,) in connection.execute(query, [list(phrases)]).fetchall()]
 
 
 def column_scores(question: str, catalog: Catalog, embed: Embed | None = None) -> dict[tuple[str, str], float]:
     """By table and column: the share of its name that the question has, and with `embed` how alike they mean."""
     asked = set(stems(spaced(question))) - FUNCTION_WORDS
-    columns = {(table.name, own.name): own for table in catalog.values() for own in table.columns}
+    columns = {(table.name, column.name): column for table in catalog.values() for column in table.columns}
     scores = {}
     for place, column in columns.items():
         name, about = (set(stems(text)) - FUNCTION_WORDS for text in (spaced(column.name), column.description))
-        hits = sum(word in asked or any(len(word) > 2 and one.startswith(word) for one in asked) for word in name)
-        scores[place] = hits / max(len(name), 1) + hits / 4 + len(about & asked) / 8 * (not column.derived)
+        hits = sum(
+            word in asked or any(len(word) >= SHORTEST_TELLING_WORD and one.startswith(word) for one in asked)
+            for word in name
+        )
+        described = 0 if column.derived else len(about & asked)
+        scores[place] = hits / max(len(name), 1) + hits * MATCHED_WORD_SCORE + described * DESCRIBED_WORD_SCORE
     with suppress(TabwrightError):  # Without the embedding model, spelling decides alone.
         if embed:
-            vectors = embed([question, *(f"{spaced(own.name)} {own.description}" for own in columns.values())])
+            vectors = embed([question, *(f"{spaced(column.name)} {column.description}" for column in columns.values())])
             scores = {place: scores[place] + like for place, like in zip(scores, vectors[1:] @ vectors[0], strict=True)}
     return scores

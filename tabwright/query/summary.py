@@ -17,11 +17,12 @@ def summary_of(code: str, runner: Runner) -> str:
     if runner.engine != "sql":
         used = reads(code, runner.engine, runner.catalog).items()
         named = (
-            f"{', '.join(own) or 'the rows'}, on {runner.catalog[name].rows:,} rows of {name}" for name, own in used
+            f"{', '.join(columns) or 'the rows'}, on {runner.catalog[name].rows:,} rows of {name}"
+            for name, columns in used
         )
         return f"Python over {'; '.join(named)}"
     query = parsed(code)
-    scopes = [own for own in traverse_scope(query) if tables_in(own, runner.catalog)]
+    scopes = [scope for scope in traverse_scope(query) if tables_in(scope, runner.catalog)]
     parts = []
     for scope in scopes[-1:] if scopes[-1].expression is query else scopes:
         select, tables = scope.expression, tables_in(scope, runner.catalog).values()
@@ -38,8 +39,10 @@ def summary_of(code: str, runner: Runner) -> str:
 
 def _words(select: exp.Expr) -> str:
     def shown(parts: list[exp.Expr]) -> str:
-        return ", ".join(own.unalias().sql("duckdb") for own in parts).replace('"', "")
+        return ", ".join(part.unalias().sql("duckdb") for part in parts).replace('"', "")
 
-    clauses = {word: own for part, word in _WORDS.items() if (own := select.args.get(part))}
-    said = (f"{word} {shown(own.expressions or [own.this or own.expression])}" for word, own in clauses.items())
+    clauses = {word: clause for part, word in _WORDS.items() if (clause := select.args.get(part))}
+    said = (
+        f"{word} {shown(clause.expressions or [clause.this or clause.expression])}" for word, clause in clauses.items()
+    )
     return ", ".join([shown(select.expressions), *said]).replace("COUNT(*)", "the number of rows")

@@ -1,4 +1,4 @@
-"""Which tables and columns a program reads. One that reads none, or brings its own data, answers nothing.
+"""Tell which tables and columns a program reads. One that reads none, or brings its own data, answers nothing.
 
 This keeps answers honest. It is no guard: the process that runs the code is.
 """
@@ -14,8 +14,9 @@ from sqlglot.optimizer.scope import traverse_scope
 from tabwright.core.answer import CodeError, Engine
 from tabwright.core.catalog import Catalog
 
-_OWN_DATA = "the code makes up its own data; it must read the tables"
+_MADE_UP_DATA = "the code makes up its own data; it must read the tables"
 _NO_TABLE = "the code reads no table"
+LONGEST_ERROR = 200
 Reads = dict[str, list[str]]
 
 
@@ -28,7 +29,7 @@ def parsed(sql: str) -> exp.Query:
     try:
         statements = [one for one in sqlglot.parse(sql, "duckdb") if one and not isinstance(one, exp.Semicolon)]
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
-        raise CodeError(f"it is not valid SQL: {str(error).splitlines()[0][:200]}") from None
+        raise CodeError(f"it is not valid SQL: {str(error).splitlines()[0][:LONGEST_ERROR]}") from None
     if len(statements) != 1 or not isinstance(statements[0], exp.Query):
         raise CodeError("only one SELECT is allowed")
     return statements[0]
@@ -46,7 +47,7 @@ def _of_sql(sql: str, catalog: Catalog) -> tuple[list[str], set[str]]:
         raise CodeError(_NO_TABLE)
     is_constant = (select for select in query.find_all(exp.Select) if _only_constants(select))
     if query.find(exp.Values) or any(select is query or isinstance(select.parent, exp.Union) for select in is_constant):
-        raise CodeError(_OWN_DATA)
+        raise CodeError(_MADE_UP_DATA)
     return tables, {column.name.lower() for column in query.find_all(exp.Column)}
 
 
@@ -68,7 +69,7 @@ def _of_pandas(code: str, catalog: Catalog) -> tuple[list[str], set[str]]:
             # Whatever it touches may be filled by it, as a list is in a loop.
             from_data |= (written | _names(statement, ast.Load)) - {"pd", "np", ""} - set(vars(builtins))
         elif written & {"df", "tables"}:
-            raise CodeError(_OWN_DATA)
+            raise CodeError(_MADE_UP_DATA)
         else:
             from_data -= written
     if "answer" not in from_data:

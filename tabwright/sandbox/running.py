@@ -18,11 +18,13 @@ from tabwright.core.answer import CodeError, Engine, Table
 from tabwright.core.catalog import Catalog
 from tabwright.core.duck import quoted
 from tabwright.core.errors import UsageError
+from tabwright.sandbox.process import LONGEST_ERROR
 
-SECONDS = 30
+SECONDS, PROBE_SECONDS, SPARE_CPU_SECONDS = 30, 120, 2
 MOST_ROWS, MOST_OUTPUT_BYTES = 10_000, 10_000_000
 MEMORY_BYTES = {"sql": 1_500_000_000, "pandas": 4_000_000_000}
-SQL_MEMORY, SPILL_BYTES = "1GB", 20_000_000_000
+ADDRESS_SPACE_FACTOR = 4
+SQL_MEMORY, FRAME_LOADING_MEMORY, SPILL_BYTES = "1GB", "2GB", 20_000_000_000
 SHOWN_ROWS, SHOWN_CHARACTERS = 50, 300
 THREADS = min(os.cpu_count() or 1, 4)
 _SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null",
@@ -63,20 +65,24 @@ def select(query: str, tables: Tables, seconds: float = SECONDS) -> list[list[st
 @cache
 def check_pandas() -> None:
     """Fails before any model is asked, where the system cannot confine Python code."""
-    run("answer = 1", "pandas", {}, [], 120)
+    run("answer = 1", "pandas", {}, [], PROBE_SECONDS)
 
 
 def _reply(code: str, engine: Engine, data: dict[str, Any], rows: int, seconds: float) -> dict[str, Any]:
     with _running, tempfile.TemporaryDirectory(prefix="tabwright-") as folder:
         spill = folder if engine == "sql" else ""
         limits = {
-            "RLIMIT_CPU": int(seconds * THREADS) + 2,
+            "RLIMIT_CPU": int(seconds * THREADS) + SPARE_CPU_SECONDS,
             "RLIMIT_DATA": MEMORY_BYTES[engine],
-            "RLIMIT_AS": 4 * MEMORY_BYTES[engine],  # Shared mappings do not count as data.
+            "RLIMIT_AS": ADDRESS_SPACE_FACTOR * MEMORY_BYTES[engine],  # Shared mappings do not count as data.
             "RLIMIT_FSIZE": SPILL_BYTES if spill else 0,
             "RLIMIT_CORE": 0,
         }
-        config = {"temp_directory": spill, "threads": THREADS, "memory_limit": SQL_MEMORY if spill else "2GB"}
+        config = {
+            "temp_directory": spill,
+            "threads": THREADS,
+            "memory_limit": SQL_MEMORY if spill else FRAME_LOADING_MEMORY,
+        }
         config |= {"max_temp_directory_size": f"{SPILL_BYTES}B"} if spill else {}
         request = data | {"code": code, "engine": engine, "rows": rows, "limits": limits, "duckdb": config}
         output = _output(request | {"libraries": _libraries(), "readable": _readable()}, folder, seconds)
@@ -89,7 +95,7 @@ def _reply(code: str, engine: Engine, data: dict[str, Any], rows: int, seconds: 
     if "unconfined" in reply and not data["tables"]:
         raise UsageError(f"This system cannot confine pandas code: {reply['unconfined']}. --engine sql works.")
     if "rows" not in reply:
-        raise CodeError(" ".join(str(reply.get("error") or reply.get("unconfined")).split())[:400])
+        raise CodeError(" ".join(str(reply.get("error") or reply.get("unconfined")).split())[:LONGEST_ERROR])
     return reply
 
 

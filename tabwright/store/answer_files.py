@@ -12,6 +12,7 @@ from tabwright.store.export import write_csv, write_parquet, write_workbook
 
 TABLES, PICTURES = (".csv", ".xlsx", ".parquet"), (".png", ".svg", ".pdf")
 MOST_BARS, MOST_SERIES, LONGEST_LABEL = 60, 12, 40
+FEWEST_POINTS_OF_A_LINE, INCHES = 3, (9, 5)
 
 
 def write_answer(answer: Answer, file: Path) -> None:
@@ -36,12 +37,15 @@ def draw_answer(answer: Answer, file: Path) -> None:
     if not numbers or len(series) > (len(numbers) == 1) or frame.duplicated([group, *series]).any():
         raise UsageError("No chart was drawn: it needs an answer with numbers for each of some groups.")
     frame = frame.pivot(index=group, columns=series[0], values=numbers[0]) if series else frame.set_index(group)
-    is_time = frame.index.astype(str).str.fullmatch(r"[12]\d{3}(-\d\d)*( [\d:]+)?").all() and len(frame) > 2
+    is_time = (
+        frame.index.astype(str).str.fullmatch(r"[12]\d{3}(-\d\d)*( [\d:]+)?").all()
+        and len(frame) >= FEWEST_POINTS_OF_A_LINE
+    )
     if len(frame.columns) > MOST_SERIES or (len(frame) > MOST_BARS and not is_time):
         raise UsageError(f"No chart was drawn: it holds at most {MOST_BARS} groups and {MOST_SERIES} series.")
     frame = (frame.sort_index() if is_time else frame).rename(index=lambda label: str(label)[:LONGEST_LABEL])
     with rc_context({"text.parse_math": False}), replacing(file) as path:  # A cell's text is no formula.
-        figure = Figure(figsize=(9, 5), layout="constrained")
+        figure = Figure(figsize=INCHES, layout="constrained")
         label = numbers[0] if len(numbers) == 1 else ""
         frame.plot(kind="line" if is_time else "bar", ax=figure.add_subplot(), ylabel=label, legend=frame.shape[1] > 1)
         if answer.withheld:
