@@ -101,6 +101,7 @@ def _one_or_conversation(
 
 
 def _converse(conversation: "Conversation", settings: "Settings", as_json: bool) -> None:
+    """Answer one question for each line of input, until it ends."""
     from tabwright.flows.seeding import accept
 
     def lines() -> Iterator[str]:
@@ -129,6 +130,7 @@ def _converse(conversation: "Conversation", settings: "Settings", as_json: bool)
 def _many(
     path: Path, sources: list[str], out: Path | None, overwrite: bool, settings: "Settings", as_json: bool
 ) -> None:
+    """Answer a file of questions, and write a JSON line for each."""
     from tabwright.cli.progress import TerminalReporter
     from tabwright.datasets.questions import read_questions
     from tabwright.flows.asking import Outcome, answer_many
@@ -171,6 +173,7 @@ def _as_jsonl(lines: list[dict[str, Any]]) -> bytes:
 
 
 def _check_out(out: Path, inputs: list[Path], overwrite: bool) -> None:
+    """Refuse an output file that is an input, or that holds something else and may not be overwritten."""
     if has_content(out):
         if any(os.path.exists(given) and out.samefile(given) for given in inputs):
             raise UsageError(f"{out} would be overwritten, which is an input.")
@@ -185,6 +188,7 @@ def _holds_answers(path: Path) -> bool:
 
 
 def _show(answer: Answer, as_json: bool) -> None:
+    """Print an answer's notes to standard error, and the answer with its code and sources to standard output."""
     for note in [f"Read as: {answer.question}"] * bool(answer.question) + answer.notes:
         output.say(output.errors, note, style="yellow")
     if as_json:

@@ -23,13 +23,15 @@ _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no"
 
 
 class Table(NamedTuple):
+    """The result of a program, before it is typed."""
+
     header: list[str]
     rows: Rows
 
 
 @dataclass(frozen=True)
 class Answer:
-    """`answer` is None, with a `reason`, where the tables give none."""
+    """The answer to a question, with its code and sources. `answer` is None, with a `reason`, if there is none."""
 
     answer: Any
     type: str | None = None
@@ -37,12 +39,12 @@ class Answer:
     sources: list[dict[str, Any]] = field(default_factory=list)
     reason: str | None = None
     labels: list[Any] | None = None
-    """For a number per group, the group of each."""
+    """The group of each number, where there is a number per group."""
     notes: list[str] = field(default_factory=list)
     summary: str | None = None
     """What was computed, and on how many rows."""
     question: str | None = None
-    """Of a follow-up, or a question in another language: how it was understood."""
+    """How the question was understood, if it was a follow-up or in another language."""
     columns: list[str] | None = None
     """The names of a table's columns, or of the groups and their numbers."""
     withheld: list[dict[str, Any]] = field(default_factory=list)
@@ -51,7 +53,7 @@ class Answer:
     """The engine, the tables and the question under which the memory would keep it."""
 
     def to_arrow(self) -> "pyarrow.Table":
-        """A table as it is; else one row for each value, with its `label` if it has one."""
+        """Return a table as it is, and any other answer as one row for each value, with its `label` if it has one."""
         import pyarrow
 
         if self.type == "table" and self.answer is not None:
@@ -60,17 +62,18 @@ class Answer:
         return pyarrow.table(({"label": self.labels} if self.labels else {}) | {"answer": values})
 
     def to_pandas(self) -> "pandas.DataFrame":
+        """Return the rows of `to_arrow` as a pandas frame."""
         frame: pandas.DataFrame = self.to_arrow().to_pandas()
         return frame
 
     def to_dict(self) -> dict[str, Any]:
-        """What `tabwright ask --json` prints."""
+        """Return what `tabwright ask --json` prints."""
         always = ("answer", "type", "code", "sources")
         return {name: value for name, value in vars(self).items() if (value or name in always) and name != "_scope"}
 
 
 class Solved(NamedTuple):
-    """A question, and by engine the code that gave its labelled answer."""
+    """A question, with the code for each engine that gave its right answer."""
 
     question: str
     code: dict[str, str]
@@ -81,7 +84,10 @@ class CodeError(DocumentError):
 
 
 def typed(result: Table, wanted: AnswerType | None, several: bool = False) -> Answer:
-    """With `several`, a question for one value may get a list. Names and numbers are told apart by the values."""
+    """Make a result an answer of the wanted type, or refuse it.
+
+    With `several`, a question for one value may get a list.
+    """
     header, rows = result
     is_row_of_items = len(header) > 1 and (wanted or "").startswith("list") and len(rows) == 1
     if is_row_of_items and (wanted == "list[category]" or all(map(_is_number, rows[0]))):
@@ -119,6 +125,7 @@ def _check_numbers(values: list[Any]) -> None:
 
 
 def _table(result: Table) -> Answer:
+    """Make a result of several columns an answer: numbers with labels if it has that form, and else a table."""
     header = [name + "_" * result.header[:at].count(name) for at, name in enumerate(result.header)]
     rows = [[_plain(value) for value in row] for row in result.rows]
     if len(header) == 2 and len(rows) > 1 and all(row[1] is None or _is_number(row[1]) for row in rows):
@@ -127,7 +134,7 @@ def _table(result: Table) -> Answer:
 
 
 def type_of(rows: Rows) -> AnswerType:
-    """Where nothing said which was wanted."""
+    """Tell the type of an answer from its values alone."""
     values = [value for row in rows for value in row if value is not None]
     are_numbers = all(map(_is_number, values))
     if len(values) == 1 and not isinstance(values[0], list):

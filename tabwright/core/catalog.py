@@ -20,6 +20,8 @@ class Doubt:
 
 @dataclass(frozen=True)
 class Profile:
+    """What is known of one column: its kind, how it is read, and the spread of its values."""
+
     name: str
     kind: ColumnKind
     expression: str
@@ -31,13 +33,13 @@ class Profile:
     whole: bool = False
     """Every number is an integer, or every date is without a time."""
     values: tuple[str, ...] = ()
-    """The most common first; of a list, its items."""
+    """The commonest texts, or the commonest items of lists, in that order."""
     description: str = ""
     note: str | None = None
     """What a user should know about how it was read."""
     doubts: tuple[Doubt, ...] = ()
     derived: str | None = None
-    """Of a column that the file does not have: the one of which it is a typed view, or "" for the order of rows."""
+    """The column of which this is a typed view, "" if it is the order of rows, and None if the file has it."""
 
     @property
     def is_text(self) -> bool:
@@ -46,7 +48,7 @@ class Profile:
 
 @dataclass(frozen=True)
 class Link:
-    """Each row belongs to at most one row of the parent."""
+    """The columns that join a table to its parent. Each row belongs to at most one row of the parent."""
 
     parent: str
     own_columns: tuple[str, ...]
@@ -55,6 +57,8 @@ class Link:
 
 @dataclass(frozen=True, eq=False)
 class DataTable:
+    """One table of a catalog, with the Parquet file from which it is read."""
+
     name: str
     source: str
     file: Path
@@ -62,7 +66,7 @@ class DataTable:
     columns: tuple[Profile, ...]
     links: tuple[Link, ...] = ()
     evidence: Path | None = None
-    """For an extracted table, its rows of `_cells` with the source of each document."""
+    """The file with the `_cells` of an extracted table, and the source of each document."""
     notes: tuple[str, ...] = ()
     stored_name: str = ""
     """Its name in its file, which another file's table may have too."""
@@ -70,14 +74,16 @@ class DataTable:
     """The owner of the folder with its files, which is removed when no table refers to it any more."""
 
     def column(self, name: str) -> Profile | None:
+        """Find a column by its name, in any case."""
         return next((column for column in self.columns if column.name.lower() == name.lower()), None)
 
     @property
     def select(self) -> str:
+        """The query that reads the table's typed columns, without the derived ones."""
         return self.select_for("")
 
     def select_for(self, code: str) -> str:
-        """With those of the derived columns that the code names."""
+        """Return the query that reads the table, with those of the derived columns that the code names."""
         needed = (
             column
             for column in self.columns
@@ -91,4 +97,5 @@ Catalog = dict[str, DataTable]
 
 
 def parquet(file: Path) -> str:
+    """Return the SQL that reads a Parquet file."""
     return f"read_parquet({literal(file)}, hive_partitioning = false)"

@@ -33,6 +33,8 @@ logger = logging.getLogger("tabwright")
 
 
 class Outcome(NamedTuple):
+    """A question with what came of it."""
+
     question: Question
     answer: Answer
     failed: bool = False
@@ -40,6 +42,8 @@ class Outcome(NamedTuple):
 
 
 class Asker:
+    """Answers questions with one model, one program and one memory."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -53,11 +57,13 @@ class Asker:
             check_pandas()
 
     def asking(self, catalog: Catalog) -> Asking:
+        """Return what the module needs to ask a question of these tables."""
         settings, solved = self.runtime.settings, partial(self.recall.solved, catalog)
         runner = Runner(catalog, settings.engine, settings.code_timeout)
         return Asking(runner, self.runtime.preset, settings.votes, remembering(settings.embedder), solved, self.without)
 
     def outcome(self, question: Question, catalog: Catalog) -> Outcome:
+        """Answer one question and cite its sources. A fault that concerns it alone gives a failed outcome."""
         asking, text = self.asking(catalog), cleaned(question.text).strip()
         try:
             limits.check(len(text), MOST_CHARACTERS, "characters")
@@ -84,7 +90,7 @@ def answer_many(
     folder: Path = Path(),
     commit: Callable[[Outcome], None] = lambda outcome: None,
 ) -> list[Outcome]:
-    """A question's `table` is a table of the sources, or a file, which is looked for in `folder` first."""
+    """Answer questions side by side. A question's `table` is one of the sources, or a file, first in `folder`."""
     drop_outdated_copies(settings)
     skipped: list[str] = []
     needs_sources = sources or not all(question.tables or question.error for question in questions)
@@ -114,7 +120,7 @@ def answer_many(
 
 
 def _catalog(tables: tuple[str, ...], shared: Catalog, folder: Path, settings: Settings) -> Catalog | str:
-    """Or why there is none."""
+    """Return the catalog of the tables that a question names, or the reason why there is none."""
     if not tables:
         return shared
     files = [next((p for p in (folder / name, Path(name)) if os.path.isfile(p)), None) for name in tables]
@@ -136,6 +142,7 @@ def _catalog(tables: tuple[str, ...], shared: Catalog, folder: Path, settings: S
 
 
 def strict_catalog(files: Sequence[Path], settings: Settings) -> Catalog:
+    """Read files as a catalog, and fail if any of them cannot be read."""
     problems: list[str] = []
     catalog = read_catalog(files, settings, problems.append)
     if problems:

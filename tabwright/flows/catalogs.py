@@ -1,4 +1,4 @@
-"""From the paths and frames that a user names to profiled tables. A process reads a file once, until it changes."""
+"""Read the paths and frames that a user names as profiled tables. A process reads a file once, until it changes."""
 
 import glob
 import hashlib
@@ -83,7 +83,7 @@ def read_catalog(sources: Sequence[Any], settings: Settings, skipped: Callable[[
 
 
 def holds_documents(source: Any) -> bool:
-    """A folder with files, but no table among them."""
+    """Tell whether a source is a folder with files, but with no table among them."""
     is_folder = isinstance(source, str | Path) and Path(source).expanduser().is_dir()
     return is_folder and not any(table_files([source])) and bool(find_files([source]))
 
@@ -97,6 +97,7 @@ def folder_for(key: object, settings: Settings) -> Path:
 
 
 def table_files(sources: Sequence[Any]) -> Iterator[Path]:
+    """Yield the files that the sources name: directly, by a folder or by a glob."""
     for source in (source for source in sources if not isinstance(source, Mapping)):
         path = Path(source).expanduser()
         if path.is_dir():
@@ -143,7 +144,7 @@ def _digest(value: object) -> str:
 
 
 def _links(table: DataTable, catalog: Catalog) -> tuple[Link, ...]:
-    """Where a column is named for another table's key, and its values are found there."""
+    """Find the links of a table: where a column is named for another table's key, and its values are found there."""
     links = []
     for parent in catalog.values():
         alike = [column.name for column in parent.columns] == [column.name for column in table.columns]
@@ -161,6 +162,7 @@ def _stored(table: DataTable) -> list[Profile]:
 
 
 def _refers(column: Profile, key: Profile, parent: DataTable) -> bool:
+    """Tell whether a column has the name and the kind of one that refers to the parent's key."""
     of_column, of_key, of_table = (set(stems(spaced(name))) for name in (column.name, key.name, parent.name))
     is_general = of_key <= {"id", "name", "no", "number", "code", "key"}
     is_named = of_column in (of_key | of_table, of_table if is_general else of_key)
@@ -168,6 +170,7 @@ def _refers(column: Profile, key: Profile, parent: DataTable) -> bool:
 
 
 def _is_found(table: DataTable, column: Profile, parent: DataTable, key: Profile) -> bool:
+    """Tell whether enough of a column's values are among those of the parent's key."""
     first_rows = f"FROM ({table.select}) LIMIT {ROWS_TRIED_FOR_A_LINK}"
     values = f"SELECT DISTINCT {quoted(column.name)} AS v FROM ({first_rows}) WHERE v IS NOT NULL"
     query = f"SELECT avg((v IN (SELECT {quoted(key.name)} FROM ({parent.select})))::INT) FROM ({values})"

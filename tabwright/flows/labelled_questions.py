@@ -21,21 +21,26 @@ from tabwright.flows.asking import Asker, strict_catalog
 
 
 class Case(NamedTuple):
+    """A labelled question with its tables."""
+
     question: Question
     catalog: Catalog
 
     @property
     def document(self) -> Document:
-        """Its digest changes with the question and with its tables' files."""
+        """The question as a document, whose digest changes with the question and with its tables' files."""
         parts = [self.question.after + self.question.text, *(table.file.parent.stem for table in self.catalog.values())]
         digest = hashlib.sha256("\n".join(parts).encode()).hexdigest()
         return Document(cleaned(str(self.question.id)), "", self.question.text, file_digest=digest)
 
     def accepts(self, answer: Answer) -> bool:
+        """Tell whether an answer agrees with the label."""
         return is_right(answer.answer, self.question.answer, self.question.type or "category")
 
 
 class LabelledQuestions:
+    """A folder of labelled questions. `problems` gathers why some labels were left out."""
+
     def __init__(self, folder: Path, settings: Settings, notify: Callable[[str], None]) -> None:
         self.folder, self.settings, self.notify = folder.expanduser(), settings, notify
         self.name = cleaned(self.folder.resolve().name)
@@ -48,6 +53,7 @@ class LabelledQuestions:
         return read_questions(path, labelled=True)
 
     def cases(self, questions: Sequence[Question], limit: int | None = None) -> list[Case]:
+        """Open the tables of up to `limit` questions, and leave out those that cannot be used."""
         cases: dict[str, Case] = {}
         for question in questions:
             if len(cases) == limit:
@@ -63,7 +69,7 @@ class LabelledQuestions:
         return list(cases.values())
 
     def training(self) -> list[Case]:
-        """Without the questions that the test split asks of the same tables."""
+        """Return the train cases, without the questions that the test split asks of the same tables."""
         tested = (
             {(keys(q.text), q.tables) for q in self.questions("test")} if split_file(self.folder, "test") else set()
         )
@@ -83,7 +89,7 @@ class LabelledQuestions:
 
 
 def solved(cases: Sequence[Case], asker: Asker) -> list[tuple[Case, Solved]]:
-    """Those for which the model writes a program that gives the label."""
+    """Return the cases for which the model writes a program that gives the label, each with that program."""
 
     def solve(case: Case) -> list[tuple[Case, Solved]]:
         with suppress(DocumentError):

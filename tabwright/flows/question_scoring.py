@@ -1,4 +1,4 @@
-"""One run of `eval` on questions: answer, compare with the labels, store and report."""
+"""Run `eval` on questions: answer them, compare with the labels, store and report."""
 
 import json
 from collections.abc import Iterable
@@ -23,6 +23,7 @@ from tabwright.store.evaluations import Predicted, Prediction
 
 
 def evaluate_questions(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
+    """Score the answers to one split of a dataset, and return the run's summary."""
     if trial.request or trial.bertscore or trial.judge or set(trial.without) - {"memory", *STAGES}:
         raise UsageError(
             f"Questions take no --open, --ask, --bertscore or --judge; --without takes memory, {', '.join(STAGES)}."
@@ -89,11 +90,12 @@ def _mark(case: Case, prediction: Prediction | Predicted) -> float:
 
 
 def _rescored(cases: Iterable[Case], rival: dict[str, Predicted]) -> dict[str, float]:
-    """Another run's mark for each question, against the labels as they are now."""
+    """Mark another run's answer to each question against the labels as they are now."""
     return {key: _mark(case, rival[key]) for case in cases if (key := key_of(case.document)) in rival}
 
 
 def _result(case: Case, prediction: Prediction, mark: float) -> dict[str, Any]:
+    """Return the row that is stored for one question."""
     return {
         "example": case.document.id,
         "digest": case.document.digest,

@@ -10,7 +10,7 @@ from tabwright.core.catalog import Catalog, DataTable, Link, Profile
 
 
 def tables_in(scope: Scope, catalog: Catalog) -> dict[str, DataTable]:
-    """By the name that they have in the scope."""
+    """Return the catalog's tables that a scope reads, by the name that they have in it."""
     known = {name.lower(): table for name, table in catalog.items()}
     named = {
         alias: source.name.lower()
@@ -26,6 +26,7 @@ def is_of(column: exp.Column, alias: str, tables: dict[str, DataTable]) -> bool:
 
 
 def columns_in(query: exp.Query, catalog: Catalog) -> Iterator[tuple[exp.Column, DataTable, Profile]]:
+    """Yield each use of a table's column in a query, with the table and the column's profile."""
     for scope in traverse_scope(query):
         tables = tables_in(scope, catalog)
         for column in _columns_of(scope):
@@ -35,6 +36,7 @@ def columns_in(query: exp.Query, catalog: Catalog) -> Iterator[tuple[exp.Column,
 
 
 def bind(query: exp.Query, catalog: Catalog) -> exp.Query:
+    """Mend a query's joins and the tables of its columns, in place, and refuse the functions that hide ties."""
     if query.find(exp.Mode, exp.ArgMax, exp.ArgMin):
         raise CodeError("mode, arg_max and arg_min hide ties; use ORDER BY and LIMIT")
     for cast in list(query.find_all(exp.TryCast)):  # It would leave out the values that it cannot read.
@@ -53,6 +55,7 @@ def _columns_of(scope: Scope) -> list[exp.Column]:
 
 
 def links_among(tables: dict[str, DataTable]) -> Iterator[tuple[str, str, Link]]:
+    """Yield each link between two of these tables: the child's alias, the parent's alias, and the link."""
     for child, table in tables.items():
         yield from (
             (child, alias, link) for link in table.links for alias, other in tables.items() if other.name == link.parent
@@ -65,7 +68,7 @@ def _condition(child: str, parent: str, link: Link) -> exp.Condition:
 
 
 def _complete_joins(select: exp.Select, tables: dict[str, DataTable]) -> None:
-    """A join on a part of a key would pair the rows of different documents."""
+    """Join on the whole key where a join has only a part, which would pair the rows of different documents."""
     for join in select.args.get("joins") or ():
         for child, parent, link in links_among(tables):
             used = {(column.table, column.name) for column in join.find_all(exp.Column)}
@@ -75,6 +78,7 @@ def _complete_joins(select: exp.Select, tables: dict[str, DataTable]) -> None:
 
 
 def _place_columns(scope: Scope, tables: dict[str, DataTable], catalog: Catalog) -> None:
+    """Give each column the table that has it, and join that table if the query lacks it."""
     select, columns = scope.expression, _columns_of(scope)
     assert isinstance(select, exp.Select)
     outer = {table.alias_or_name.lower() for table in select.root().find_all(exp.Table)} - set(map(str.lower, tables))
@@ -92,7 +96,7 @@ def _place_columns(scope: Scope, tables: dict[str, DataTable], catalog: Catalog)
 
 
 def _join_for(column: str, select: exp.Select, tables: dict[str, DataTable], catalog: Catalog) -> None:
-    """Joins the tables on the way to a column. A child adds rows, so none is joined where rows are counted."""
+    """Join the tables on the way to a column. A child adds rows, so none is joined where rows are counted."""
     alias_of = {table.name: alias for alias, table in tables.items()}
     may_add_rows = not any(item.find(exp.Count, exp.Avg) for item in select.expressions)
     steps = [(name, link.parent, name, link) for name, table in catalog.items() for link in table.links]

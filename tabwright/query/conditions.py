@@ -25,7 +25,7 @@ USUAL_CONSTANTS = frozenset(map(Decimal, (0, 1, 2, 100)))
 
 
 def ground_literals(query: exp.Query, question: str, catalog: Catalog) -> list[str]:
-    """Respells each text as its column has it. Returns notes on those that the question has and no table does."""
+    """Respell each text of a query as its column has it. Return notes on the names that no table has."""
     notes = []
     for column, table, profile in list(columns_in(query, catalog)):
         test = column.parent
@@ -54,7 +54,7 @@ def ground_literals(query: exp.Query, question: str, catalog: Catalog) -> list[s
 
 
 def _occurring(text: str, table: DataTable, column: Profile) -> list[str]:
-    """The values that are the text but for case and accents; else the only one that has it among its words."""
+    """Return the values that are the text but for case and accents, or else the only one that has its words."""
     wanted = keys(text)
     values = list(dict.fromkeys([*column.values, *rare_values(table, column, [text])]))
     if same := [value for value in values if keys(value) == wanted and _signs(value) == _signs(text)]:
@@ -71,12 +71,14 @@ def _signs(text: str) -> list[str]:
 
 
 def _holding(text: str, table: DataTable, column: Profile) -> list[str]:
+    """Return the column's values that have the text among their words."""
     values = dict.fromkeys([*column.values, *rare_values(table, column, [text], within=True)])
     inner = f" {' '.join(keys(text))} "
     return [value for value in values if inner in f" {' '.join(keys(value))} " and _signs(value) == _signs(text)]
 
 
 def _absent(text: str, question: str, table: DataTable, column: Profile) -> str:
+    """Return a note on a name that the column lacks. Refuse the query if the text looks like a mistake."""
     cause = f"no {column.name} is {literal(text)}"
     if holding := _holding(text, table, column):
         example = literal(holding[0][:SHOWN_CHARACTERS_OF_ONE])
@@ -106,7 +108,7 @@ def check_complete(
 
 
 def check_tables(query: exp.Query, used: Collection[str], question: str, catalog: Catalog) -> None:
-    """A count reads the child table that the question names. Of tables with the same columns, it must name one."""
+    """Refuse a count that ignores the child table asked about, and a choice among like tables that is a guess."""
     asked = set(stems(question))
     for name, table in catalog.items() if query.find(exp.Count) else ():
         if name not in used and set(stems(spaced(name))) <= asked and any(link.parent in used for link in table.links):
@@ -122,7 +124,7 @@ def check_tables(query: exp.Query, used: Collection[str], question: str, catalog
 
 
 def is_suspect(query: exp.Query, question: str) -> bool:
-    """Whether a condition or a factor has a number that the question does not, or some rows are taken in no order."""
+    """Tell whether a condition or factor has a number that the question lacks, or rows are taken in no order."""
     limit = query.args.get("limit")
     if limit and limit.expression.name != "1" and not query.args.get("order"):
         return True

@@ -1,4 +1,4 @@
-"""What a model is shown for one question: the columns and values that matter, and like questions with their code."""
+"""Choose what a model is shown for one question: the columns and values that matter, and like questions."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -21,7 +21,7 @@ NAMED_SCORE = 0.5
 
 
 class Context:
-    """`room` is the number of columns that are shown in full. Six times as many are named."""
+    """The part of the tables that matters to one question. `room` is the number of columns that are shown in full."""
 
     def __init__(self, question: str, original: str, runner: Runner, embed: Embed | None, room: int) -> None:
         self.question, self.wording = question, "\n".join(dict.fromkeys([question, original]))
@@ -44,17 +44,20 @@ class Context:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns among which a plan may choose."""
         return list(dict.fromkeys(self.name(column.name) for table in self._shown.values() for column in table.columns))
 
     def is_unknown(self, words: str) -> bool:
-        """Whether they are more than the tables' own words, and those of any question."""
+        """Tell whether some of the words are neither in the tables nor of the kind that any question has."""
         return bool(set(stems(spaced(words))) - self._subject - shape_words())
 
     def for_plan(self) -> dict[str, str]:
+        """Return the input fields of the plan."""
         values = outline.named_values(self.mentions, self.name)
         return {"tables": outline.listed(self._shown, self.name), "named_values": values, "question": self.question}
 
     def for_code(self, planned: Collection[str], examples: str) -> dict[str, str]:
+        """Return the input fields that describe the tables to the code module, given the planned columns."""
         columns = {(table.name, column.name): column for table in self._shown.values() for column in table.columns}
         named = {mention[:2] for mention in self.mentions}
         scores = {
@@ -73,10 +76,11 @@ class Context:
         }
 
     def similar(self, wanted: AnswerType | None, count: int = EXAMPLES) -> list[Example]:
+        """Return the shipped examples that are most like the question in shape, the likest last."""
         return similar_examples(self.question, wanted, self.runner.engine, self._subject, count)
 
     def examples(self, wanted: AnswerType | None, solved: Sequence[Solved]) -> str:
-        """Those on other tables, and then those that were solved on these."""
+        """Write out worked examples: first those on other tables, and then those that were solved on these."""
         engine = self.runner.engine
         pairs = [
             (example.question, example.code[engine]) for example in self.similar(wanted, max(EXAMPLES - len(solved), 1))
@@ -85,5 +89,5 @@ class Context:
         return "\n".join(f"- {question}\n  {code}" for question, code in pairs)
 
     def writable(self, examples: str) -> Catalog:
-        """The columns that a query may name."""
+        """Return the tables with the columns that a query may name."""
         return self.catalog if "row_no" in examples else self._shown

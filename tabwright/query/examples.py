@@ -17,6 +17,8 @@ OTHER_TYPE_WEIGHT = 0.4
 
 
 class Example(NamedTuple):
+    """A question with the type of its answer, and its code for each engine."""
+
     question: str
     type: str
     code: dict[str, str]
@@ -25,7 +27,7 @@ class Example(NamedTuple):
 def similar_examples(
     question: str, wanted: AnswerType | None, engine: Engine, subject: Collection[str], count: int
 ) -> list[Example]:
-    """The likest last. `subject` are the stems of the tables' names and values, which say nothing of the shape."""
+    """Return the likest examples, the likest last. `subject` has the stems of the tables' names and values."""
     asked = _features(
         ["_" if stem(key) in subject and stem(key) not in shape_words() else key for key in keys(question)]
     )
@@ -44,19 +46,20 @@ def similar_examples(
 
 @cache
 def shape_words() -> frozenset[str]:
-    """The stems that questions have whatever their subject."""
+    """Return the stems that questions have whatever their subject."""
     counts = Counter(word for _, features in _library()[0].values() for word in features)
     return frozenset({word for word, count in counts.items() if count > 1} | set(map(stem, FUNCTION_WORDS)))
 
 
 def _features(words: list[str]) -> set[str]:
+    """Return a question's stems and their pairs, with one mark for any number."""
     marks = ["^", *("0" if stem(word)[0].isdigit() else stem(word) for word in words), "$"]
     return {*marks, *(" ".join(pair) for pair in pairwise(marks))}
 
 
 @cache
 def _library() -> tuple[dict[str, tuple[Example, set[str]]], dict[str, float]]:
-    """In the file, a question's words of its subject are in braces."""
+    """Read the examples with their features, and weigh each feature by its rarity. Braces mark a question's subject."""
     known = {}
     for kind, entries in tomllib.loads(files(__package__).joinpath("examples.toml").read_text("utf-8")).items():
         for marked, *code in entries:

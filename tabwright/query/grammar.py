@@ -55,7 +55,7 @@ _ITEMS = {"boolean": '(cond | case) (" AS " NAME)?', "table": 'shown (", " shown
 
 
 def sql_grammar(catalog: Catalog, names: Names, wanted: AnswerType | None) -> str:
-    """In llguidance's Lark, for the inside of a JSON string. Its first rule is `top`."""
+    """Return the grammar in llguidance's Lark, for the inside of a JSON string. Its first rule is `top`."""
     columns = [column for table in catalog.values() for column in table.columns]
     flags = [names(column.name) for column in columns if column.kind == "boolean"]
     words = {

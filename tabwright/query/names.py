@@ -14,6 +14,8 @@ MOST_WORDS, LONGEST_NAME = 8, 60
 
 
 class Names:
+    """Translates between the real names of tables and columns and their plain ones. Calling it gives a plain name."""
+
     def __init__(self, catalog: Catalog) -> None:
         every = [*catalog, *(column.name for table in catalog.values() for column in table.columns)]
         self._plain: dict[str, str] = {}
@@ -28,12 +30,14 @@ class Names:
         return self._plain.get(name.lower(), name)
 
     def with_real(self, query: exp.Query) -> exp.Query:
+        """Put the real names into a query, in place."""
         for identifier in query.find_all(exp.Identifier):
             if real := self._real.get(identifier.name.lower()):
                 identifier.replace(exp.to_identifier(real, quoted=_simplified(real) != real.lower() or None))
         return query
 
     def with_plain(self, sql: str) -> str:
+        """Return the SQL with plain names."""
         query = sqlglot.parse_one(sql, "duckdb")
         for identifier in query.find_all(exp.Identifier):
             if plain := self._plain.get(identifier.name.lower()):
@@ -42,6 +46,7 @@ class Names:
 
 
 def _simplified(name: str) -> str:
+    """Make a name that SQL takes without quotation marks."""
     words = regex.findall(r"[\p{L}\d][\p{L}\p{M}\d]*", spaced(name).replace("%", " percent ").replace("#", " no "))
     # Long headings, such as a survey's questions, often differ only at their end.
     words = words if len(words) <= MOST_WORDS else words[: MOST_WORDS // 2] + words[-MOST_WORDS // 2 :]
@@ -51,7 +56,7 @@ def _simplified(name: str) -> str:
 
 @cache
 def _reserved() -> frozenset[str]:
-    """The words that DuckDB or SQLGlot would not take for a column."""
+    """Return the words that DuckDB or SQLGlot would not take for a column."""
     dialect = sqlglot.Dialect.get_or_raise("duckdb")
     with scratch() as connection:
         query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"

@@ -17,7 +17,7 @@ Place = tuple[str, str]
 
 
 def with_only(catalog: Catalog, places: Collection[Place]) -> Catalog:
-    """These columns, their typed views, and the tables and keys that join them."""
+    """Cut a catalog down to these columns, their typed views, and the tables and keys that join them."""
     names = {table for table, _ in places}
     names |= {name for name, table in catalog.items() if len({link.parent for link in table.links} & names) > 1}
     wanted, tables = set(places), {}
@@ -34,11 +34,12 @@ def with_only(catalog: Catalog, places: Collection[Place]) -> Catalog:
 
 
 def listed(catalog: Catalog, name: Name) -> str:
+    """Write the tables on one line, with the names of their columns."""
     return "; ".join(f"{name(t.name)}({', '.join(name(c.name) for c in t.columns)})" for t in catalog.values())
 
 
 def described(catalog: Catalog, name: Name, in_full: bool) -> str:
-    """It is the same for every question, so that a model need read it only once."""
+    """Write the tables as CREATE statements. They are the same for every question, so a model reads them once."""
     lines = []
     for table in catalog.values():
         columns = [f"{name(column.name)} {_type(column)}" for column in table.columns]
@@ -56,12 +57,14 @@ def described(catalog: Catalog, name: Name, in_full: bool) -> str:
 
 
 def detailed(columns: Sequence[Profile], name: Name) -> str:
+    """Write a line for each column, with what is known of its values."""
     return "\n".join(
         dict.fromkeys(f"- {name(column.name)}: {_about(column, name) or _type(column)}" for column in columns)
     )
 
 
 def named_values(mentions: Sequence[Mention], name: Name) -> str:
+    """Write the values that the question names as conditions."""
     return "; ".join(dict.fromkeys(f"{name(mention.column)} = {literal(mention.value)}" for mention in mentions))
 
 
@@ -71,6 +74,7 @@ def _type(column: Profile) -> str:
 
 
 def _about(column: Profile, name: Name) -> str:
+    """Write a column's description, with some of its values or its range."""
     about = [column.description] + [column.name] * (len(keys(spaced(column.name))) > len(keys(name(column.name))))
     if column.name.startswith("_"):
         about = []

@@ -1,4 +1,4 @@
-"""From a query over extracted tables to the queries that find the rows it rests on."""
+"""Turn a query over extracted tables into the queries that find the rows on which it rests."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ _SHAPING = ("group", "having", "order", "limit", "offset", "distinct", "qualify"
 
 
 def row_queries(sql: str, catalog: Catalog) -> Iterator[tuple[str, str]]:
-    """For each use of an extracted table, its name and a query that ends in its `_document` and `_row`."""
+    """Yield, for each use of an extracted table, its name and a query that ends in its `_document` and `_row`."""
     query, known = parsed(sql), {name.lower(): name for name, table in catalog.items() if table.evidence}
     for scope in traverse_scope(query):
         for alias, (_, source) in scope.selected_sources.items():
@@ -29,6 +29,10 @@ def row_queries(sql: str, catalog: Catalog) -> Iterator[tuple[str, str]]:
 
 
 def _rows(select: exp.Select, aliases: set[str]) -> exp.Select:
+    """Return a query for the rows that go into a SELECT's result.
+
+    `aliases` are the names of the tables that it reads.
+    """
     rows = select.copy()
     if where := rows.args.get("where"):
         # A test that links it to an outer query cannot run alone.

@@ -11,7 +11,7 @@ MOST_TIES = 1000
 
 
 def shape(query: exp.Query, wanted: AnswerType | None, catalog: Catalog) -> None:
-    """Leave out what only served the ranking, and the group of the rows that have no value."""
+    """Change a query to leave out what only served its ranking, and the group of the rows that have no value."""
     if not isinstance(query, exp.Select) or wanted in (None, "table") or query.is_star:
         return
     for term, key in zip(_terms(query), _keys(query), strict=True):
@@ -36,7 +36,7 @@ def shape(query: exp.Query, wanted: AnswerType | None, catalog: Catalog) -> None
 
 
 def with_ties(query: exp.Query, run: Callable[[exp.Query], Table]) -> tuple[Table, bool]:
-    """The result, and whether ties have made it longer. The query's LIMIT is changed to give just that."""
+    """Return a query's result, and whether ties made it longer. The query's LIMIT is changed to give just that."""
     count, skipped = (_number(query.args.get(part)) for part in ("limit", "offset"))
     if not isinstance(query, exp.Select) or not count or any(key.name.upper() == "ALL" for key in _keys(query)):
         return run(query), False
@@ -62,7 +62,7 @@ def with_ties(query: exp.Query, run: Callable[[exp.Query], Table]) -> tuple[Tabl
 
 
 def broken_both_ways(query: exp.Query) -> list[exp.Query]:
-    """The query twice, with the ties of its inner rankings broken in opposite ways. Empty if it has none."""
+    """Return two copies of a query that break the ties of inner rankings in opposite ways, if it has any."""
     variants = [query.copy(), query.copy()]
     for descending, variant in enumerate(variants):
         inner = [
@@ -91,7 +91,7 @@ def _keys(select: exp.Select) -> list[exp.Expr]:
 
 
 def _spelled(key: exp.Expr, select: exp.Select) -> exp.Expr:
-    """What a position or an alias stands for."""
+    """Return the expression for which a position or an alias stands."""
     known = {item.alias.lower(): item.unalias() for item in select.expressions if item.alias}
     known |= {str(at): item.unalias() for at, item in enumerate(select.expressions, 1) if not select.is_star}
     is_bare = key.is_int or (isinstance(key, exp.Column) and not key.table)
@@ -99,7 +99,7 @@ def _spelled(key: exp.Expr, select: exp.Select) -> exp.Expr:
 
 
 def _group_if_distinct(select: exp.Select) -> None:
-    """DISTINCT ranks a value by any one of its rows, where the best is meant."""
+    """Turn a ranked DISTINCT into groups, since it ranks a value by any of its rows where the best is meant."""
     shown = [item.unalias() for item in select.expressions]
     others = [(term, key) for term, key in zip(_terms(select), _keys(select), strict=True) if key not in shown]
     if select.args.get("distinct") and others and not select.args.get("group") and not select.is_star:

@@ -31,6 +31,8 @@ COMPARED_DIGITS = 9
 
 @dataclass(frozen=True)
 class Runner:
+    """Runs programs of one engine over one catalog, each for at most so many seconds."""
+
     catalog: Catalog
     engine: Engine = "sql"
     seconds: float = 120
@@ -40,17 +42,18 @@ class Runner:
         return Names(self.catalog)
 
     def result(self, code: str | exp.Query, first_rows: bool = False) -> Table:
+        """Run code in the sandbox. With `first_rows`, a result that is too long is cut and not refused."""
         code = code if isinstance(code, str) else code.sql("duckdb")
         return run(code, self.engine, self.catalog, reads(code, self.engine, self.catalog), self.seconds, first_rows)
 
     def as_written(self, code: str) -> str:
-        """With the names that a model uses."""
+        """Return the code with the plain names that a model uses."""
         with suppress(sqlglot.errors.SqlglotError):
             return self.names.with_plain(code) if self.engine == "sql" and code else code
         return code
 
     def plainly(self, code: str, wanted: AnswerType | None = None) -> Answer:
-        """Without any check or change."""
+        """Run code without any check or change, and type its result."""
         try:
             return replace(typed(self.result(code), wanted), code=code)
         except CodeError as error:
@@ -94,7 +97,7 @@ class Runner:
         return replace(answer, code=query.sql("duckdb"), notes=notes + ["All that tie are given"] * is_tied)
 
     def doubt(self, answer: Answer, question: str) -> str | None:
-        """Why the answer cannot stand: another reading of the tables, or another choice among ties, changes it."""
+        """Say why an answer cannot stand, if another reading of the tables or another choice among ties changes it."""
         assert answer.code
         code = answer.code
         for cause, runs in self._alternatives(code, question):
@@ -107,6 +110,7 @@ class Runner:
         return None
 
     def _alternatives(self, code: str, question: str) -> Iterator[tuple[str, list[tuple["Runner", str | exp.Query]]]]:
+        """Yield each cause for doubt, with the runs whose results must agree to dispel it."""
         query = parsed(code) if self.engine == "sql" else None
         if query and (variants := ranking.broken_both_ways(query)):
             yield (
@@ -134,7 +138,7 @@ class Runner:
 
 
 def signature(answer: Answer) -> str:
-    """Equal for two answers with the same values, in any order."""
+    """Return a text that is equal for two answers with the same values, in any order."""
     values = answer.answer if isinstance(answer.answer, list) else [answer.answer]
     rows = [list(value.values()) if isinstance(value, dict) else [value] for value in values]
     rows = [[label, *row] for label, row in zip(answer.labels or [""] * len(rows), rows, strict=True)]

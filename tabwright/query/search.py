@@ -28,6 +28,8 @@ Embed = Callable[[Sequence[str]], np.ndarray]
 
 
 class Mention(NamedTuple):
+    """A value of a column that the question seems to name, with the stems that they share."""
+
     table: str
     column: str
     value: str
@@ -37,12 +39,13 @@ class Mention(NamedTuple):
 
 
 def name_stems(catalog: Catalog) -> set[str]:
+    """Return the stems in the names of all tables and columns."""
     names = [*catalog, *(column.name for table in catalog.values() for column in table.columns)]
     return {word for name in names for word in stems(spaced(name))}
 
 
 def mentions_in(question: str, catalog: Catalog) -> list[Mention]:
-    """The best first. Words that name a column name no value."""
+    """Find the values that a question names, the best first. Words that name a column name no value."""
     found, asked = words(question), stems(question)
     runs = {
         (at, end): question[found[at].span.start : found[end].span.end]
@@ -79,7 +82,7 @@ def mentions_in(question: str, catalog: Catalog) -> list[Mention]:
 
 
 def rare_values(table: DataTable, column: Profile, phrases: Sequence[str], within: bool = False) -> list[str]:
-    """Those of a column's values that a profile does not keep, and that are one of the phrases or hold one."""
+    """Search a column for values that its profile lacks and that equal a phrase, or with `within` hold one."""
     if not (column.is_text or column.kind == "list") or column.distinct <= len(column.values):
         return []
     loose = r"regexp_replace(lower(strip_accents({})), '[^\pL\pN]', '', 'g')"
@@ -95,7 +98,7 @@ def rare_values(table: DataTable, column: Profile, phrases: Sequence[str], withi
 
 
 def column_scores(question: str, catalog: Catalog, embed: Embed | None = None) -> dict[tuple[str, str], float]:
-    """By table and column: the share of its name that the question has, and with `embed` how alike they mean."""
+    """Score each column by how much of its name the question has, and with `embed` by how alike they mean."""
     asked = set(stems(spaced(question))) - FUNCTION_WORDS
     columns = {(table.name, column.name): column for table in catalog.values() for column in table.columns}
     scores = {}

@@ -14,6 +14,7 @@ _WORDS = {"where": "where", "group": "for each", "having": "with", "order": "ran
 
 
 def summary_of(code: str, runner: Runner) -> str:
+    """Describe code that has run: what it selects, by which clauses, and from how many rows."""
     if runner.engine != "sql":
         used = reads(code, runner.engine, runner.catalog).items()
         named = (

@@ -26,10 +26,11 @@ _CALLS_FOR_SPILLING = "open openat ftruncate unlink unlinkat fsync fdatasync fal
 
 
 class UnavailableError(Exception):
-    pass
+    """This system cannot confine a process, for the reason given."""
 
 
 def confine(readable: Sequence[str], writable: str | None) -> None:
+    """Leave this process only the reading of these paths, the writing of one folder, and harmless system calls."""
     if sys.platform != "linux":
         raise UnavailableError("it is not Linux")
     ctypes.CDLL(None).prctl(_END_WITH_PARENT, signal.SIGKILL, 0, 0, 0)
@@ -60,6 +61,7 @@ def confine(readable: Sequence[str], writable: str | None) -> None:
 
 
 def _restrict_files(readable: Sequence[str], writable: str | None) -> None:
+    """Have Landlock close all files to this process but these."""
     libc = ctypes.CDLL(None, use_errno=True)
     version = libc.syscall(_CREATE_RULESET, None, ctypes.c_size_t(0), 1)
     if version < 1:

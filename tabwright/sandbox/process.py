@@ -24,6 +24,7 @@ CONFINED = {
 
 
 def database(request: dict[str, Any]) -> Any:
+    """Open a DuckDB that has the request's tables and can reach no other file."""
     import duckdb
 
     connection = duckdb.connect(config=request["duckdb"])
@@ -36,6 +37,7 @@ def database(request: dict[str, Any]) -> Any:
 
 
 def sql_result(request: dict[str, Any]) -> dict[str, Any]:
+    """Run the request's one SELECT, and return its header and first rows."""
     import duckdb
 
     connection = database(request)
@@ -47,6 +49,7 @@ def sql_result(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def pandas_result(request: dict[str, Any]) -> dict[str, Any]:
+    """Run the request's Python, and return its variable `answer` as a header and rows."""
     import numpy
     import pandas
 
@@ -60,6 +63,7 @@ def pandas_result(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def table_of(answer: Any, most: int) -> dict[str, Any]:
+    """Turn a frame, a dict, a list or one value into a header and at most so many rows."""
     import pandas
 
     if isinstance(answer, pandas.DataFrame):
@@ -72,7 +76,7 @@ def table_of(answer: Any, most: int) -> dict[str, Any]:
 
 
 def plain(value: Any) -> Any:
-    """As JSON holds it."""
+    """Convert a value to one that JSON holds."""
     kind = type(value)
     if kind.__name__ in ("NAType", "NaTType"):
         return None
@@ -90,7 +94,7 @@ def plain(value: Any) -> Any:
 
 
 def restrict(request: dict[str, Any]) -> str | None:
-    """Why the system cannot confine this process, if it cannot."""
+    """Limit and confine this process. Return why the system cannot confine it, if it cannot."""
     with suppress(ImportError):  # Not every system has these limits.
         import resource
 
@@ -106,6 +110,7 @@ def restrict(request: dict[str, Any]) -> str | None:
 
 
 def main() -> None:
+    """Read one request from standard input, and write one reply to standard output."""
     request = json.load(sys.stdin)
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # What the code prints is no part of the reply.

@@ -21,11 +21,13 @@ Reads = dict[str, list[str]]
 
 
 def reads(code: str, engine: Engine, catalog: Catalog) -> Reads:
+    """Return the tables that code reads, each with the columns that it names. Refuse code that reads none."""
     tables, names = _of_sql(code, catalog) if engine == "sql" else _of_pandas(code, catalog)
     return {name: [c.name for c in catalog[name].columns if c.name.lower() in names] for name in tables}
 
 
 def parsed(sql: str) -> exp.Query:
+    """Parse SQL that is exactly one query, and refuse any other."""
     try:
         statements = [one for one in sqlglot.parse(sql, "duckdb") if one and not isinstance(one, exp.Semicolon)]
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
@@ -36,6 +38,7 @@ def parsed(sql: str) -> exp.Query:
 
 
 def _of_sql(sql: str, catalog: Catalog) -> tuple[list[str], set[str]]:
+    """Return the tables that a query reads, and the lower-case names of its columns."""
     query, known, named = parsed(sql), {name.lower(): name for name in catalog}, []
     with suppress(sqlglot.errors.SqlglotError):
         sources = (source for scope in traverse_scope(query) for _, source in scope.selected_sources.values())
@@ -52,12 +55,13 @@ def _of_sql(sql: str, catalog: Catalog) -> tuple[list[str], set[str]]:
 
 
 def _only_constants(select: exp.Select) -> bool:
-    """`SELECT true FROM ...` can be a test for rows."""
+    """Tell whether a SELECT gives only constants. `SELECT true FROM ...` is none, as it can test for rows."""
     stated = (exp.Column, exp.Star, exp.Count, exp.Select, *[exp.Boolean] * bool(select.args.get("from_")))
     return not any(one.find(*stated) for one in select.expressions)
 
 
 def _of_pandas(code: str, catalog: Catalog) -> tuple[list[str], set[str]]:
+    """Return the tables that Python code reads, and the lower-case texts in it that may name columns."""
     try:
         tree = ast.parse(code)
     except (SyntaxError, ValueError, RecursionError) as error:

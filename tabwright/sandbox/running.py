@@ -38,7 +38,7 @@ Tables = dict[str, dict[str, list[str | None]]]
 def run(
     code: str, engine: Engine, catalog: Catalog, used: Collection[str], seconds: float, first_rows: bool = False
 ) -> Table:
-    """The code gets only the tables `used`. With `first_rows`, a result that is too long is cut and not refused."""
+    """Run code on the tables `used` alone. With `first_rows`, a result that is too long is cut and not refused."""
     tables = [table for name, table in catalog.items() if name in used]
     request: dict[str, Any] = {
         "tables": [(f"CREATE VIEW {quoted(table.name)} AS {table.select_for(code)}", []) for table in tables],
@@ -52,7 +52,7 @@ def run(
 
 
 def select(query: str, tables: Tables, seconds: float = SECONDS) -> list[list[str | None]]:
-    """Over tables of text that are in no file: the header, then the first rows."""
+    """Run a query over tables of text that are in no file, and return the header and then the first rows."""
     statements = []
     for name, columns in tables.items():
         selected = ", ".join(f"unnest(?::VARCHAR[]) AS {quoted(column)}" for column in columns)
@@ -64,11 +64,12 @@ def select(query: str, tables: Tables, seconds: float = SECONDS) -> list[list[st
 
 @cache
 def check_pandas() -> None:
-    """Fails before any model is asked, where the system cannot confine Python code."""
+    """Fail, before any model is asked, if the system cannot confine Python code."""
     run("answer = 1", "pandas", {}, [], PROBE_SECONDS)
 
 
 def _reply(code: str, engine: Engine, data: dict[str, Any], rows: int, seconds: float) -> dict[str, Any]:
+    """Run code in a limited process, and return its header and rows. Any failure is a `CodeError`."""
     with _running, tempfile.TemporaryDirectory(prefix="tabwright-") as folder:
         spill = folder if engine == "sql" else ""
         limits = {
@@ -104,6 +105,7 @@ def _is_table(header: Any, rows: Any) -> bool:
 
 
 def _output(request: dict[str, Any], folder: str, seconds: float) -> bytes:
+    """Start the process, send it the request, and return what it writes in time."""
     command = [sys.executable, "-I", "-B", str(Path(__file__).with_name("process.py"))]
     pipe, late = subprocess.PIPE, threading.Event()
     with subprocess.Popen(
@@ -134,7 +136,7 @@ def _output(request: dict[str, Any], folder: str, seconds: float) -> bytes:
 
 @cache
 def _libraries() -> list[str]:
-    """The child ignores PYTHONPATH and the user's own site, where these may be installed."""
+    """Return the folders of the libraries that the child needs, as it ignores PYTHONPATH and the user's site."""
     specs = (find_spec(name) for name in ("duckdb", "numpy", "pandas", "pyarrow"))
     return sorted({str(Path(spec.origin).parent.parent) for spec in specs if spec and spec.origin})
 

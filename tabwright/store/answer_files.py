@@ -26,7 +26,7 @@ def write_answer(answer: Answer, file: Path) -> None:
 
 
 def draw_answer(answer: Answer, file: Path) -> None:
-    """Lines over time, and otherwise bars. A second column of groups gives a series for each."""
+    """Draw an answer as lines over time, or else as bars. A second column of groups gives a series for each."""
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -62,7 +62,7 @@ def _caption(answer: Answer) -> str:
 
 
 def _table(answer: Answer) -> pyarrow.Table:
-    """Dates have come from the sandbox as text."""
+    """Return an answer as a table with its dates typed, since they come from the sandbox as text."""
     table = answer.to_arrow()
     for at, name in enumerate(answer.columns or table.column_names):
         column = table.column(at)
