@@ -114,13 +114,14 @@ def check_tables(query: exp.Query, used: Collection[str], question: str, catalog
         if name not in used and set(stems(spaced(name))) <= asked and any(link.parent in used for link in table.links):
             raise CodeError(f"the question is about {name}, which the query does not read; join it")
     for name in used:
-        columns = [column.name for column in catalog[name].columns if column.derived is None]
         for other, table in catalog.items():
-            is_twin = other not in used and columns == [
-                column.name for column in table.columns if column.derived is None
-            ]
+            is_twin = other not in used and _stored_names(table) == _stored_names(catalog[name])
             if is_twin and not (set(stems(spaced(name))) - set(stems(spaced(other)))) & asked:
                 raise CodeError(f"the table {other} has the same columns as {name}; name one, or use both")
+
+
+def _stored_names(table: DataTable) -> list[str]:
+    return [column.name for column in table.columns if column.derived is None]
 
 
 def is_suspect(query: exp.Query, question: str) -> bool:

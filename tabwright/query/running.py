@@ -113,17 +113,14 @@ class Runner:
         """Yield each cause for doubt, with the runs whose results must agree to dispel it."""
         query = parsed(code) if self.engine == "sql" else None
         if query and (variants := ranking.broken_both_ways(query)):
-            yield (
-                "several rows tie and give different answers; say which is meant",
-                [(self, variant) for variant in variants],
-            )
+            runs: list[tuple[Runner, str | exp.Query]] = [(self, variant) for variant in variants]
+            yield "several rows tie and give different answers; say which is meant", runs
         uses = list(columns_in(query, self.catalog)) if query else []
         for name, used in reads(code, self.engine, self.catalog).items():
             table = self.catalog[name]
             origin = Origin(" ".join([question, *(column.name for column in table.columns)]))
-            for column, doubt in (
-                (column, doubt) for column in table.columns if column.name in used for doubt in column.doubts
-            ):
+            doubts = [(column, doubt) for column in table.columns if column.name in used for doubt in column.doubts]
+            for column, doubt in doubts:
                 is_summed = any(profile is column and node.find_ancestor(exp.Sum, exp.Avg) for node, _, profile in uses)
                 if doubt.kind == "words" and query and not is_summed:
                     continue
@@ -142,8 +139,8 @@ def signature(answer: Answer) -> str:
     values = answer.answer if isinstance(answer.answer, list) else [answer.answer]
     rows = [list(value.values()) if isinstance(value, dict) else [value] for value in values]
     rows = [[label, *row] for label, row in zip(answer.labels or [""] * len(rows), rows, strict=True)]
-    return json.dumps(
-        sorted(
-            [f"{value:.{COMPARED_DIGITS}g}" if type(value) is float else str(value) for value in row] for row in rows
-        )
-    )
+    return json.dumps(sorted(list(map(_comparable, row)) for row in rows))
+
+
+def _comparable(value: object) -> str:
+    return f"{value:.{COMPARED_DIGITS}g}" if type(value) is float else str(value)
