@@ -52,8 +52,13 @@ def check_numbers(written: Iterable[WrittenNumber], question: str, strict: bool,
     """
     written, asked = [number for number in written if number.values], numbers_asked(question)
     pairs = [pair for pair in product(asked, written) if pair[0].values & pair[1].values]
-    for number in [number for number in asked if not any(number is found for found, _ in pairs)]:
-        pairs += [(number, constant) for constant in written if _is_converted(constant, number, asked, question)]
+    for at, number in enumerate(asked):
+        if not any(number.values & constant.values for constant in written):
+            beside = [*asked[max(at - 1, 0) : at], *asked[at + 1 : at + 2]]
+            neighbours = [other for other in beside if _are_adjacent(number, other, question)]
+            pairs += [
+                (number, constant) for constant in written if _is_converted(constant, number, neighbours, question)
+            ]
     # A restated question has its numbers twice, and the unit of only one of them may be known.
     missing = [number for number in asked if not any(number.values == found.values for found, _ in pairs)]
     unexplained = [constant for constant in written if not any(constant is found for _, found in pairs)]
@@ -65,7 +70,7 @@ def check_numbers(written: Iterable[WrittenNumber], question: str, strict: bool,
 
 
 def numbers_asked(question: str) -> list[AskedNumber]:
-    """Return the numbers of a question: those in digits, and then those in words."""
+    """Return the numbers of a question in their order, whether they are in digits or in words."""
     readings, asked = find_numbers(question), list[AskedNumber]()
     for match in _NUMBER.finditer(question):
         digits, span = match["digits"], Span(*match.span("digits"))
@@ -87,7 +92,7 @@ def numbers_asked(question: str) -> list[AskedNumber]:
         if not re.search(r"\d", text) and reading.sizes - UNREMARKABLE:
             values = _with_shares(reading.spellings, question, reading.span)
             asked.append(AskedNumber(text, reading.span, values, is_required=False))
-    return asked
+    return sorted(asked, key=lambda number: number.span)
 
 
 def _with_shares(values: set[Decimal], question: str, span: Span) -> set[Decimal]:
@@ -103,16 +108,21 @@ def _is_telling_bound(constant: WrittenNumber) -> bool:
     return constant.bound is not None and constant.bound not in UNREMARKABLE and int(constant.bound) not in YEARS
 
 
-def _is_converted(constant: WrittenNumber, number: AskedNumber, asked: list[AskedNumber], question: str) -> bool:
+def _is_converted(constant: WrittenNumber, number: AskedNumber, neighbours: list[AskedNumber], question: str) -> bool:
     """Tell whether the constant is the number in the scale or the unit of its column."""
     column = constant.column
     if column is None:
         return False
     if constant.values & {value * factor for value in number.values for factor in _factors(column)}:
         return True
-    neighbours = [other for other in asked if other is not number and _are_adjacent(number, other, question)]
-    amounts = [amount for unit in keys(spaced(column.name))[-1:] for amount in _in(unit, number, neighbours, question)]
-    amounts = amounts or [amount for unit in USUAL_UNITS for amount in _in(unit, number, neighbours, question)]
+    amounts = [
+        amount
+        for unit in keys(spaced(column.name))[-1:]
+        for amount in _converted_to(unit, number, neighbours, question)
+    ]
+    amounts = amounts or [
+        amount for unit in USUAL_UNITS for amount in _converted_to(unit, number, neighbours, question)
+    ]
     converted = set(amounts) - number.values
     return any(abs(value - amount) <= ROUNDING * abs(amount) for value in constant.values for amount in converted)
 
@@ -133,7 +143,7 @@ def _are_adjacent(one: AskedNumber, other: AskedNumber, question: str) -> bool:
     return len(keys(question[first.end : second.start])) <= 1
 
 
-def _in(unit: str, number: AskedNumber, neighbours: list[AskedNumber], question: str) -> list[Decimal]:
+def _converted_to(unit: str, number: AskedNumber, neighbours: list[AskedNumber], question: str) -> list[Decimal]:
     """Convert a number to a unit. It may share a neighbour's unit ("1 to 2 m"), or add to it ("5 ft 6 in")."""
 
     def converted(values: set[Decimal], before_unit: Span) -> list[Decimal]:

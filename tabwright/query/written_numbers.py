@@ -13,7 +13,7 @@ from sqlglot import exp
 from tabwright.core.catalog import Catalog, Profile
 
 _DIGITS = re.compile(r"\d+(?:\.\d+)?")
-_ONE_NUMBER = re.compile(r"[%\s]*(-?\d+(?:\.\d+)?)[%\s]*")
+_ONE_NUMBER = re.compile(r"[%\s]*(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)[%\s]*")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TWO_YEARS = re.compile(r"\b(?P<century>\d\d)\d\d[-–/](?P<second>\d\d)\b")
 # Among whole numbers `x > 49` is `x >= 50`, so a bound also stands for the number one step away.
@@ -45,8 +45,7 @@ def numbers_in_sql(query: exp.Query, catalog: Catalog) -> Iterator[WrittenNumber
         compared = other_side.find(exp.Column) if other_side else None
         profile = _profile(compared.name, catalog) if compared else None
         is_negative = isinstance(literal.parent, exp.Neg | exp.Sub)
-        text = literal.name if literal.is_string else f"{Decimal(literal.name):f}"
-        yield _written(text, profile, step, is_negative)
+        yield _written(literal.name, profile, step, is_negative)
 
 
 def numbers_in_python(code: str, catalog: Catalog) -> Iterator[WrittenNumber]:

@@ -76,6 +76,9 @@ def test_a_query_with_another_number_than_the_questions_is_refused(catalog, aske
     ("asked", "condition"),
     [
         ("above 50", "price > 50"),
+        ("above 1,000", "weight > 1e3"),
+        ("above 1,000", "weight > 1_000"),
+        ("above 0.5", "share > .5"),
         ("above 100", "weight >= 101"),
         ("at least 100", "99 < weight"),
         ("above fifty", "price > 50"),
