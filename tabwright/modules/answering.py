@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
 
 import dspy
 
@@ -95,11 +95,14 @@ class AnswerQuestion(dspy.Module):
         grammar = sql_grammar(context.writable(examples), runner.names, plan.type) if is_held else None
         task = CodeTask(runner.engine, context.for_code(plan.columns, examples), plan.type, grammar)
         trials = _Trials(context, plan.type)
-        first = trials.attempt(partial(self.coder, task, plan.steps, examples))
+
+        def written(temperature: float) -> _Attempt:
+            return trials.attempt(self.coder, task=task, plan=plan.steps, examples=examples, temperature=temperature)
+
+        first = written(0)
         attempts = [first]
         if "vote" not in asking.without and not (first.is_found and first.chance * first.weight >= SURE):
-            sample = partial(self.coder, task, plan.steps, examples, SAMPLING_TEMPERATURE)
-            attempts += in_parallel(lambda _: trials.attempt(sample), range((asking.votes or profile.votes) - 1))
+            attempts += in_parallel(lambda _: written(SAMPLING_TEMPERATURE), range((asking.votes or profile.votes) - 1))
         if "debug" not in asking.without and not any(attempt.is_found for attempt in attempts):
             attempts += self._debugged(task, first.answer, trials, runner)
         return attempts
@@ -123,7 +126,7 @@ class AnswerQuestion(dspy.Module):
         for _ in range(DEBUG_ROUNDS):
             is_empty = any(answer.reason in (None, NO_ROW) for answer in failed)
             failures = [(runner.as_written(answer.code or ""), answer.reason or NO_ROW) for answer in failed]
-            attempts.append(again := trials.attempt(partial(self.debugger, task, failures), strict=is_empty))
+            attempts.append(again := trials.attempt(self.debugger, strict=is_empty, task=task, failures=failures))
             if again.is_found or is_empty or again.answer.code in [answer.code for answer in failed]:
                 break
             failed.append(again.answer)
@@ -139,10 +142,10 @@ class _Trials:
             lambda code, strict: context.runner.attempt(code, wanted, context.wording, context.mentions, strict)
         )
 
-    def attempt(self, write: Callable[[], dspy.Prediction], strict: bool = False) -> _Attempt:
-        """Have a program written, and check and run it."""
+    def attempt(self, writer: dspy.Module, strict: bool = False, **inputs: Any) -> _Attempt:
+        """Have a module write a program from these inputs, and check and run it."""
         try:
-            program = write()
+            program = writer(**inputs)
         except CutOffError as error:
             return _Attempt(Answer(None, self._wanted, reason=str(error)))
         answer = self._run(program.code, strict)

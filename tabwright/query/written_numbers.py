@@ -17,7 +17,7 @@ _ONE_NUMBER = re.compile(r"[%\s]*(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?)[%\
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _TWO_YEARS = re.compile(r"\b(?P<century>\d\d)\d\d[-–/](?P<second>\d\d)\b")
 # Among whole numbers `x > 49` is `x >= 50`, so a bound also stands for the number one step away.
-_SQL_STEPS = {exp.GT: 1, exp.LTE: 1, exp.LT: -1, exp.GTE: -1}
+_SQL_STEPS: dict[type, int] = {exp.GT: 1, exp.LTE: 1, exp.LT: -1, exp.GTE: -1}
 _PYTHON_STEPS = {ast.Gt: 1, ast.LtE: 1, ast.Lt: -1, ast.GtE: -1}
 
 
