@@ -42,6 +42,7 @@ class Conversation:
             notes.append(f"The documents were extracted into {sources[-1]}")
         with self._reading:
             catalog = open_catalog(sources, self._settings, notes.append)
+        self._asker.runtime.reopen_failed_model()  # One question's failure must not be that of all later ones.
         _, answer, failed = self._asker.outcome(asked, catalog)
         if failed:
             raise TabwrightError(f"The question could not be answered: {answer.reason}.")

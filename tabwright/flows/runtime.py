@@ -164,6 +164,14 @@ class Runtime:
                 self.stronger.journal = self.journal
         return self.gateway
 
+    def reopen_failed_model(self) -> None:
+        """Open the model anew if a failure has ended its use. What was spent still counts against the caps."""
+        with self._opening:
+            if (failed := self.gateway) and failed.has_failed:
+                failed.close()
+                self.gateway = open_gateway(self.settings, self.reporter.note)
+                self.gateway.count(failed.usage)
+
     def over(
         self,
         flow_name: str,

@@ -123,6 +123,11 @@ class Gateway:
         if isinstance(self._engine, EmbeddedEngine):
             self._engine.keep_open()
 
+    @property
+    def has_failed(self) -> bool:
+        """Whether it refuses every further call, as it does after a failure that ends a run."""
+        return self._failure is not None
+
     def check_open(self) -> None:
         if self._failure:
             raise self._failure
