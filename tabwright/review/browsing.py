@@ -85,10 +85,16 @@ def overview(connection: Connection, schema: Schema) -> dict[str, Any]:
     }
 
 
-def list_page(connection: Connection, name: str, page: int) -> dict[str, Any]:
+def list_page(connection: Connection, name: str, page: int, search: str = "") -> dict[str, Any]:
+    """Return one page of a list, of the rows that have the `search` in their document, column, value or note."""
     columns, rows, order = LISTS[name]
+    if search:
+        shown = "concat_ws(chr(10), *COLUMNS('^(document|column|value|note)$'))"
+        ranked = f"SELECT {columns}, row_number() OVER (ORDER BY {order}) AS rank FROM {rows}"
+        columns, rows, order = "* EXCLUDE (rank)", f"({ranked}) WHERE contains(lower({shown}), lower(?))", "rank"
+    values = [search] if search else []
     query = f"SELECT {columns} FROM {rows} ORDER BY {order} LIMIT {PAGE} OFFSET {page * PAGE:d}"
-    return {"total": _count(connection, rows), "rows": as_dicts(connection, query)}
+    return {"total": _count(connection, rows, values), "rows": as_dicts(connection, query, values)}
 
 
 def table_page(connection: Connection, table: Table, view: View) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from tabwright.core.errors import UsageError
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.review.details import withheld_cell
 from tabwright.review.places import Place, editor_of, named, run_of
-from tabwright.review.typing_in import checked_value
+from tabwright.review.typing_in import check_cited, checked_value
 from tabwright.store import corrections
 from tabwright.store.corrections import Action, Correction
 from tabwright.store.editing import Citation, Editor
@@ -27,6 +27,9 @@ class Pointed:
 
     start: int
     words: str
+    page: int | None = None
+    box: tuple[float, float, float, float] | None = None
+    """With `page`, their place if they were dragged over on the page's picture."""
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,7 @@ def carry_out(connection: Connection, schema: Schema, decision: Decision, conven
         return []
     editor = editor_of(connection, schema, decision.document)
     if decision.action == "accept_document":
-        waiting = corrections.waiting(connection, "document = ?", [editor.document])
-        made = [*corrections.unreviewed(connection, editor), *map(corrections.dismissal, waiting)]
+        made = corrections.unreviewed(connection, editor)
     elif decision.action == "reapply":
         made = _reapplied(connection, editor, decision)
     elif decision.action == "add_row":
@@ -80,13 +82,16 @@ def _on_cell(connection: Connection, editor: Editor, decision: Decision, convent
         if table.single:
             raise _one_row(table)
         return [Correction("remove_row", editor.document, table.stored_name, row)]
-    value = _value(column, decision, withheld, conventions)
+    value = _value(column, decision, withheld, editor.stored.text, conventions)
     action: Action = "accept" if value == decision.seen else "clear" if value is None else "correct"
     correction = Correction(action, editor.document, table.stored_name, row, None, column.stored_name, value)
-    if value is not None and (pointed := decision.pointed):
-        correction.cite(Citation(pointed.start, pointed.words))
+    if (value is not None or decision.action == "accept") and (pointed := decision.pointed):
         if not pointed.words or pointed.start < 0 or not editor.stored.text.startswith(pointed.words, pointed.start):
             raise StaleError("The selected words are not at that place of the document. Select them again.")
+        cited = Citation(pointed.start, pointed.words, pointed.page, pointed.box)
+        if decision.action == "accept":
+            check_cited(column, value, cited.span, editor.stored.text, conventions)
+        correction.cite(cited)
     elif (
         withheld
         and withheld["raw"]
@@ -97,12 +102,20 @@ def _on_cell(connection: Connection, editor: Editor, decision: Decision, convent
     return [*made, correction]
 
 
-def _value(column: Column, decision: Decision, withheld: dict[str, Any] | None, conventions: Conventions) -> str | None:
+def _value(
+    column: Column, decision: Decision, withheld: dict[str, Any] | None, text: str, conventions: Conventions
+) -> str | None:
+    """Return the value that the decision stores, given the `text` of its document."""
     if decision.action == "accept":
         return checked_value(column, withheld["value"], conventions, typed=False) if withheld else decision.seen
     if decision.action == "clear" or not decision.value.strip():
         return None
-    return decision.seen if decision.value == decision.seen else checked_value(column, decision.value, conventions)
+    if decision.pointed and decision.pointed.words.split() == decision.value.split():
+        return checked_value(column, decision.value, conventions, document=text)
+    if decision.value == decision.seen:
+        return decision.seen
+    shown = withheld["value"] if withheld else decision.seen
+    return checked_value(column, decision.value, conventions, document=text, shown=shown)
 
 
 def _reapplied(connection: Connection, editor: Editor, decision: Decision) -> list[Correction]:

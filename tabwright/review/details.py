@@ -8,7 +8,7 @@ from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.schema import Schema
 from tabwright.review.places import Place, editor_of, named, run_of
 from tabwright.store.confidence import calibration_of
-from tabwright.store.corrections import WAITING
+from tabwright.store.corrections import ON_PRESENT_CONTENT, WAITING
 
 CONTEXT = 1500
 _AT = """(document, table_name, row_index, column_name)
@@ -17,9 +17,8 @@ _SHOWN = ("producer", "tool", "method", "support", "confidence", "calibrated", "
 
 
 def cell_details(connection: Connection, schema: Schema, place: Place, whole: bool) -> dict[str, Any]:
-    """With `whole`, the passage is all of the document."""
-    query = f"SELECT id, action, value FROM {WAITING} AND {_AT} ORDER BY id"
-    waiting, run = as_dicts(connection, query, _parts(place)), run_of(connection, place.document)
+    """Return all that the page shows of a cell. With `whole`, the passage is all of the document."""
+    waiting, run = _waiting(connection, place), run_of(connection, place.document)
     if run is None and waiting:
         return {"editable": False, "value": None, "waiting": waiting}
     editor = editor_of(connection, schema, place.document)
@@ -65,6 +64,17 @@ def withheld_cell(connection: Connection, place: Place) -> dict[str, Any] | None
     if place.withheld is not None:
         return next((cell for cell in withheld if cell["value"] == place.withheld), None)
     return withheld[0] if withheld and all(map(_is_withheld, cells)) else None
+
+
+def _waiting(connection: Connection, place: Place) -> list[dict[str, Any]]:
+    """Return the flagged decisions on a cell. One whose row is not in the table comes with the values that it had."""
+    query = f"""SELECT id, action, value, {ON_PRESENT_CONTENT} AS row_not_found,
+                       if(row_index < 0, row_values, NULL) AS row_values FROM {WAITING} AND {_AT} ORDER BY id"""
+    waiting = as_dicts(connection, query, _parts(place))
+    for decision in waiting:
+        values = json.loads(decision["row_values"] or "null") or {}
+        decision["row_values"] = [value for value in values.values() if value is not None]
+    return waiting
 
 
 def _pages(connection: Connection, place: Place, cell: dict[str, Any]) -> dict[str, int] | None:

@@ -17,7 +17,7 @@ from tabwright.core.layout import Box
 from tabwright.review.browsing import View
 from tabwright.review.decisions import Decision, Pointed, StaleError
 from tabwright.review.places import Place, UnknownError
-from tabwright.review.service import ReviewService
+from tabwright.review.service import Decided, ReviewService
 
 PAGE = Path(__file__).with_name("page")
 HEADERS = {
@@ -51,8 +51,8 @@ def application(service: ReviewService, ask: Callable[[str], Answer], port: int,
         return FileResponse(PAGE / "index.html")
 
     @app.get("/api/list")
-    def listed(name: str, page: Number = 0) -> dict[str, Any]:
-        return service.listed(name, page)
+    def listed(name: str, page: Number = 0, search: str = "") -> dict[str, Any]:
+        return service.listed(name, page, search)
 
     @app.get("/api/rows")
     def rows(
@@ -90,7 +90,7 @@ def application(service: ReviewService, ask: Callable[[str], Answer], port: int,
         return service.words(document, page, Box(left, top, right, bottom))
 
     @app.post("/api/decide")
-    def decide(decision: Decision) -> Place:
+    def decide(decision: Decision) -> Decided:
         return service.decide(decision)
 
     @app.post("/api/ask")

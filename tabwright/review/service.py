@@ -4,25 +4,37 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
-from tabwright.core.conventions import conventions_of
+from tabwright.checks.ambiguity import MOST_CHARACTERS, MOST_DOCUMENTS, with_collection
+from tabwright.core.conventions import Conventions, conventions_of
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection
 from tabwright.core.errors import DocumentError, TabwrightError, UsageError
 from tabwright.core.layout import Box, Page
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
+from tabwright.core.span import Span
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import original_file
 from tabwright.review import browsing, details
 from tabwright.review.decisions import Decision, Pointed, carry_out
 from tabwright.review.places import Place, UnknownError, editor_of, named
-from tabwright.store import confidence, corrections, database
+from tabwright.store import confidence, corrections, database, reader
 from tabwright.store.corrections import Correction
 from tabwright.store.memory import set_remembered
 from tabwright.store.meta import stored_schema
 from tabwright.store.names import canonical_columns, resolve_names
+
+
+@dataclass(frozen=True)
+class Decided(Place):
+    """The cell that a decision was made on."""
+
+    waiting: int = 0
+    """How many flagged decisions still wait in its document."""
 
 
 class ReviewService:
@@ -34,10 +46,9 @@ class ReviewService:
         """DuckDB lets a process open a file in one way at a time."""
         with self._open():
             pass  # A file that is no database of ours is refused before anything is written to it.
-        with self._open(write=True) as (connection, _):
-            runs = connection.execute("SELECT settings FROM _runs ORDER BY id DESC LIMIT 1").fetchall()
-        last = json.loads(runs[0][0]) if runs else {}
-        self._conventions = conventions_of(settings.locale or last.get("locale"))
+        with self._open(write=True):
+            pass  # This migrates a file of an older format.
+        conventions_of(settings.locale)  # An unknown locale is refused at the start.
         self._parsers = Parsers(settings)
         self._opened: Document | None = None
 
@@ -50,11 +61,11 @@ class ReviewService:
         with self._open() as (connection, schema):
             return browsing.overview(connection, schema) | {"db": self.settings.db.name}
 
-    def listed(self, name: str, page: int) -> dict[str, Any]:
+    def listed(self, name: str, page: int, search: str = "") -> dict[str, Any]:
         if name not in browsing.LISTS:
             raise UnknownError("There is no such list.")
         with self._open() as (connection, _):
-            return browsing.list_page(connection, name, page)
+            return browsing.list_page(connection, name, page, search)
 
     def rows(self, table: str, view: browsing.View) -> dict[str, Any]:
         with self._open() as (connection, schema):
@@ -71,7 +82,7 @@ class ReviewService:
             raise UnknownError(f"The page cannot be shown: {error}.") from None
 
     def words(self, document: str, page: int, box: Box) -> Pointed:
-        """From the first to the last of the words that a box on the page's picture touches."""
+        """Return the words from the first to the last that a box on the page's picture touches, with their own box."""
         original, text = self._original(document)
         if not self._opened or (self._opened.id, self._opened.text) != (document, text):
             self._opened = self._parsers.opened(original)  # The layout is not stored.
@@ -79,7 +90,9 @@ class ReviewService:
             raise UsageError("This file is now read as another text; select the words under Show all text.")
         if not (span := layout.words_under(page, box)):
             raise UsageError("There are no words at that place.")
-        return Pointed(span.start, span.of(text).rstrip())
+        words = span.of(text).rstrip()
+        place = layout.place(Span(span.start, span.start + len(words)))
+        return Pointed(span.start, words, page, place[1] if place else None)
 
     def _original(self, document: str) -> tuple[Document, str]:
         """Its file, and its stored text."""
@@ -94,15 +107,18 @@ class ReviewService:
             document, stored.source, "", file=file, pages=(pages[0], pages[1]) if pages[0] else None
         ), stored.text
 
-    def decide(self, decision: Decision) -> Place:
+    def decide(self, decision: Decision) -> Decided:
+        collection = self._collection
         with self._open(write=True) as (connection, schema):
-            made = carry_out(connection, schema, decision, self._conventions)
+            locale = self.settings.locale or _locale_of(connection, decision.document)
+            made = carry_out(connection, schema, decision, conventions_of(locale) if locale else collection)
             if made:
                 set_remembered(connection, decision.document, self.settings.memory)
             _follow_names(connection, schema, made)
             if confidence.is_outgrown(connection):
                 confidence.recalibrate(connection)
-        return _place_of(made[0]) if made else Place(decision.document)
+            waiting = corrections.waiting(connection, "document = ?", [decision.document])
+        return Decided(**asdict(_place_of(made[0]) if made else Place(decision.document)), waiting=len(waiting))
 
     def undo(self) -> Place:
         with self._open(write=True) as (connection, schema):
@@ -112,12 +128,26 @@ class ReviewService:
             raise UsageError("There is nothing to undo.")
         return _place_of(undone[0])
 
+    @cached_property
+    def _collection(self) -> Conventions:
+        """How the stored documents write their numbers, for one that does not show it."""
+        with self.lock:
+            texts = reader.sample_texts(self.settings.db, MOST_DOCUMENTS, MOST_CHARACTERS + 1)
+        return with_collection(Conventions(), texts)
+
     @contextmanager
     def _open(self, write: bool = False) -> Iterator[tuple[Connection, Schema]]:
         with self.lock, (database.writing if write else database.reading)(self.settings.db) as connection:
             if not (schema := stored_schema(connection)):
                 raise TabwrightError(f"{self.settings.db} has no tables yet; run tabwright extract first.")
             yield connection, schema
+
+
+def _locale_of(connection: Connection, document: str) -> str | None:
+    """Return the locale of the run that read the document, if it had one."""
+    query = "SELECT settings FROM _runs WHERE id = (SELECT run FROM _documents WHERE id = ?)"
+    runs = connection.execute(query, [document]).fetchall()
+    return json.loads(runs[0][0]).get("locale") if runs else None
 
 
 def _follow_names(connection: Connection, schema: Schema, changed: list[Correction]) -> None:

@@ -1,4 +1,4 @@
-"""Check what a person types against the column's type, options and limits."""
+"""Check what a person types or selects against the column's type, options and limits."""
 
 import re
 from dataclasses import replace
@@ -7,22 +7,45 @@ from typing import Any
 
 from tabwright.checks.constraints import constrained
 from tabwright.checks.judged import option_named
+from tabwright.checks.source import Source
+from tabwright.checks.values import candidates
 from tabwright.core.conventions import Conventions
 from tabwright.core.decoding import cleaned
+from tabwright.core.document import Document
 from tabwright.core.errors import UsageError
-from tabwright.core.extraction import Cell
+from tabwright.core.extraction import Cell, Claim
 from tabwright.core.records import as_text
 from tabwright.core.schema import NUMERIC, Column
+from tabwright.core.span import Span
 from tabwright.datasets.labels import typed_label
+from tabwright.learned.samples import IndexedDocument
 
 _BARE_NUMBER = re.compile(r"[-+−]?[$€£¥]?\s?\d[\d\s.,'’]*[$€£¥]?")
+_SHOWN_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
-def checked_value(column: Column, given: str, conventions: Conventions, typed: bool = True) -> str:
-    """The value as it is stored. If not `typed`, it is a withheld one that the person accepts as it stands."""
+def checked_value(
+    column: Column,
+    given: str,
+    conventions: Conventions,
+    typed: bool = True,
+    document: str = "",
+    shown: str | None = None,
+) -> str:
+    """Return the value as it is stored, or raise a `UsageError` that says why it cannot be.
+
+    If not `typed`, it is a withheld one that the person accepts as it stands. A number with two readings is read as it
+    would be in the text of its `document`. `shown` is the value that it was typed over.
+    """
     text = cleaned(given).strip()
     try:
-        cell = constrained(column, Cell(column.name, _value(column, text, conventions, typed)))
+        if column.options:
+            value = _option(column, text)
+        elif column.kind in NUMERIC:
+            value = _number(column, text, conventions, document if typed else None, shown)
+        else:
+            value = _label(column, text, conventions)
+        cell = constrained(column, Cell(column.name, value))
     except ValueError as error:
         raise UsageError(f"{error}.") from None
     if cell.fault:
@@ -30,22 +53,58 @@ def checked_value(column: Column, given: str, conventions: Conventions, typed: b
     return str(as_text(cell.value))
 
 
-def _value(column: Column, text: str, conventions: Conventions, typed: bool) -> Any:
-    if column.options:
-        if (option := option_named(column, text)) is None:
-            raise ValueError(f"{column.name!r} takes {', '.join(map(str, column.options))}")
-        return option
-    if column.kind in NUMERIC and not _BARE_NUMBER.fullmatch(text):
+def check_cited(column: Column, value: str | None, span: Span, document: str, conventions: Conventions) -> None:
+    """Refuse the words at `span` of a document's text as evidence for an accepted value, unless they say that value."""
+    words = span.of(document)
+    if value is None:
+        agrees = False
+    elif column.judged:  # Any words can be the ground for a judgement, unless they name another option.
+        agrees = as_text(option_named(column, words)) in (None, value)
+    elif column.kind in NUMERIC and (numbers := _numbers_at(column, span, document, conventions)):
+        agrees = Decimal(value) in numbers
+    else:
+        agrees = bool(IndexedDocument(Document("", "", words), conventions).places(column, value))
+    if not agrees:
+        said = "that the cell is empty" if value is None else repr(value)
+        raise UsageError(f"The selected words do not say {said}. To store them, select them and choose Use as value.")
+
+
+def _option(column: Column, text: str) -> Any:
+    if (option := option_named(column, text)) is None:
+        raise ValueError(f"{column.name!r} takes {', '.join(map(str, column.options))}")
+    return option
+
+
+def _label(column: Column, text: str, conventions: Conventions) -> Any:
+    if (value := typed_label(column, text, conventions)) is None:
+        raise ValueError(f"{text!r} is no value of {column.name!r}; Delete clears the cell")
+    return value
+
+
+def _number(column: Column, text: str, conventions: Conventions, document: str | None, shown: str | None) -> Any:
+    """Read a number. With no `document`, nothing chooses between two readings."""
+    if not _BARE_NUMBER.fullmatch(text):
         raise ValueError(f"{text!r} is not a number, as {column.name!r} needs")
-    by_point, by_comma = (typed_label(column, text, replace(conventions, decimal_comma=own)) for own in (False, True))
-    # The page writes a decimal point, whatever the locale, so a point alone cannot be taken to group digits.
-    if by_point != by_comma and (not typed or (conventions.decimal_comma and "." in text)):
+    by_point, by_comma = (_label(column, text, replace(conventions, decimal_comma=comma)) for comma in (False, True))
+    value = by_point if by_point == by_comma else None
+    if value is None and document is not None:
+        # It is read as a last line of the document, in a column that converts no unit or scale.
+        whole, bare = f"{document}\n\n{text}", Column("", "", (), column.kind)
+        read = _numbers_at(bare, Span(len(whole) - len(text), len(whole)), whole, conventions)
+        value = next((reading for reading in (by_point, by_comma) if Decimal(str(reading)) in read), None)
+        # The page writes a decimal point in any document, so a person who edits its 1.659 may mean that point too.
+        if value == by_comma and "." in text and _SHOWN_LIKE_THOUSANDS.fullmatch(shown or ""):
+            value = None
+    if value is None:
         raise ValueError(
             f"{text!r} can be read in two ways; type it with no separator of thousands, or with a fourth decimal"
         )
-    value = by_comma if conventions.decimal_comma else by_point
-    if value is None:
-        raise ValueError(f"{text!r} is no value of {column.name!r}; Delete clears the cell")
     if column.kind == "integer" and value != int(value):
         raise ValueError(f"{text!r} is not a whole number, as {column.name!r} needs")
-    return {"integer": int, "number": float, "money": Decimal}.get(column.kind, lambda same: same)(value)
+    return {"integer": int, "number": float, "money": Decimal}[column.kind](value)
+
+
+def _numbers_at(column: Column, span: Span, text: str, conventions: Conventions) -> list[Decimal]:
+    """Return what an extraction would store if a model quoted the words at `span`."""
+    cells = candidates(Source(text, conventions), column, Claim(span.of(text)), [span])
+    return [Decimal(str(cell.value)) for cell in cells if not cell.fault]

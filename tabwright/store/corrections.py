@@ -159,9 +159,11 @@ def update(connection: Connection, correction: Correction) -> None:
 
 
 def unreviewed(connection: Connection, editor: Editor) -> list[Correction]:
-    """An acceptance for each value of the document that no person has vouched for."""
+    """Return an acceptance for each value that no person has vouched for, and on which no flagged decision waits."""
     query = f"""SELECT table_name, row_index, column_name FROM _cells cell
-               WHERE document = ? AND row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK})"""
+               WHERE document = ? AND row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK})
+               AND NOT EXISTS (FROM {WAITING} AND (own.document, own.table_name, own.row_index, own.column_name)
+                               = (cell.document, cell.table_name, cell.row_index, cell.column_name))"""
     places = connection.execute(query, [editor.document]).fetchall()
     return [Correction("accept", editor.document, table, row, column_name=column) for table, row, column in places]
 

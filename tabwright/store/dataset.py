@@ -13,7 +13,7 @@ from tabwright.core.records import record_of
 from tabwright.core.saved import json_in, write_json
 from tabwright.core.schema import Schema
 from tabwright.readers.sources import original_file
-from tabwright.store.corrections import APPLIES
+from tabwright.store.corrections import APPLIES, WAITING
 from tabwright.store.editing import UNREVIEWED
 from tabwright.store.rows import stored_rows
 
@@ -24,11 +24,12 @@ MARK = ".reviewed"
 def reviewed_documents(
     connection: Connection, schema: Schema, only: Sequence[str] | None = None
 ) -> list[dict[str, Any]]:
-    """Those of which a person has vouched for every value, each with its `record`."""
+    """Return the documents in which every value is reviewed and no decision waits, each with its `record`."""
     among = "($only::VARCHAR[] IS NULL OR document IN (SELECT unnest($only::VARCHAR[])))"
     query = f"""SELECT id, source, text, digest FROM _documents
                WHERE NOT stale AND id IN (SELECT document FROM _corrections own WHERE {APPLIES} AND {among})
                AND id NOT IN (SELECT document FROM _cells WHERE {among} AND {UNREVIEWED})
+               AND id NOT IN (SELECT document FROM {WAITING})
                ORDER BY digest, id"""
     documents = as_dicts(connection, query, {"only": only and list(only)})
     roots = stored_rows(connection, schema, [document["id"] for document in documents]) if documents else {}

@@ -4,11 +4,13 @@ from contextlib import closing
 
 import pytest
 from stored import SCHEMA, invoice, store
-from support import query
+from support import query, read_jsonl
 
+import tabwright
 from tabwright import UsageError
 from tabwright.core.conventions import conventions_of
 from tabwright.core.settings import load_settings
+from tabwright.review.browsing import LISTS
 from tabwright.review.decisions import Decision, Pointed, StaleError
 from tabwright.review.places import Place
 from tabwright.review.service import ReviewService
@@ -31,11 +33,12 @@ def waiting(service):
 @pytest.mark.parametrize(
     ("text", "locale", "typed", "stored"),
     [
-        ("1,250", None, True, "1250.00"),
-        ("1.250", None, True, "1.25"),
+        ("1,250", "en_GB", True, "1250.00"),
+        ("1.250", "en_GB", True, "1.25"),
         ("1,250", "de_DE", True, "1.25"),
         ("191.00", "de_DE", True, "191.00"),
-        ("1.250", "de_DE", True, None),
+        ("1.250", "de_DE", True, "1250.00"),
+        ("1.250", None, True, None),
         ("1.250", None, False, None),
     ],
 )
@@ -72,11 +75,32 @@ def test_a_row_that_was_added_to_earlier_content_comes_back_whole_and_waits_agai
     assert (query("SELECT item FROM lines"), waiting(service)) == ([("Rope",)], before)
 
 
-def test_accepting_a_changed_document_keeps_its_new_reading(service):
-    service.decide(Decision("a", "record", 0, "vendor", "correct", "Alder", "Acme"))
+def test_a_document_is_no_example_while_a_decision_on_it_waits(service):
+    service.decide(Decision("a", "lines", action="add_row"))
     store(invoice("a", "Other", "20.00"))
     service.decide(Decision("a", action="accept_document"))
-    assert (query("SELECT vendor FROM record"), service.listed("queue", 0)["total"]) == ([("Other",)], 0)
+    with pytest.raises(UsageError, match="no document whose every value is reviewed"):
+        tabwright.export(format="dataset", out="mine")
+    service.decide(Decision("a", action="dismiss", earlier=waiting(service)[0]["id"]))
+    tabwright.export(format="dataset", out="mine")
+    assert [line["record"]["vendor"] for line in read_jsonl("mine/train.jsonl")] == ["Other"]
+
+
+@pytest.mark.parametrize("name", LISTS)
+def test_each_list_can_be_filtered(service, name):
+    store(invoice("b", "Birch", "20.00", withheld=True))
+    service.decide(Decision("a", "record", 0, "vendor", "correct", "Alder", "Acme"))
+    store(invoice("a", "Other", "20.00"))
+    everything = service.listed(name, 0)["rows"]
+    assert service.listed(name, 0, "TOTAL")["rows"] == [row for row in everything if row["column"] == "total"]
+    assert service.listed(name, 0, "alder")["total"] == (name in ("queue", "flagged", "history"))
+
+
+def test_a_typed_number_follows_the_locale_of_the_run_that_read_its_document(service):
+    store(invoice("b", "Birch", "20.00"), locale="de_DE")
+    for document, seen in (("a", "119.00"), ("b", "20.00")):
+        service.decide(Decision(document, "record", 0, "total", "correct", "1,250", seen))
+    assert query("SELECT total::DOUBLE FROM record ORDER BY _document") == [(1250,), (1.25,)]
 
 
 def test_a_correction_of_a_pruned_document_is_shown_and_can_be_dismissed(service):

@@ -3,6 +3,7 @@
 import shutil
 import threading
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from socket import create_server
 
@@ -14,6 +15,8 @@ from stored import SCHEMA, invoice, store
 from support import query
 
 import tabwright
+from tabwright.core.answer import Answer
+from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Row
 from tabwright.core.settings import load_settings
 from tabwright.readers.parsers import Parsers
@@ -32,11 +35,22 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def slow_answer():
+    """Holds back the answer to the question "slow" until it is set."""
+    return threading.Event()
+
+
+@pytest.fixture
+def page(browser, slow_answer):
+    def ask(question):
+        if question == "slow":
+            slow_answer.wait()
+        return Answer(f"answer to {question}")
+
     store(invoice("a", "Acme", "119.00"), invoice("b", "Birch", "150.00"), invoice("c", "Cedar", "170.00"))
     with closing(ReviewService(load_settings())) as service, create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        server = uvicorn.Server(uvicorn.Config(application(service, None, port, "key"), log_config=None))
+        server = uvicorn.Server(uvicorn.Config(application(service, ask, port, "key"), log_config=None))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         own, faults = browser.new_page(viewport={"width": 1280, "height": 720}), []
@@ -46,6 +60,7 @@ def page(browser):
             show(own, SCHEMA.root.name)
             yield own
         finally:
+            slow_answer.set()
             own.close()
             server.should_exit = True
             thread.join()
@@ -76,6 +91,24 @@ def pick(page, text, nth=0):
 def click(page, command):
     page.locator(f"[data-do={command}]").click()
     settled(page)
+
+
+def select_words(page, words):
+    """Selects the last place in the shown passage that has these words."""
+    page.evaluate(
+        """(words) => {
+            const nodes = [...document.querySelector("#passage").childNodes].map((node) => node.firstChild ?? node);
+            const node = nodes.findLast(({ data }) => data.includes(words)), at = node.data.lastIndexOf(words);
+            getSelection().setBaseAndExtent(node, at, node, at + words.length);
+        }""",
+        words,
+    )
+    expect(page.locator("#words")).to_have_text(words)
+
+
+def with_more_text(result, more):
+    document, extraction = result
+    return Document(document.id, document.source, f"{document.text}\n{more}"), extraction
 
 
 def totals():
@@ -252,7 +285,8 @@ def test_an_empty_cell_is_filled_by_dragging_over_the_picture_and_the_keys_go_on
     canvas.drawString(40, 100, "Thank you")
     canvas.save()
     with Parsers(load_settings()) as parsers:
-        store((parsers.opened(read_file(Path("scan.pdf"), "scan.pdf")), Extraction(Row(SCHEMA.root))))
+        opened = parsers.opened(read_file(Path("scan.pdf"), "scan.pdf"))
+    store((opened, Extraction(Row(SCHEMA.root))))
     show(page, SCHEMA.root.name)
     page.locator("tbody tr").last.locator("td").nth(1).click()
     expect(page.locator("figure img")).to_be_visible()
@@ -265,6 +299,135 @@ def test_an_empty_cell_is_filled_by_dragging_over_the_picture_and_the_keys_go_on
     click(page, "useWords")
     click(page, "save")
     assert by_hand() == [("scan.pdf", "vendor", "Oak Works", "Oak Works")]
+    [(number, box)] = query("SELECT page, box FROM _cells WHERE producer = 'person'")
+    assert number == 1
+    assert box == pytest.approx([0.5, 0.2, 0.65, 0.26], abs=0.03)
+    store((opened, Extraction(Row(SCHEMA.root))))
+    assert query("SELECT page, box FROM _cells WHERE producer = 'person'") == [(number, box)]
     page.locator("#source").focus()
     keys(page, "ArrowUp")
     expect(page.locator("td[aria-selected]")).to_have_text("Cedar")
+
+
+@pytest.mark.parametrize(("name", "found"), [("Queue", "Cedar"), ("Withheld", "180.00")])
+def test_a_word_after_ctrl_f_filters_a_list_and_is_saved_nowhere(page, name, found):
+    store(invoice("d", "Dale", "180.00", withheld=True))
+    show(page, name)
+    keys(page, "Control+f", [found.lower()], "Enter")
+    assert by_hand() == []
+    expect(page.locator("tbody tr")).to_have_count(1)
+    expect(page.locator("#value")).to_have_value(found)
+
+
+def test_tab_and_the_arrows_save_a_typed_value_and_move_on(page):
+    pick(page, "Acme")
+    keys(page, ["Alder"], "Tab", ["6"], "ArrowDown", ["3"], "ArrowLeft", ["Beech"], "Tab", "Tab", ["Cherry"])
+    keys(page, "ArrowRight", ["9"], "Shift+Tab", "Shift+Tab", "ArrowUp", ["7"], "ArrowUp")
+    assert query("SELECT vendor, total FROM record ORDER BY _document") == [("Alder", 7), ("Beech", 3), ("Cherry", 9)]
+
+
+def test_left_and_right_move_the_caret_in_a_value_that_was_opened_for_editing(page):
+    pick(page, "Acme")
+    keys(page, "Enter")
+    keys(page, "End", "ArrowLeft", ["m"], "ArrowRight", ["s"], "Enter", "Enter", "Tab", ["6"], "Enter")
+    assert query("SELECT vendor, total FROM record WHERE _document = 'a'") == [("Acmmes", 6)]
+
+
+def test_moving_down_the_queue_from_a_typed_value_skips_no_cell(page):
+    show(page, "Queue")
+    pick(page, "Acme")
+    keys(page, ["Alder"], "ArrowDown", ["6"], "Tab", ["Tar"], "Enter")
+    assert by_hand() == [("a", "item", "Tar", None), ("a", "total", "6.00", None), ("a", "vendor", "Alder", None)]
+
+
+def test_escape_lets_tab_leave_the_cells(page):
+    pick(page, "Acme")
+    keys(page, "Escape", "Shift+Tab")
+    expect(page.locator("#scroller")).not_to_be_focused()
+
+
+def test_a_selected_or_typed_number_is_read_as_those_of_its_document(page):
+    german = "Rechnung: Diesel zu 1,659 je Liter, 1.500 Liter, zusammen 2.488,50 €"
+    store(with_more_text(invoice("a", "Acme", "119"), german))
+    show(page, SCHEMA.root.name)
+    pick(page, "119.00")
+    for words, value in (("1.500", 1500), ("1,659", 1.659)):
+        select_words(page, words)
+        click(page, "useWords")
+        click(page, "save")
+        assert query("SELECT total::DOUBLE FROM record WHERE _document = 'a'") == [(value,)]
+    # The page itself now shows a point before three decimals, so a typed one could mean either.
+    keys(page, ["1.658"], "Enter")
+    expect(page.locator("#message")).to_contain_text("two ways")
+    keys(page, "Escape", ["2"], "Enter", ["2.500"], "Enter")
+    pick(page, "150.00")
+    keys(page, ["2.500"], "Enter")
+    assert totals() == [2500, 2.5, 170]
+
+
+def test_accept_cites_only_words_that_say_the_value(page):
+    store(with_more_text(invoice("a", "Acme", "125.00"), "With tax 150.00, without it 125.00"))
+    show(page, SCHEMA.root.name)
+    pick(page, "125.00")
+    select_words(page, "150.00")
+    click(page, "accept")
+    assert by_hand() == []
+    expect(page.locator("#message")).to_contain_text("do not say")
+    select_words(page, "without it 125.00")
+    click(page, "accept")
+    assert by_hand() == [("a", "total", "125.00", "without it 125.00")]
+
+
+def test_accept_document_takes_the_document_whose_name_was_clicked(page):
+    pick(page, "Acme")
+    pick(page, "b")
+    click(page, "acceptDocument")
+    assert {document for document, *_ in by_hand()} == {"b"}
+
+
+def test_accept_document_leaves_flagged_decisions_waiting_and_says_so(page):
+    pick(page, "Acme")
+    keys(page, ["Alder"], "Enter")
+    store(invoice("a", "Other", "20.00"))
+    show(page, "Queue")
+    click(page, "acceptDocument")
+    assert [column for _, column, *_ in by_hand()] == ["item", "total"]
+    expect(page.locator("nav")).to_contain_text("Flagged 1")
+    expect(page.locator("#message")).to_contain_text("1 flagged decision")
+
+
+def test_applying_a_decision_again_cites_its_words_at_their_new_place(page):
+    pick(page, "Acme")
+    select_words(page, "Harbour Bank")
+    click(page, "useWords")
+    click(page, "save")
+    store(invoice("a", "Another", "20.00"))
+    show(page, "Queue")
+    page.get_by_role("button", name="Apply it again").click()
+    settled(page)
+    assert by_hand() == [("a", "vendor", "Harbour Bank", "Harbour Bank")]
+
+
+def test_a_decision_whose_row_is_not_found_again_shows_that_row(page):
+    show(page, "lines")
+    pick(page, "Rope")
+    keys(page, "Control+Delete")
+    document, extraction = invoice("a", "Acme", "119.00")
+    [line] = extraction.root.children
+    line.add(replace(line.cells["item"], value="Ropes", span=None))
+    store((document, extraction))
+    show(page, "Queue")
+    expect(page.locator("#waiting")).to_contain_text("You removed this row. The new reading has no row")
+    expect(page.locator("#waiting")).to_contain_text("“Rope”")
+
+
+def test_a_slow_answer_does_not_replace_that_to_a_later_question(page, slow_answer):
+    for question in ("slow", "quick"):
+        page.locator("#question").fill(question)
+        with page.expect_request("**/api/ask"):
+            page.keyboard.press("Enter")
+    expect(page.locator("#answer strong")).to_have_text("answer to quick")
+    with page.expect_event("requestfinished", lambda request: "slow" in (request.post_data or "")):
+        slow_answer.set()
+    show(page, "Answer")
+    expect(page.locator("#answer strong")).to_have_text("answer to quick")

@@ -29,13 +29,17 @@ export function drawPointed(pointed) {
   byId("words").textContent = pointed?.words ?? "";
 }
 
-function waitingLine({ id, action, value, applicable }, cell, settle) {
+function waitingLine({ id, action, value, applicable, row_not_found, row_values }, cell, settle) {
   const button = (how, text) => element("button", { onclick: () => settle(how, id) }, text);
-  const since = cell.passage ? "changed" : "was pruned";
+  const decided = EARLIER[action](value);
+  const text = row_not_found
+    ? `You ${decided}. The new reading has no row that is certainly that one.`
+    : `Before the document ${cell.passage ? "changed" : "was pruned"}, you ${decided}.`;
+  const row = row_values.length ? ` The row was “${row_values.join(", ")}”.` : "";
   return element(
     "li",
     {},
-    element("span", {}, `Before the document ${since}, you ${EARLIER[action](value)}.`),
+    element("span", {}, text + row),
     applicable ? button("reapply", "Apply it again") : null,
     button("dismiss", cell.passage ? "Keep the new reading" : "Dismiss"),
   );

@@ -13,6 +13,19 @@ export function afterSaving(action) {
   return draft;
 }
 
+// The selection moves first, since saving may take the cell out of its list, and a move would then skip the next one.
+export function moveAndSave(move) {
+  const draft = take();
+  let pointed = null;
+  inTurn(() => {
+    pointed = pointedFor(draft?.target);
+    return move();
+  });
+  if (draft) inTurn(() => save(draft, pointed));
+}
+
+const pointedFor = (target) => (isSamePlace(target?.place, state.place) ? state.pointed : null);
+
 function send(action, { place, cell }, more = {}) {
   if (!cell) throw new Error("Select a cell first.");
   return post("decide", { ...place, action, seen: cell.value, run: cell.run, ...more });
@@ -20,16 +33,14 @@ function send(action, { place, cell }, more = {}) {
 
 async function decide(action, target, done, more) {
   try {
-    await send(action, target, more);
-    say(done);
+    say(done(await send(action, target, more)));
   } finally {
     await refresh(target.place?.document);
   }
 }
 
-async function save(draft) {
+async function save(draft, pointed = pointedFor(draft.target)) {
   const { target, text } = draft;
-  const pointed = isSamePlace(target.place, state.place) ? state.pointed : null;
   try {
     await send("correct", target, { value: text, pointed });
   } catch (error) {
@@ -62,17 +73,18 @@ function refuseIfUnsaved(place, isMeant = () => true) {
 
 export function accept(target) {
   refuseIfUnsaved(target.place, (place) => isSamePlace(place, target.place));
-  return decide("accept", target, "Accepted.", { pointed: state.pointed });
+  return decide("accept", target, () => "Accepted.", { pointed: state.pointed });
 }
 
 export function acceptDocument(target) {
   refuseIfUnsaved(target.place);
-  return decide("accept_document", target, "Accepted the rest of the document.");
+  const left = (count) => (count ? ` ${count} flagged ${count > 1 ? "decisions still wait" : "decision still waits"} for you.` : "");
+  return decide("accept_document", target, ({ document, waiting }) => `Accepted the rest of ${document}.${left(waiting)}`);
 }
 
-export const clear = (target) => decide("clear", target, "Cleared.");
+export const clear = (target) => decide("clear", target, () => "Cleared.");
 
-export const removeRow = (target) => decide("remove_row", target, "Removed the row.");
+export const removeRow = (target) => decide("remove_row", target, () => "Removed the row.");
 
 export async function settle(action, earlier, target) {
   try {

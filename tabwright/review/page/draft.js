@@ -6,15 +6,17 @@ const unsaved = new Set();
 let draft = null;
 
 export const isEditing = () => draft !== null;
+// A value that is typed over its cell has no caret to move, so Left and Right leave the cell, as in a spreadsheet.
+export const isTypedOver = () => draft?.isTypedOver ?? false;
 export const unsavedOf = (document) => [...unsaved].filter(({ target }) => target.place?.document === document);
 
 // The cell is fixed in turn, since keys that were pressed before may yet move the selection.
-export function begin(selected, text) {
+export function begin(selected, text, isTypedOver = false) {
   if (!draft) {
-    const own = (draft = { isTyped: false });
+    const begun = (draft = { isTyped: false, isTypedOver });
     inTurn(() => {
-      own.target = selected();
-      if (draft === own && !own.isTyped) Object.assign(input, { value: own.target.shown }).select();
+      begun.target = selected();
+      if (draft === begun && !begun.isTyped) Object.assign(input, { value: begun.target.shown }).select();
     });
     drawDraft();
     input.focus();
@@ -60,6 +62,8 @@ export function keep(refused, reason, edit) {
 function drawDraft() {
   document.body.classList.toggle("editing", isEditing());
 }
+
+input.addEventListener("pointerdown", () => draft && (draft.isTypedOver = false));
 
 window.addEventListener("beforeunload", (event) => {
   if (draft?.isTyped || unsaved.size || document.body.ariaBusy === "true") event.preventDefault();

@@ -5,10 +5,10 @@ export const PAGE = 50;
 const DOUBTFUL = 0.8;
 const NUMERIC = ["integer", "number", "money"];
 const LISTS = {
-  queue: ["Queue", "Decisions on documents that have changed come first, then cells like those you corrected, then the least certain, empty ones too."],
+  queue: ["Queue", "Flagged decisions come first, then cells like those you corrected, then the least certain, empty ones too."],
   withheld: ["Withheld", "Values that failed a check, and are not in the tables."],
   failed: ["Failed", "Documents that could not be read, or only in part."],
-  flagged: ["Flagged", "Your decisions on documents that have changed since. They do not apply until you say so."],
+  flagged: ["Flagged", "Your decisions whose document has changed, or whose row was not found again. They do not apply until you say so."],
   history: ["History", "Every decision, the latest first."],
   sources: ["Answer", "The cells that the answer rests on."],
 };
@@ -37,7 +37,7 @@ export function drawGrid(view, { rows, total }, query, { select, sort }) {
   const first = query.page * PAGE;
   byId("range").textContent = total ? `${first + 1}–${first + rows.length} of ${total.toLocaleString("en")}` : "";
   byId("about").textContent = view.table ? "" : LISTS[view.list][1];
-  byId("search").hidden = byId("within").hidden = !view.table;
+  byId("within").hidden = !view.table;
   Object.assign(byId("only"), { hidden: !view.table || query.document == null, textContent: `✕ ${query.document}` });
   const choices = [{ id: "", name: "All columns" }, ...(view.columns ?? []), { id: "_document", name: "Document" }];
   byId("within").replaceChildren(...choices.map(({ id, name }) => new Option(name, id, false, id === query.within)));
@@ -68,7 +68,8 @@ function tableParts(table, rows, query, select, sort) {
       const own = { className: `${align(column)} ${state}`, title: row.values[index] ?? "", onclick: () => select(row, index) };
       return element("td", own, row.values[index]);
     });
-    return element("tr", {}, element("td", { className: "quiet", title: row.document }, row.document), ...cells);
+    const name = element("td", { className: "quiet", title: row.document, onclick: () => select(row, 0) }, row.document);
+    return element("tr", {}, name, ...cells);
   };
   return [element("tr", {}, ...[{ id: "_document", name: "Document" }, ...table.columns].map(heading)), rows.map(line)];
 }

@@ -1,7 +1,7 @@
 // What each key and button does. A key that writes a character always types: no command has one.
 import { shownValue } from "./cell.js";
 import * as decisions from "./decisions.js";
-import { begin, isEditing, markTyped, take } from "./draft.js";
+import { begin, isEditing, isTypedOver, markTyped, take } from "./draft.js";
 import { byId, element, inTurn, post, say } from "./shared.js";
 import { pointing, selectedWords } from "./source.js";
 import * as view from "./view.js";
@@ -15,14 +15,18 @@ const commands = {
   undo: decisions.undo,
   document: ({ place }) => place && view.goTo({ ...place, table: place.table ?? state.overview.tables[0].id }),
   sort: () => state.view.table && view.sortBy(state.view.columns[state.column].id),
-  up: () => view.move(-1, 0),
-  down: () => view.move(1, 0),
-  left: () => view.move(0, -1),
-  right: () => view.move(0, 1),
   previous: () => view.turnPage(-1),
   next: () => view.turnPage(1),
   previousView: () => view.switchView(-1),
   nextView: () => view.switchView(1),
+};
+const moves = {
+  up: () => view.move(-1, 0),
+  down: () => view.move(1, 0),
+  left: () => view.move(0, -1),
+  right: () => view.move(0, 1),
+  previousCell: () => view.moveOn(-1),
+  nextCell: () => view.moveOn(1),
 };
 
 const inPlaceOfDraft = (action) => () => {
@@ -37,8 +41,8 @@ const immediate = {
   clear: inPlaceOfDraft(decisions.clear),
   removeRow: inPlaceOfDraft(decisions.removeRow),
   cancel: inPlaceOfDraft(() => isEditing() || (byId("value").value = shownValue(state.cell))),
-  edit() {
-    if (state.cell?.editable || document.body.ariaBusy === "true") begin(selected);
+  edit(typesOver = false) {
+    if (state.cell?.editable || document.body.ariaBusy === "true") begin(selected, null, typesOver);
     else say("Select a cell first.", true);
   },
   useWords: () => begin(selected, state.pointed.words.replace(/\s+/g, " ")),
@@ -48,19 +52,21 @@ const immediate = {
   ask: () => byId("question").focus(),
 };
 const KEYS = {
-  ArrowUp: "up", ArrowDown: "down", ArrowLeft: "left", ArrowRight: "right", PageUp: "previous", PageDown: "next",
-  Enter: "edit", F2: "edit", Delete: "clear", "Ctrl+Delete": "removeRow", "Ctrl+z": "undo", "Ctrl+d": "document",
-  "Alt+ArrowDown": "sort", "Ctrl+ArrowLeft": "previousView", "Ctrl+ArrowRight": "nextView",
+  ArrowLeft: "left", ArrowRight: "right", Enter: "edit", F2: "edit", Delete: "clear", "Ctrl+Delete": "removeRow",
+  "Ctrl+z": "undo", "Ctrl+d": "document", "Alt+ArrowDown": "sort", "Ctrl+ArrowLeft": "previousView", "Ctrl+ArrowRight": "nextView",
 };
 const KEYS_WHILE_EDITING = {
   Escape: "cancel", "Ctrl+Enter": "accept", "Ctrl+Shift+Enter": "acceptDocument", "Alt+Enter": "addRow",
   "Ctrl+f": "filter", "Ctrl+k": "ask",
 };
-const MOVES = ["up", "down", "left", "right", "previous", "next"];
+// These have no use within a value, so they leave it.
+const KEYS_THAT_LEAVE = { ArrowUp: "up", ArrowDown: "down", PageUp: "previous", PageDown: "next" };
+const MOVES = [...Object.keys(moves), "previous", "next"];
 
 function run(name) {
   byId("scroller").focus();
   if (immediate[name]) immediate[name]();
+  else if (moves[name]) decisions.moveAndSave(moves[name]);
   else afterSaving(commands[name]);
 }
 
@@ -75,18 +81,31 @@ function isTyping({ key, ctrlKey, metaKey, altKey }) {
   return [...key].length === 1 || ["Backspace", "Dead", "Process"].includes(key);
 }
 
+// Tab moves from cell to cell, except right after Escape, so that the keyboard can still reach the buttons.
+let followsEscape = false;
+document.addEventListener("pointerdown", () => (followsEscape = false));
+
+function commandOf(event) {
+  const [{ target, shiftKey }, chord] = [event, chordOf(event)];
+  if (chord === "Tab") {
+    const isAmongCells = !followsEscape && (isEditing() || target.matches("#scroller"));
+    return isAmongCells && (shiftKey ? "previousCell" : "nextCell");
+  }
+  if (isEditing() && chord === "Enter") return "save";
+  if (KEYS_WHILE_EDITING[chord]) return KEYS_WHILE_EDITING[chord];
+  if (target.matches("#source") && shiftKey) return null; // Shift extends a selection there.
+  const leavesSideways = isTypedOver() && !shiftKey && ["ArrowLeft", "ArrowRight"].includes(chord);
+  return KEYS_THAT_LEAVE[chord] ?? ((target !== byId("value") || leavesSideways) && KEYS[chord]);
+}
+
 document.addEventListener("keydown", (event) => {
   const [{ target }, chord] = [event, chordOf(event)];
   if (event.isComposing) return;
   if (target.matches("#search, #within, #question")) return chord === "Escape" && byId("scroller").focus();
   if (target.matches("button") && ["Enter", " "].includes(chord)) return;
-  let name = KEYS_WHILE_EDITING[chord];
-  if (isEditing() && chord === "Enter") name = "save";
-  else if (!name && target !== byId("value")) {
-    if (isTyping(event)) return immediate.edit();
-    name = target.matches("#source") && event.shiftKey ? null : KEYS[chord]; // Shift extends a selection there.
-  }
-  if (!name) return;
+  const name = commandOf(event);
+  if (!["Shift", "Tab"].includes(chord)) followsEscape = chord === "Escape" && !isEditing();
+  if (!name) return target !== byId("value") && isTyping(event) && immediate.edit(true);
   event.preventDefault();
   // A key that is held down must not decide on cells that nobody has seen.
   if (!event.repeat || MOVES.includes(name)) run(name);
@@ -128,13 +147,18 @@ byId("search").addEventListener("keydown", (event) => {
 byId("within").onchange = ({ target: { value } }) => afterSaving(() => view.narrow({ within: value || null }));
 byId("only").onclick = clicked(() => view.narrow({ document: null }));
 
+// An answer is shown with its question, and only if no later one has been asked.
+let questionsAsked = 0;
 byId("asking").onsubmit = async (event) => {
   event.preventDefault();
-  const show = (...parts) => Object.assign(byId("answer"), { hidden: false }).replaceChildren(...parts);
+  const [question, number] = [byId("question").value, (questionsAsked += 1)];
+  const isLatest = () => number === questionsAsked;
+  const show = (...parts) => Object.assign(byId("answer"), { hidden: false }).replaceChildren(element("p", {}, question), ...parts);
   show("Working on it…");
   try {
     await new Promise(afterSaving);
-    const { answer, type, labels, code, sources, reason, summary, notes = [] } = await post("ask", { question: byId("question").value });
+    const { answer, type, labels, code, sources, reason, summary, notes = [] } = await post("ask", { question });
+    if (!isLatest()) return;
     const shown = (value) => (type === "table" && value ? `(${Object.values(value).join(", ")})` : value);
     const values = [answer].flat().map((value, at) => (labels ? `${labels[at]}: ${value}` : shown(value)));
     show(
@@ -147,7 +171,7 @@ byId("asking").onsubmit = async (event) => {
     if (byId("asking").contains(document.activeElement)) view.handlers.open("sources");
     else inTurn(view.drawTabs);
   } catch (error) {
-    show(element("span", { className: "bad" }, error.message));
+    if (isLatest()) show(element("span", { className: "bad" }, error.message));
   }
 };
 

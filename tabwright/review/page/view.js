@@ -24,8 +24,10 @@ export async function drawTabs() {
 async function fetchPage() {
   const { view, query, sources } = state;
   if (view.table) return get("rows", { table: view.id, ...query });
-  if (view.list !== "sources") return get("list", { name: view.list, page: query.page });
-  return { total: sources.length, rows: sources.slice(query.page * PAGE, (query.page + 1) * PAGE) };
+  if (view.list !== "sources") return get("list", { name: view.list, page: query.page, search: query.search });
+  const hasWord = (text) => String(text ?? "").toLowerCase().includes((query.search ?? "").toLowerCase());
+  const rows = sources.filter(({ document, column, value }) => [document, column, value].some(hasWord));
+  return { total: rows.length, rows: rows.slice(query.page * PAGE, (query.page + 1) * PAGE) };
 }
 
 // The selection stays on `row` if the page has it, and else goes to `at`.
@@ -110,6 +112,15 @@ export function move(down, right) {
   const at = state.at == null ? 0 : state.at + down;
   if (at < 0 || at >= state.page.rows.length) return turnPage(down, down < 0 ? PAGE : 0);
   return select(at, state.column + right);
+}
+
+// To the next or previous cell, which after the end of a row is the first of the next row.
+export function moveOn(step) {
+  const [columns, at] = [state.view.columns?.length ?? 1, state.query.page * PAGE + state.at + step];
+  if (state.column + step >= 0 && state.column + step < columns) return move(0, step);
+  if (at < 0 || at >= state.page.total) return;
+  state.column = step > 0 ? 0 : columns - 1;
+  return move(step, 0);
 }
 
 export function switchView(step) {
