@@ -72,7 +72,7 @@ def matched(
     for name in listed or (name for name in chosen if group_of[keys[name]] not in spellings):
         like_names.add(name)
 
-    found = {}
+    found: dict[str, Match] = {}
     for group, members in spellings.items():
         name = min(members, key=lambda member: (member not in in_use, keys[member] in decisions))
         verdicts = [decisions[keys[member]] for member in members if keys[member] in decisions]
@@ -110,7 +110,7 @@ def _groups(keys: Iterable[_Key]) -> dict[_Key, _Key]:
     That is the stem, unless it comes with several short forms, as in Springfield KY and Springfield KS.
     """
     short_forms = {key: tuple(word for word in key.legal_form[-1:] if len(word) <= SHORT_FORM) for key in keys}
-    by_stem = defaultdict(set)
+    by_stem: dict[str, set[str]] = defaultdict(set)
     for key, form in short_forms.items():
         by_stem[key.stem].update(form)
     return {key: _Key(key.stem, form if len(by_stem[key.stem]) > 1 else ()) for key, form in short_forms.items()}

@@ -110,6 +110,8 @@ class RunLearner:
             self._note(f"The model goes on reading every text. {error}")
             return None
         self._trained_on = count
+        if self.learned.tagger:
+            self.learned.tagger.remember_teachers(sample.indexed.text for sample in self._prose)
         return TAGGER if self.learned.tagger else None
 
     def forget(self, name: str) -> None:

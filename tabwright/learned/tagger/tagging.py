@@ -1,7 +1,7 @@
 """Run the trained tagger over a batch of documents. It needs neither PyTorch nor Transformers."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,20 @@ class Tagger(BaseModel):
     trust: Trust = {}
     _network: bytes = b""
     _vocabulary: str = ""
+    _teachers: tuple[str, ...] = ()
+
+    @property
+    def weights(self) -> tuple[bytes, str]:
+        """The network and its vocabulary."""
+        return self._network, self._vocabulary
+
+    @property
+    def teachers(self) -> list[str]:
+        """The SHA-256 digests of the texts that it was trained on, if that was in this run."""
+        return list(self._teachers)
+
+    def remember_teachers(self, texts: Iterable[str]) -> None:
+        self._teachers = tuple(hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in texts)
 
     def holding(self, network: bytes, vocabulary: str) -> "Tagger":
         self._network, self._vocabulary = network, vocabulary
