@@ -27,11 +27,14 @@ def extraction(
     confirm_prune: int = 0,
     sync_to: str | None = None,
 ) -> None:
-    """Fails, and exports nothing, if most documents failed or every field came back empty."""
+    """Extract, and then export. The job fails, and exports nothing, if most documents failed or all came back empty."""
     options: dict[str, Any] = {"program": program, "prune": prune, "confirm_prune": confirm_prune, "redo": redo or ()}
     options |= {"max_cost": max_cost, "max_tokens": max_tokens}
     try:
-        result = asdict(tabwright.extract(sources, schema=schema_file, db=db, **options))
+        report_extraction(tabwright.extract(sources, schema=schema_file, db=db, **options))
+    except tabwright.RunFailedError as error:
+        report_extraction(error.result)
+        raise
     except tabwright.UsageError:
         raise
     except tabwright.TabwrightError as error:
@@ -41,16 +44,6 @@ def extraction(
         spent = run if run.get("error") == str(error) else {}
         report("extraction", spent | {"error": str(error)}, ["error", "done", "failed"], status.get("failures", []))
         raise
-    shown = ["run", "problem", "done", "partial", "failed", "skipped", "pruned", "without_model", "changes"]
-    report("extraction", result, shown, tabwright.status(db)["failures"])
-    rates = [
-        {"table": table, "column": column, **own}
-        for table, columns in result["fill_rates"].items()
-        for column, own in columns.items()
-    ]
-    create_table_artifact(rates, key="extraction-fill-rates")
-    if result["problem"]:
-        raise tabwright.TabwrightError(f"Run {result['run']} went wrong: {result['problem']}.")
     if export_to:
         tabwright.export(db, format="parquet", out=export_to)
     if sync_to:
@@ -68,6 +61,17 @@ def optimization(dataset: str, out: str, optimizer: str = "auto", budget: int = 
     result = tabwright.optimize(dataset, out=out, optimizer=optimizer, budget=budget, overwrite=overwrite)
     failures = [{"error": message} for message in result["unfinished"]]
     report("optimization", result, ["measure", "before", "after", "kept", "program"], failures)
+
+
+def report_extraction(result: tabwright.Result) -> None:
+    shown = ["run", "problem", "done", "partial", "failed", "skipped", "pruned", "without_model", "changes"]
+    report("extraction", asdict(result), shown, tabwright.status(result.db)["failures"])
+    rates = [
+        {"table": table, "column": column, **shares}
+        for table, columns in result.fill_rates.items()
+        for column, shares in columns.items()
+    ]
+    create_table_artifact(rates, key="extraction-fill-rates")
 
 
 def report(job: str, result: dict[str, Any], shown: list[str], failures: list[dict[str, Any]]) -> None:

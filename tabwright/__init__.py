@@ -17,7 +17,7 @@ from tabwright.api import (
     status,
 )
 from tabwright.core.answer import Answer
-from tabwright.core.errors import TabwrightError, UsageError
+from tabwright.core.errors import RunFailedError, TabwrightError, UsageError
 from tabwright.core.privacy import switch_off_telemetry
 from tabwright.result import Result
 
@@ -27,6 +27,7 @@ switch_off_telemetry()
 __all__ = [
     "Answer",
     "Result",
+    "RunFailedError",
     "TabwrightError",
     "UsageError",
     "ask",

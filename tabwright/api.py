@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from tabwright.core.answer import Answer
-from tabwright.core.errors import UsageError
+from tabwright.core.errors import RunFailedError, UsageError
 from tabwright.result import Call, Result
 
 if TYPE_CHECKING:
@@ -50,10 +50,13 @@ def extract(
 
     Give `ask` (plain words) or `schema` (a JSON Schema, a template of nulls, the path of either, the name of a
     ready schema, a Pydantic model, or a list of several). `tools` are typed functions for the agent. Any setting may
-    be passed by name, such as `model`, `instructions` or `locale`. A document that fails raises nothing: it is counted
-    in the result, and `status` gives its cause. With `dry_run` nothing is done, and the calls, tokens, cost and seconds
-    are estimates for the `pending` documents. `redo` extracts stored documents again: "outdated" for those made by an
-    older version, "run:3" for a run's, or ids, files and folders. `sample` works on only so many documents.
+    be passed by name, such as `model`, `instructions` or `locale`. With `dry_run` nothing is done, and the calls,
+    tokens, cost and seconds are estimates for the `pending` documents. `redo` extracts stored documents again:
+    "outdated" for those made by an older version, "run:3" for a run's, or ids, files and folders. `sample` works on
+    only so many documents.
+
+    A document that fails is counted in the result, and `status` gives its cause. If most documents fail, or all come
+    back empty, `RunFailedError` is raised, with the result as its `result`.
     """
     from tabwright.core.settings import load_settings
     from tabwright.flows.job import Job
@@ -62,12 +65,15 @@ def extract(
     frame = _frame(sources, texts, [keep] if isinstance(keep, str) else keep, settings)
     paths, documents = ([], frame.documents) if frame else (_listed(sources), [])
     job = Job(paths, ask, schema, None, tools, dry_run, list(map(str, _listed(redo))), confirm_prune)
-    return _extracted(
+    result = _extracted(
         replace(job, documents=documents, sample=sample, mixed=mixed),
         load_settings(db=db, **settings),
         reporter_here(),
         frame,
     )
+    if result.problem:
+        raise RunFailedError(f"Run {result.run} went wrong: {result.problem}.", result)
+    return result
 
 
 def export(

@@ -62,7 +62,7 @@ class Result:
     cached_tokens: int = 0
     run: int = 0
     problem: str | None = None
-    """What went wrong with the run as a whole: most documents failed, or every field came back empty."""
+    """In the result on a `RunFailedError`, what went wrong: most documents failed, or every field came back empty."""
     warnings: list[str] = field(default_factory=list)
     """Of columns that are empty or refused in most rows."""
     pruned_documents: list[str] = field(default_factory=list, repr=False)

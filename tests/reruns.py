@@ -19,6 +19,13 @@ def quick_run(server, monkeypatch, no_prefect):
     return lambda sources="in", **more: tabwright.extract(sources, **usual | more)
 
 
+def failing(run, *sources, **options):
+    """Return the result of a run that must go wrong as a whole."""
+    with pytest.raises(tabwright.RunFailedError) as raised:
+        run(*sources, **options)
+    return raised.value.result
+
+
 def files(folder="in", **texts):
     Path(folder).mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():

@@ -1,5 +1,7 @@
 """The ways in which work fails, by how much of it they end."""
 
+from typing import Any
+
 
 class TabwrightError(Exception):
     """The run cannot go on. The message is a sentence for the user."""
@@ -7,6 +9,14 @@ class TabwrightError(Exception):
 
 class UsageError(TabwrightError):
     """A wrong call: a bad schema, flag or path."""
+
+
+class RunFailedError(TabwrightError):
+    """A run finished, but most of its documents failed or all came back empty. `result` is its `Result`."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class BudgetSpentError(TabwrightError):

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tabwright.core.errors import RunFailedError
 from tabwright.flows.server import TemporaryServer, temporary_server
 
 Spread = Callable[[Iterable[Any], Callable[[Any], Any], Callable[[Any], None], int], None]
@@ -23,13 +24,9 @@ _body: ContextVar[Callable[[], None]] = ContextVar("body")
 _problem: ContextVar[Callable[[], str | None] | None] = ContextVar("problem", default=None)
 
 
-class RunFailedError(Exception):
-    """Gives the flow run of work that finished, but went wrong, the state Failed."""
-
-
 @contextmanager
 def failing_on(problem: Callable[[], str | None]) -> Iterator[None]:
-    """A flow that ends within this is Failed in Prefect if there is a problem. Its caller goes on."""
+    """Have Prefect show a flow that ends within this as Failed if there is a problem. The run still concludes."""
     token = _problem.set(problem)
     try:
         yield

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pyarrow.parquet
 import pytest
-from reruns import correct, exported, files, quick_run, scores  # noqa: F401
+from reruns import correct, exported, failing, files, quick_run, scores  # noqa: F401
 from support import SCORES, TEXT, Raw, query, reading, record, write_jsonl
 
 import tabwright
@@ -79,7 +79,7 @@ def test_a_changed_document_that_fails_stays_stored_and_is_left_out(run, server,
     run()
     files(a=text)
     server.answer(record=Raw("nonsense"))
-    result = run()
+    result = failing(run)
     assert exported() == {"in/a.txt": None, "in/b.txt": {"name": "Ben", "score": 2}}
     assert (scores(), result.to_pandas()["name"].tolist()) == ({"in/a.txt": 1, "in/b.txt": 2}, ["Ben"])
     for file in tabwright.export(format="csv", out="out", evidence=True):
@@ -100,7 +100,7 @@ def test_a_file_that_cannot_be_opened_is_not_taken_for_changed(run):
     run()
     Path("in/a.txt").unlink()
     Path("in/a.txt").symlink_to("nowhere")
-    assert (run().failed, exported()) == (1, {"in/a.txt": {"name": "Ada", "score": 1}})
+    assert (failing(run).failed, exported()) == (1, {"in/a.txt": {"name": "Ada", "score": 1}})
 
 
 @pytest.fixture

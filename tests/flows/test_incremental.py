@@ -6,6 +6,7 @@ from pathlib import Path
 import boto3
 import pytest
 from moto.server import ThreadedMotoServer
+from reruns import failing
 from support import INTEGER, SCORES, TEXT, Raw, query, reading, record, table, unsliced_cells, write_jsonl
 
 import tabwright
@@ -58,7 +59,7 @@ def test_identical_content_is_extracted_once_even_when_files_swap_it(run):
 def test_a_copy_of_a_document_that_fails_is_accounted_for(run, server):
     server.answer(record=Raw("nonsense"))
     files(a="Ada scored 1", b="Ada scored 1")
-    assert run().failed == 2
+    assert failing(run).failed == 2
     server.answer(record=reading)
     assert run(retry_failed=True).done == 2
 
@@ -83,7 +84,7 @@ def test_prune_spares_the_rows_of_a_file_with_a_broken_line(run):
     write_jsonl("in/rows.jsonl", [{"id": "a", "text": "Ada scored 1"}])
     run()
     Path("in/rows.jsonl").write_text('{"id": "a", "text": "Ada sco')
-    assert (run(prune=True).pruned, scores()) == (0, {"a": 1})
+    assert (failing(run, prune=True).pruned, scores()) == (0, {"a": 1})
 
 
 def test_a_new_column_is_extracted_alone(run, server):
@@ -104,9 +105,9 @@ def test_a_new_column_is_extracted_alone(run, server):
 def test_a_document_that_the_model_cannot_read_is_not_paid_for_every_night(run, server):
     files(a="Ada scored 1")
     server.answer(record=Raw("nonsense"))
-    run()
+    failing(run)
     server.answer(record=reading)
-    again = run()
+    again = failing(run)
     assert (again.failed, again.model_calls) == (1, 0)
     assert run(retry_failed=True).done == 1
 

@@ -4,7 +4,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from reruns import correct, exported, files, players, quick_run, scores  # noqa: F401
+from reruns import correct, exported, failing, files, players, quick_run, scores  # noqa: F401
 from support import query, write_jsonl
 
 import tabwright
@@ -35,7 +35,7 @@ def test_a_folder_that_cannot_be_read_loses_nothing_and_fails_only_while_it_last
     players("in/closed", [5])
     run()
     with unreadable(folder):
-        result = run(prune=True)
+        result = failing(run, prune=True)
     assert (result.pruned, result.failed, len(scores())) == (0, 1, 6)
     again = run()
     assert (again.skipped, again.failed, tabwright.status()["failures"]) == (6, 0, [])
@@ -47,7 +47,7 @@ def test_a_link_to_a_disk_that_is_not_mounted_is_not_gone(run):
     run()
     shutil.rmtree("in/disk")
     Path("in/disk").symlink_to("nowhere")
-    assert (run(prune=True).pruned, len(scores())) == (0, 4)
+    assert (failing(run, prune=True).pruned, len(scores())) == (0, 4)
 
 
 @pytest.mark.parametrize("sources", [["in/full", "in/emptied"], ["in"]])

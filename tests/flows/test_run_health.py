@@ -1,5 +1,6 @@
 """Runs that finish, but have gone wrong as a whole."""
 
+import pickle
 import runpy
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from prefect.client.orchestration import get_client
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
-from reruns import files, players, quick_run, scores  # noqa: F401
+from reruns import failing, files, players, quick_run, scores  # noqa: F401
 from support import ROOT, Raw, reading, write_dataset
 
 import tabwright
@@ -20,7 +21,7 @@ NULLS = {"name": None, "score": None}
 def test_a_run_that_comes_back_all_null_is_redone(run, server):
     players("in", range(3))
     server.answer(record=NULLS)
-    first = run()
+    first = failing(run)
     server.answer(record=reading)
     again = run()
     assert (again.done, sorted(scores().values())) == (3, [0, 1, 2])
@@ -30,8 +31,9 @@ def test_a_run_that_comes_back_all_null_is_redone(run, server):
 def test_empty_documents_are_not_paid_for_every_night(run, server):
     players("in", range(2))
     server.answer(record=NULLS)
-    assert [run().done for _ in range(4)] == [2, 2, 2, 0]
-    assert (tabwright.status()["empty"], run(retry_failed=True).done) == (2, 2)
+    assert [failing(run).done for _ in range(3)] == [2, 2, 2]
+    assert run().done == 0
+    assert (tabwright.status()["empty"], failing(run, retry_failed=True).done) == (2, 2)
 
 
 def test_empty_documents_are_no_alarm_where_they_are_common(run, server):
@@ -48,7 +50,15 @@ def test_a_night_whose_new_documents_fail_is_a_problem_but_an_old_broken_file_is
     assert (run().problem, run().problem) == (None, None)
     players("in", [6, 7])
     server.answer(record=Raw("nonsense"))
-    assert run().problem == "2 of the 2 documents that it worked on failed"
+    assert failing(run).problem == "2 of the 2 documents that it worked on failed"
+
+
+def test_a_run_in_which_all_fail_raises_with_its_result_which_survives_pickling(run, server):
+    players("in", range(3))
+    server.answer(record=Raw("nonsense"))
+    with pytest.raises(tabwright.TabwrightError, match="Run 1 went wrong: 3 of the 3 documents") as raised:
+        run()
+    assert pickle.loads(pickle.dumps(raised.value)).result.failed == 3
 
 
 def test_fill_rates_stand_beside_those_of_earlier_runs(run, server):

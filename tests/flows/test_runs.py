@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 import pytest
+from reruns import failing
 from support import INTEGER, SCORES, TEXT, Raw, query, reading, record, thing, unsliced_cells, write_jsonl
 
 import tabwright
@@ -77,7 +78,7 @@ def test_a_quota_is_waited_out(run, server):
 def test_a_failure_keeps_what_was_stored(run, server):
     run()
     server.answer(record=Raw("nonsense"))
-    assert run(model="openai/other").failed == 2
+    assert failing(run, model="openai/other").failed == 2
     assert query("SELECT name FROM record") == [("Ada",), ("Ben",)]
 
 
