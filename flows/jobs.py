@@ -64,7 +64,18 @@ def optimization(dataset: str, out: str, optimizer: str = "auto", budget: int = 
 
 
 def report_extraction(result: tabwright.Result) -> None:
-    shown = ["run", "problem", "done", "partial", "failed", "skipped", "pruned", "without_model", "changes"]
+    shown = [
+        "run",
+        "problem",
+        "done",
+        "partial",
+        "failed",
+        "skipped",
+        "pruned",
+        "duplicates",
+        "without_model",
+        "changes",
+    ]
     report("extraction", asdict(result), shown, tabwright.status(result.db)["failures"])
     rates = [
         {"table": table, "column": column, **shares}

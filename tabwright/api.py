@@ -354,6 +354,7 @@ def _result(db: Path, outcome: Outcome) -> Result:
         pruned_documents=outcome.pruned,
         fill_rates=outcome.fill_rates,
         pending=outcome.pending,
+        duplicates=outcome.duplicates,
         warnings=outcome.warnings,
         **{name: getattr(run, name) for name in ("done", "partial", "failed", "skipped", "seconds")},
         **asdict(run.usage),

@@ -54,6 +54,8 @@ class Result:
     schema: dict[str, Any] | None = field(repr=False)
     pruned: int = 0
     pending: int = 0
+    duplicates: int = 0
+    """How many of the sources' documents are a second copy of a file. Answers leave them out."""
     cells: dict[str, int] = field(default_factory=dict)
     without_model: int = 0
     audited: int = 0

@@ -1,14 +1,18 @@
 """Runs against a scripted server that leave Prefect out, for tests of what is stored. Import the fixture by name."""
 
 from pathlib import Path
+from tempfile import mkdtemp
 
+import pyarrow.parquet
 import pytest
 from support import SCORES, query, read_jsonl, reading
 
 import tabwright
+from tabwright.core.conventions import Conventions
 from tabwright.store import corrections, database
 from tabwright.store.editing import Editor
 from tabwright.store.meta import stored_schema
+from tabwright.store.snapshot import tables_of_database
 
 
 @pytest.fixture(name="run")
@@ -38,6 +42,13 @@ def players(folder, numbers):
 
 def scores():
     return dict(query("SELECT _document, score FROM record"))
+
+
+def asked_table(name="record"):
+    """Return the rows of a table as an answer sees them, and the notes on what they lack."""
+    tables = tables_of_database(Path("tabwright.duckdb"), Path(mkdtemp(dir=".")), Conventions())
+    [table] = (table for table in tables if table.name == name)
+    return pyarrow.parquet.read_table(table.file).to_pylist(), table.notes
 
 
 def exported(db=None):

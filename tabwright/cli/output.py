@@ -14,8 +14,10 @@ SHOWN_FAILURES, SHOWN_PRUNED, SHOWN_COLUMNS = 10, 20, 20
 _WARNINGS = {
     "ambiguous": ("value", "{} can be read in two ways, and stayed NULL; set --locale."),
     "stale": ("document", "{} changed and then failed; the earlier rows are left out of exports and answers."),
+    "behind": ("document", "{} not yet read for every field of the schema; a run without --sample does that."),
+    "duplicates": ("duplicate", "{} of other files, marked in _documents.duplicate_of; answers count each file once."),
     "empty": ("document", "{} came back empty with the whole run; a rerun tries twice more, then --retry-failed."),
-    "waiting_decisions": ("decision", "{} on content that has changed or gone: see tabwright review."),
+    "waiting_decisions": ("decision", "{} that could not be applied again: see tabwright review."),
     "outdated": ("document", "{} made by an older version; extract --redo outdated brings those up to date."),
 }
 

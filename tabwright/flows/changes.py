@@ -1,20 +1,21 @@
 """What has changed since the last run: each document is skipped, copied, extended or extracted."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection
+from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
-from tabwright.flows.schema_changes import changed_fields, unchanged_kinds
-from tabwright.learned.samples import ROWS, Field, name_of
+from tabwright.flows.parts import earlier_parts
 from tabwright.readers.collection import Collection
 from tabwright.readers.parsers import stall_cause
 from tabwright.readers.sources import UNKNOWN_DIGEST
 from tabwright.store import database, redo, sources, writer
+from tabwright.store.behind import Behind, Extension, changed_fields, unchanged_kinds
 from tabwright.store.recipes import VERSION, Recipe, digest_of, stored_recipes
 from tabwright.store.replay import Transfer, reviewed_contents
 from tabwright.store.writer import Stored
@@ -27,8 +28,12 @@ Twin = tuple[str, str, str, str | None]
 class Plan:
     skipped: int = 0
     pending: set[str] = field(default_factory=set)
-    extended: dict[str, set[Field]] = field(default_factory=dict)
-    """The fields that are new or changed for each."""
+    extended: dict[str, Extension] = field(default_factory=dict)
+    """Those that are read only for the fields that are new or changed."""
+    from_stored_text: list[str] = field(default_factory=list)
+    """Of the extended, those that are outside the run's sources or its sample."""
+    recipes: dict[str, Recipe] = field(default_factory=dict)
+    """The recipes that those will have."""
     stored_twins: list[Twin] = field(default_factory=list)
     twins: list[Twin] = field(default_factory=list)
     """Of pending documents."""
@@ -51,8 +56,16 @@ class Plan:
     """The new digest of each whose file is as it was, but which this release reads as another text."""
     restored: list[str] = field(default_factory=list)
     """Skipped, as the complete record that they had before a failure is right again."""
-    regrown: set[str] = field(default_factory=set)
-    """Of the extended, those of which a stored table is read again."""
+    unreadable: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By source, the id and digest of each document that cannot be read."""
+    in_pieces: set[str] = field(default_factory=set)
+    """Sources that give rows or parts."""
+    left_out: list[str] = field(default_factory=list)
+    """The earlier parts of files that now have others."""
+    replaced: list[str] = field(default_factory=list)
+    """Of those, the ones that go once the present parts have been read."""
+    replaced_and_lost: set[str] = field(default_factory=set)
+    """Of the replaced, those whose content is under no other id."""
     transfers: list[Transfer] = field(default_factory=list)
     mended: list[str] = field(default_factory=list)
     """Failures to read a file, folder or line that are over."""
@@ -79,8 +92,7 @@ class Changes:
         self._unread: set[str] = set()
         self._untouched: set[str] = set()
         self._redone: set[str] = set()
-        self._added: dict[str, set[Field]] = {}
-        self._regrown: set[str] = set()
+        self._added: dict[str, Extension] = {}
         self._reviewed: dict[str, list[str]] = {}
         self.stored: dict[str, Stored] = {}
         self.current: set[str] = set()
@@ -105,15 +117,17 @@ class Changes:
                 document = replace(document, error=cause, stalled=True)
             yield document
 
-    def plan(self, db: Path, recipe: Recipe, is_mixed: bool = False) -> Plan:
-        plan, unreadable, asked = Plan(), dict[str, str](), set[str]()
+    def plan(self, db: Path, recipe: Recipe, schema: Schema | None) -> Plan:
+        """Compare the run's sources and recipe with what is stored. Nothing is changed."""
+        plan, unreadable, asked, behind = Plan(), dict[str, str](), set[str](), None
         if database.exists(db):
             with database.reading(db) as connection:
-                self._compare_recipes(stored_recipes(connection), recipe, is_mixed)
+                self._compare_recipes(stored_recipes(connection), recipe, bool(schema and schema.kinds))
                 asked = self._choose_redone(connection)
                 plan.skipped = 0 if self._sample else self._pass_over_unchanged(connection)
                 unreadable, self._reviewed = sources.unread_documents(connection), reviewed_contents(connection)
-                if self._names or self._settings.prune:
+                behind = schema and Behind(connection, schema, recipe)
+                if self._names or self._settings.prune or (behind and behind.documents):
                     self.stored = writer.stored_documents(connection)
         digests = self._sort(plan)
         unseen = {name for name, own in self.stored.items() if own.source not in self._unread and name not in digests}
@@ -123,10 +137,51 @@ class Changes:
             for name, source in unreadable.items()
             if name not in digests and (source in plan.read or self._collection.is_listed_folder(source))
         ]
+        unseen.difference_update(plan.mended)
+        self._find_earlier_parts(plan, unseen, digests)
         if self._settings.prune:
-            self._find_gone(plan, unseen.difference(plan.mended), digests, unreadable)
+            # Parts that an earlier run left out already would otherwise stay as long as a present one fails.
+            just_left_out = {name for name in plan.left_out if self.stored[name].status != "failed"}
+            self._find_gone(plan, unseen - just_left_out, digests, unreadable)
         plan.transfers = self._transfers(plan, digests)
+        if behind and behind.documents:
+            self._add_from_stored_text(plan, behind)
         return plan
+
+    def _find_earlier_parts(self, plan: Plan, unseen: set[str], digests: dict[str, str | None]) -> None:
+        """Find what the files of this run gave before, and give no more."""
+        missing: dict[str, dict[str, Stored]] = defaultdict(dict)
+        for name in sorted(unseen):
+            if self.stored[name].source in plan.ids:
+                missing[self.stored[name].source][name] = self.stored[name]
+        for source, documents in missing.items():
+            contents = {digest for name in plan.ids[source] if (digest := digests[name])}
+            replaced, in_doubt = earlier_parts(source, documents, contents, plan.unreadable.get(source, {}))
+            plan.left_out += replaced + in_doubt
+            plan.replaced += [] if source in plan.unfinished else replaced
+            plan.replaced_and_lost.update(name for name in replaced if documents[name].digest not in contents)
+
+    def _add_from_stored_text(self, plan: Plan, behind: Behind) -> None:
+        """Extend the stored documents that lag behind the schema, and that the run does not work on otherwise.
+
+        A sample is a cheap trial, so outside it only those are read that have a value which could not be cast.
+        """
+        handled = {name for ids in plan.ids.values() for name in ids}.union(plan.gone, plan.left_out)
+        for name, extension in behind.documents.items():
+            if name in handled or (self._sample and name not in behind.with_unfit_values):
+                continue
+            earlier = self.stored[name]
+            if self._has_failed_on(earlier, earlier.digest):
+                plan.given_up[earlier.status] += 1
+            else:
+                plan.extended[name] = extension
+                plan.from_stored_text.append(name)
+        plan.recipes = behind.recipes
+
+    def _has_failed_on(self, earlier: Stored, digest: str) -> bool:
+        """Tell whether this recipe has failed on this content in a way that another attempt would repeat."""
+        tried_on, _, tried_by = (earlier.tried or "").partition(" ")
+        return tried_on == digest and tried_by in self.current and not self._settings.retry_failed
 
     def _compare_recipes(self, earlier: dict[str, Recipe], recipe: Recipe, is_mixed: bool) -> None:
         self.current = {recipe.id}
@@ -139,9 +194,7 @@ class Changes:
             elif is_mixed:
                 self._same_kinds[name] = unchanged_kinds(own.root, recipe.root)
             elif fields:
-                self._added[name] = fields
-                if any((name_of(table), ROWS) in fields for table in own.root.children):
-                    self._regrown.add(name)
+                self._added[name] = Extension(fields, recipe.id)
 
     def _choose_redone(self, connection: Connection) -> set[str]:
         """Returns those that the user asked for."""
@@ -174,6 +227,10 @@ class Changes:
             name, digest = document.id, document.digest
             plan.read[document.source] += 1
             digests[name] = None if document.error else digest
+            if name != document.source:
+                plan.in_pieces.add(document.source)
+            if document.error:
+                plan.unreadable.setdefault(document.source, {})[name] = digest
             plan.all_ids += [name] * bool(self._sample)
             if self._sample and name not in sampled:
                 plan.unfinished.add(document.source)
@@ -215,18 +272,16 @@ class Changes:
     def _reuse(self, document: Document, earlier: Stored, plan: Plan) -> bool:
         """Whether what is stored spares the document a whole extraction."""
         name, is_same = document.id, earlier.digest == document.digest
-        tried_on, _, tried_by = (earlier.tried or "").partition(" ")
         if is_same and (
             earlier.recipe in self.current or earlier.kind in self._same_kinds.get(earlier.recipe or "", ())
         ):
             plan.skipped += 1
             plan.moved |= {name: document.source} if earlier.source != document.source else {}
             plan.restored += [name] * (earlier.status != "done")
-        elif tried_on == document.digest and tried_by in self.current and not self._settings.retry_failed:
+        elif self._has_failed_on(earlier, document.digest):
             plan.given_up[earlier.status] += 1
         elif is_same and earlier.recipe in self._added and name not in plan.reread:
             plan.extended[name] = self._added[earlier.recipe]
-            plan.regrown |= {name} if earlier.recipe in self._regrown else set()
         else:
             return False
         return True

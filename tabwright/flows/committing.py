@@ -1,7 +1,7 @@
 """The one writer of a run. Documents, their rows and the run's counts go into the database together."""
 
 import time
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection
@@ -26,7 +26,8 @@ class Committer:
         self.schema: Schema | None = None
         self.recipe = ""
         self.stored: Mapping[str, writer.Stored] = {}
-        self.extended: Container[str] = ()
+        self.amendments: dict[str, writer.Amendment] = {}
+        """For each document under way that is read for some fields only."""
         self.health = Health()
         self.elsewhere = Usage()
         """What a cluster's workers have spent."""
@@ -44,11 +45,12 @@ class Committer:
             return
         began, db, run = time.monotonic(), self._runtime.settings.db, self.run
         results, self._waiting = self._waiting, []
+        amendments = {doc.id: self.amendments.pop(doc.id) for doc, _ in results if doc.id in self.amendments}
         statuses = [extraction.status for _, extraction in results]
         counts = {str(status): getattr(run, status) + statuses.count(status) for status in set(statuses)}
         with database.writing(db) as connection:
             written = writer.save_documents(
-                connection, self.schema, results, self.recipe, run.id, self.stored, self.extended
+                connection, self.schema, results, self.recipe, run.id, self.stored, amendments
             )
             if self.schema:
                 replay(connection, self.schema, written)

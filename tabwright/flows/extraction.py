@@ -3,8 +3,8 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
-from copy import deepcopy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -14,16 +14,16 @@ from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection, is_in_memory
 from tabwright.core.errors import TabwrightError, UsageError
-from tabwright.core.extraction import Extraction, Row
+from tabwright.core.extraction import Extraction
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
-from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
 from tabwright.flows.cascade import Cascade, Savings
 from tabwright.flows.changes import Changes, Plan, Twin
 from tabwright.flows.cluster import Cluster
 from tabwright.flows.committing import Committer, Results
 from tabwright.flows.estimate import estimated
+from tabwright.flows.extending import Extender
 from tabwright.flows.extractor import Extractor
 from tabwright.flows.fan_out import failing_on
 from tabwright.flows.inference import inferred_schema
@@ -34,15 +34,14 @@ from tabwright.flows.plan import sample
 from tabwright.flows.pruning import check_prune
 from tabwright.flows.recipe import recipe_of
 from tabwright.flows.runtime import Reporter, Runtime
-from tabwright.flows.schema_changes import forget
 from tabwright.flows.workers import Workers
 from tabwright.learned.extractors import Learned
-from tabwright.learned.reading import Reading
 from tabwright.llm.journal import Journal
 from tabwright.memory.recall import Recall
 from tabwright.modules.program import Program
 from tabwright.readers.collection import Collection
-from tabwright.store import adopting, database, fill_rates, reader, redo, sources, writer
+from tabwright.readers.sources import FILE_DIGEST_PREFIX
+from tabwright.store import adopting, database, duplicates, fill_rates, reader, redo, sources, writer
 from tabwright.store.confidence import adopt_calibration
 from tabwright.store.fill_rates import FillRates
 from tabwright.store.memory import own_entries
@@ -51,13 +50,12 @@ from tabwright.store.names import canonical_columns, listed_names, resolve_names
 from tabwright.store.programs import keep_program
 from tabwright.store.recipes import Recipe, add_recipe
 from tabwright.store.replay import flag_pruned, replay, transfer
-from tabwright.store.rows import stored_rows
+from tabwright.store.rows import stored_texts
 from tabwright.tools.own import fingerprint, load_tools
 from tabwright.tools.resources import Tally
 
 JUDGED, BORDERS = "judged", "borders"
 NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
-LOADED_AT_ONCE = 500
 OPENED_AHEAD = 8
 """Files that are parsed before the work starts, to see how the collection writes numbers and dates."""
 
@@ -69,6 +67,7 @@ class Outcome:
     savings: Savings = field(default_factory=Savings)
     pruned: list[str] = field(default_factory=list)
     pending: int = 0
+    duplicates: int = 0
     fill_rates: FillRates = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     ids: dict[str, list[str] | None] = field(default_factory=dict)
@@ -114,6 +113,7 @@ class _Extraction:
         self.began = time.monotonic()
         runtime.pipeline()  # A program that does not fit is refused before anything is written.
         self.tools = load_tools(job.tools)
+        self.duplicates = 0
         self.borders: dict[str, list[list[int]]] = {}
         if self.settings.split_pdfs:
             collection.split = Splitter(runtime, self.borders, asks=not job.dry_run)
@@ -127,16 +127,15 @@ class _Extraction:
                 for change in adopting.check_schema(connection, schema, self.db) if schema else ():
                     self.reporter.note(change)
                 self._recall_choices(connection)
-        plan = self.changes.plan(self.db, self._recipe(schema), bool(schema and schema.kinds))
+        plan = self.changes.plan(self.db, self._recipe(schema), schema)
         try:
             self._check_prune(plan)
         except TabwrightError as refusal:
             self.reporter.note(str(refusal))
         run = writer.Run(0, total=plan.total, skipped=plan.skipped)
         count = len(plan.pending) + len(plan.extended)
-        run.usage, run.seconds = estimated(
-            self._among(plan.pending | plan.extended.keys()), count, schema, self.runtime
-        )
+        documents = chain(self._among(plan.pending), self._to_extend(plan))
+        run.usage, run.seconds = estimated(documents, count, schema, self.runtime)
         return Outcome(run, schema, pruned=plan.gone, pending=count, all_ids=plan.all_ids)
 
     def perform(self, schema: Schema | None) -> Outcome:
@@ -146,6 +145,9 @@ class _Extraction:
             for change in adopting.adopt_schema(connection, schema, self.job.ask, self.db) if schema else ():
                 self.reporter.note(change)
             self._recall_choices(connection)
+            if schema:
+                duplicates.share_decisions(connection, schema)
+            self._forget_redone_borders(connection)
             adopt_calibration(connection, self.runtime.calibration)
             used = {"ask": self.job.ask, "redo": list(self.job.redo)}
             used["prompts"] = keep_program(connection, Program.of(self.runtime.pipeline()).model_dump())
@@ -162,12 +164,22 @@ class _Extraction:
             raise
         self.run.state = "finished"
         outcome.fill_rates, outcome.warnings = self._conclude()
+        outcome.duplicates = self.duplicates
         return outcome
 
     def _recall_choices(self, connection: Connection) -> None:
         """What the model has settled for this database stays so: which fields are judged, and where a PDF is split."""
         self.runtime.judged |= get_meta(connection, JUDGED) or {}
         self.borders |= get_meta(connection, BORDERS) or {}
+
+    def _forget_redone_borders(self, connection: Connection) -> None:
+        """Have a PDF that the user names in `--redo` split anew."""
+        for word in self.job.redo if self.borders else ():
+            files = {
+                digest[:FILE_DIGEST_PREFIX] for digest in redo.digests(connection, word, self.collection.name_of(word))
+            }
+            for digest in [digest for digest in self.borders if digest[:FILE_DIGEST_PREFIX] in files]:
+                del self.borders[digest]
 
     def _conclude(self) -> tuple[FillRates, list[str]]:
         run, committer = self.run, self.committer
@@ -180,6 +192,10 @@ class _Extraction:
             for key, value in ((JUDGED, self.runtime.judged), (BORDERS, self.borders)):
                 if value:
                     set_meta(connection, key, value)
+            if committer.schema:  # A copy that has just come back may lack the later decisions.
+                duplicates.share_decisions(connection, committer.schema)
+            duplicates.mark_duplicates(connection)
+            self.duplicates = duplicates.count_duplicates(connection, self.collection.locations)
             if schema := committer.schema:
                 resolve_names(connection, schema)
             if not schema or not run.done + run.partial:
@@ -215,24 +231,25 @@ class _Extraction:
             self.reporter.schema_fixed(schema)
             self.job.write_schema_file(schema)
         recipe = self._recipe(schema)
-        plan = self.changes.plan(self.db, recipe, bool(schema and schema.kinds))
+        plan = self.changes.plan(self.db, recipe, schema)
         outcome.ids = {
             name: plan.ids.get(name, [] if name in plan.read else None) for name in self.collection.locations
         }
         outcome.all_ids = plan.all_ids
         self._check_prune(plan)
         committer.schema, committer.recipe, committer.stored = schema, recipe.id, self.changes.stored
-        committer.extended = plan.extended.keys() - plan.regrown
         run.total, run.skipped, outcome.pruned = plan.total, plan.skipped, plan.gone
         run.partial, run.failed = plan.given_up["partial"], plan.given_up["failed"]
         if plan.given_up:
             self.reporter.note(f"{plan.given_up.total():,} failed before and are left; --retry-failed tries them again")
+        if plan.from_stored_text:
+            self.reporter.note(f"{len(plan.from_stored_text):,} other documents are updated from their stored text")
         if plan.out_of_reach:
             self.reporter.note(f"{plan.out_of_reach:,} cannot be redone, as they are not among the sources given")
         with database.writing(self.db) as connection:
-            add_recipe(connection, recipe)
+            add_recipe(connection, recipe, plan.recipes)
             self._apply(connection, schema, plan)
-            if not plan.read:
+            if not plan.read and not plan.extended:
                 return
             self.tally = Tally(reader.settled_by_tool(connection))
             if schema and self.recall.top_k and (plan.pending or plan.extended):
@@ -249,17 +266,34 @@ class _Extraction:
                 cause = f"it has the content of {left[document.id]}, which was not read whole"
                 committer.add([(document, Extraction(None, [cause], interrupted=True))])
         committer.flush()
+        read = [self._source_record(name, plan) for name in plan.read]
         with database.writing(self.db) as connection:
-            stamps = {name: None if name in plan.unfinished else self.collection.stamp(name) for name in plan.read}
-            sources.save_sources(connection, ((name, stamps[name], count) for name, count in plan.read.items()))
+            self._remove_replaced(connection, schema, plan)
+            sources.save_sources(connection, read)
+
+    def _source_record(self, name: str, plan: Plan) -> tuple[str, str | None, int, str | None]:
+        stamp = None if name in plan.unfinished else self.collection.stamp(name)
+        return name, stamp, plan.read[name], self.collection.digest(name) if name in plan.in_pieces else None
+
+    def _remove_replaced(self, connection: Connection, schema: Schema | None, plan: Plan) -> None:
+        """Remove the earlier parts of each file on none of whose present parts the run has failed."""
+        if not plan.replaced:
+            return
+        failing = sources.sources_with_failures(connection, [name for ids in plan.unreadable.values() for name in ids])
+        replaced = [name for name in plan.replaced if self.changes.stored[name].source not in failing]
+        writer.delete_documents(connection, schema, replaced, for_good=True)
+        flag_pruned(connection, [name for name in replaced if name in plan.replaced_and_lost])
+        if replaced:
+            self.reporter.note(f"{len(replaced):,} earlier documents are replaced by the present parts of their files")
 
     def _apply(self, connection: Connection, schema: Schema | None, plan: Plan) -> None:
-        """The part of the plan that needs no model."""
+        """Carry out the part of the plan that needs no model."""
         sources.change_digests(connection, plan.reread)
         sources.restore_documents(connection, plan.restored)
         transfer(connection, plan.transfers)
         self._copy(connection, schema, plan.stored_twins)
         sources.move_documents(connection, plan.moved)
+        sources.leave_out(connection, plan.left_out)
         writer.delete_documents(connection, schema, plan.mended + plan.gone, for_good=True)
         if plan.gone:
             flag_pruned(connection, plan.lost)
@@ -296,27 +330,15 @@ class _Extraction:
     def _extractor(self, schema: Schema, learned: Learned) -> Extractor:
         return Extractor(self.runtime, schema, self.runtime.pipeline(), learned, self.recall, self.tools, self.tally)
 
+    def _to_extend(self, plan: Plan) -> Iterator[Document]:
+        from_sources = self._among(plan.extended.keys() - plan.from_stored_text)
+        return chain(from_sources, stored_texts(self.db, plan.from_stored_text))
+
     def _extend(self, schema: Schema, plan: Plan) -> None:
-        """The model is asked only for the fields that are new, or are defined anew."""
-        documents = self._adopt_conventions(self._among(plan.extended))
-        extractor, rows = self._extractor(schema, Learned()), dict[str, Row]()
-
-        def loaded(documents: Iterator[Document]) -> Iterator[Document]:
-            while some := list(islice(documents, LOADED_AT_ONCE)):
-                with database.reading(self.db) as connection:
-                    rows.update(stored_rows(connection, schema, [document.id for document in some]))
-                yield from some
-
-        def extend(document: Document) -> Extraction:
-            root = deepcopy(rows[document.id])  # Under --batch, this runs again once the replies have come.
-            root.passages = [Span(0, len(document.text))]
-            fields = set(plan.extended[document.id])
-            forget(root, fields)
-            extraction = extractor.complete(Reading(extractor.indexed(document), root, fields, {"earlier run": set()}))
-            earlier = rows.pop(document.id)
-            return replace(extraction, root=earlier) if extraction.interrupted else extraction
-
-        self.runtime.over("extend", "Adding columns", loaded(documents), len(plan.extended), extend, self.committer.add)
+        """Ask the model only for the fields that are new, or are defined anew."""
+        documents = self._adopt_conventions(self._to_extend(plan))
+        extractor_for = partial(self._extractor, learned=Learned())
+        Extender(schema, plan.extended, extractor_for, self.runtime, self.committer).run(documents)
 
     def _extract(self, outcome: Outcome, plan: Plan) -> None:
         schema, pending = outcome.schema, self._among(plan.pending)

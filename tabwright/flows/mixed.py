@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby, pairwise
 
-from tabwright.checks.borders import PageText, plain_borders
+from tabwright.checks.borders import plain_borders
 from tabwright.core import mixed
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError
@@ -52,15 +52,11 @@ class Splitter:
             lines[layout.pages[line.page]].append(line)
         # A blank page is the back of the one before it.
         pages = {
-            page.number: PageText(
-                [own.span.of(opened.text) for own in found], frozenset(own.style for own in found if own.style)
-            )
-            for page, found in lines.items()
-            if page.number
+            page.number: [line.span.of(opened.text) for line in found] for page, found in lines.items() if page.number
         }
         if len(pages) < 2 or layout.problems:
             return []
-        texts, plain = ["\n".join(page.lines) for page in pages.values()], plain_borders(list(pages.values()))
+        texts, plain = ["\n".join(page) for page in pages.values()], plain_borders(list(pages.values()))
         unclear = [at for at, begins in enumerate(plain) if begins is None]
         with self._runtime.model().in_use() if unclear else nullcontext():
             told = dict(zip(unclear, in_parallel(lambda at: Route().begins(*texts[at : at + 2]), unclear), strict=True))

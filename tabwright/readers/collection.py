@@ -49,6 +49,15 @@ class Collection:
         settings += [setting for setting in ("unpack", "split_pdfs") if getattr(self._settings, setting)]
         return own and " ".join(filter(None, (own, *settings)))
 
+    def digest(self, name: str) -> str | None:
+        """Return the digest of a file that has been read, or None for a frame or a file that cannot be opened."""
+        file = self._copies.get(name) or Path(self.locations[name])
+        with suppress(OSError):
+            if isinstance(file, Path) and file.is_file():
+                with file.open("rb") as opened:
+                    return hashlib.file_digest(opened, "sha256").hexdigest()
+        return None
+
     def is_untouched(self, name: str, stamp: str | None, read_at: float, settings: Mapping[str, Any]) -> bool:
         """Whether the file, or a copy that kept its date, is as a run with these settings found it."""
         own = self.stamp(name)

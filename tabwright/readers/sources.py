@@ -15,7 +15,8 @@ from tabwright.readers.html import visible_text
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
 from tabwright.readers.tabular import ROW_READERS, TextRow
 
-_OF_FILE = 48
+FILE_DIGEST_PREFIX = 48
+"""So many characters of the digest of a PDF's part are those of the whole file's."""
 UNKNOWN_DIGEST = "unknown"
 """Of a file whose bytes could not be had, and which therefore may or may not have changed."""
 
@@ -58,7 +59,7 @@ def unavailable(source: str, cause: str) -> Document:
 
 def part_of(document: Document, first: int, last: int) -> Document:
     """Some pages of a PDF as a document. Its digest begins like the file's."""
-    digest = f"{document.digest[:_OF_FILE]}{first:08x}{last:08x}"
+    digest = f"{document.digest[:FILE_DIGEST_PREFIX]}{first:08x}{last:08x}"
     name = f"{document.id}#{first}-{last}"
     return Document(name, document.source, "", None, document.file, digest, parent=document.id, pages=(first, last))
 
@@ -66,7 +67,7 @@ def part_of(document: Document, first: int, last: int) -> Document:
 def original_file(db: Path, source: str, digest: str, or_part: bool = False) -> Path | None:
     """The PDF, scan or Office file of a stored document, if it is still the very one that was read."""
     document = read_file(db.resolve().parent / source, source)
-    return document.file if document.digest.startswith(digest[:_OF_FILE] if or_part else digest) else None
+    return document.file if document.digest.startswith(digest[:FILE_DIGEST_PREFIX] if or_part else digest) else None
 
 
 def _needs_parser(path: Path) -> bool:

@@ -5,21 +5,12 @@ from pathlib import Path
 
 from tabwright.core.duck import Connection, as_dicts, quoted, table_names
 from tabwright.core.errors import UsageError
-from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, Kind, Schema
+from tabwright.core.schema import Schema
 from tabwright.store.altering import Alteration
+from tabwright.store.casting import SQL_TYPES, cast
 from tabwright.store.meta import set_meta, stored_schema
 from tabwright.store.replay import replay
 from tabwright.store.writer import insert
-
-SQL_TYPES: dict[Kind, str] = {
-    "text": "VARCHAR",
-    "integer": "BIGINT",
-    "number": "DOUBLE",
-    "money": f"DECIMAL({MONEY_DIGITS},{MONEY_DECIMALS})",
-    "boolean": "BOOLEAN",
-    "date": "DATE",
-    "datetime": "TIMESTAMP",
-}
 
 
 def alteration(connection: Connection, schema: Schema) -> Alteration | None:
@@ -39,7 +30,7 @@ def check_schema(connection: Connection, schema: Schema, path: Path) -> list[str
     if lost := found.unrelated:
         raise UsageError(
             f"{path} holds the column {lost[1].name!r} of {lost[0].name!r}, and this schema drops too much of it; "
-            "set --db to a new file, mark renamed columns with x-renamed-from, or drop a few at a time."
+            "set --db to a new file, mark what is renamed with x-renamed-from, or drop a few at a time."
         )
     return list(found.changes())
 
@@ -52,8 +43,8 @@ def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: 
         raise UsageError(
             f"{path} has a table {table.stored_name!r} that Tabwright did not make; set --db to a new file."
         )
-    if found := alteration(connection, schema):
-        found.apply(connection)
+    found = alteration(connection, schema)
+    to_replay = found.apply(connection) if found else set()
     for table in schema.tables:
         columns = [(column.stored_name, SQL_TYPES[column.kind]) for column in table.columns]
         columns += [("_document", "VARCHAR"), ("_row", "INTEGER")]
@@ -66,29 +57,27 @@ def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: 
     set_meta(connection, "layout", asdict(schema.root))
     if ask is not None or not old or old.source != schema.source:
         set_meta(connection, "ask", ask)
-    _return_corrections(connection, schema)
+    to_replay |= _return_corrections(connection, schema)
+    stored = connection.execute("SELECT id FROM _documents WHERE list_contains(?::VARCHAR[], id)", [list(to_replay)])
+    replay(connection, schema, [name for (name,) in stored.fetchall()])
     return changes
 
 
-def _return_corrections(connection: Connection, schema: Schema) -> None:
-    """Those that were set aside, whose column is there again and can hold their value as it is."""
-    kinds = {(t.stored_name, c.stored_name): SQL_TYPES[c.kind] for t in schema.tables for c in t.columns}
-    kinds |= {(table.stored_name, None): "VARCHAR" for table in schema.tables}  # type: ignore[misc]
+def _return_corrections(connection: Connection, schema: Schema) -> set[str]:
+    """Put back the decisions that were set aside, if their column is there again. Return their documents."""
+    kinds = {(table.stored_name, c.stored_name): c.kind for table in schema.tables for c in table.columns}
+    tables = {table.stored_name for table in schema.tables}
     [(last,)] = connection.execute("SELECT coalesce(max(id), 0) FROM _corrections").fetchall()
     documents = set()
-    for own in as_dicts(connection, "SELECT rowid, * FROM _dropped_corrections ORDER BY rowid"):
-        place = own.pop("rowid")
-        if (kind := kinds.get((own["table_name"], own["column_name"]))) and _fits(connection, own["value"], kind):
-            last += 1
-            insert(connection, "_corrections", [own | {"id": last, "step": last, "replaced": "null", "settles": None}])
-            connection.execute("DELETE FROM _dropped_corrections WHERE rowid = ?", [place])
-            documents.add(own["document"])
-    stored = connection.execute("SELECT id FROM _documents WHERE list_contains(?::VARCHAR[], id)", [list(documents)])
-    replay(connection, schema, [name for (name,) in stored.fetchall()])
-
-
-def _fits(connection: Connection, value: str | None, kind: str) -> bool:
-    # DuckDB would round 2.5 to make an integer of it.
-    is_whole = "AND try_cast($1 AS DOUBLE) = try_cast($1 AS BIGINT)" if kind == "BIGINT" else ""
-    query = f"SELECT try_cast($1::VARCHAR AS {kind}) IS NOT NULL {is_whole}"
-    return value is None or bool(connection.execute(query, [value]).fetchall()[0][0])
+    for decision in as_dicts(connection, "SELECT rowid, * FROM _dropped_corrections ORDER BY rowid"):
+        place, kind = decision.pop("rowid"), kinds.get((decision["table_name"], decision["column_name"]))
+        if not (kind if decision["column_name"] else decision["table_name"] in tables):
+            continue
+        last, (held_kind, _, digest) = last + 1, decision["digest"].rpartition(" ")
+        if kind and decision["value"] is not None and cast(decision["value"], held_kind or kind, kind) is None:
+            digest = f"{held_kind or 'text'} {digest}"  # It is held back, as `cast_decisions` would hold it.
+        returned = {"id": last, "step": last, "digest": digest, "replaced": "null", "settles": None}
+        insert(connection, "_corrections", [decision | returned])
+        connection.execute("DELETE FROM _dropped_corrections WHERE rowid = ?", [place])
+        documents.add(decision["document"])
+    return documents

@@ -37,7 +37,7 @@ CREATE TABLE _runs (
     model_calls BIGINT, prompt_tokens BIGINT, reply_tokens BIGINT, cost DOUBLE, seconds DOUBLE,
     filled VARCHAR, pruned_documents VARCHAR[], cached_tokens BIGINT
 );
-CREATE TABLE _sources (source VARCHAR, stamp VARCHAR, documents BIGINT);
+CREATE TABLE _sources (source VARCHAR, stamp VARCHAR, documents BIGINT, digest VARCHAR);
 CREATE TABLE _corrections (
     id INTEGER, step INTEGER, made TIMESTAMP, undone TIMESTAMP, action VARCHAR, document VARCHAR, digest VARCHAR,
     table_name VARCHAR, row_index INTEGER, parent_row INTEGER, column_name VARCHAR, old_value VARCHAR, value VARCHAR,

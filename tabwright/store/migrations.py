@@ -5,6 +5,7 @@ from typing import Any
 
 from tabwright.core.duck import Connection
 from tabwright.store import corrections, fill_rates
+from tabwright.store.duplicates import mark_duplicates
 from tabwright.store.meta import FORMAT_VERSION, get_meta, set_meta, stored_schema
 from tabwright.store.recipes import KEY, Choice, Recipe, digest_of, save_recipes
 from tabwright.store.replay import replay
@@ -33,6 +34,7 @@ CREATE TABLE _dropped_corrections AS FROM _corrections LIMIT 0;
 """
 _TABLES_4 = """
 ALTER TABLE _documents ADD COLUMN duplicate_of VARCHAR;
+ALTER TABLE _sources ADD COLUMN digest VARCHAR;
 ALTER TABLE _cells ADD COLUMN more_spans INTEGER[][];
 ALTER TABLE _dropped_cells ADD COLUMN more_spans INTEGER[][];
 ALTER TABLE _corrections ADD COLUMN row_spans VARCHAR;
@@ -59,6 +61,7 @@ def migrate(connection: Connection, version: int) -> None:
         connection.execute(_TABLES[step])
     if version == 1:
         _from_1(connection)
+    mark_duplicates(connection)
     set_meta(connection, "format_version", FORMAT_VERSION)
 
 

@@ -16,6 +16,7 @@ from tabwright.core.mixed import KEYWORD, NO_KIND, own_record
 from tabwright.core.records import nested, value_at
 from tabwright.core.schema import Schema, Table
 from tabwright.store import fill_rates
+from tabwright.store.behind import documents_behind
 from tabwright.store.corrections import WAITING
 from tabwright.store.database import reading, run_is_alive
 from tabwright.store.meta import get_meta, stored_schema
@@ -57,23 +58,25 @@ def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchRe
     if name == "_cells":
         return connection.sql(f"FROM {current(connection, name, 'document')}").to_arrow_reader(PAGE)
     query = """SELECT id, source, status, error, CASE WHEN stale THEN '' ELSE text END AS text,
-                      kind, parent, first_page, last_page FROM _documents"""
+                      kind, parent, first_page, last_page, duplicate_of FROM _documents"""
     return connection.sql(query).to_arrow_reader(PAGE)
 
 
 def records(connection: Connection, schema: Schema, only: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
     """One for each document, or for those that are named, with the schema's own names and nesting."""
-    query = """SELECT id, source, status, error, kind, parent, first_page, last_page, stale FROM _documents
+    query = """SELECT id, source, status, error, kind, parent, first_page, last_page, duplicate_of, stale
+               FROM _documents
                WHERE $only::VARCHAR[] IS NULL OR id IN (SELECT unnest($only::VARCHAR[]))"""
     documents = connection.cursor().execute(query, {"only": None if only is None else list(only)})
     while page := documents.fetchmany(PAGE):
         rows = _rows_by_parent(connection, schema, [document[0] for document in page if not document[-1]])
-        for name, source, status, error, kind, parent, first, last, _ in page:
+        for name, source, status, error, kind, parent, first, last, original, _ in page:
             line, record = (
                 {"id": name, "source": source, "status": status, "error": error},
                 _record(schema.root, name, rows),
             )
             line |= ({"parent": parent} if parent else {}) | ({"pages": [first, last]} if first else {})
+            line |= {"duplicate_of": original} if original else {}
             if KEYWORD in schema.source:
                 line["schema"], record = own_record(schema, kind, record)
             stored = status != "failed" or any(rows[table.name, name, None] for table in schema.tables)
@@ -175,6 +178,8 @@ def status_of(path: Path) -> dict[str, Any]:
             "unmatched": [name for (name,) in connection.execute(unmatched, [NO_KIND]).fetchall()],
             "outdated": _count(connection, f"_documents WHERE {OUTDATED}"),
             "stale": _count(connection, "_documents WHERE stale"),
+            "duplicates": _count(connection, "_documents WHERE duplicate_of IS NOT NULL"),
+            "behind": len(documents_behind(connection)),
             "empty": _count(connection, "_documents WHERE empty_runs > 0"),
             "waiting_decisions": _count(connection, WAITING),
             "fill_rates": fill_rates.rates(connection, counted) if counted else {},

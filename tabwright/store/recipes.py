@@ -77,8 +77,8 @@ def save_recipes(connection: Connection, recipes: dict[str, Recipe]) -> None:
     set_meta(connection, KEY, {name: recipe.model_dump(mode="json") for name, recipe in recipes.items()})
 
 
-def add_recipe(connection: Connection, recipe: Recipe) -> None:
-    """Those that no document names any more are dropped."""
+def add_recipe(connection: Connection, recipe: Recipe, more: dict[str, Recipe]) -> None:
+    """Store a run's recipe and `more` that it will give, and drop those that no document names any more."""
     query = "SELECT recipe FROM _documents UNION SELECT split_part(tried, ' ', 2) FROM _documents"
     used = {name for (name,) in connection.execute(query).fetchall()}
     kept = {
@@ -86,4 +86,4 @@ def add_recipe(connection: Connection, recipe: Recipe) -> None:
         for name, earlier in stored_recipes(connection).items()
         if name in used
     }
-    save_recipes(connection, {recipe.id: recipe} | kept)
+    save_recipes(connection, more | {recipe.id: recipe} | kept)

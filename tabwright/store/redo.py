@@ -28,6 +28,12 @@ def chosen(connection: Connection, word: str, source: str) -> set[str]:
     return found
 
 
+def digests(connection: Connection, word: str, source: str) -> set[str]:
+    """Return the digests of the documents that `chosen` gives."""
+    query = "SELECT digest FROM _documents WHERE id IN (SELECT unnest(?::VARCHAR[]))"
+    return {digest for (digest,) in connection.execute(query, [list(chosen(connection, word, source))]).fetchall()}
+
+
 def empty_runs(connection: Connection) -> dict[str, int]:
     """The documents of runs that came back all empty, each with how many such runs it has been in."""
     return dict(connection.execute("SELECT id, empty_runs FROM _documents WHERE empty_runs > 0").fetchall())

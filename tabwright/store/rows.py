@@ -2,15 +2,53 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
+from tabwright.core.document import Document
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.extraction import Cell, Fault, Row
 from tabwright.core.schema import Schema, Table
 from tabwright.core.span import Span
+from tabwright.store import corrections
+from tabwright.store.database import reading, writing
+from tabwright.store.writer import Places
 
+LOADED_AT_ONCE = 500
 _OF_DOCUMENTS = "IN (SELECT unnest(?::VARCHAR[]))"
+
+
+def stored_texts(db: Path, ids: Sequence[str]) -> Iterator[Document]:
+    """Give these documents with their stored text, which needs no source. They have no layout."""
+    query = f"SELECT id, source, text, digest, parent, first_page, last_page FROM _documents WHERE id {_OF_DOCUMENTS}"
+    for start in range(0, len(ids), LOADED_AT_ONCE):
+        with reading(db) as connection:
+            found = connection.execute(query, [list(ids[start : start + LOADED_AT_ONCE])]).fetchall()
+        for name, source, text, digest, parent, first, last in found:
+            yield Document(name, source, text, file_digest=digest, parent=parent, pages=first and (first, last))
+
+
+@contextmanager
+def without_decisions(db: Path, schema: Schema, ids: Sequence[str]) -> Iterator[Connection]:
+    """Open the database with these documents as they were read, in a transaction that is rolled back."""
+    with writing(db) as connection:
+        in_force = corrections.standing(connection, f"document {_OF_DOCUMENTS}", [list(ids)])
+        corrections.take_back(connection, schema, in_force)
+        yield connection
+        connection.rollback()
+        connection.begin()
+
+
+def stored_places(connection: Connection, ids: Sequence[str]) -> dict[str, Places]:
+    """Give, for each of these documents, the page and box of each span that its cells cite."""
+    query = f"""SELECT document, span_start, span_end, page, box FROM _cells
+                WHERE document {_OF_DOCUMENTS} AND page IS NOT NULL"""
+    places: dict[str, Places] = defaultdict(dict)
+    for document, start, end, page, box in connection.execute(query, [list(ids)]).fetchall():
+        places[document][start, end] = page, box
+    return places
 
 
 def stored_rows(connection: Connection, schema: Schema, ids: Sequence[str]) -> dict[str, Row]:

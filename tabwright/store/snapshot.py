@@ -10,15 +10,19 @@ from tabwright.core.errors import DocumentError
 from tabwright.core.json_schema import OWN_TABLES
 from tabwright.core.schema import Schema, Table
 from tabwright.readers.data.profiling import profiles_of
+from tabwright.store.behind import documents_behind
 from tabwright.store.database import reading
+from tabwright.store.duplicates import DUPLICATES
 from tabwright.store.meta import stored_schema
-from tabwright.store.reader import current
 
 _EVIDENCE = """SELECT document, source, table_name, row_index, column_name, value, raw, span_start, span_end, page, box
-               FROM _cells JOIN _documents ON id = document WHERE support != 'unsupported' AND NOT stale"""
+               FROM _cells JOIN _documents ON id = document WHERE support != 'unsupported'
+               AND id NOT IN (FROM _outgoing)"""
+_LEFT_OUT = f"SELECT id FROM _documents WHERE stale UNION SELECT id FROM {DUPLICATES}"
 
 
 def tables_of_database(path: Path, folder: Path, conventions: Conventions) -> list[DataTable]:
+    """Copy a database's tables into the folder. Of extracted ones, stale documents and duplicates are left out."""
     with connected(path, read_only=True) as connection:
         is_ours = {"_meta", "_cells", "_documents"} <= table_names(connection)
     with reading(path) if is_ours else connected(path, read_only=True) as connection:
@@ -27,8 +31,11 @@ def tables_of_database(path: Path, folder: Path, conventions: Conventions) -> li
         own = OWN_TABLES if is_ours else ()
         names = [name for (name,) in connection.execute(listed).fetchall() if name not in own]
         extracted = {table.stored_name: table for table in schema.tables} if schema else {}
+        if schema:
+            connection.register("_outgoing", connection.sql(_LEFT_OUT).to_arrow_table())
         for at, name in enumerate(names):
-            rows = current(connection, name) if name in extracted else quoted(name)
+            counted = f"(FROM {quoted(name)} WHERE _document NOT IN (FROM _outgoing) ORDER BY rowid)"
+            rows = counted if name in extracted else quoted(name)
             connection.execute(f"COPY {rows} TO {literal(folder / f'{at}.parquet')}")
         if schema:
             connection.execute(f"COPY ({_EVIDENCE}) TO {literal(folder / 'cells.parquet')}")
@@ -73,9 +80,10 @@ def _described(table: DataTable, schema: Schema, stored: Table) -> DataTable:
 
 
 def _gaps(connection: Connection) -> tuple[str, ...]:
+    """Say which documents an answer lacks, in whole or in part."""
     # A later failure takes nothing from a complete record of the same content.
-    query = """SELECT CASE WHEN stale THEN 'stale' WHEN recipe IS NULL THEN status ELSE 'done' END, count(*)
-               FROM _documents GROUP BY 1"""
+    query = f"""SELECT CASE WHEN stale THEN 'stale' WHEN recipe IS NULL THEN status ELSE 'done' END, count(*)
+               FROM _documents ANTI JOIN {DUPLICATES} USING (id) GROUP BY 1"""
     counts = dict(connection.execute(query).fetchall())
     states = {
         "failed": "failed and are missing",
@@ -83,6 +91,8 @@ def _gaps(connection: Connection) -> tuple[str, ...]:
         "partial": "were read only in part",
     }
     total = sum(counts.values())
+    if behind := documents_behind(connection):
+        counts["behind"], states["behind"] = len(behind), "have not been read for every field of the schema"
     notes = [f"{counts[status]:,} of {total:,} documents {text}" for status, text in states.items() if status in counts]
     last = connection.execute("SELECT state FROM _runs ORDER BY id DESC LIMIT 1").fetchall()
     unfinished = last and last[0][0] in ("running", "stopped")

@@ -12,6 +12,8 @@ from tabwright.core.schema import Schema
 from tabwright.store.recipes import OUTDATED
 from tabwright.store.writer import delete_documents, insert, owner_columns
 
+REPLACED = "its file now has other parts, which are not all read; its rows are left out of exports and answers"
+
 
 class Finished(NamedTuple):
     stamp: str
@@ -19,12 +21,13 @@ class Finished(NamedTuple):
 
 
 def finished_sources(connection: Connection, recipes: Collection[str], redone: Collection[str]) -> dict[str, Finished]:
-    """Those of which every document is still there, done by one of these recipes, and not to be redone."""
+    """Find the sources of which every document is still there, done by one of these recipes, and not to be redone."""
     connection.register("_outgoing", pyarrow.table({"id": pyarrow.array(redone, "string")}))
     query = """SELECT source, stamp, documents FROM _sources JOIN
-               (SELECT source, count(*) AS documents FROM _documents GROUP BY source HAVING bool_and(
+               (SELECT source, count(*) AS documents, bool_and(id = source) AS is_whole
+                FROM _documents GROUP BY source HAVING bool_and(
                     status = 'done' AND list_contains(?::VARCHAR[], recipe) IS TRUE AND id NOT IN (FROM _outgoing)))
-               USING (source, documents)"""
+               USING (source, documents) WHERE stamp IS NOT NULL AND (is_whole OR digest IS NOT NULL)"""
     return {source: Finished(*rest) for source, *rest in connection.execute(query, [list(recipes)]).fetchall()}
 
 
@@ -47,13 +50,14 @@ def unread_documents(connection: Connection) -> dict[str, str]:
     )
 
 
-def save_sources(connection: Connection, sources: Iterable[tuple[str, str | None, int]]) -> None:
-    records = [{"source": source, "stamp": stamp, "documents": count} for source, stamp, count in sources]
+def save_sources(connection: Connection, sources: Iterable[tuple[str, str | None, int, str | None]]) -> None:
+    """Store each source's stamp, its number of documents, and its digest if it is not one document."""
+    records = [dict(zip(("source", "stamp", "documents", "digest"), source, strict=True)) for source in sources]
     connection.register("_read", pyarrow.table({"source": pyarrow.array([r["source"] for r in records], "string")}))
     connection.execute(
         "DELETE FROM _sources WHERE source IN (FROM _read) OR source NOT IN (SELECT source FROM _documents)"
     )
-    insert(connection, "_sources", [record for record in records if record["stamp"]])
+    insert(connection, "_sources", [record for record in records if record["stamp"] or record["digest"]])
 
 
 def move_documents(connection: Connection, sources: Mapping[str, str]) -> None:
@@ -68,6 +72,21 @@ def restore_documents(connection: Connection, ids: list[str]) -> None:
         query = """UPDATE _documents SET status = 'done', error = NULL, tried = NULL, stale = false
                    WHERE id IN (SELECT unnest(?::VARCHAR[]))"""
         connection.execute(query, [ids])
+
+
+def leave_out(connection: Connection, ids: list[str]) -> None:
+    """Mark the earlier parts of files as stale. They stay stored, and are restored if a file gives them again."""
+    if ids:
+        query = """UPDATE _documents SET status = 'failed', error = ?, tried = NULL, stale = true
+                   WHERE id IN (SELECT unnest(?::VARCHAR[]))"""
+        connection.execute(query, [REPLACED, ids])
+
+
+def sources_with_failures(connection: Connection, but: Collection[str]) -> set[str]:
+    """Name the sources that have a failed document other than these, and other than their earlier parts."""
+    query = """SELECT DISTINCT source FROM _documents
+               WHERE status = 'failed' AND error != ? AND id NOT IN (SELECT unnest(?::VARCHAR[]))"""
+    return {source for (source,) in connection.execute(query, [REPLACED, list(but)]).fetchall()}
 
 
 def change_digests(connection: Connection, digests: Mapping[str, str]) -> None:

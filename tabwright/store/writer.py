@@ -4,7 +4,7 @@ import json
 import os
 import socket
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -24,11 +24,14 @@ from tabwright.core.records import as_text
 from tabwright.core.schema import Schema
 from tabwright.core.usage import Usage
 from tabwright.readers.sources import UNKNOWN_DIGEST
+from tabwright.store.casting import UNFIT
 from tabwright.store.confidence import calibration_of
 from tabwright.store.meta import set_meta
 from tabwright.store.recipes import VERSION
 
 Records = list[dict[str, Any]]
+Places = dict[tuple[int, int], tuple[int, list[float] | None]]
+"""The page and box of spans, by their start and end."""
 KEPT = "its rows from an earlier run are kept"
 STALE = "it has changed, so its earlier rows stay stored but are left out of exports and answers"
 
@@ -43,6 +46,16 @@ class Stored(NamedTuple):
     """The digest on which the last attempt failed, and its recipe or cause, if another would end the same."""
     version: int
     kind: str | None = None
+    has_parent: bool = False
+
+
+class Amendment(NamedTuple):
+    """What is known of a stored document whose new result holds all its earlier values, beside some new fields."""
+
+    recipe: str | None
+    """The recipe that it has once the result is stored."""
+    places: Places
+    """Where its cells stood, since a stored text has no layout."""
 
 
 @dataclass
@@ -60,13 +73,21 @@ class Run:
 
 
 def stored_documents(connection: Connection) -> dict[str, Stored]:
-    connection.execute("SELECT id, source, digest, recipe, status, tried, version, kind FROM _documents")
+    query = "SELECT id, source, digest, recipe, status, tried, version, kind, parent IS NOT NULL FROM _documents"
+    connection.execute(query)
     rows = chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
     return {
         name: Stored(
-            intern(source), digest, recipe and intern(recipe), intern(status), tried, version, kind and intern(kind)
+            intern(source),
+            digest,
+            recipe and intern(recipe),
+            intern(status),
+            tried,
+            version,
+            kind and intern(kind),
+            part,
         )
-        for name, source, digest, recipe, status, tried, version, kind in rows
+        for name, source, digest, recipe, status, tried, version, kind, part in rows
     }
 
 
@@ -99,7 +120,7 @@ def owner_columns(schema: Schema | None) -> dict[str, str]:
 
 
 def delete_documents(connection: Connection, schema: Schema | None, ids: list[str], for_good: bool = False) -> None:
-    """Only `for_good` takes the evidence of their dropped columns too."""
+    """Delete documents and their rows. With `for_good`, also delete the saved cells of dropped columns."""
     if ids:
         connection.register("_outgoing", pyarrow.table({"id": ids}))
         for table, column in (owner_columns(schema) | ({"_dropped_cells": "document"} if for_good else {})).items():
@@ -113,18 +134,20 @@ def save_documents(
     recipe: str,
     run: int,
     stored: Mapping[str, Stored],
-    extended: Container[str] = (),
+    amendments: Mapping[str, Amendment] | None = None,
 ) -> list[str]:
-    """Each document replaces its earlier self, unless that would lose values. Returns those written.
+    """Have each document replace its earlier self, unless that would lose values. Return those written.
 
-    The results for the `extended` hold all that was stored for them, and keep its version.
+    A document with an amendment keeps its version.
     """
     records: dict[str, Records] = defaultdict(list)
     for document, extraction in results:
         earlier, tried = stored.get(document.id), _tried_mark(document, extraction, recipe)
-        is_worse = earlier and _is_worse(document, extraction, earlier, document.id in extended)
+        amendment, first_cell = (amendments or {}).get(document.id), len(records["_cells"])
+        is_worse = earlier and _is_worse(document, extraction, earlier, bool(amendment))
         if is_worse and _note_failure(connection, document, extraction, tried, run):
             continue
+        made_by = amendment.recipe if amendment else recipe
         records["_patterns"] += [{"document": document.id, **fix.model_dump(mode="json")} for fix in extraction.fixes]
         records["_documents"].append(
             {
@@ -134,9 +157,9 @@ def save_documents(
                 "error": extraction.error,
                 "text": document.text,
                 "digest": document.digest,
-                "recipe": recipe if extraction.status == "done" else None,
+                "recipe": made_by if extraction.status == "done" else None,
                 "run": run,
-                "version": earlier.version if earlier and document.id in extended else VERSION,
+                "version": earlier.version if earlier and amendment else VERSION,
                 "tried": tried,
                 "kind": extraction.kind,
                 "parent": document.parent,
@@ -145,6 +168,9 @@ def save_documents(
         )
         if extraction.root and extraction.status != "failed":
             _flatten(document, extraction.root, None, records, defaultdict(int))
+        if amendment and not document.layout:
+            for cell in records["_cells"][first_cell:]:
+                cell["page"], cell["box"] = amendment.places.get((cell["span_start"], cell["span_end"]), (None, None))
 
     # Deleting scans whole tables, so a run over new documents must not do it.
     delete_documents(connection, schema, [record["id"] for record in records["_documents"] if record["id"] in stored])
@@ -173,11 +199,12 @@ def _is_worse(document: Document, extraction: Extraction, earlier: Stored, is_ex
 def _note_failure(
     connection: Connection, document: Document, extraction: Extraction, tried: str | None, run: int
 ) -> bool:
-    """Whether an earlier run left values for the document. They stay, and are stale if its content has changed."""
+    """Note a failure beside the document's earlier values, if it has any. They are stale if its content has changed."""
     query = """SELECT CASE WHEN $digest = $unknown THEN stale ELSE digest != $digest END FROM _documents
-               WHERE id = $id AND EXISTS (FROM _cells WHERE document = $id AND support != 'unsupported')"""
-    found = connection.execute(query, {"digest": document.digest, "unknown": UNKNOWN_DIGEST, "id": document.id})
-    for (is_stale,) in found.fetchall():
+               WHERE id = $id AND (recipe IS NOT NULL AND digest = $digest AND empty_runs = 0 OR EXISTS (
+                   FROM _cells WHERE document = $id AND (support != 'unsupported' OR reason = $unfit)))"""
+    values = {"digest": document.digest, "unknown": UNKNOWN_DIGEST, "id": document.id, "unfit": UNFIT}
+    for (is_stale,) in connection.execute(query, values).fetchall():
         connection.execute(
             "UPDATE _documents SET status = ?, error = ?, tried = ?, stale = ?, run = ? WHERE id = ?",
             [

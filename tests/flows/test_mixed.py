@@ -13,7 +13,7 @@ from reportlab.pdfgen.canvas import Canvas
 from support import ROOT, SCORES, TEXT, query, read_jsonl, reading, record, scripted, table, thing
 
 import tabwright
-from tabwright.checks.borders import PageText, plain_borders
+from tabwright.checks.borders import plain_borders
 from tabwright.core.profile import ModelProfile
 from tabwright.memory import bank
 from tabwright.modules.routing import Route
@@ -123,7 +123,7 @@ def test_attachments_and_members_are_documents_with_a_parent(extract):
     ],
 )
 def test_page_numbers_settle_a_border_and_other_numbers_do_not(pages, borders):
-    assert plain_borders([PageText(page.split("\n"), frozenset([1])) for page in pages]) == borders
+    assert plain_borders([page.split("\n") for page in pages]) == borders
 
 
 def test_for_a_small_model_the_nearest_schema_is_taken_and_a_poor_match_is_asked_about(word_vectors, monkeypatch):

@@ -35,9 +35,8 @@ def extract(server):
 
     def run(fields, **options):
         server.requests.clear()
-        return tabwright.extract(
-            "in.jsonl", schema=record(**fields), rounds=0, memory=False, **server.settings | options
-        )
+        usual = {"schema": record(**fields), "rounds": 0, "memory": False}
+        return tabwright.extract("in.jsonl", **usual | server.settings | options)
 
     return run
 
@@ -95,14 +94,50 @@ def test_a_renamed_column_keeps_its_values_and_corrections_with_no_call(extract,
     )
 
 
-def test_a_retyped_column_is_read_again_and_keeps_the_corrections_that_fit(extract):
+def test_a_retyped_column_keeps_the_corrections_that_fit_and_flags_the_others(extract):
     extract(FIELDS)
     decide(
         *(Decision(name, "record", 0, "score", "correct", value, name) for name, value in (("1", "10"), ("2", "2.5")))
     )
     assert [own["score"] for own in extract(FIELDS | {"score": INTEGER}).records()] == [10, 2, 3, 4]
+    assert tabwright.status()["waiting_decisions"] == 1
     found = {own["score"] for own in extract(FIELDS | {"score": NUMBER}).records()}
     assert found == {10, 2.5, 3, 4}
+    assert tabwright.status()["waiting_decisions"] == 0
+    decide(None, None)
+    assert query("SELECT score FROM record ORDER BY _document") == [(1,), (2,), (3,), (4,)]
+
+
+def test_a_removed_row_can_be_restored_after_a_column_was_added_and_retyped(extract):
+    extract(FIELDS)
+    decide(Decision("1", "pets", 0, "pet", "remove_row", seen="cat"))
+    extract(FIELDS | {"day": TEXT})
+    extract(FIELDS | {"day": TEXT, "pets": table("pet", pet=TEXT, age=NUMBER)})
+    assert query("SELECT pet FROM pets WHERE _document = '1'") == [("dog",)]
+    decide(None)
+    assert query("SELECT pet, age FROM pets WHERE _document = '1' ORDER BY _row") == [("cat", 9), ("dog", None)]
+
+
+def test_a_shared_description_renames_no_column(extract):
+    described = TEXT | {"description": "As it is written", "x-summary": False}
+    extract(FIELDS | {"town": described})
+    assert {found["county"] for found in extract(without("town") | {"county": described}).records()} == {None}
+
+
+@pytest.mark.parametrize(("mark", "rows"), [({}, 0), ({"x-renamed-from": "pets"}, 8)])
+def test_a_table_with_the_same_columns_is_renamed_only_if_it_is_marked(extract, mark, rows):
+    extract(FIELDS)
+    extract(without("pets") | {"pests": PETS | mark})
+    assert query("SELECT count(*) FROM pests") == [(rows,)]
+
+
+def test_another_title_renames_the_documents_own_table_only_if_it_is_marked(extract, server):
+    extract(FIELDS)
+    assert extract(FIELDS, schema=record(**FIELDS) | {"title": "Buyer"}).skipped == 4
+    with pytest.raises(tabwright.UsageError, match="x-renamed-from"):
+        extract(FIELDS, schema=record(**FIELDS) | {"title": "Seller"})
+    assert extract(FIELDS, schema=record(**FIELDS) | {"title": "Seller", "x-renamed-from": "Buyer"}).skipped == 4
+    assert query("SELECT count(name) FROM Seller") == [(4,)]
 
 
 def test_a_dropped_column_is_set_aside_and_its_corrections_return_with_it(extract, server):
