@@ -7,6 +7,7 @@ model is scripted. A failure prints its steps.
 import random
 import re
 import sqlite3
+import threading
 from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -248,6 +249,7 @@ def as_numbers(rows):
 @pytest.fixture
 def parsing_in_process(monkeypatch):
     """Spare each run the start of a parser's process."""
+    one_at_a_time = threading.Lock()  # PDFium crashes if two threads use it.
 
     @cache
     def parsed(data, pages):
@@ -256,7 +258,8 @@ def parsing_in_process(monkeypatch):
     def opened(parsers, document):
         if not document.file or document.text:
             return document
-        text, layout = parsed(document.file.read_bytes(), document.pages)
+        with one_at_a_time:
+            text, layout = parsed(document.file.read_bytes(), document.pages)
         return replace(document, text=text, layout=layout)
 
     monkeypatch.setattr(Parsers, "opened", opened)
