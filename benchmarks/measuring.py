@@ -54,7 +54,7 @@ def write_lines(file: Path, lines: Iterable[Any]) -> Path:
 
 
 def read_lines(file: Path) -> list[Any]:
-    return [json.loads(line) for line in file.read_text(encoding="utf-8").splitlines()]
+    return [json.loads(line) for line in file.read_text(encoding="utf-8").split("\n") if line]
 
 
 def exported(db: Path) -> dict[str, Any]:

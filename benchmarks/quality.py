@@ -1,8 +1,8 @@
 """Print each set's exact F1 beside that of one plain call to the same model. An interrupted run goes on.
 
-    python benchmarks/quality.py DATA [SET[:N] ...] [--model NAME] [--work DIR] [--alone]
+    python benchmarks/quality.py DATA [SET[:N] ...] [--model NAME] [--split NAME] [--work DIR] [--alone]
 
-A set is a dataset in DATA or in DATA/breadth, and N takes its first N test documents. With none named, it runs all
+A set is a dataset in DATA or in DATA/breadth, and N takes its first N documents. With none named, it runs all
 of DATA/breadth. Neither side sees a label. The plain call's texts that are not in the document are dropped.
 Replies are kept in the cache, so times compare only on a first run.
 """
@@ -27,9 +27,8 @@ from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.modules.plain import PlainCall
 
 
-def extracted(dataset: Dataset, split: Split, work: Path, settings: dict[str, Any]) -> dict[str, Any]:
+def extracted(dataset: Dataset, split: Split, labels: Path, work: Path, settings: dict[str, Any]) -> dict[str, Any]:
     documents = [example.document for example in split.examples]
-    labels = dataset.file_of("test")
     paths = {own.id: dataset.folder / own.source for own in documents if (dataset.folder / own.source) != labels}
     texts = [{"id": document.id, "text": document.text} for document in documents if document.id not in paths]
     sources = [*paths.values(), *[write_lines(work / "texts.jsonl", texts)] * bool(texts)]
@@ -50,7 +49,7 @@ def plainly(dataset: Dataset, split: Split, settings: dict[str, Any]) -> dict[st
     def record(document: Document) -> Any:
         root = PlainCall()(runtime.parsers.opened(document).text, dataset.schema).extraction.root
         for row in root.walk() if root else ():
-            copied = {column.name for column in row.table.columns if column.kind == "text" and not column.judged}
+            copied = {column.name for column in row.table.columns if column.kind == "text" and column.is_copied}
             row.cells = {name: cell for name, cell in row.cells.items() if cell.span or name not in copied}
         return root and record_of(root)
 
@@ -69,10 +68,11 @@ def f1(dataset: Dataset, split: Split, records: list[Any]) -> float:
 def measured(wanted: str, arguments: argparse.Namespace) -> tuple[float, float | None]:
     name, _, limit = wanted.partition(":")
     dataset = Dataset(next(p for p in (arguments.data / "breadth" / name, arguments.data / name) if p.is_dir()))
-    split = dataset.split("test", int(limit) if limit else None)
+    split = dataset.split(arguments.split, int(limit) if limit else None)
     size, settings = len(split.examples), {"model": arguments.model, "reuse_replies": True, "memory": False}
-    work = arguments.work / f"{name}-{size}"
-    ours = once(work / "tabwright.json", lambda: extracted(dataset, split, work, settings))
+    work = arguments.work / f"{name}-{arguments.split}-{size}"
+    labels = dataset.file_of(arguments.split)
+    ours = once(work / "tabwright.json", lambda: extracted(dataset, split, labels, work, settings))
     plain = None if arguments.alone else once(work / "plain.json", lambda: plainly(dataset, split, settings))
     own, theirs = f1(dataset, split, ours["records"]), plain and f1(dataset, split, plain["records"])
     compared = (f"{theirs:.2f}", f"{ours['seconds'] / plain['seconds']:.1f}") if plain else ("", "")
@@ -85,6 +85,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("sets", nargs="*")
     parser.add_argument("--model")
+    parser.add_argument("--split", default="test")
     parser.add_argument("--work", type=Path, default=Path("evals/quality"))
     parser.add_argument("--alone", action="store_true", help="leave out the plain call")
     arguments = parser.parse_intermixed_args()

@@ -19,7 +19,7 @@ from measuring import TABWRIGHT, once, print_head, print_row, write_lines
 
 import tabwright
 from tabwright.core.json_schema import parse_schema
-from tabwright.core.records import as_text, value_at
+from tabwright.core.records import as_text, value_of
 from tabwright.core.settings import load_settings
 from tabwright.datasets.examples import Dataset
 from tabwright.review.decisions import Decision
@@ -59,9 +59,9 @@ def reviewed(dataset: Dataset, folder: Path) -> dict[str, Any]:
     with closing(ReviewService(load_settings(**own))) as service:
         for example in examples:
             name = str(example.document.file.resolve()) if example.document.file else example.document.id
-            label = example.record if table.single else value_at(example.record, table.path)[0]
+            label = example.record if table.single else value_of(example.record, table.path)[0]
             for column in table.columns:
-                place, right = Place(name, table.stored_name, 0, column.stored_name), value_at(label, column.path)
+                place, right = Place(name, table.stored_name, 0, column.stored_name), value_of(label, column)
                 seen, typed = service.details(place)["value"], as_text(right) or ""
                 if seen or typed:
                     service.decide(Decision(**vars(place), action="correct", value=typed, seen=seen))

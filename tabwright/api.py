@@ -209,10 +209,12 @@ def program(schema: Any, saved: str | Path | None = None, **settings: Any) -> ds
     from tabwright.core.settings import load_settings
     from tabwright.flows.runtime import Reporter, Runtime
     from tabwright.modules.public import ExtractionProgram
+    from tabwright.modules.setup import Setup
     from tabwright.readers.schema_file import schema_from
 
     with Runtime(load_settings(program=saved, **settings), Reporter()) as runtime:
-        return ExtractionProgram(schema_from(schema), runtime.pipeline())
+        setup = Setup(schema_from(schema), runtime.conventions, runtime.learned.extractors())
+        return ExtractionProgram(runtime.pipeline(), setup)
 
 
 def examples(dataset: str | Path, split: str = "train", *, schema: Any = None, **settings: Any) -> list[dspy.Example]:

@@ -16,20 +16,25 @@ from pathlib import Path
 import duckdb
 from dspy import lm15
 
-from tabwright.checks.source import Source
 from tabwright.core.conventions import conventions_of
+from tabwright.core.document import Document
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.profile import ModelProfile
 from tabwright.core.settings import Settings
 from tabwright.flows.server import temporary_server
 from tabwright.llm.gateway import Gateway
+from tabwright.modules.modes import TellModes, open_columns, with_modes
 from tabwright.modules.pipeline import Pipeline
+from tabwright.modules.setup import Setup
+from tabwright.tools.resources import Resources
 
 ROOT = Path(__file__).parent.parent
 TEXT, INTEGER, NUMBER, BOOLEAN = ({"type": kind} for kind in ("string", "integer", "number", "boolean"))
 DATE = {"type": "string", "format": "date"}
 FINISH = {"tool": "finish", "arguments": {}}
-DECLINED = {"answers": {}, "option": "none", "origin": "copy", "call": FINISH}
+CONVERTED = {"format": "in that form"}
+"""What a model finds in the description of a field that is to be converted."""
+DECLINED = {"answers": {}, "option": "none", "origin": "copy", "asked_for": {}, "cases": {}, "call": FINISH}
 
 
 def record(**properties):
@@ -136,11 +141,21 @@ def scripted(profile=None, **answers):
         yield engine.questions
 
 
-def extracted(text, schema, locale=None, rounds=2, profile=None, recall=None, resources=None, asked=None, **answers):
+def through(pipeline, text, schema, locale=None, recall=None, resources=None):
+    """The extraction of one text, by the model in DSPy's context."""
+    setup = Setup(schema, conventions_of(locale), recall=recall, resources_of=lambda record: resources or Resources())
+    return pipeline(
+        [Document("", "", text)],
+        replace(setup, tell_modes=lambda: with_modes(schema, TellModes()(open_columns(schema)).modes)),
+    ).extractions[0]
+
+
+def extracted(
+    text, schema, locale=None, rounds=2, profile=None, recall=None, resources=None, asked=None, wary=False, **answers
+):
     """`asked` is a list that takes the model's questions."""
     with scripted(profile, **answers) as questions:
-        source = Source(text, conventions_of(locale))
-        extraction = Pipeline(rounds=rounds)(source, parse_schema(schema), recall, resources).extraction
+        extraction = through(Pipeline(rounds=rounds, wary=wary), text, parse_schema(schema), locale, recall, resources)
     if asked is not None:
         asked += questions
     return extraction
@@ -230,7 +245,7 @@ def write_jsonl(path, lines):
 
 
 def read_jsonl(path):
-    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").splitlines()]
+    return [json.loads(line) for line in Path(path).read_text(encoding="utf-8").split("\n") if line]
 
 
 def unsliced_cells(db="tabwright.duckdb"):

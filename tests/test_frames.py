@@ -124,7 +124,7 @@ def test_judged_fields_are_told_once_from_their_descriptions_and_stored_as_deriv
     )
     for text in ("Ada is livid.", "Ada is still livid."):
         [found] = extract(texts=[text], schema=schema, db="a.duckdb").records()
-    assert (found, len(server.requests)) == ({"name": "Ada", "anger": 4, "advice": "Refund"}, 5)
+    assert (found, len(server.requests)) == ({"name": "Ada", "anger": 4, "advice": "Refund"}, 6)
     cells = query("SELECT column_name, support, raw FROM _cells", "a.duckdb")[-2:]
     assert sorted(cells) == [("advice", "derived", "Ada is still livid."), ("anger", "derived", "livid")]
 
@@ -135,7 +135,7 @@ def test_a_column_that_is_mostly_refused_or_empty_is_warned_of_with_its_cure(ext
     refused, empty = result.warnings
     assert (
         refused.startswith("advice was refused")
-        and "x-summary" in refused
+        and "x-mode" in refused
         and empty.startswith("Empty in most rows: town.")
     )
 

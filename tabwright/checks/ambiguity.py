@@ -47,8 +47,8 @@ class Hints:
         # Nobody pads most of their prices to three decimals.
         self._are_round = zeros > 1 and 2 * zeros >= len(ambiguous) and not self._has_points
 
-    def decimal_comma(self, number: Number, kind: Kind, read_with_comma: bool | None) -> bool | None:
-        """`read_with_comma` is how the model read it. That can tip the balance, but is no evidence alone."""
+    def decimal_comma(self, number: Number, kind: Kind) -> bool | None:
+        """Whether a number with two meanings has a decimal comma. None if the hints are silent, or tie."""
         as_group = "." in number.digits
         currency = number.currency or (self._origin.currency if kind == "money" else None)
         is_scaled = abs(number.factor) != 1
@@ -64,7 +64,6 @@ class Hints:
             return None
         if kind in ("integer", "money") and not is_amount and not is_scaled:
             votes.append((as_group, 1))
-        votes.append((read_with_comma, 1.5))
         balance = sum(weight if vote else -weight for vote, weight in votes if vote is not None)
         return balance > 0 if balance else None
 

@@ -1,4 +1,4 @@
-"""Where a text uses the words of a column's name or of its options."""
+"""Where a text uses the words of a column's name or of its options. This chooses a place to cite, never a value."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -12,18 +12,17 @@ from tabwright.core.json_schema import spaced
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
 
-# A text says "12 rebounds" for a column "Total rebounds", but never for "Defensive rebounds".
-_NEUTRAL = frozenset({"total", "number", "count", "num", "no", "overall"})
-_CONJUNCTIONS = frozenset({"and", "but", "or", "while", "whereas", "though", "although", "which", "however", "yet"})
-_NEGATIONS = frozenset({"not", "no", "non", "never", "without", "t", "nor", "neither", "cannot", "isnt", "none"})
+NEAR_WORDS = 4
+"""How far from a value its label may stand."""
 _CLAUSE_BREAK = regex.compile(r"[,;.!?|\n()，。；]")
+# How schemas, labels and replies write a boolean.
 _YES_NO = {"yes": True, "true": True, "y": True, "no": False, "false": False, "n": False}
 
 
 @lru_cache(maxsize=4096)
 def name_stems(name: str) -> frozenset[str]:
-    content = [key for key in keys(spaced(name)) if key not in FUNCTION_WORDS and not key.isdigit()]
-    return frozenset(stem(key) for key in [key for key in content if key not in _NEUTRAL] or content)
+    """Return the stems of the words that say something in a column's name."""
+    return frozenset(stem(key) for key in keys(spaced(name)) if key not in FUNCTION_WORDS and not key.isdigit())
 
 
 def yes_no(column: Column) -> dict[bool, Any]:
@@ -45,7 +44,7 @@ def neighbours(source: Source, span: Span, step: int, most: int, avoid: Sequence
         word = source.words[at]
         between = source.text[edge.end : word.span.start] if step > 0 else source.text[word.span.end : edge.start]
         labels_next_value = step > 0 and source.text.startswith(":", word.span.end)
-        if _CLAUSE_BREAK.search(between) or word.key in _CONJUNCTIONS or labels_next_value:
+        if _CLAUSE_BREAK.search(between) or labels_next_value:
             break
         if any(word.span.overlaps(other) for other in avoid):
             break
@@ -55,7 +54,7 @@ def neighbours(source: Source, span: Span, step: int, most: int, avoid: Sequence
 
 
 def clause(source: Source, span: Span, avoid: Sequence[Span] = ()) -> Span:
-    around = [source.words[at].span for step in (-1, 1) for at in neighbours(source, span, step, 4, avoid)]
+    around = [source.words[at].span for step in (-1, 1) for at in neighbours(source, span, step, NEAR_WORDS, avoid)]
     return Span(min(part.start for part in [span, *around]), max(part.end for part in [span, *around]))
 
 
@@ -64,7 +63,7 @@ def label(source: Source, span: Span, column: Column, steps: Sequence[int] = (-1
     wanted = name_stems(column.name)
     found: dict[str, int] = {}
     for step in steps:
-        indexes = neighbours(source, span, step, 4) if step else source.word_range(span)
+        indexes = neighbours(source, span, step, NEAR_WORDS) if step else source.word_range(span)
         for distance, at in enumerate(indexes):
             key = source.words[at].key
             if step and key[0].isdigit():
@@ -88,7 +87,7 @@ def name_mentions(source: Source, passages: Sequence[Span], column: Column) -> l
 
 
 def option_mentions(source: Source, passages: Sequence[Span], column: Column) -> list[tuple[Any, Span]]:
-    """Options that the text spells out and does not deny. "Very high" hides the "High" in it."""
+    """Return the options that the text spells out. "Very high" hides the "High" in it."""
     found = [
         (option, span)
         for option in (() if yes_no(column) else column.options)
@@ -97,20 +96,8 @@ def option_mentions(source: Source, passages: Sequence[Span], column: Column) ->
     return [
         (option, span)
         for option, span in found
-        if not any(other != span and other.contains(span) for _, other in found) and not negation(source, span, 1)
+        if not any(other != span and other.contains(span) for _, other in found)
     ]
-
-
-def negation(source: Source, span: Span, reach: int = 3) -> Span | None:
-    """The word that denies the span, with at most `reach` content words between them."""
-    between: list[str] = []
-    for word in (source.words[at] for at in neighbours(source, span, -1, 6)):
-        if word.key in _NEGATIONS and between[-1:] not in (["only"], ["just"]):
-            return word.span
-        between += [] if word.key in FUNCTION_WORDS else [word.key]
-        if len(between) > reach:
-            break
-    return None
 
 
 def phrase_mentions(source: Source, passages: Sequence[Span], name: str) -> Iterator[Span]:

@@ -23,12 +23,6 @@ def currency_codes() -> frozenset[str]:
     return frozenset(code for territory in get_global("territory_currencies") for code in _tender(territory))
 
 
-def codes_in(text: str) -> tuple[str, ...]:
-    """The codes that a text prints, and those of its signs that only one currency has."""
-    printed = set(regex.findall(r"(?<!\p{L})[A-Z]{3}(?!\p{L})", text)) & currency_codes()
-    return tuple(sorted(printed | {code for sign, code in SIGNS.items() if sign in text}))
-
-
 def is_currency(word: str) -> bool:
     """Whether it is a code or a sign. A name, such as euros, is not."""
     return word in _signs()

@@ -5,30 +5,32 @@ from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
 import regex
-from text_to_num import alpha2digit
 
-from tabwright.checks import number_words
 from tabwright.checks.dates import YEARS_AHEAD, Date, as_utc, dates_in
+from tabwright.checks.partial_dates import completions, places_of_day
 from tabwright.checks.source import Source
 from tabwright.checks.times import times_in
 from tabwright.checks.zones import offsets_named
 from tabwright.core.conventions import SET_LOCALE
 from tabwright.core.extraction import Cell, Claim, Fault
-from tabwright.core.json_schema import spaced
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
 
-REACH, TIME_REACH, SHORTEST_QUOTE = 80, 400, 5
+REACH = 80
+"""Characters around a quote within which the rest of its date may stand."""
+TIME_REACH = 400
+"""Characters around a date within which its time may stand."""
+SHORTEST_QUOTE = 5
+LONGEST_QUOTE = 4 * REACH
+FURTHEST_AHEAD = 2 * YEARS_AHEAD
+"""A year of two digits that would lie at most so far ahead may also be the one a century earlier."""
 _NOT_A_DATE = "it is not one whole date"
-# What a column's name, or the label before a date, says of the century of a year of two digits.
-_PAST = regex.compile(r"\b(birth|born|dob\b|d o b|geb(urt|oorte|oren)|naissance|nacimiento|nascita|nascimento)")
-_FUTURE = regex.compile(r"\b(expir|matur|until|due\b)")
 
 
 def date_cells(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
-    """The model points at a date, and the document says what it is, with the time and zone beside it."""
+    """Return a cell for each place of the quote. The model's reading chooses among what the words there can mean."""
     stated = claim.value or claim.quote
-    claimed = dates_in(stated[: 4 * REACH], loosely=True)
+    claimed = dates_in(stated[:LONGEST_QUOTE], loosely=True)
     said = claimed[0].days() if len(claimed) == 1 else []
     reading = said[0] if len(said) == 1 and stated.strip() != claim.quote.strip() else None
     moment = claimed[0].moment(reading, source.origin) if reading else None
@@ -41,13 +43,14 @@ def date_cells(source: Source, column: Column, claim: Claim, passages: Sequence[
         found += [(one, place) for one in quoted] if len(quoted) == 1 or reading else []
     if found:
         return list(dict.fromkeys(_timed(source, column, one, place, moment) for one, place in found))
-    if completed := [cell for place in places if (cell := _completed(source, column, place, reading))]:
+    if completed := [cell for place in places if (cell := _completed(source, column, place, moment))]:
         return completed
-    if said:  # It wrote the date in a form of its own.
+    if said and (column.kind == "datetime" or not (reading and places)):  # It wrote the date in a form of its own.
         inside = (one for one in source.written_dates if any(one.span.overlaps(span) for span in passages))
-        same = (one for one in inside if set(said) & set(_readings(one)))
-        return [_timed(source, column, one, one.span, moment) for one in same]
-    wrong = places or source.find(stated, passages)
+        same = [_timed(source, column, one, one.span, moment) for one in inside if set(said) & set(_readings(one))]
+        partial = [] if same or column.kind == "datetime" else places_of_day(source, said[0], passages)
+        return same + [Cell(column.name, said[0], span, "derived", "date") for span in partial]
+    wrong = [] if said else places or source.find(stated, passages)
     return [Cell(column.name, stated, span).withheld(Fault.WRONG_TYPE, _NOT_A_DATE) for span in wrong]
 
 
@@ -88,23 +91,38 @@ def _may_be(written: Date, reading: date) -> bool:
     )
 
 
+def _has_short_year(written: Date) -> bool:
+    return all(len(field) != 4 or not field.isdecimal() for field in written.fields)
+
+
 def _in_century(day: date, reading: date | None, written: Date) -> date:
-    is_short = all(len(field) != 4 or not field.isdecimal() for field in written.fields)
-    return reading if is_short and reading and f"{day:%y%m%d}" == f"{reading:%y%m%d}" else day
+    """Move a day whose year has two digits to the century that the model read."""
+    return reading if _has_short_year(written) and reading and f"{day:%y%m%d}" == f"{reading:%y%m%d}" else day
+
+
+def _centuries(day: date, written: Date) -> tuple[date, ...]:
+    """Return the day in the past and in the future, if its year of two digits can well be either."""
+    this_year = date.today().year
+    ahead = (day.year - this_year) % 100
+    if not _has_short_year(written) or not 0 < ahead <= FURTHEST_AHEAD:
+        return ()
+    return day.replace(year=this_year + ahead - 100), day.replace(year=this_year + ahead)
 
 
 def _cell(source: Source, column: Column, written: Date, said: datetime | None) -> Cell:
     reading = said.date() if said else None
     span = written.span if column.kind == "datetime" else written.day_span
     cell = Cell(column.name, span.of(source.text), span, method="date")
-    days = [_in_century(day, reading, written) for day in _days(source, column, written, reading)]
+    days = [_in_century(day, reading, written) for day in _days(source, written, reading)]
     if len(days) != 1:
         either = "its month's name is that of two" if written.is_ordered else "day and month could be either way round"
         return cell.withheld(Fault.WRONG_TYPE, either + SET_LOCALE if days else _NOT_A_DATE)
     if column.kind == "date":
-        return replace(cell, value=days[0])
+        return replace(cell, value=days[0], meanings=() if reading else _centuries(days[0], written))
     if moment := written.moment(days[0], source.origin):
-        return replace(cell, value=as_utc(moment))
+        centuries = () if reading else _centuries(days[0], written)
+        meanings = tuple(as_utc(moment.replace(year=day.year)) for day in centuries)
+        return replace(cell, value=as_utc(moment), meanings=meanings)
     assert written.time and written.time.zone
     for offset in offsets_named(written.time.zone.name):  # The model may know which of them is meant.
         if said and said.tzinfo and datetime.combine(days[0], written.time.clock, offset) == said:
@@ -112,47 +130,33 @@ def _cell(source: Source, column: Column, written: Date, said: datetime | None) 
     return cell.withheld(Fault.WRONG_TYPE, f"the time zone {written.time.zone.name!r} is not understood")
 
 
-def _days(source: Source, column: Column, written: Date, reading: date | None) -> list[date]:
-    label = regex.split(r"[\d\n]", source.text[max(written.span.start - 24, 0) : written.span.start])[-1]
-    ahead = _years_ahead(spaced(column.name), column.description, label)
+def _days(source: Source, written: Date, reading: date | None) -> list[date]:
+    """Return the days that a date can be. The locale and the document's other dates go before all else."""
     if written.is_ordered:
-        days = written.days(years_ahead=ahead)
-        return days if len(days) < 2 else written.days(languages=source.origin.languages, years_ahead=ahead)
+        days = written.days()
+        return days if len(days) < 2 else written.days(languages=source.origin.languages)
     year_first = len(written.fields[2]) <= 2 and source.year_first
-    days = written.days(source.day_first, year_first, years_ahead=ahead)
-    if len(days) > 1 and (hinted := source.hinted_day_first) is not None:
-        likely = written.days(hinted, year_first, years_ahead=ahead)
-        if reading not in days or reading in likely:  # A hint does not overrule the model.
-            return likely
-    return days if len(days) < 2 else written.days(source.collection.day_first, year_first, years_ahead=ahead)
+    days = written.days(source.day_first, year_first)
+    if len(days) < 2:
+        return days
+    read = [day for day in days if _in_century(day, reading, written) == reading]
+    hinted = written.days(source.hinted_day_first, year_first)
+    if len(hinted) == 1 and read in ([], hinted):  # A hint does not overrule the model.
+        return hinted
+    usual = written.days(source.collection.day_first, year_first)
+    return usual if len(usual) == 1 else read or days
 
 
-def _years_ahead(*descriptions: str) -> int:
-    for words in map(str.lower, descriptions):
-        if _PAST.search(words):
-            return 0
-        if _FUTURE.search(words):
-            return 2 * YEARS_AHEAD
-    return YEARS_AHEAD
-
-
-def _completed(source: Source, column: Column, place: Span, reading: date | None) -> Cell | None:
-    """A date whose day is in words, or whose year the model took from elsewhere in the document."""
-    quote = place.of(source.text)
-    if not SHORTEST_QUOTE <= len(quote) <= REACH or dates_in(quote):
+def _completed(source: Source, column: Column, place: Span, reading: datetime | None) -> Cell | None:
+    """Return the cell for a quote that is no whole date by itself. Of several meanings, the model has yet to choose."""
+    if place.length > LONGEST_QUOTE or (column.kind == "datetime" and regex.search(r"\d:\d", place.of(source.text))):
         return None
-    languages = [language for language in source.origin.languages if language in number_words.LANGUAGES]
-    texts = [alpha2digit(quote, language, 0) for language in languages[:2]]
-    period = regex.compile(r" ?[-–] ?\d\d?,? (\d{4})\b").match(source.text, place.end)  # March 3-5, 2026
-    year = period.group(1) if period else str(reading.year) if reading else None
-    if year and column.kind == "date" and year in source.text:
-        texts += [f"{text.rstrip('., ')} {year}" for text in [quote, *texts]]
-    for text in texts:
-        found = dates_in(text)
-        if len(found) == 1 and found[0].is_ordered and (not reading or reading in found[0].days()):
-            days = found[0].days(languages=source.origin.languages)
-            moment = found[0].moment(days[0], source.origin) if len(days) == 1 else None
-            if moment:
-                value = moment.date() if column.kind == "date" else as_utc(moment)
-                return Cell(column.name, value, place, "derived", "date")
-    return None
+    days = completions(source, place, reading and reading.date())
+    if not days or (column.kind == "datetime" and reading and reading.time() != time()):
+        return None
+    meanings = tuple(day if column.kind == "date" else datetime.combine(day, time()) for day in days)
+    cell = Cell(column.name, meanings[0], place, "derived", "date")
+    has_year = reading or str(days[0].year) in place.of(source.text)
+    if len(days) == 1 and has_year:
+        return cell
+    return replace(cell, value=place.of(source.text), meanings=meanings).withheld(Fault.WRONG_TYPE, _NOT_A_DATE)

@@ -73,25 +73,21 @@ class Date:
         return Span(min(clock.start, self.day_span.start), max(clock.end, self.day_span.end))
 
     def days(
-        self,
-        day_first: bool | None = None,
-        year_first: bool | None = None,
-        languages: Sequence[str] = (),
-        years_ahead: int = YEARS_AHEAD,
+        self, day_first: bool | None = None, year_first: bool | None = None, languages: Sequence[str] = ()
     ) -> list[date]:
         """Its readings. An order that gives no real date yields to one that does."""
         if self.is_ordered:
             year, month, day = self.fields
-            return _real([(year, str(number), day) for number in _months_meant(month, languages)], years_ahead)
+            return _real([(year, str(number), day) for number in _months_meant(month, languages)])
         first, second, last = self.fields
-        year_leads = _real([(first, second, last)] if len(first) == 2 and len(last) <= 2 else [], years_ahead)
+        year_leads = _real([(first, second, last)] if len(first) == 2 and len(last) <= 2 else [])
         if year_first and year_leads:
             return year_leads
         orders = [(last, second, first), (last, first, second)] if len(last) > 1 else []
         if day_first is None and self.mark == ".":
             day_first = True
         preferred = orders if day_first is None else orders[:1] if day_first else orders[1:]
-        return _real(preferred, years_ahead) or _real(orders, years_ahead) or year_leads
+        return _real(preferred) or _real(orders) or year_leads
 
     def moment(self, day: date, origin: Origin) -> datetime | None:
         """That day at its time. None if its zone is not understood."""
@@ -175,12 +171,12 @@ def _whole(numerals: str) -> int:
     return int(numerals) if numerals.isdecimal() else 1 if numerals == "元" else han_value(numerals)
 
 
-def _real(readings: Sequence[tuple[str, str, str]], years_ahead: int) -> list[date]:
+def _real(readings: Sequence[tuple[str, str, str]]) -> list[date]:
     found = set()
     for written, month, day in readings:
         year = int(written)
         if len(written) == 2:
-            latest = date.today().year + years_ahead
+            latest = date.today().year + YEARS_AHEAD
             year = latest - (latest - year) % 100
         elif year in _BUDDHIST_YEARS:
             year -= 543
@@ -188,6 +184,12 @@ def _real(readings: Sequence[tuple[str, str, str]], years_ahead: int) -> list[da
             if len(written) in (2, 4):
                 found.add(date(year, int(month), int(day)))
     return sorted(found)
+
+
+def month_named(word: str, languages: Sequence[str]) -> int | None:
+    """Return the month that a word names in the first of these languages that has it."""
+    meanings = _months().get(_key(word), {})
+    return next((meanings[language] for language in languages if language in meanings), None)
 
 
 def _months_meant(written: str, languages: Sequence[str]) -> list[int]:

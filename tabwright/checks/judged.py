@@ -1,36 +1,39 @@
-"""Rules for values that are read from a passage rather than copied: options, yes or no, summaries."""
+"""Check the values that a model reads from a passage rather than copies: options, yes or no, ratings, summaries."""
 
-import re
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 from tabwright.checks import cues
+from tabwright.checks.dates import as_utc
+from tabwright.checks.number_cells import plain_number, typed_number
 from tabwright.checks.source import Source
+from tabwright.checks.text_cells import Place
 from tabwright.checks.words import keys, stem
 from tabwright.core.extraction import Cell, Claim, Fault
 from tabwright.core.schema import NUMERIC, Column
-from tabwright.core.span import Span
 
-_PLAIN_NUMBER = re.compile(r"-?\d{1,18}(\.\d{1,9})?")
-_ANSWERS = re.compile(r"[^,;.(]*?\b(yes|no|true|false|y|n)\b(?! [a-z])", re.IGNORECASE)  # Not "insured, no doubt".
+NO_OPTION = "these words do not give one of the column's options"
 
 
-def judged_cell(source: Source, column: Column, claim: Claim, span: Span) -> Cell:
-    """The cell that the passage supports. Its value is None where only a model can tell."""
-    if column.summary:
-        return _summary(source, column, claim.value or claim.quote, span)
-    if claim.value is not None:
-        return _checked_reading(source, column, claim.value, span)
-    by_rule = _yes_no(source, column, span) if cues.yes_no(column) else _spelled_option(source, column, span)
-    if by_rule:
-        return by_rule
-    denial = cues.negation(source, span)
-    return Cell(column.name, None, Span(denial.start if denial else span.start, span.end), "derived", "judged")
+def choice_cell(source: Source, column: Column, claim: Claim, place: Place) -> Cell:
+    """Return the cell for the option that the model chose. If it only quoted, and no option, it has yet to choose."""
+    cell = Cell(column.name, claim.value or claim.quote, place.span, more_spans=place.more_spans)
+    option = option_named(column, cell.value)
+    if option is None and claim.value is not None:
+        return cell.withheld(Fault.WRONG_TYPE, "it is not one of the column's options")
+    if option is None:
+        return replace(cell, method="judged", meanings=column.choices).withheld(Fault.WRONG_VALUE, NO_OPTION)
+    spelled = [mentioned for mentioned, _ in cues.option_mentions(source, [place.span], column)]
+    if option in spelled or option == option_named(column, place.span.of(source.text)):
+        return replace(cell, value=option, method="option")
+    return replace(cell, value=option, support="derived", method="judged")
 
 
 def option_named(column: Column, name: str) -> Any:
+    """Return the one option that has this name, or None."""
     answer = cues.as_yes_no(name)
     if answer is not None and cues.yes_no(column):
         return cues.yes_no(column)[answer]
@@ -39,61 +42,19 @@ def option_named(column: Column, name: str) -> Any:
     return exact[0] if exact else loose[0] if len(loose) == 1 else None
 
 
-def _numerals(found: Iterable[str]) -> set[str]:
-    return {word for word in found if word[:1].isdigit()}
-
-
-def _summary(source: Source, column: Column, text: str, span: Span) -> Cell:
-    cell = Cell(column.name, text.strip(), span, "derived", "judged")
+def composed_cell(source: Source, column: Column, value: str, place: Place) -> Cell:
+    """Return the cell for a value that the model made up from a passage, in the column's type."""
+    cell = Cell(column.name, value.strip(), place.span, "derived", "judged", more_spans=place.more_spans)
+    wrong_type = cell.withheld(Fault.WRONG_TYPE, f"it is no {column.kind} value")
     if column.kind in NUMERIC:
-        if not _PLAIN_NUMBER.fullmatch(cell.value) or (column.kind == "integer" and Decimal(cell.value) % 1):
-            return cell.withheld(Fault.WRONG_TYPE, f"it is no {column.kind} value")
-        number = Decimal(cell.value)
-        return replace(cell, value={"integer": int(number), "number": float(number)}.get(column.kind, number))
-    invented = _numerals(keys(text)) - {stem(word.key) for word in source.words}
+        return (
+            typed_number(column, replace(cell, value=Decimal(cell.value))) if plain_number(cell.value) else wrong_type
+        )
+    if column.kind in ("date", "datetime"):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(cell.value)
+            return replace(cell, value=moment.date() if column.kind == "date" else as_utc(moment))
+        return wrong_type
+    numerals = {key for key in keys(value) if key[:1].isdigit()} if column.mode == "judged" else set()
+    invented = numerals and numerals - {stem(word.key) for word in source.words}
     return cell.withheld(Fault.UNSUPPORTED, f"the document has no {min(invented)}") if invented else cell
-
-
-def _checked_reading(source: Source, column: Column, value: str, span: Span) -> Cell:
-    option = option_named(column, value)
-    if option is None:
-        return Cell(column.name, value, span).withheld(Fault.WRONG_TYPE, "it is not one of the column's options")
-    spelled = [mentioned for mentioned, _ in cues.option_mentions(source, [span], column)]
-    if option in spelled:
-        return Cell(column.name, option, span, method="option")
-    return Cell(column.name, option, span, "derived", "judged")
-
-
-def _spelled_option(source: Source, column: Column, span: Span) -> Cell | None:
-    mentions = cues.option_mentions(source, [span], column)
-    # Options such as A+ and A- differ only in what words leave out.
-    literal = [m for m in mentions if source.text.startswith(str(m[0]), m[1].start)]
-    if len({place for _, place in mentions}) == 1 < len(mentions) and literal:
-        option, place = max(literal, key=lambda mention: len(str(mention[0])))
-        mentions = [(option, Span(place.start, place.start + len(str(option))))]
-    if len({option for option, _ in mentions}) != 1:
-        return None
-    option, place = mentions[0]
-    return Cell(column.name, option, place, method="option")
-
-
-def _yes_no(source: Source, column: Column, span: Span) -> Cell | None:
-    """Settles `Insured: no` and `not insured`. A text that uses other words goes to the model."""
-    options = cues.yes_no(column)
-    answer = cues.as_yes_no(span.of(source.text))
-    if answer is not None:
-        if cues.label(source, span, column, steps=(-1,)):
-            return Cell(column.name, options[answer], span, method="option")
-        return Cell(column.name, options[answer], span).withheld(Fault.UNSUPPORTED, "the word is about something else")
-    named = cues.name_mentions(source, [span], column)
-    if not named:
-        return None
-    phrase = Span(named[0].start, named[-1].end)
-    rest = source.words_in(Span(phrase.end, source.sentence(phrase).end))
-    after = next((word for word in rest if stem(word.key) not in cues.name_stems(column.name)), None)
-    if after and (answer := cues.as_yes_no(after.key)) is not None and _ANSWERS.match(source.text, phrase.end):
-        return Cell(column.name, options[answer], Span(phrase.start, after.span.end), method="option")
-    if denial := cues.negation(source, phrase):
-        start = source.words[max(source.word_range(denial).start - (denial.length == 1), 0)].span.start  # isn't
-        return Cell(column.name, options[False], Span(start, phrase.end), "derived", "negation")
-    return None

@@ -15,6 +15,7 @@ _KNOWN = (
 )
 LANGUAGES = tuple(dict.fromkeys(name[:2] for name in _KNOWN.split()))
 SAMPLE_CHARACTERS = 3000
+POSSIBLE_LANGUAGE = 0.02
 _LOADING = threading.Lock()
 
 
@@ -51,6 +52,25 @@ def language_odds(text: str) -> dict[str, float]:
         identifier = _identifier()
     ranked = identifier.rank(letters[:SAMPLE_CHARACTERS].lower())
     return {"nb" if language == "no" else language: odds for language, odds in ranked}
+
+
+def list_conjunctions(text: str) -> list[str]:
+    """Return those of the text's words that join a list's last item in its language, such as `und`.
+
+    A short text's language is hard to tell, so every language counts that has a share of the odds. One letter, such as
+    the Czech `a`, counts only for the likeliest.
+    """
+    joins = (
+        (locale.language, locale.list_patterns["standard"]["end"].format("", "").strip(" ,"))
+        for locale in known_locales()
+    )
+    present = [(language, word) for language, word in joins if word in text.split()]
+    odds = language_odds(text) if present else {}
+    return [
+        word
+        for language, word in present
+        if odds.get(language, 0) >= (POSSIBLE_LANGUAGE if len(word) > 1 else max(odds.values()))
+    ]
 
 
 @cache

@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from tabwright.checks.locales import list_conjunctions
 from tabwright.checks.words import FUNCTION_WORDS, keys, stem, stems
 from tabwright.core.json_schema import names_money, spaced
 
@@ -79,7 +80,7 @@ def _table(part: str) -> tuple[str | None, dict[str, Any]] | None:
         text = f"{text[: each.start()]} {text[each.end() :]}".strip(" ,").removeprefix("one row").strip()
     marker = _MARKER.match(text)
     text = text[marker.end() :] if marker else _LEAD.sub("", text)
-    items = [re.sub(r"(?i)^(?:with )?(?:the|its|their|an?) ", "", item.strip()) for item in _SEPARATOR.split(text)]
+    items = [re.sub(r"(?i)^(?:with )?(?:the|its|their|an?) ", "", item.strip()) for item in _listed(text)]
     columns = dict(_column(item) for item in items if item)
     if not columns or any(len(name.split()) > 5 or not name for name in columns):
         return None
@@ -97,6 +98,15 @@ def _table(part: str) -> tuple[str | None, dict[str, Any]] | None:
     elif not thing and not each and (first := next(iter(columns))).lower().endswith(" name"):
         thing = first[: -len(" name")]
     return thing, columns
+
+
+def _listed(text: str) -> list[str]:
+    """Split a list at its commas, and its last part at the word with which its language ends a list."""
+    *items, last = _SEPARATOR.split(text)
+    if not items or " " not in last.strip() or not text.removesuffix(last).rstrip().endswith(","):
+        return [*items, last]
+    words = "|".join(map(re.escape, list_conjunctions(text)))
+    return items + (re.split(rf"(?:^| )(?:{words}) (?![^()]*\))", last, maxsplit=1) if words else [last])
 
 
 def _column(item: str) -> tuple[str, dict[str, Any]]:

@@ -1,128 +1,144 @@
-"""Rules across rows: duplicates, keys, and values that belong to another row."""
+"""Merge the rows that different readings of a document gave. The rows of one reply stand as given, in its order."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Hashable
 from typing import Any
 
-from tabwright.checks import cues
 from tabwright.checks.passages import joined
-from tabwright.checks.source import Source
-from tabwright.core.extraction import Cell, Fault, Row
+from tabwright.core.extraction import Fault, Row
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
 
-PRONOUNS = frozenset({"he", "she", "it", "they", "him", "her", "them", "his", "its", "their"})
+LONGEST_SYMBOL = 3
+"""Up to so many letters, case tells values apart, as it does Co from CO."""
+MOST_CITING = 3
+"""Of the rows that cite one place, such as a heading, only the last few are compared."""
 
 
-def check_rows(source: Source, parent: Row) -> None:
-    """Merge and check the rows below `parent`, and put them in the order of the text."""
+def merge_rows(text: str, parent: Row) -> None:
+    """Merge the rows below `parent` that are one row read twice, and interleave the readings by place."""
     children = []
     for table in parent.table.children:
-        rows = sorted(parent.rows_of(table), key=_position)
-        for row in rows:
-            _withhold_if_invented(row)
-        rows = _merged(source, table, rows)
-        _withhold_borrowed(source, table, rows)
-        for row in rows:
-            check_rows(source, row)
-        children += rows
+        merger = _Merger(text, table)
+        for row in parent.rows_of(table):
+            merger.add(row)
+        children += merger.in_order()
     parent.children = children
+    for row in children:
+        if row.children:
+            merge_rows(text, row)
 
 
-def absorb(source: Source, row: Row, other: Row) -> None:
-    """Add `other` to `row`. Of two values for a column, the one that the text labels wins, else the first."""
+def absorb(text: str, row: Row, other: Row) -> None:
+    """Add `other` to `row`. Of two values for a column the surer stands, or else the first, and the other is kept."""
     for name, cell in other.cells.items():
         kept = row.cells.get(name)
         if kept is None:
             row.add(cell)
-        elif _comparable(kept.value) != _comparable(cell.value):
-            if _labelled(source, row, cell) > _labelled(source, row, kept):
+        elif _identity(kept.value) != _identity(cell.value):
+            if cell.stated > kept.stated:
                 kept, cell = cell, kept
             row.add(kept)
             row.add(cell.withheld(Fault.CONFLICT, f"the document also gives {kept.value}"))
     for cell in other.withheld:
         row.add(cell)
     row.children += other.children
+    row.readings |= other.readings
     row.blanks |= {name: min(chance, row.blanks.get(name, 1)) for name, chance in other.blanks.items()}
-    row.passages = joined(source.text, row.passages + other.passages)
+    row.passages = joined(text, row.passages + other.passages)
 
 
-def _labelled(source: Source, row: Row, cell: Cell) -> float:
-    return cues.affinity(source, cell.span, row.table.column(cell.column)) if cell.span else 0
+def row_key(row: Row) -> tuple[Hashable, ...] | None:
+    """Return what tells the row from others in any passage: its key, or the words that are an item of a list."""
+    table = row.table
+    names = table.key or tuple(column.name for column in table.columns if table.plain_list and column.kind == "text")
+    if not names or any(name not in row.cells for name in names):
+        return None
+    return tuple(_identity(row.cells[name].value) for name in names)
 
 
-def _position(row: Row) -> int:
+def position_of(row: Row) -> int:
+    """Return where the first of its values stands."""
     return min((span.start for part in row.walk() for span in part.spans.values()), default=0)
 
 
-def _comparable(value: Any) -> Hashable:
-    return value.casefold() if isinstance(value, str) else value
+class _Merger:
+    """The rows of one table under one parent, each known by its places in the text and by its key."""
 
+    def __init__(self, text: str, table: Table) -> None:
+        self._text, self._table = text, table
+        self._kept: list[Row] = []
+        self._by_key: dict[tuple[Hashable, ...], list[Row]] = defaultdict(list)
+        self._by_place: dict[tuple[str, Span], list[Row]] = defaultdict(list)
 
-def _withhold_if_invented(row: Row) -> None:
-    """A row about someone whom the document never names has no true cells."""
-    key = row.table.key
-    invented = {cell.column for cell in row.withheld if cell.fault == Fault.UNSUPPORTED and cell.span is None}
-    if key and all(name in invented and name not in row.cells for name in key):
-        for part in row.walk():
-            for name in list(part.cells):
-                part.withhold(name, Fault.MISSING_KEY, "the row's key is not in the document")
-
-
-def _merged(source: Source, table: Table, rows: list[Row]) -> list[Row]:
-    kept: list[Row] = []
-    by_key: dict[tuple[Hashable, ...], Row] = {}
-    by_place: dict[tuple[str, Span], list[Row]] = defaultdict(list)
-    for row in rows:
-        twin = None
-        if len(table.key) == 1 and (cell := row.cells.get(table.key[0])) and _is_pronoun(cell):
-            row.withhold(cell.column, Fault.MISSING_KEY, "a pronoun names nobody")
-            twin = next((earlier for earlier in reversed(kept) if cell.column in earlier.cells), None)
-        elif table.key and all(name in row.cells for name in table.key):
-            twin = by_key.setdefault(tuple(_comparable(row.cells[name].value) for name in table.key), row)
-        elif table.plain_list and (cell := row.cells.get(table.columns[0].name)) and isinstance(cell.value, str):
-            # One reply may repeat a value on purpose, but a later passage only names it again.
-            first = by_key.setdefault((_comparable(cell.value.rstrip(".")),), row)
-            if first.passages != row.passages:
-                continue
-        if twin is None or twin is row:
-            seen = (earlier for place in row.spans.items() for earlier in by_place[place][-3:])
-            twin = next((earlier for earlier in seen if _same_mention(earlier, row)), None)
-        if twin is None:
-            kept.append(row)
+    def add(self, row: Row) -> None:
+        places = _places(row)
+        citing = [earlier for place in places.items() for earlier in self._by_place[place][-MOST_CITING:]]
+        twin = self._twin(row, [earlier for earlier in citing if earlier.readings.isdisjoint(row.readings)])
+        if twin:
+            absorb(self._text, twin, row)
         else:
-            absorb(source, twin, row)
-            if table.key and all(name in twin.cells for name in table.key):
-                by_key[tuple(_comparable(twin.cells[name].value) for name in table.key)] = twin
-        for place in row.spans.items():
-            by_place[place].append(twin or row)
-    return kept
+            self._kept.append(row)
+        standing = twin or row
+        for place in places.items():
+            self._by_place[place].append(standing)
+        if (key := row_key(standing)) and self._by_key[key][-1:] != [standing]:
+            self._by_key[key].append(standing)
+
+    def in_order(self) -> list[Row]:
+        by_reading = defaultdict(list)
+        for row in self._kept:
+            by_reading[min(row.readings, default=0)].append(row)
+        return self._kept if len(by_reading) < 2 else list(heapq.merge(*by_reading.values(), key=position_of))
+
+    def _twin(self, row: Row, citing: list[Row]) -> Row | None:
+        """Return the row of another reading that this one is: the one at its place, or else the one with its key."""
+        if twin := next((earlier for earlier in citing if _is_same_mention(earlier, row)), None):
+            return twin
+        key = row_key(row)
+        namesakes = (
+            [earlier for earlier in self._by_key[key] if earlier.readings.isdisjoint(row.readings)] if key else []
+        )
+        if len(namesakes) > 1:  # A reply has said that this key names several things.
+            namesakes = [earlier for earlier in namesakes if not _differ(earlier, row)]
+        if namesakes:
+            return namesakes[0]
+        twin = next((earlier for earlier in citing if _was_named_out_of_sight(earlier, row)), None)
+        for name in row.table.key if twin else ():
+            row.cells.pop(name, None)
+        return twin
 
 
-def _is_pronoun(cell: Cell) -> bool:
-    return isinstance(cell.value, str) and cell.value.lower() in PRONOUNS and not cell.value.isupper()
+def _identity(value: Any) -> Hashable:
+    if not isinstance(value, str):
+        return value  # type: ignore[no-any-return]
+    return value if len(value) <= LONGEST_SYMBOL else value.casefold().rstrip(".")
 
 
-def _same_mention(first: Row, second: Row) -> bool:
-    """One stretch of text read twice. Equal values at two places are two rows."""
-    mine, theirs = first.spans, second.spans
-    return all(mine[name].overlaps(theirs[name]) for name in mine.keys() & theirs.keys())
+def _places(row: Row) -> dict[str, Span]:
+    """Return the places of its values. A row that only holds others stands where the first of them does."""
+    return next((part.spans for part in row.walk() if part.cells), {})
 
 
-def _withhold_borrowed(source: Source, table: Table, rows: list[Row]) -> None:
-    """When two rows cite one place, it belongs to those that its sentence names."""
-    if len(table.key) != 1:
-        return
-    citing: dict[tuple[str, Span], list[Row]] = defaultdict(list)
-    for row in rows:
-        if table.key[0] in row.cells:
-            for place in row.spans.items():
-                citing[place].append(row)
-    for (name, span), rivals in citing.items():
-        if len(rivals) < 2 or name in table.key:
-            continue
-        sentence = source.sentence(span)
-        named = [row for row in rivals if source.find(row.spans[table.key[0]].of(source.text), [sentence])]
-        for row in rivals:
-            if named and row not in named:
-                row.withhold(name, Fault.WRONG_ROW, f"the sentence is about {named[0].cells[table.key[0]].value}")
+def _differ(first: Row, second: Row) -> bool:
+    shared = first.cells.keys() & second.cells.keys()
+    return any(_identity(first.cells[name].value) != _identity(second.cells[name].value) for name in shared)
+
+
+def _is_same_mention(first: Row, second: Row) -> bool:
+    """Whether they are one stretch of text read twice. Equal values at two places are two rows."""
+    mine, theirs = _places(first), _places(second)
+    copied = [column.name for column in first.table.columns if column.is_copied and column.name in mine.keys() & theirs]
+    shared = copied or mine.keys() & theirs.keys()
+    return all(mine[name].overlaps(theirs[name]) for name in shared) and bool(copied or not _differ(first, second))
+
+
+def _was_named_out_of_sight(earlier: Row, row: Row) -> bool:
+    """Whether a row has only values of an earlier one, whose key stands before the passage that it was read from."""
+    key, mine, theirs = row.table.key, earlier.spans, row.spans
+    names = [mine[name] for name in key if name in mine]
+    is_seen = any(passage.overlaps(span) for passage in row.passages for span in names)
+    return (
+        bool(names) and not is_seen and all(mine.get(name) == span for name, span in theirs.items() if name not in key)
+    )

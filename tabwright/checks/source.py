@@ -25,6 +25,8 @@ _INSIDE_WORD = regex.compile(rf"(?V1)(?<={_LETTER}){_LETTER}|(?<=\d)\d")
 
 
 class Source:
+    """A text with its words, sentences, numbers and dates, and what they show of how it writes them."""
+
     def __init__(self, text: str, conventions: Conventions = Conventions()) -> None:  # noqa: B008
         self.text = text
         self.words = words(text)
@@ -66,6 +68,11 @@ class Source:
         given = self._given.year_first
         # Europe's year-first locales write the year in full.
         return not self.text.isascii() and self.origin.languages[0] in ("ja", "ko", "zh") if given is None else given
+
+    @property
+    def has_locale(self) -> bool:
+        """Whether the user has said how numbers and dates are written."""
+        return self._given.locale is not None
 
     @cached_property
     def hints(self) -> Hints:
@@ -112,8 +119,8 @@ class Source:
         target = [word.key for word in wanted]
         found = []
         # By its rarest word, so that a quote costs the same in a document of any length.
-        offset = min(range(len(target)), key=lambda at: len(self._places.get(target[at], ())))
-        places = self._places.get(target[offset], [])
+        offset = min(range(len(target)), key=lambda at: len(self.places.get(target[at], ())))
+        places = self.places.get(target[offset], [])
         for passage in passages:
             inside = self.word_range(passage)
             first, stop = (bisect_left(places, at + offset) for at in (inside.start, inside.stop - len(target) + 1))
@@ -144,7 +151,8 @@ class Source:
         return None
 
     @cached_property
-    def _places(self) -> dict[str, list[int]]:
+    def places(self) -> dict[str, list[int]]:
+        """The numbers of the words that have each key."""
         places = defaultdict(list)
         for at, word in enumerate(self.words):
             places[word.key].append(at)

@@ -9,15 +9,16 @@ from pydantic_core import SchemaValidator, ValidationError
 
 from tabwright.core.extraction import Fault, Finding, Row
 from tabwright.core.records import record_of
+from tabwright.core.schema import MAP_KEY, MAP_VALUE
 
 
 def instance_of(model: Any, record: Any) -> Any:
-    """With the class's validators and defaults applied. Raises what they raise."""
+    """Return the record as an object of the class, by its validators and defaults. Raises what they raise."""
     return _validator(model).validate_python(_stated(record), strict=False, extra="ignore")
 
 
 def refusals(model: Any, root: Row) -> Iterator[Finding]:
-    """One for each cell that the class refuses. A check of several fields falls on the first that it names."""
+    """Yield a finding for each cell that the class refuses. A check of several falls on the first it names."""
     errors = []
     # A validator that trips over a None has said nothing against the values that are there.
     with suppress(TypeError, AttributeError):
@@ -34,20 +35,19 @@ def refusals(model: Any, root: Row) -> Iterator[Finding]:
 
 
 def _located(row: Row, place: Sequence[int | str]) -> tuple[Row, list[str]]:
-    """The row, and its filled columns at or below that place."""
+    """Return the row, and its filled columns at or below that place."""
     for table in row.table.children:
         size, rows = len(table.path), [child for child in row.rows_of(table) if not child.empty]
-        if (
-            tuple(place[:size]) == table.path
-            and len(place) > size
-            and isinstance(at := place[size], int)
-            and at < len(rows)
-        ):
-            return _located(rows[at], place[size + 1 :])
+        if tuple(place[:size]) != table.path or len(place) == size:
+            continue
+        at, rest = place[size], place[size + 1 :]
+        if table.is_map and (keyed := [child for child in rows if MAP_KEY in child.cells]):
+            if named := next((child for child in keyed if child.cells[MAP_KEY].value == at), None):
+                return _located(named, (MAP_VALUE, *rest))
+        elif isinstance(at, int) and at < len(rows):
+            return _located(rows[at], rest)
     columns = (row.table.column(name) for name in row.cells)
-    return row, [
-        own.name for own in columns if all(step == other for step, other in zip(own.path, place, strict=False))
-    ]
+    return row, [column.name for column in columns if tuple(place[: len(column.path)]) == column.path[: len(place)]]
 
 
 @lru_cache(maxsize=32)
@@ -56,7 +56,7 @@ def _validator(model: Any) -> SchemaValidator:
 
 
 def _optional(node: Any) -> Any:
-    """The class's core schema, with None as the default of each field that has none."""
+    """Return the class's core schema, with None as the default of each field that has none."""
     if isinstance(node, list):
         return list(map(_optional, node))
     if not isinstance(node, dict):

@@ -1,109 +1,116 @@
-"""Turn one claim into typed cells: one for each place in the source that bears it out."""
+"""Turn one claim into typed cells: one for each place in the document that bears it out.
+
+The model decides what a value is. What code verifies depends on how the value follows from the document's words:
+
+- copied: the words are there, and a number or date is one that they can mean;
+- converted: the quote is there, and a number or date is one that it can mean;
+- computed: the quotes of its inputs are there;
+- judged, or a choice: the passage is there, and the value is one that the column allows.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-from tabwright.checks import cues
-from tabwright.checks.constraints import matches
 from tabwright.checks.date_cells import date_cells
-from tabwright.checks.judged import judged_cell
-from tabwright.checks.number_cells import number_cells
+from tabwright.checks.judged import choice_cell, composed_cell, option_named
+from tabwright.checks.number_cells import is_one_number, number_cells
 from tabwright.checks.passages import touching
 from tabwright.checks.source import Source
-from tabwright.checks.words import stem
+from tabwright.checks.text_cells import Place, places_of, text_cells
 from tabwright.core.extraction import Cell, Claim, Fault
+from tabwright.core.records import plain, written
 from tabwright.core.schema import NUMERIC, Column
 from tabwright.core.span import Span
 
-_NOTHING = re.compile(
-    r"null|none|n/?a|nil|unknown|-*|not (stated|specified|mentioned|given|provided|available|applicable)"
-)
-_SIGNS = re.compile(r"^[-+#=@<{]+|[-+#>}]+$")
-_COLON = re.compile(r" ?[:：]\s*(?=\S)")
-_TABLE_ROW = re.compile(r"^ *\|", re.MULTILINE)
-_IN_CELL = re.compile(r"(?:\\\||[^|\s])++(?:[^\S\n]++(?:\\\||[^|\s])++)*+")
-_FIGURE = re.compile(r"\W*(?:\d{1,3}|[\d.,' ]*\d[.,]\d+)\W*")
-MOST_CELLS = 4
-_NOT_FOUND = "the document does not say this"
+NOT_FOUND = "the document does not say this"
+_ISO_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def candidates(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
-    """Empty if the claim only says that there is no value; one withheld cell if nothing bears it out."""
-    stated = claim.value or claim.quote
-    if column.judged:
-        places = _places(source, claim.quote, passages)
-        # A judgement need not rest on any few words, and then rests on all that was read.
-        whole = [Span(passages[0].start, passages[-1].end)] if column.summary and passages else []
-        cells = [judged_cell(source, column, claim, span) for span in [span for span, _ in places] or whole]
-    elif column.kind in NUMERIC:
-        cells = number_cells(source, column, claim, passages)
-    elif column.kind in ("date", "datetime"):
-        cells = date_cells(source, column, claim, passages)
-    else:
-        cells = _texts(source, column, stated, passages)
-
-    if _NOTHING.fullmatch(stated.strip().lower()):
-        # "None" is a value only where the document itself writes it beside the column's name.
-        return [cell for cell in cells if cell.span and not cell.fault and stated.strip("- ")
-                and cues.affinity(source, cell.span, column)]  # fmt: skip
+    """Return a cell for each place that bears the claim out, or one withheld cell if none does."""
+    cells = _cells(source, column, claim, passages)
     if not cells:
-        return [Cell(column.name, stated).withheld(Fault.UNSUPPORTED, _NOT_FOUND)]
-    context = sorted(source.find(claim.quote, passages))
-    quoted = [cell for cell in cells if cell.span and touching(context, cell.span)]
-    return quoted or cells
+        return [Cell(column.name, claim.value or claim.quote).withheld(Fault.UNSUPPORTED, NOT_FOUND)]
+    context = sorted(source.find(claim.quote, passages)) if len(cells) > 1 else []
+    return [cell for cell in cells if cell.span and touching(context, cell.span)] or cells
 
 
-def _places(source: Source, quote: str, passages: Sequence[Span]) -> list[tuple[Span, str]]:
-    if exact := source.find(quote, passages):
-        # Words compare without their signs, but a quote of A+ does not mean the A- beside it.
-        signed = [span for span in exact if _SIGNS.findall(span.of(source.text)) == _SIGNS.findall(quote.strip())]
-        return [(span, "exact") for span in signed or exact]
-    inexact = source.find_inexact(quote, passages)
-    return [(inexact, "fuzzy")] if inexact else []
+def _cells(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
+    if column.choices:
+        return [choice_cell(source, column, claim, place) for place in _passages_for(source, column, claim, passages)]
+    if column.mode == "judged":
+        places = _passages_for(source, column, claim, passages)
+        return [composed_cell(source, column, claim.value or claim.quote, place) for place in places]
+    if column.mode == "computed" and claim.value is not None:
+        return _computed(source, column, claim, passages)
+    if column.kind in NUMERIC:
+        return number_cells(source, column, claim, passages)
+    if column.kind in ("date", "datetime"):
+        return date_cells(source, column, claim, passages)
+    if column.other_kinds and (cells := _of_another_kind(source, column, claim, passages)) is not None:
+        return cells
+    if column.mode == "converted":
+        return _converted_text(source, column, claim, passages)
+    return text_cells(source, column, claim.value or claim.quote, passages)
 
 
-def _texts(source: Source, column: Column, stated: str, passages: Sequence[Span]) -> list[Cell]:
+def _passages_for(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Place]:
+    """A judgement need not rest on any few words, and then rests on all that was read."""
+    everything = [Place(Span(passages[0].start, passages[-1].end))] if column.mode == "judged" and passages else []
+    return places_of(source, claim.quote, passages) or everything
+
+
+def _computed(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
+    """A value that its quote prints after all is checked as a copied one is. Any other cites each of its inputs."""
+    assert claim.value is not None
+    inputs = [places_of(source, quote, passages) for quote in (claim.quote, *claim.more_quotes)]
+    if not all(inputs):
+        return []
     cells = []
-    for span, method in _places(source, stated, passages):
-        span = _without_label(source, column, span)
-        if column.pattern and not matches(column.pattern, span.of(source.text)):
-            # "ID 00417" for the pattern ^\d+$
-            inner = [Span(*m.span()) for m in re.compile(r"\S*\w").finditer(source.text, *span)]
-            fitting = [part for part in inner if matches(column.pattern, part.of(source.text))]
-            span = fitting[0] if len(fitting) == 1 else span
-        if cell := _without_markup(source, Cell(column.name, "", span, method=method)):
-            cells.append(cell)
-    return cells
+    for place in inputs[0]:
+        nearest = (min(others, key=lambda other: other.span.gap(place.span)).span for others in inputs[1:])
+        cell = composed_cell(source, column, claim.value, place)
+        cells.append(replace(cell, method="computed", more_spans=(*place.more_spans, *nearest)))
+    printed = [] if claim.more_quotes else _cells(source, replace(column, mode="copied"), claim, [inputs[0][0].span])
+    return [cell for cell in printed if not cell.fault and cell.value == cells[0].value] or cells
 
 
-def _without_markup(source: Source, cell: Cell) -> Cell | None:
-    """The cell with the words of its span. In a table, the bars between cells are not the document's words."""
-    assert cell.span
-    text, (start, end) = source.text, cell.span
-    if "|" not in text[start:end] or not _TABLE_ROW.search(text, text.rfind("\n", 0, start) + 1, end):
-        return replace(cell, value=" ".join(text[start:end].split()))
-    parts = [Span(*part.span()) for part in _IN_CELL.finditer(text, start, end) if part.group().strip("-:")]
-    if not parts:
-        return None
-    pieces = [" ".join(part.of(text).replace("\\|", "|").split()) for part in parts]
-    cell = replace(cell, value=" ".join(pieces), span=Span(parts[0].start, parts[-1].end))
-    breaks = ["\n" in text[left.end : right.start] for left, right in pairwise(parts)]
-    if all(breaks):  # One cell, or one that is wrapped over several rows.
-        return cell
-    # A name or an address may fill a few cells of a row. Figures beside it are other fields.
-    has_figures = any(_FIGURE.fullmatch(piece) for piece in pieces[1:])
-    if any(breaks) or len(parts) > MOST_CELLS or has_figures:
-        return cell.withheld(Fault.WRONG_VALUE, "it runs over several cells of a table")
-    return cell
+def _converted_text(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
+    """A date is checked against its quote. Of a code, a label or a name, code can check only the quote."""
+    value = claim.value or claim.quote
+    if _ISO_DAY.fullmatch(value):
+        return _as_text(date_cells(source, replace(column, kind="date"), claim, passages))
+    if claim.value is None or claim.value == claim.quote:
+        return text_cells(source, column, value, passages)
+    places = places_of(source, claim.quote, passages)
+    within = text_cells(source, column, value, [place.span for place in places])
+    return [cell for cell in within if cell.value == value] or [
+        Cell(column.name, value, span, "derived", "converted", more_spans=more_spans) for span, _, more_spans in places
+    ]
 
 
-def _without_label(source: Source, column: Column, span: Span) -> Span:
-    """`Author: Ada` as `Ada`, for a column Author. `Route 66` stays whole."""
-    present, name = source.words_in(span), cues.name_stems(column.name)
-    count = len(name)
-    if not 0 < count < len(present) or {stem(word.key) for word in present[:count]} != name:
-        return span
-    colon = _COLON.match(source.text, present[count - 1].span.end, span.end)
-    return Span(colon.end(), span.end) if colon else span
+def _of_another_kind(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell] | None:
+    """Return the cells of a number or a yes or no in a column that also holds words. None if it is words."""
+    value = claim.value or claim.quote
+    if set(column.other_kinds) & set(NUMERIC) and is_one_number(value):
+        as_number = replace(column, kind="number" if "number" in column.other_kinds else "integer")
+        cells = number_cells(source, as_number, claim, passages)
+        if not any(cell.fault for cell in cells):
+            return _as_text(cells)
+    as_boolean = replace(column, kind="boolean")
+    if "boolean" in column.other_kinds and claim.value and option_named(as_boolean, value) is not None:
+        return _as_text(_cells(source, as_boolean, claim, passages))
+    return None
+
+
+def _as_text(cells: list[Cell]) -> list[Cell]:
+    """Write typed values as a text column holds them."""
+    return [
+        replace(
+            cell,
+            value=cell.value if cell.fault else written(plain(cell.value)),
+            meanings=tuple(map(plain, cell.meanings)),
+        )
+        for cell in cells
+    ]

@@ -30,6 +30,7 @@ def command(
     base_url: options.BaseUrl = None,
     strategy: options.Strategy = None,
     rounds: options.Rounds = None,
+    critique: options.Critique = None,
     concurrency: options.Concurrency = None,
     locale: options.Locale = None,
     engine: options.Engine = None,

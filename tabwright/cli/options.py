@@ -16,6 +16,9 @@ Text = str | None
 Model = Annotated[Text, Option(help="A Hugging Face name, a folder, a GGUF file, or PROVIDER/NAME.")]
 BaseUrl = Annotated[Text, Option(metavar="URL", help="An OpenAI-compatible server.")]
 Strategy = Annotated[Text, Option(help="How much one call reads and fills: auto, narrow or whole.")]
+Critique = Annotated[
+    bool | None, Option("--critique", help="Also ask again about values that the model was unsure of.")
+]
 Rounds = Annotated[int | None, Option(help="Most rounds of critique and revision.", show_default="2")]
 Concurrency = Annotated[int | None, Option(help="Requests at once to a hosted model.", show_default="8")]
 Locale = Annotated[Text, Option(help="How to read 03/04/2025 and 1.234, such as en_US or de_DE.")]

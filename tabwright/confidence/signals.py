@@ -3,16 +3,17 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tabwright.checks import cues
 from tabwright.checks.cross import holds, rules_of
+from tabwright.checks.rows import row_key
 from tabwright.checks.source import Source
 from tabwright.confidence.calibration import EMPTY
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row, Signals
-from tabwright.core.records import written
+from tabwright.core.records import key_of, written
 from tabwright.core.span import Span
 
 CERTAIN = 0.999
@@ -23,8 +24,15 @@ LEFT_EMPTY = "the model was not sure that the document lacks it"
 _LOOKALIKES = re.compile(r"[A-Za-z]{2}[01]\b|\b[015][A-Za-z]{3}|[A-Za-z][01][A-Za-z]|\d\d[OIl]\b|[a-z]I[a-z]")
 
 
-def attach_signals(document: Document, extraction: Extraction, source: Source | None = None) -> Extraction:
-    """`source` is given where the model has read the document; indexing it for learned cells would slow them down."""
+def attach_signals(
+    document: Document, extraction: Extraction, source: Source | None = None, guesses: Sequence[Row] = ()
+) -> Extraction:
+    """Give each cell its signals. `guesses` are other extractors' readings of the same document.
+
+    `source` is given where the model has read the document; indexing it for learned cells would slow them down.
+    """
+    if extraction.root and (len(guesses) > 1 or (guesses and source)):
+        _compare(extraction.root, guesses)
     critique: dict[tuple[Row, str], list[str]] = defaultdict(list)
     for finding in extraction.findings:
         critique[finding.row, finding.target].append(finding.cause)
@@ -37,6 +45,20 @@ def attach_signals(document: Document, extraction: Extraction, source: Source | 
         if row is extraction.root or not row.empty:
             _rate_empty(row)
     return extraction
+
+
+def _compare(root: Row, guesses: Sequence[Row]) -> None:
+    """Note where another extractor read the same field of the same row."""
+    others = defaultdict(list)
+    for row in (row for guess in guesses for row in guess.walk() if row.table.single or row.table.key):
+        for cell in row.cells.values():
+            others[row.table.name, row_key(row), cell.column].append(cell)
+    for row in root.walk():
+        for name, cell in row.cells.items():
+            rivals = (other for other in others[row.table.name, row_key(row), name] if other is not cell)
+            verdicts = ("agree" if key_of(other.value) == key_of(cell.value) else "differ" for other in rivals)
+            if signals := {f"extractors {verdict}": 1.0 for verdict in verdicts}:
+                row.cells[name] = replace(cell, signals=cell.signals | signals)
 
 
 def _rate_empty(row: Row) -> None:
@@ -65,7 +87,7 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
     yield from ((name, 1) for name in ("always", f"by {cell.producer}", f"in {place}"))
     yield f"tool {cell.tool}", bool(cell.tool)
     yield f"in {place} as {written(cell.value)}", bool(column.choices)
-    yield f"match {cell.method}", cell.method in ("fuzzy", "judged", "negation", "read", "unit")
+    yield f"match {cell.method}", cell.method not in ("exact", "number", "date", "option")
     yield f"{cell.producer} unsure", doubt(cell.sureness)
     yield f"in {place} unsure", doubt(cell.sureness)
     if cell.producer == "model":
@@ -83,7 +105,7 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
     if source and cell.producer == "model":
         yield "named in the text", cues.affinity(source, cell.span, column)
     words, lines = cell.span.of(document.text), document.layout.lines_in(cell.span) if document.layout else []
-    if column.kind == "text" and not column.judged:
+    if column.kind == "text" and column.is_copied:
         # A column's values mostly look alike, which a calibration can learn.
         yield f"in {place} from {_shape(words[0])}", 1
         yield "many words", math.log(len(words.split()) or 1) * (cell.producer == "model")

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from tabwright.core.fields import Field
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
 
@@ -27,18 +28,8 @@ class Claim:
     """The probability of its tokens; 1 for a model that reports none."""
     stated: float = field(default=1, compare=False)
     """The probability that the text gives the field at all, and at this place."""
-
-
-@dataclass
-class Candidate:
-    """A proposed row, and the passages that were read for it."""
-
-    table: Table
-    passages: list[Span]
-    claims: dict[str, Claim] = field(default_factory=dict)
-    children: list["Candidate"] = field(default_factory=list)
-    blanks: dict[str, float] = field(default_factory=dict)
-    """For each field that the model left empty, its probability for that."""
+    more_quotes: tuple[str, ...] = ()
+    """The further inputs of a computed value."""
 
 
 class Fault(StrEnum):
@@ -56,6 +47,8 @@ class Fault(StrEnum):
 
 @dataclass(frozen=True)
 class Cell:
+    """A value in the form that the schema asks for, with its evidence. One with a `fault` is withheld."""
+
     column: str
     value: Any
     span: Span | None = None
@@ -74,6 +67,15 @@ class Cell:
     """What speaks for and against it. They are complete once it is `rated`."""
     rated: bool = False
     critique: str | None = None
+    more_spans: tuple[Span, ...] = ()
+    """The evidence after the first: the other pieces of a copied value, or the other inputs of a computed one."""
+    meanings: tuple[Any, ...] = field(default=(), compare=False)
+    """The values that its words can mean, while a model has yet to choose among them."""
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """All its evidence."""
+        return (self.span, *self.more_spans) if self.span else ()
 
     def withheld(self, fault: Fault, reason: str) -> "Cell":
         return replace(self, support="unsupported", fault=fault, reason=reason)
@@ -81,6 +83,8 @@ class Cell:
 
 @dataclass(eq=False)
 class Row:
+    """One row of a table, with the rows below it."""
+
     table: Table
     passages: list[Span] = field(default_factory=list)
     cells: dict[str, Cell] = field(default_factory=dict)
@@ -89,6 +93,8 @@ class Row:
     children: list["Row"] = field(default_factory=list)
     blanks: dict[str, float] = field(default_factory=dict)
     """For each field that the model left empty, its probability for that."""
+    readings: set[int] = field(default_factory=set)
+    """The numbers of the replies that gave it. Two rows of one reply are never the same row."""
 
     @property
     def empty(self) -> bool:
@@ -117,18 +123,81 @@ class Row:
             yield from child.walk()
 
 
+@dataclass
+class Candidate:
+    """A proposed row, and the passages that were read for it."""
+
+    table: Table
+    passages: list[Span]
+    claims: dict[str, Claim] = field(default_factory=dict)
+    """Values whose words have yet to be found."""
+    children: list["Candidate"] = field(default_factory=list)
+    blanks: dict[str, float] = field(default_factory=dict)
+    """For each field that the model left empty, its probability for that."""
+    cells: list[Cell] = field(default_factory=list)
+    """Values that were read at a known place."""
+
+    @property
+    def is_located(self) -> bool:
+        """Whether all its values have their places already."""
+        return not self.claims and all(child.is_located for child in self.children)
+
+    @classmethod
+    def of(cls, row: Row) -> "Candidate":
+        """Propose a row whose values have their places already."""
+        children = list(map(cls.of, row.children))
+        return cls(row.table, row.passages, {}, children, row.blanks, [*row.cells.values(), *row.withheld])
+
+
 @dataclass(frozen=True)
 class Finding:
+    """What is wrong with one cell, and perhaps a value to put there."""
+
     fault: Fault
     row: Row
-    """The row at fault; for missing rows, their parent."""
     target: str
-    """The column at fault; for missing rows, their table."""
+    """The column at fault."""
     cause: str
     revision: str
     passages: tuple[Span, ...]
     """Where to look again."""
-    suggestion: Claim | None = None
+    suggestion: Claim | Cell | None = None
+    """With none, the value that stands is withheld."""
+
+
+@dataclass(frozen=True)
+class LayoutMatch:
+    """How a document fits a learned layout."""
+
+    name: str
+    unfamiliar: list[Span] | None
+    """The lines that may change or state an open field. None if any line may."""
+    held_back: set[Field]
+    """The fields for which the layout is trusted, but not beside some of these lines. They are for the model."""
+    new_kinds: set[Any]
+    """The kinds of line that hold fields back, and that the model may yet show to be harmless."""
+
+
+@dataclass
+class Proposal:
+    """What an extractor, the critique or the agent offers for one record."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    """The document's own row as each reply gave it, with the rows below it."""
+    fields: set[Field] = field(default_factory=set)
+    """The fields that the candidates answer, also by having no value. With none, they only add rows."""
+    findings: list[Finding] = field(default_factory=list)
+    reviewed: list[tuple[Row, str]] = field(default_factory=list)
+    """The cells that were looked at again, whether or not that led to a finding."""
+    problems: list[str] = field(default_factory=list)
+    """Why all or part of the document could not be read."""
+    maker: str | None = None
+    """The name of a learned extractor. The fields that it answers are not shown to the model."""
+    guess: Row | None = None
+    """All that a learned extractor read, also where it is not trusted."""
+    layout: LayoutMatch | None = None
+    tool: str | None = None
+    """The name that its cells are stored with, if they have none."""
 
 
 class Pattern(BaseModel, frozen=True, extra="forbid"):

@@ -2,20 +2,25 @@
 
 import json
 import re
+from collections.abc import Container
 from dataclasses import replace
 from typing import Any
+from urllib.parse import unquote
 
 import regex
 
 from tabwright.core import mixed
-from tabwright.core.combined_schemas import all_of, any_of, type_of, types_of
+from tabwright.core.combined_schemas import all_of, any_of, form_of, items_of, shapes_of, type_of, types_of, values_of
 from tabwright.core.errors import UsageError
+from tabwright.core.records import written
 from tabwright.core.rules import parse_rule
-from tabwright.core.schema import NUMERIC, Column, Kind, Node, Schema, Table
+from tabwright.core.schema import MAP_KEY, MAP_VALUE, MODES, NUMERIC, Column, Kind, Mode, Node, Schema, Table
 from tabwright.core.template import is_template, schema_of_template
 
 MAX_DEPTH = 12
 MAX_COLUMNS, MAX_NODES = 2000, 100_000
+MOST_WRAPPERS = 3
+_WRAPPER_KEYS = ("format", "json_schema", "function", "schema", "input_schema", "parameters")
 LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
 OWN_TABLES: tuple[str, ...] = ("_documents", "_cells", "_runs", "_meta", "_sources", "_corrections", "_patterns")
 OWN_TABLES += ("_dropped_cells", "_dropped_corrections")
@@ -31,7 +36,7 @@ _SUMMARY = re.compile(r"\b(summary|summari[sz]e|synopsis|gist)\b")
 
 
 def spaced(name: str) -> str:
-    """`unitPrice` and `unit_price` as `unit price`."""
+    """Write `unitPrice` and `unit_price` as `unit price`."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", name).lower().strip()
 
 
@@ -40,7 +45,8 @@ def names_money(name: str) -> bool:
 
 
 def parse_schema(source: Any, origin: str = "The schema") -> Schema:
-    source = schema_of_template(source) if is_template(source) else source
+    """Read a JSON Schema or a template. `origin` names it in the error if it cannot be used."""
+    source = schema_of_template(source) if is_template(source) else _unwrapped(source)
     try:
         json.dumps(source, ensure_ascii=False, default=str).encode()
     except UnicodeError:
@@ -55,8 +61,21 @@ def parse_schema(source: Any, origin: str = "The schema") -> Schema:
         raise UsageError(f"{origin} is not usable: {error}.") from None
 
 
+def _unwrapped(source: Any) -> Any:
+    """Return the schema within a provider's response format or tool, with its name and description."""
+    for _ in range(MOST_WRAPPERS):
+        if not isinstance(source, dict) or source.keys() & {"properties", "items"}:
+            break
+        inner = next((source[key] for key in _WRAPPER_KEYS if isinstance(source.get(key), dict)), None)
+        if inner is None:
+            break
+        named = {"title": source.get("name"), "description": source.get("description")}
+        source = {key: value for key, value in named.items() if value} | inner
+    return source
+
+
 def _kinds(sources: Any) -> dict[str, Schema]:
-    if not isinstance(sources, list) or not all(isinstance(own, dict) and own.get("title") for own in sources):
+    if not isinstance(sources, list) or not all(isinstance(source, dict) and source.get("title") for source in sources):
         raise ValueError('each of several schemas needs a "title"')
     parser, kinds = _Parser(None), dict[str, Schema]()
     for source in sources:  # By one parser, so that no two of their tables share a name.
@@ -82,130 +101,173 @@ def _distinct(name: str, others: list[str]) -> str:
     return name
 
 
+class _Members:
+    """The columns and child tables of one table, as they are gathered."""
+
+    def __init__(self) -> None:
+        self.columns: list[Column] = []
+        self.children: list[Table] = []
+        self._stored = set(_OWN_COLUMNS)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def add_table(self, table: Table) -> None:
+        self.children.append(replace(table, position=len(self.columns) + len(self.children)))
+
+    def add_columns(self, *columns: Column) -> None:
+        position = len(self.columns) + len(self.children)
+        self.columns += [
+            replace(column, stored_name=unique_name(column.name, self._stored), position=position) for column in columns
+        ]
+
+
 class _Parser:
+    """Reads one JSON Schema, or several whose tables are to have distinct names."""
+
     def __init__(self, source: Any) -> None:
         self.source = source
         self.stored_tables = {*OWN_TABLES, *_PASSING_TABLES}
         self.table_names: list[str] = []
         self.column_count = self.node_count = 0
+        self._trail: list[str] = []
+        """The names of the fields that lead to the one being read."""
 
     def root(self) -> Table:
-        node = self._resolved(self.source, "the top level")
+        node = self._flattened(self.source, "the top level", 0)
         title = "".join(filter(str.isprintable, " ".join(str(node.get("title") or "").split())))
-        if node["type"] == "array":
-            return Table("", "", (), (), (self._list(title or "rows", (), node, 0),), single=True)
-        if node["type"] != "object":
+        shapes, members = [shape for shape in shapes_of(node) if form_of(shape) != "value"], _Members()
+        is_open = node.get("additionalProperties") or node.get("patternProperties")
+        if not shapes or not (is_open or any(shape.get("properties") or form_of(shape) == "array" for shape in shapes)):
             raise ValueError('it must be a JSON Schema with "properties", or an array of such objects')
-        columns, children = self._members(node, 0)
+        self._add_shapes(members, title or "rows", (), shapes)
+        if not members.columns and not members.children:
+            raise ValueError("none of its fields can hold a value")
         # Named last, so that a list keeps its own name when the title is the same.
-        names = self._table_names(title or "record") if columns else ("", "")
-        table = Table(*names, (), columns, children, description=str(node.get("description") or ""), single=True)
-        return _with_rules(table, node)
+        names = self._table_names(title or "record") if members.columns else ("", "")
+        is_record = any(shape.get("properties") for shape in shapes)
+        description = str(node.get("description") or "") if is_record else ""
+        table = Table(*names, (), tuple(members.columns), tuple(members.children), description=description, single=True)
+        return _with_rules(table, node) if is_record else table
 
     def _table_names(self, name: str) -> tuple[str, str]:
         stored = unique_name(name, self.stored_tables)
         self.table_names.append(stored if name in self.table_names else name)
         return self.table_names[-1], stored
 
-    def _list(self, name: str, path: tuple[str, ...], node: Node, depth: int) -> Table:
-        if "items" not in node:
-            raise ValueError(f'the array {name!r} has no "items"')
-        items = self._resolved(node["items"], f"the items of {name!r}")
+    def _add(self, members: _Members, name: str, path: tuple[str, ...], node: Any, beside: Container[str] = ()) -> None:
+        """Add the columns and tables that hold one field. `beside` has the names of the fields next to it."""
+        if len(self._trail) > MAX_DEPTH:
+            where = ".".join(self._trail)
+            raise ValueError(f"it refers to itself or is nested more than {MAX_DEPTH} levels deep, at {where}")
+        node = self._flattened(node, repr(".".join(self._trail) or name), 0)
+        self._add_shapes(members, name, path, shapes_of(node), beside)
+
+    def _add_shapes(
+        self, members: _Members, name: str, path: tuple[str, ...], shapes: list[Node], beside: Container[str] = ()
+    ) -> None:
+        """A field with several shapes gets a member for each. A list has the field's name, and the others a suffix."""
+        is_named = False
+        for shape in shapes:
+            form = form_of(shape)
+            if form == "array":
+                members.add_table(self._list(name, path, shape))
+            elif form == "object" and shape.get("properties"):
+                self._add_fields(members, path, shape["properties"], name)
+                continue
+            elif form == "object":
+                if shape.get("additionalProperties") is not False or "patternProperties" in shape:
+                    members.add_table(self._map(f"{name}_map" if is_named else name, path, shape))
+            else:
+                label = MAP_VALUE if not path else f"{name}_value" if is_named else name
+                column = self._column(_distinct(label, members.names), path, shape, name)
+                members.add_columns(column, *_canonical(column, shape.get("x-canonical"), beside))
+            is_named = True
+
+    def _add_fields(self, members: _Members, prefix: tuple[str, ...], properties: Any, name: str) -> None:
+        if not isinstance(properties, dict):
+            raise ValueError(f'the "properties" of {name!r} must be an object')
+        for key, node in properties.items():
+            if not isinstance(key, str) or not key.strip() or not key.isprintable():
+                raise ValueError(f"{key!r} cannot name a column")
+            self._trail.append(key)
+            self._add(members, ".".join((*prefix, key)), (*prefix, key), node, properties)
+            self._trail.pop()
+
+    def _list(self, name: str, path: tuple[str, ...], node: Node) -> Table:
+        self._trail.append("[]")
+        items = self._flattened(items_of(node), f"the items of {name!r}", 0)
         description = str(node.get("description") or items.get("description") or "")
-        names = self._table_names(name)
-        if items["type"] == "array":
-            raise ValueError(f"{name!r} is an array of arrays; make its items objects")
-        if items["type"] != "object":
+        names, members, shapes = self._table_names(name), _Members(), shapes_of(items)
+        if any(form_of(shape) == "value" for shape in shapes):
             if items.get("x-canonical") or node.get("x-canonical"):
                 raise ValueError(f"x-canonical needs a column beside that of {name!r}; make its items objects")
-            column = self._column(name, (), {"description": description, **items})
-            return Table(*names, path, (replace(column, name="value", stored_name="value"),), description=description)
-        columns, children = self._members(items, depth + 1)
+            shared = {"description": description} | {key: node[key] for key in ("x-mode",) if key in node}
+            items = shared | items
+        is_nested = any(form_of(shape) != "value" and not shape.get("properties") for shape in shapes)
+        self._add(members, f"{name}_items" if is_nested else name, (), items)
+        self._trail.pop()
         key = node.get("x-key", items.get("x-key", []))
         key = key if isinstance(key, list) else [key]
         for part in key:
-            if part not in [column.name for column in columns]:
+            if part not in members.names:
                 raise ValueError(f"x-key of {name!r} names {part!r}, which is not one of its columns")
-        return _with_rules(Table(*names, path, columns, children, tuple(key), description), node, items)
+        columns, children = tuple(members.columns), tuple(members.children)
+        table = Table(*names, path, columns, children, tuple(key), description, renamed_from=_renamed_from(node))
+        return _with_rules(table, node, items)
 
-    def _members(self, node: Node, depth: int) -> tuple[tuple[Column, ...], tuple[Table, ...]]:
-        columns: list[Column] = []
-        children: list[Table] = []
-        stored = set(_OWN_COLUMNS)
+    def _map(self, name: str, path: tuple[str, ...], node: Node) -> Table:
+        """Return the table of an object whose keys come from the document."""
+        self._trail.append("*")
+        names, members = self._table_names(name), _Members()
+        self._add(members, MAP_KEY, (MAP_KEY,), {"allOf": [node.get("propertyNames", {}), {"type": "string"}]})
+        values = self._flattened(values_of(node), f"the values of {name!r}", 0)
+        is_table = all(form_of(shape) != "value" for shape in shapes_of(values))
+        self._add(members, f"{name}_values" if is_table else MAP_VALUE, (MAP_VALUE,), values)
+        self._trail.pop()
+        columns, children, description = tuple(members.columns), tuple(members.children), node.get("description")
+        table = Table(*names, path, columns, children, (MAP_KEY,), str(description or ""), is_map=True)
+        return replace(table, renamed_from=_renamed_from(node))
 
-        def visit(parent: Node, prefix: tuple[str, ...]) -> None:
-            if depth + len(prefix) > MAX_DEPTH:
-                raise ValueError(f"it refers to itself or is nested more than {MAX_DEPTH} levels deep")
-            properties = parent.get("properties")
-            if not isinstance(properties, dict) or not properties:
-                raise ValueError(f'{repr(".".join(prefix)) if prefix else "an object"} has no "properties"')
-            for key, member in properties.items():
-                if not isinstance(key, str) or not key.strip() or not key.isprintable():
-                    raise ValueError(f"{key!r} cannot name a column")
-                path = (*prefix, key)
-                name = ".".join(path)
-                member = self._resolved(member, repr(name))
-                position = len(columns) + len(children)
-                if member["type"] == "object":
-                    visit(member, path)
-                elif member["type"] == "array":
-                    table = self._list(name, path, member, depth + len(prefix))
-                    children.append(replace(table, position=position, renamed_from=_renamed_from(member)))
-                else:
-                    name = _distinct(name, [column.name for column in columns])
-                    column = self._column(name, path, member)
-                    columns.append(replace(column, stored_name=unique_name(name, stored), position=position))
-                    if member.get("x-canonical"):
-                        beside = _canonical(column, member["x-canonical"], properties)
-                        columns.append(replace(beside, stored_name=unique_name(beside.name, stored), position=position))
-
-        visit(node, ())
-        return tuple(columns), tuple(children)
-
-    def _column(self, name: str, path: tuple[str, ...], node: Node) -> Column:
+    def _column(self, name: str, path: tuple[str, ...], node: Node, title: str) -> Column:
+        """Return the column of a plain value. `title` is its field's name, which for a list's items is the list's."""
         self.column_count += 1
         if self.column_count > MAX_COLUMNS:
             raise ValueError(f"it has more than {MAX_COLUMNS} columns")
-        if node["type"] not in _TYPES:
-            raise ValueError(f"{name!r} has the unknown type {node['type']!r}")
-        description = str(node.get("description") or "")
-        kind, form, unit = _TYPES[node["type"]], node.get("format"), node.get("x-unit")
-        form = form.strip().lower() if isinstance(form, str) else form
+        if not isinstance(node.get("enum", []), list):
+            raise ValueError(f'the "enum" of {title!r} must be a list')
         options = tuple(option for option in node.get("enum", ()) if option is not None)
-        if kind == "text" and form in ("date", "date-time") and not options:
-            kind = "date" if form == "date" else "datetime"
-        if kind == "number" and (form == "money" or (form is None and not unit and names_money(name))):
-            kind = "money"
-        if any(type_of(option) != node["type"] and (type_of(option), node["type"]) != ("integer", "number")
-               for option in options):  # fmt: skip
-            raise ValueError(f'the "enum" of {name!r} has values that are not of type {node["type"]}')
+        kind, other_kinds = _kind_of(title, node, options)
         try:
             regex.compile(node.get("pattern", ""))
         except (regex.error, TypeError, RecursionError) as error:
-            raise ValueError(f"the pattern of {name!r} is no regular expression ({error})") from None
-        limits = tuple((limit, node[limit]) for limit in LIMITS if node.get(limit) is not None)
+            raise ValueError(f"the pattern of {title!r} is no regular expression ({error})") from None
+        # The earliest drafts say with a boolean whether the minimum and maximum are exclusive.
+        limits = tuple((limit, node[limit]) for limit in LIMITS if type_of(node.get(limit)) not in ("null", "boolean"))
         if any(type_of(bound) not in ("integer", "number") or bound != bound for _, bound in limits):
-            raise ValueError(f"a minimum or maximum of {name!r} is not a number")
-        may_judge = not options and kind in ("text", *NUMERIC)
-        summary = may_judge and bool(node.get("x-summary", kind == "text" and _SUMMARY.search(spaced(name))))
-        is_settled = summary or unit or kind == "money" or node.keys() & {"x-summary", "pattern", "x-canonical"}
-        unit = str(unit) if unit else None
-        synonyms = _texts(node, "x-synonyms")
+            raise ValueError(f"a minimum or maximum of {title!r} is not a number")
+        default, unit = node.get("default"), node.get("x-unit")
         column = Column(
-            name, name, path, kind, description, options, summary, node.get("pattern"), unit, limits, synonyms
+            name,
+            name,
+            path,
+            kind,
+            str(node.get("description") or ""),
+            tuple(map(written, options)) if other_kinds else options,
+            pattern=None if other_kinds else node.get("pattern"),
+            unit=str(unit) if unit else None,
+            limits=() if other_kinds else limits,
+            synonyms=_texts(node, "x-synonyms"),
+            other_kinds=other_kinds,
+            default=written(default) if isinstance(default, str | int | float) and default != "" else None,
+            renamed_from=_renamed_from(node),
         )
-        # A number is a rating only on a scale, whose ends the schema or the description gives.
-        has_scale = kind == "text" or len(limits) > 1 or len(re.findall(r"\d+", description)) > 1
-        undecided = may_judge and bool(description) and has_scale and not is_settled
-        return replace(column, undecided=undecided, renamed_from=_renamed_from(node))
-
-    def _resolved(self, node: Any, where: str) -> Node:
-        """The node with references followed, nullability dropped and one `type` set."""
-        node = self._flattened(node, where, 0)
-        return {**node, "type": _single_type(node, where)}
+        return _with_mode(column, node, title)
 
     def _flattened(self, node: Any, where: str, depth: int) -> Node:
-        """Without `$ref`, `allOf`, `anyOf`, `oneOf` and `const`."""
+        """Return the node without `$ref`, `allOf`, `anyOf`, `oneOf` and `const`."""
+        node = {} if node is True else node
         if not isinstance(node, dict):
             raise ValueError(f'{where} must be an object such as {{"type": "string"}}')
         self.node_count += 1
@@ -219,30 +281,74 @@ class _Parser:
                 raise ValueError(f"the {keyword} of {where} must be a list of objects")
             branches = [self._flattened(branch, where, depth + 1) for branch in node[keyword]]
             parts += branches if keyword == "allOf" else [any_of(branches, where)]
-        own = {key: value for key, value in node.items() if key not in ("$ref", "allOf", "anyOf", "oneOf", "const")}
-        return all_of([*parts, own | ({"enum": [node["const"]]} if "const" in node else {})], where)
+        rest = {key: value for key, value in node.items() if key not in ("$ref", "allOf", "anyOf", "oneOf", "const")}
+        return all_of([*parts, rest | ({"enum": [node["const"]]} if "const" in node else {})], where)
 
     def _referred(self, reference: Any) -> Node:
         head, *steps = str(reference).split("/")
         node = self.source if head == "#" else None
-        for step in steps:
+        for step in map(unquote, steps):
+            node = dict(zip(map(str, range(len(node))), node, strict=True)) if isinstance(node, list) else node
             node = node.get(step.replace("~1", "/").replace("~0", "~")) if isinstance(node, dict) else None
         if not isinstance(node, dict):
             raise ValueError(f"$ref {reference!r} points at nothing in this file")
         return node
 
 
+def _kind_of(name: str, node: Node, options: tuple[Any, ...]) -> tuple[Kind, tuple[Kind, ...]]:
+    """Return a column's kind, and for a union that is stored as text, the kinds that it holds besides."""
+    types = types_of(node) or {"string"}
+    if unknown := sorted(types - _TYPES.keys()):
+        raise ValueError(f"{name!r} has the unknown type {unknown[0]!r}")
+    if not {type_of(option) for option in options} <= types | ({"integer"} if "number" in types else set()):
+        raise ValueError(f'the "enum" of {name!r} has values that are not of type {" or ".join(sorted(types))}')
+    types -= {"integer"} if "number" in types else set()
+    form = node["format"].strip().lower() if isinstance(node.get("format"), str) else None
+    if form == "money" and "number" in types:
+        return "money", ()
+    if len(types) > 1:
+        return "text", tuple(_TYPES[name] for name in sorted(types - {"string"}))
+    kind = _TYPES[types.pop()]
+    if kind == "text" and form in ("date", "date-time") and not options:
+        return "date" if form == "date" else "datetime", ()
+    is_money = kind == "number" and form is None and not node.get("x-unit") and names_money(name)
+    return "money" if is_money else kind, ()
+
+
+def _with_mode(column: Column, node: Node, title: str) -> Column:
+    """Give the column the mode that the schema sets, or else those among which its description is to decide."""
+    if "x-mode" in node:
+        if node["x-mode"] not in MODES:
+            raise ValueError(f"the x-mode of {column.name!r} must be one of {', '.join(MODES)}")
+        return replace(column, mode=node["x-mode"])
+    may_judge = not column.options and column.kind in ("text", *NUMERIC)
+    if may_judge and node.get("x-summary", column.kind == "text" and _SUMMARY.search(spaced(title))):
+        return replace(column, mode="judged")
+    if not column.description or column.options or "x-canonical" in node:
+        return column
+    if column.kind == "boolean":
+        return replace(column, open_modes=("judged",))
+    # A number is a rating only on a scale, whose ends the schema or the description gives.
+    has_scale = column.kind == "text" or len(column.limits) > 1 or len(re.findall(r"\d+", column.description)) > 1
+    is_printed = column.unit or column.kind == "money" or node.keys() & {"x-summary", "pattern"}
+    modes: tuple[Mode, ...] = ("computed",) if column.kind in ("date", "datetime") else ("converted", "computed")
+    return replace(column, open_modes=(*modes, "judged") if may_judge and has_scale and not is_printed else modes)
+
+
 def _renamed_from(node: Node) -> str | None:
     return next(iter(_texts(node, "x-renamed-from")), None)
 
 
-def _canonical(quoted: Column, given: Any, beside: Node) -> Column:
+def _canonical(quoted: Column, given: Any, beside: Container[str]) -> list[Column]:
+    """Return the column that gives one name for each thing that this one quotes, if `x-canonical` asks for it."""
+    if not given:
+        return []
     path = (*quoted.path[:-1], f"{quoted.path[-1]}_canonical")
-    if quoted.kind != "text" or quoted.judged or path[-1] in beside:
+    if quoted.kind != "text" or not quoted.is_copied or path[-1] in beside:
         raise ValueError(f"x-canonical needs {quoted.name!r} to be a quoted text, and the name {path[-1]!r} to be free")
     names = () if given is True else given if isinstance(given, str) else _texts({"x-canonical": given}, "x-canonical")
     name, earlier = ".".join(path), quoted.renamed_from and f"{quoted.renamed_from}_canonical"
-    return Column(name, name, path, canonical_of=quoted.name, names=names, renamed_from=earlier)
+    return [Column(name, name, path, canonical_of=quoted.name, names=names, renamed_from=earlier)]
 
 
 def _texts(node: Node, keyword: str) -> tuple[str, ...]:
@@ -255,26 +361,15 @@ def _texts(node: Node, keyword: str) -> tuple[str, ...]:
 
 def _with_rules(table: Table, *nodes: Node) -> Table:
     rules = tuple(text for node in nodes for text in _texts(node, "x-rules"))
-    own = {column.name for column in table.columns}
+    beside = {column.name for column in table.columns}
     below = {f"{child.name}.{column.name}" for child in table.children for column in child.columns}
     for text in rules:
         try:
             rule = parse_rule(text)
-            if unknown := sorted((set(rule.fields) - own) | (set(rule.columns) - below)):
+            if unknown := sorted((set(rule.fields) - beside) | (set(rule.columns) - below)):
                 raise ValueError(f"{unknown[0]!r} is none of the fields beside it")
             if not rule.fields:
                 raise ValueError("it names none of the fields beside it")
         except ValueError as error:
             raise ValueError(f"the rule {text!r} cannot be used: {error}") from None
     return replace(table, rules=rules)
-
-
-def _single_type(node: Node, where: str) -> str:
-    if not isinstance(node.get("enum", []), list):
-        raise ValueError(f'the "enum" of {where} must be a list')
-    types = (types_of(node) or {"string"}) - {"null"}
-    if types == {"integer", "number"}:
-        return "number"
-    if len(types) != 1:
-        raise ValueError(f"{where} must have exactly one type besides null")
-    return types.pop()

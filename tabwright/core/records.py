@@ -9,10 +9,11 @@ from typing import Any
 import regex
 
 from tabwright.core.extraction import Row
-from tabwright.core.schema import Table
+from tabwright.core.schema import MAP_KEY, MAP_VALUE, NUMERIC, Column, Table
 
 Path = tuple[str, ...]
 _NUMBER = regex.compile(r"-?(0|[1-9]\d{0,2}(,\d{3})+|[1-9]\d*)(\.\d+)?")
+_JSON_NUMBER = regex.compile(r"-?(?:0|[1-9][0-9]{0,17})(?P<decimals>\.[0-9]*[1-9])?")
 _WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 _DASH = regex.compile(r"[\p{Pd}\N{MINUS SIGN}]")
 _MEANINGFUL = regex.compile(
@@ -31,6 +32,7 @@ _MEANINGFUL = regex.compile(
 
 
 def nested(members: Iterable[tuple[Path, Any]]) -> Any:
+    """Return the object that has each value at its path."""
     record: dict[str, Any] = {}
     for path, value in members:
         if not path:
@@ -43,20 +45,64 @@ def nested(members: Iterable[tuple[Path, Any]]) -> Any:
 
 
 def value_at(record: Any, path: Path) -> Any:
+    """Return what a record has at a path, or None."""
     for step in path:
         record = record.get(step) if isinstance(record, dict) else None
     return record
 
 
+def value_of(record: Any, column: Column) -> Any:
+    """Return a column's value in its row's record. None also where the field has another of its shapes."""
+    value = value_at(record, column.path)
+    return None if isinstance(value, dict | list) else value
+
+
 def rows_at(record: Any, table: Table) -> list[Any]:
-    return [row for row in value_at(record, table.path) or () if row is not None]
+    """Return a table's rows in its parent's record. Those of a map each have a key and a value."""
+    found = value_at(record, table.path)
+    if table.is_map:
+        return [{MAP_KEY: key, MAP_VALUE: value} for key, value in found.items()] if isinstance(found, dict) else []
+    return [row for row in found if row is not None] if isinstance(found, list) else []
+
+
+def assembled(table: Table, values: Iterable[tuple[Column, Any]], rows: Iterable[tuple[Table, list[Any]]]) -> Any:
+    """Return one row in the user's shape, from its columns' values and the records of the rows below it."""
+    members = [(column.name, column.path, _as_given(column, value)) for column, value in values]
+    members += [(child.name, child.path, _as_map(found) if child.is_map else found) for child, found in rows]
+    if table.alternatives:  # Of a field's shapes, the first that has a value stands.
+        standing: set[str] = set()
+        for name, _, _ in sorted(members, key=lambda member: member[2] in (None, [], {})):
+            if standing.isdisjoint(table.alternatives.get(name, ())):
+                standing.add(name)
+        members = [member for member in members if member[0] in standing]
+    return nested((path, value) for _, path, value in members)
 
 
 def record_of(row: Row) -> Any:
-    members = [(row.table.column(name).path, plain(cell.value)) for name, cell in row.cells.items()]
-    for table in row.table.children:
-        members.append((table.path, [record_of(child) for child in row.rows_of(table) if not child.empty]))
-    return nested(members)
+    """Return a row and those below it in the user's shape. A field without a value is left out."""
+    values = ((row.table.column(name), plain(cell.value)) for name, cell in row.cells.items())
+    rows = (
+        (table, [record_of(child) for child in row.rows_of(table) if not child.empty]) for table in row.table.children
+    )
+    return assembled(row.table, values, rows)
+
+
+def _as_map(rows: list[Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for row in (row for row in rows if row.get(MAP_KEY) is not None):
+        found.setdefault(str(row[MAP_KEY]), row.get(MAP_VALUE))
+    return found
+
+
+def _as_given(column: Column, value: Any) -> Any:
+    """Give a number or boolean that is stored among words its own type back."""
+    if not column.other_kinds or not isinstance(value, str):
+        return value
+    if "boolean" in column.other_kinds and value in ("true", "false"):
+        return value == "true"
+    if not (number := _JSON_NUMBER.fullmatch(value)) or not set(column.other_kinds) & set(NUMERIC):
+        return value
+    return int(value) if not number["decimals"] else float(value) if "number" in column.other_kinds else value
 
 
 def plain(value: Any) -> Any:
@@ -90,6 +136,11 @@ def comparable(text: str) -> str:
         return f"{Decimal(text.replace(',', '')).normalize():f}"
     folded = _DASH.sub("-", _folded(text)).replace("\N{FRACTION SLASH}", "/").strip()
     return "".join(_MEANINGFUL.findall(folded)).replace(",", ".") or folded
+
+
+def key_of(value: Any) -> str | None:
+    """Return a key that is equal for two values that a score would take as equal, or None for no value."""
+    return None if value is None or value == "" else comparable(written(plain(value)))
 
 
 def letters_and_digits(text: str) -> str:

@@ -27,6 +27,7 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     strategy: Literal["auto", "narrow", "whole"] = "auto"
     rounds: int = Field(2, ge=0, le=10)
+    critique: bool = False
     context_tokens: int | None = Field(None, ge=512)
     concurrency: int = Field(8, ge=1, le=256)
     max_cost: float | None = Field(None, gt=0)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import TypeAdapter
 
 from tabwright.core.document import Document
-from tabwright.core.records import comparable, letters_and_digits, rows_at, value_at, written
+from tabwright.core.records import comparable, letters_and_digits, rows_at, value_of, written
 from tabwright.core.schema import Schema, Table
 from tabwright.datasets.examples import Example, Split
 
@@ -128,7 +128,7 @@ def _entries(table: Table, row: Any, label: Any, header: str, single: list[str])
 
 
 def _values(table: Table, row: Any) -> dict[str, str]:
-    values = {column.name: value_at(row, column.path) for column in table.columns}
+    values = {column.name: value_of(row, column) for column in table.columns}
     return {name: written(value) for name, value in values.items() if value is not None and str(value).strip()}
 
 

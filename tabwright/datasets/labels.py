@@ -9,7 +9,7 @@ from tabwright.checks.cues import as_yes_no
 from tabwright.checks.dates import puts_day_first, read_date
 from tabwright.checks.numbers import find_numbers, uses_decimal_comma
 from tabwright.core.conventions import Conventions
-from tabwright.core.records import Path, plain, value_at
+from tabwright.core.records import Path, plain, rows_at, value_at, value_of
 from tabwright.core.schema import NUMERIC, Column, Table
 from tabwright.readers.data.conversions import MISSING
 
@@ -44,10 +44,10 @@ def settled_by(cells: Iterable[tuple[Column, Any]], given: Conventions) -> Conve
 
 
 def cells_in(table: Table, record: Any) -> Iterator[tuple[Column, Any]]:
-    yield from ((column, value_at(record, column.path)) for column in table.columns)
+    """Yield each column of a record and of its rows, with its value."""
+    yield from ((column, value_of(record, column)) for column in table.columns)
     for child in table.children:
-        rows = value_at(record, child.path)
-        yield from (cell for row in (rows if isinstance(rows, list) else ()) for cell in cells_in(child, row))
+        yield from (cell for row in rows_at(record, child) for cell in cells_in(child, row))
 
 
 def named_in(table: Table, record: Any, here: Path = ()) -> Iterator[Path]:
@@ -64,9 +64,8 @@ def named_in(table: Table, record: Any, here: Path = ()) -> Iterator[Path]:
     paths = [*(column.path for column in table.columns), *(child.path for child in table.children)]
     yield from ((*here, *path) for path in paths if has(record, path))
     for child in table.children:
-        rows = value_at(record, child.path)
-        for row in rows if isinstance(rows, list) else ():
-            yield from named_in(child, row, (*here, *child.path)) if row is not None else ()
+        for row in rows_at(record, child):
+            yield from named_in(child, row, (*here, *child.path))
 
 
 def labelled_part(table: Table, named: Collection[Path], here: Path = ()) -> Table:
@@ -85,12 +84,12 @@ def check_record(table: Table, record: Any, conventions: Conventions) -> None:
     paths = [*(column.path for column in table.columns), *(child.path for child in table.children)]
     _check_names(record, (), paths)
     for column in table.columns:
-        value = value_at(record, column.path)
+        value = value_of(record, column) if column.name in table.alternatives else value_at(record, column.path)
         if isinstance(value, dict | list) or (isinstance(value, float) and not math.isfinite(value)):
             raise ValueError(f"{column.name!r} must be one value")
         if isinstance(value, str) and value != value.encode(errors="replace").decode():
             raise ValueError(f"{column.name!r} has a broken character")
-        if isinstance(value, str) and column.path:
+        if isinstance(value, str) and column.path and column.kind != "text":
             try:
                 value_at(record, column.path[:-1])[column.path[-1]] = plain(typed_label(column, value, conventions))
             except AmbiguousError:
@@ -98,10 +97,10 @@ def check_record(table: Table, record: Any, conventions: Conventions) -> None:
             except ValueError:
                 continue  # It stays as it is written, and counts as a value that nothing matches.
     for child in table.children:
-        rows = value_at(record, child.path)
-        if not isinstance(rows, list | None):
-            raise ValueError(f"{child.name!r} must be a list")
-        for row in rows or ():
+        given, form = value_at(record, child.path), dict if child.is_map else list
+        if not isinstance(given, form | None) and child.name not in table.alternatives:
+            raise ValueError(f"{child.name!r} must be {'an object' if child.is_map else 'a list'}")
+        for row in rows_at(record, child):
             check_record(child, row, conventions)
 
 

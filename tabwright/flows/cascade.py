@@ -3,22 +3,23 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, field
 from itertools import count
 
+from tabwright.checks.indexed import IndexedDocument
+from tabwright.checks.record import Record
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Fault, Row
+from tabwright.core.fields import Field
 from tabwright.core.records import record_of
 from tabwright.flows.committing import Results
 from tabwright.flows.extractor import ESCALATED, Extractor
 from tabwright.flows.workers import Workers
 from tabwright.learned.audit import Auditor
 from tabwright.learned.extractors import Learned
-from tabwright.learned.online import Group, RunLearner
-from tabwright.learned.reading import Reading, first_with_each_new_kind
-from tabwright.learned.rules.layouts import Layout, guessed_layout
-from tabwright.learned.samples import Field, IndexedDocument, Sample, fields_of
+from tabwright.learned.layout_extractor import first_with_each_new_kind
+from tabwright.learned.online import RunLearner
+from tabwright.learned.samples import Sample
 
 LARGE_COLLECTION = 50
 MOST_TRIES = 4
@@ -86,50 +87,50 @@ class Cascade:
         audited: set[str] = set()
         scale = self._left / max(len(waiting), 1)
         for turn in count():
-            readings = self._with_new_lines_tried(self._read(waiting), scale)
-            for maker, first, fields in () if turn else self._learned.lapses(readings):
+            records = self._with_new_lines_tried(self._read(waiting), scale)
+            for maker, first, fields in () if turn else self._learned.lapses(records):
                 self._report(f"From {first.indexed.document.id} on, {maker} often fails to find {_titles(fields)}")
-            stale, retired = self._audit(readings, audited, to_the_end=not turn)
-            sound = [reading for reading in readings if reading not in stale]
-            self._settle([reading for reading in sound if not reading.open])
-            rest = [reading for reading in sound if reading.open]
+            stale, retired = self._audit(records, audited, to_the_end=not turn)
+            sound = [record for record in records if record not in stale]
+            self._settle([record for record in sound if not record.open])
+            rest = [record for record in sound if record.open]
             if retired:
-                self._complete([reading for reading in rest if retired & reading.makers.keys()])
-                waiting = [r.indexed for r in readings if r in stale or (r.open and not retired & r.makers.keys())]
+                self._complete([record for record in rest if retired & record.makers.keys()])
+                waiting = [r.indexed for r in records if r in stale or (r.open and not retired & r.makers.keys())]
                 continue
             sample = set(self._learner.wanted([r.indexed for r in rest], scale)) if self._learning else set()
-            self._complete([reading for reading in rest if reading.indexed in sample] or rest, afresh=bool(sample))
+            self._complete([record for record in rest if record.indexed in sample] or rest, afresh=bool(sample))
             if self._learning and self._left:
                 self._learn()
-            waiting = [reading.indexed for reading in rest if sample and reading.indexed not in sample]
+            waiting = [record.indexed for record in rest if sample and record.indexed not in sample]
             if not waiting:
                 return
 
-    def _read(self, documents: list[IndexedDocument]) -> list[Reading]:
-        return (self._workers if self._learned.trusts else self._extractor).read(documents)
+    def _read(self, documents: list[IndexedDocument]) -> list[Record]:
+        return (self._workers if self._learned.trusts else self._extractor).begin(documents)
 
-    def _with_new_lines_tried(self, readings: list[Reading], scale: float) -> list[Reading]:
+    def _with_new_lines_tried(self, records: list[Record], scale: float) -> list[Record]:
         """Have the model read one document with each new kind of line. Return the others, read again in that light."""
         for _ in range(MOST_TRIES if self._remembers_lines else 0):
-            first = first_with_each_new_kind(readings)
-            held_back = [reading.indexed for reading in readings if reading.held_back]
+            first = first_with_each_new_kind(records)
+            held_back = [record.indexed for record in records if record.held_back]
             # Where the new kinds are many, it takes fewer documents to learn the layout again.
             if not first or (self._learning and 0 < len(self._learner.wanted(held_back, scale)) <= len(first)):
                 break
             self._complete(first)
             done = set(first)
-            readings = [reading for reading in readings if reading not in done]
-            waiting = [reading for reading in readings if reading.held_back]
-            again = dict(zip(waiting, self._read([reading.indexed for reading in waiting]), strict=True))
-            readings = [again.get(reading, reading) for reading in readings]
-        return readings
+            records = [record for record in records if record not in done]
+            waiting = [record for record in records if record.held_back]
+            again = dict(zip(waiting, self._read([record.indexed for record in waiting]), strict=True))
+            records = [again.get(record, record) for record in records]
+        return records
 
-    def _audit(self, readings: list[Reading], audited: set[str], to_the_end: bool) -> tuple[set[Reading], set[str]]:
-        """The readings from a drift on, and the extractors that drifted."""
-        stale: set[Reading] = set()
+    def _audit(self, records: list[Record], audited: set[str], to_the_end: bool) -> tuple[set[Record], set[str]]:
+        """The records from a drift on, and the extractors that drifted."""
+        stale: set[Record] = set()
         retired = set()
         for maker in [maker for maker in self._learned.trusts if maker not in audited]:
-            own = [reading for reading in readings if maker in reading.makers]
+            own = [record for record in records if maker in record.makers]
             audited.add(maker)
             if drift := self._auditor.drift(maker, own, self._checked, to_the_end):
                 stale.update(own[drift.start :])
@@ -142,73 +143,57 @@ class Cascade:
             self._keep(self._learned)
         return stale, retired
 
-    def _checked(self, readings: list[Reading]) -> list[Row | None]:
-        done: list[tuple[Reading, tuple[Extraction, int]]] = []
-        self._workers.with_model(readings, _audited, done.extend)
+    def _checked(self, records: list[Record]) -> list[Row | None]:
+        done: list[tuple[Record, tuple[Extraction, int]]] = []
+        self._workers.with_model(records, _audited, done.extend)
         self._whole_readings += len(done)
         self._whole_calls += sum(calls for _, (_, calls) in done)
         return [answer.root for _, (answer, _) in done]
 
-    def _settle(self, readings: list[Reading]) -> None:
-        self.savings.without_model += len(readings)
-        self._settled += len(readings)
-        self._finish([(reading.indexed.document, self._extractor.complete(reading)) for reading in readings])
+    def _settle(self, records: list[Record]) -> None:
+        self.savings.without_model += len(records)
+        self._settled += len(records)
+        self._finish([(record.indexed.document, self._extractor.complete(record)) for record in records])
 
-    def _complete(self, readings: list[Reading], afresh: bool = False) -> None:
+    def _complete(self, records: list[Record], afresh: bool = False) -> None:
         """Have the model read the open fields, store the documents, and learn from its answers.
 
         With `afresh` they are samples. One for the tagger is read whole, so that it is not taught its own output.
         """
-        originals: dict[Reading, Reading] = {}
-        of_layouts: set[Reading] = set()
-        for reading in readings:
-            group = self._learner.group_of(reading.indexed) if afresh else None
-            if group and reading.makers.keys() == {group.layout.name}:
-                of_layouts.add(reading)
-            is_whole = afresh and reading.makers and reading not in of_layouts
-            originals[Reading.blank(reading.indexed, self._root) if is_whole else reading] = reading
+        originals: dict[Record, Record] = {}
+        of_layouts: set[Record] = set()
+        for record in records:
+            group = self._learner.group_of(record.indexed) if afresh else None
+            if group and record.makers.keys() == {group.layout.name}:
+                of_layouts.add(record)
+            is_whole = afresh and record.makers and record not in of_layouts
+            originals[self._extractor.blank(record.indexed) if is_whole else record] = record
 
-        def commit(done: list[tuple[Reading, tuple[Extraction, int]]]) -> None:
+        def commit(done: list[tuple[Record, tuple[Extraction, int]]]) -> None:
             results = []
             for asked, (answer, calls) in done:
                 if not asked.makers:
                     self._whole_readings, self._whole_calls = self._whole_readings + 1, self._whole_calls + calls
                 if self._learning and answer.status == "done" and (asked in of_layouts or not asked.makers):
-                    row, fields = deepcopy(answer.root), set(asked.open) if asked.makers else None
-                    self._learner.add(Sample(asked.indexed, row and record_of(row), row, fields), calls)
-                reading = originals[asked]
-                found = answer if reading is asked else reading.completed(answer)
-                if self._remembers_lines and reading.held_back and found.root and found.status == "done":
-                    self._learned.score_lines(reading, found.root)
-                results.append((reading.indexed.document, found))
+                    self._learner.add(_sample_of(asked, deepcopy(answer.root)), calls)
+                record = originals[asked]
+                found = answer if record is asked else self._extractor.completed_from(record, answer)
+                if self._remembers_lines and record.held_back and found.root and found.status == "done":
+                    self._learned.score_lines(record, found.root)
+                results.append((record.indexed.document, found))
             self._finish(results)
 
-        if readings:
+        if records:
             self._workers.with_model(list(originals), _answered, commit)
-        if self._remembers_lines and any(reading.held_back for reading in readings):
+        if self._remembers_lines and any(record.held_back for record in records):
             self._keep(self._learned)
 
     def _learn(self) -> None:
-        names = []
-        for group in self._learner.due():
-            self._look_again(group)
-            names.append(self._learner.learn(group))
+        names = [self._learner.learn(group) for group in self._learner.due()]
         for name in filter(None, [*names, self._learner.train(self._left)]):
             self._auditor.begin(name, self._learned.trusts[name])
             self._keep(self._learned)
             self._runtime.reporter.note(f"Learned {name}: {self._learned.verdict(name, self._root)}")
-
-    def _look_again(self, group: Group) -> None:
-        """A small model's slips would keep a right rule from ever being trusted."""
-        guess, fresh = guessed_layout(self._root, group.samples), group.samples[group.learned_from :]
-
-        def keep(done: list[tuple[Sample, tuple[Row, set[Field] | None, list[Field]]]]) -> None:
-            for sample, (row, asked, mended) in done:
-                group.samples.append(replace(sample, row=row, record=record_of(row), asked=asked))
-                group.mended.update(mended)
-
-        del group.samples[group.learned_from :]
-        self._workers.with_model(fresh, partial(_looked_at_again, guess), keep)
 
     def _finish(self, results: Results) -> None:
         if results:
@@ -239,30 +224,22 @@ def _blocks(documents: Iterable[Document], width: int) -> Iterator[list[Document
         yield block
 
 
-def _answered(extractor: Extractor, reading: Reading) -> tuple[Extraction, int]:
-    """With the number of calls that it took."""
+def _answered(extractor: Extractor, record: Record) -> tuple[Extraction, int]:
+    """Return the extraction that the model completes, and the number of calls that it took."""
     with extractor.runtime.model().metered() as usage:
-        return extractor.complete(reading), usage.model_calls
+        return extractor.complete(record), usage.model_calls
 
 
-def _audited(extractor: Extractor, reading: Reading) -> tuple[Extraction, int]:
-    answer, calls = _answered(extractor, Reading.blank(reading.indexed, reading.root.table))
-    if answer.root and reading.layout:
-        extractor.second_look(reading.indexed, answer.root, reading.root)
-    return answer, calls
+def _audited(extractor: Extractor, record: Record) -> tuple[Extraction, int]:
+    return _answered(extractor, extractor.blank(record.indexed))
 
 
-def _looked_at_again(guess: Layout, extractor: Extractor, sample: Sample) -> tuple[Row, set[Field] | None, list[Field]]:
-    """Its row, the fields of it that count, and those that were mended."""
-    row, asked = sample.row, sample.asked
-    assert row
-    read = guess.read(sample.indexed, extractor.schema.root)
-    mended = extractor.second_look(sample.indexed, row, read, asked)
-    # A value that the model miscopied does not say that the field is empty, or anything else about a rule.
-    refused = {cell.column for cell in row.withheld if cell.fault is Fault.UNSUPPORTED}
-    if miscopied := {("", name) for name in refused if name in read.cells and name not in row.cells}:
-        asked = (set(fields_of(extractor.schema.root)) if asked is None else asked) - miscopied
-    return row, asked, mended
+def _sample_of(asked: Record, row: Row | None) -> Sample:
+    """Return what the model's reading teaches. A value that it miscopied does not say that its field is empty."""
+    refused = [cell.column for cell in row.withheld if cell.fault is Fault.UNSUPPORTED] if row else []
+    miscopied = {("", name) for name in refused if row and name not in row.cells}
+    fields = asked.for_model - miscopied if asked.makers or miscopied else None
+    return Sample(asked.indexed, row and record_of(row), row, fields)
 
 
 def _titles(fields: set[Field]) -> str:

@@ -4,16 +4,18 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 from uuid import uuid4
 
+from tabwright.checks.indexed import IndexedDocument
+from tabwright.checks.record import Record
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.errors import CapReachedError
 from tabwright.core.extraction import Extraction
-from tabwright.core.schema import Schema
+from tabwright.core.schema import Mode, Schema
 from tabwright.core.settings import Settings, load_settings
 from tabwright.core.threads import in_parallel
 from tabwright.core.usage import Usage
@@ -21,10 +23,8 @@ from tabwright.flows.committing import Committer, Results
 from tabwright.flows.extractor import Extractor
 from tabwright.flows.plan import batches
 from tabwright.flows.runtime import Reporter, Runtime
-from tabwright.flows.workers import Item, Outcome, Workers, cheap_batches, document_of, open_all
+from tabwright.flows.workers import Outcome, Workers, cheap_batches, document_of, open_all
 from tabwright.learned.extractors import Learned
-from tabwright.learned.reading import Reading
-from tabwright.learned.samples import IndexedDocument
 from tabwright.llm.budget import over_cap
 from tabwright.memory.entries import Entry
 from tabwright.memory.recall import Recall
@@ -43,14 +43,14 @@ class Assignment:
     conventions: Conventions
     entries: Sequence[Entry]
     """The database's own memory, which a worker cannot open."""
-    judged: dict[str, bool]
+    modes: dict[str, Mode]
     run: str = field(default_factory=lambda: uuid4().hex)
 
     def extractor(self) -> Extractor:
         own = load_settings()
         secrets = {name: getattr(self.settings, name) or getattr(own, name) for name in ("api_key", "password")}
         runtime = Runtime(self.settings.model_copy(update=secrets), Reporter())
-        runtime.conventions, runtime.judged = self.conventions, self.judged
+        runtime.conventions, runtime.modes = self.conventions, self.modes
         recall = Recall(runtime.settings, runtime.reporter.note)
         recall.own.add(self.entries)
         return Extractor(runtime, self.schema, runtime.pipeline(), recall=recall, tools=load_tools(self.tools))
@@ -68,7 +68,7 @@ class Cluster(Workers):
         uncapped = settings.model_copy(update=shared | {"max_cost": None, "max_tokens": None})
         runtime.for_model(extractor.schema)
         entries = list(extractor.recall.own.entries) if extractor.recall else []
-        self._assignment = Assignment(uncapped, extractor.schema, tools, runtime.conventions, entries, runtime.judged)
+        self._assignment = Assignment(uncapped, extractor.schema, tools, runtime.conventions, entries, runtime.modes)
 
     def extract(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
         def store(done: list[tuple[Document, tuple[Document, Extraction]]]) -> None:
@@ -80,14 +80,14 @@ class Cluster(Workers):
     def opened(self, documents: list[Document]) -> list[Document]:
         return self._gathered(batches(documents, lambda own: own), open_all)
 
-    def read(self, documents: list[IndexedDocument]) -> list[Reading]:
+    def begin(self, documents: list[IndexedDocument]) -> list[Record]:
         return self._gathered(cheap_batches(documents), partial(_read, self.extractor.learned))
 
     def with_model(
         self,
-        items: Sequence[Item],
-        work: Callable[[Extractor, Item], Outcome],
-        commit: Callable[[list[tuple[Item, Outcome]]], None],
+        items: Sequence[Record],
+        work: Callable[[Extractor, Record], Outcome],
+        commit: Callable[[list[tuple[Record, Outcome]]], None],
     ) -> None:
         self._with_model(batches(items, document_of), work, commit)
 
@@ -134,8 +134,8 @@ class Cluster(Workers):
         return DaskTaskRunner(cluster_kwargs=own)
 
 
-def _read(learned: Learned, extractor: Extractor, documents: list[IndexedDocument]) -> list[Reading]:
-    return learned.read(documents, extractor.schema.root)
+def _read(learned: Learned, extractor: Extractor, documents: list[IndexedDocument]) -> list[Record]:
+    return replace(extractor, learned=learned).begin(documents)
 
 
 def _extracted(extractor: Extractor, document: Document) -> tuple[Document, Extraction]:

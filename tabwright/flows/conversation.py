@@ -39,7 +39,6 @@ class Conversation:
         sources = [source for source in self._sources if not any(source is own for own in folders)]
         if folders:
             sources.append(self._extracted(folders, f"{asked.after} {question}".strip()))
-            notes.append(f"The documents were extracted into {sources[-1]}")
         with self._reading:
             catalog = open_catalog(sources, self._settings, notes.append)
         self._asker.runtime.reopen_failed_model()  # One question's failure must not be that of all later ones.

@@ -9,6 +9,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import dspy
+
 from tabwright.checks.ambiguity import with_collection
 from tabwright.checks.request import schema_from_request
 from tabwright.confidence.signals import attach_signals
@@ -27,9 +29,10 @@ from tabwright.flows.recipe import fingerprint
 from tabwright.flows.runtime import Runtime, contained
 from tabwright.memory.recall import Recall
 from tabwright.modules import answering
-from tabwright.modules.plain import PlainCall
+from tabwright.modules.plain import Given, PlainCall
 from tabwright.modules.program import Program
 from tabwright.modules.schema import InferSchema
+from tabwright.modules.setup import Setup
 from tabwright.store.evaluations import Evaluations, Prediction
 
 DOCUMENT_STAGES = ("schema", "critique", "validate", "memory", "tables", "vision")
@@ -158,7 +161,8 @@ class Predictor:
             result = self._plain(document.text, self.schema or self.trial.request)
             own_schema = result.schema.source if result.schema and not self.schema else None
             if result.candidate and not self.trial.baseline:
-                result = self._pipeline(document.text, result.schema, candidates=[result.candidate])
+                setup = Setup(result.schema, self.runtime.conventions, first_reader=Given(result.candidate))
+                result = dspy.Prediction(extraction=self._pipeline([document], setup).extractions[0])
             extraction: Extraction = result.extraction
             return extraction
 

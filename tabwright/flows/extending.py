@@ -5,17 +5,15 @@ from copy import deepcopy
 from dataclasses import replace
 from itertools import islice
 
+from tabwright.checks.record import Record
 from tabwright.core import mixed
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Row
+from tabwright.core.fields import ROWS, Field, name_of
 from tabwright.core.schema import Schema
-from tabwright.core.span import Span
 from tabwright.flows.committing import Committer
 from tabwright.flows.extractor import Extractor
 from tabwright.flows.runtime import Runtime
-from tabwright.flows.schema_changes import forget
-from tabwright.learned.reading import Reading
-from tabwright.learned.samples import ROWS, Field, name_of
 from tabwright.store.behind import Extension
 from tabwright.store.rows import LOADED_AT_ONCE, stored_places, stored_rows, without_decisions
 from tabwright.store.writer import Amendment
@@ -60,10 +58,8 @@ class Extender:
         fields, recipe, kind = self._extensions[document.id]
         root = deepcopy(self._rows[document.id])  # Under --batch, this runs again once the replies have come.
         root = _record_of_kind(root, self._schema.kinds[kind]) if kind else root
-        root.passages = [Span(0, len(document.text))]
         replaces_values, extractor = _has_values(root, fields), self._extractors[kind]
-        forget(root, fields)
-        found = extractor.complete(Reading(extractor.indexed(document), root, set(fields), {"earlier run": set()}))
+        found = extractor.complete(Record.reopened(extractor.indexed(document), extractor.schema, root, fields))
         del self._rows[document.id]
         if not found.root or found.interrupted or (found.problems and replaces_values):
             return Extraction(None, found.problems, interrupted=found.interrupted)  # All that is stored stays.

@@ -28,7 +28,7 @@ from tabwright.flows.extractor import Extractor
 from tabwright.flows.fan_out import failing_on
 from tabwright.flows.inference import inferred_schema
 from tabwright.flows.job import Job
-from tabwright.flows.learned_store import LearnedStore, key_of
+from tabwright.flows.learned_store import LearnedStore, drop_taggers_of_pruned, key_of
 from tabwright.flows.mixed import Router, Splitter
 from tabwright.flows.plan import sample
 from tabwright.flows.pruning import check_prune
@@ -54,7 +54,7 @@ from tabwright.store.rows import stored_texts
 from tabwright.tools.own import fingerprint, load_tools
 from tabwright.tools.resources import Tally
 
-JUDGED, BORDERS = "judged", "borders"
+MODES, BORDERS = "modes", "borders"
 NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
 OPENED_AHEAD = 8
 """Files that are parsed before the work starts, to see how the collection writes numbers and dates."""
@@ -168,8 +168,8 @@ class _Extraction:
         return outcome
 
     def _recall_choices(self, connection: Connection) -> None:
-        """What the model has settled for this database stays so: which fields are judged, and where a PDF is split."""
-        self.runtime.judged |= get_meta(connection, JUDGED) or {}
+        """What the model has settled for this database stays so: the mode of each field, and where a PDF is split."""
+        self.runtime.modes |= get_meta(connection, MODES) or {}
         self.borders |= get_meta(connection, BORDERS) or {}
 
     def _forget_redone_borders(self, connection: Connection) -> None:
@@ -189,7 +189,7 @@ class _Extraction:
             committer.save_run(connection)
             if committer.health.came_back_empty(connection, run):
                 redo.mark_empty(connection, run.id, self.changes.empty_runs)
-            for key, value in ((JUDGED, self.runtime.judged), (BORDERS, self.borders)):
+            for key, value in ((MODES, self.runtime.modes), (BORDERS, self.borders)):
                 if value:
                     set_meta(connection, key, value)
             if committer.schema:  # A copy that has just come back may lack the later decisions.
@@ -297,6 +297,7 @@ class _Extraction:
         writer.delete_documents(connection, schema, plan.mended + plan.gone, for_good=True)
         if plan.gone:
             flag_pruned(connection, plan.lost)
+            drop_taggers_of_pruned(connection, self.settings.cache)
             connection.execute("UPDATE _runs SET pruned_documents = ? WHERE id = ?", [plan.gone, self.run.id])
         writer.save_run(connection, self.run)
 

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 from typing import Any
 
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.conventions import conventions_of
 from tabwright.core.document import Document
 from tabwright.core.errors import TabwrightError, UsageError
@@ -17,11 +18,12 @@ from tabwright.flows.extractor import Extractor
 from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.learned.extractors import DEFAULT_PRECISION, Learned, trained_tagger
 from tabwright.learned.extractors import FILE as LEARNED_FILE
-from tabwright.learned.known import learn_known_values
 from tabwright.learned.rules.layouts import grouped, learn_layout, marks_of
-from tabwright.learned.samples import IndexedDocument, Sample
+from tabwright.learned.samples import Sample
 from tabwright.learned.trust import FEWEST_VALUES, Trust, held_out, measure_against
+from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.program import FILE, Program, read_program
+from tabwright.modules.setup import Setup
 from tabwright.modules.teaching import demonstrations
 from tabwright.readers.parsers import Parsers
 
@@ -60,14 +62,13 @@ def run_learning(
     samples = [Sample(IndexedDocument(example.document, conventions), example.record) for example in split.examples]
     root, by_sheet = split.schema.root, {sample.indexed: sample for sample in samples}
 
-    learned = Learned(
-        target_precision=settings.target_precision or DEFAULT_PRECISION, known=learn_known_values(root, samples)
-    )
+    learned = Learned(target_precision=settings.target_precision or DEFAULT_PRECISION)
     for members in (members for members in grouped(list(by_sheet)) if len(members) >= FEWEST_VALUES):
         layout = learn_layout(root, [by_sheet[indexed] for indexed in members], marks_of(members))
         layout.name, layout.labelled = f"layout {len(learned.layouts) + 1}", True
         learned.layouts.append(layout)
-    left = sum(bool(reading.open) for reading in learned.read(list(by_sheet), root))
+    records = Pipeline().begin(list(by_sheet), Setup(split.schema, conventions, learned.extractors()))
+    left = sum(record.is_open for record in records)
     if len(samples) >= FEWEST_FOR_TAGGER and left >= LEFT_FOR_TAGGER * len(samples):
         try:
             learned.tagger = trained_tagger(root, samples, settings.embedder, reporter.note)

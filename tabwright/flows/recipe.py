@@ -21,6 +21,7 @@ AFFECT_VALUES = (
     "base_url",
     "strategy",
     "rounds",
+    "critique",
     "locale",
     "steps",
     "vision_model",

@@ -18,7 +18,7 @@ from tabwright.core.errors import CALL_FAILED, CapReachedError, TabwrightError, 
 from tabwright.core.extraction import Extraction
 from tabwright.core.layout import Box, Page
 from tabwright.core.profile import Strategy
-from tabwright.core.schema import Column, Schema, Table
+from tabwright.core.schema import MODES, Column, Mode, Schema, Table
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
 from tabwright.flows.fan_out import Spread, fan_out
@@ -31,10 +31,10 @@ from tabwright.llm.journal import Journal, owner
 from tabwright.llm.prices import token_prices
 from tabwright.llm.vision import Vision, vision_settings
 from tabwright.llm.weights import check_name
-from tabwright.modules.judging import FindJudged, undecided, with_judged
+from tabwright.modules.modes import TellModes, open_columns, with_modes
 from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.program import Program, read_program
-from tabwright.modules.public import ExtractionProgram, OwnReading
+from tabwright.modules.public import ExtractionProgram, UsersPipeline
 from tabwright.readers.parsers import Parsers
 from tabwright.tools.resources import Resources
 
@@ -63,10 +63,22 @@ def described(schema: Schema) -> list[str]:
     """A line for each table."""
 
     def column_of(table: Table, column: Column) -> str:
-        marks = " key" * (column.name in table.key) + " judged" * column.summary
+        marks = " key" * (column.name in table.key) + f" {column.mode}" * (column.mode != "copied")
         return f"{column.name} {'enum' if column.options else column.kind}{marks}"
 
     return [f"Table {own.name}: {', '.join(column_of(own, column) for column in own.columns)}" for own in schema.tables]
+
+
+def _told_modes(schema: Schema) -> str:
+    """Say which fields the model has told from their descriptions not to be copied."""
+    columns = [(table, column) for table in schema.tables for column in table.columns if column.open_modes]
+    parts = []
+    for mode in (mode for mode in MODES if mode != "copied"):
+        names = dict.fromkeys(
+            table.name if table.plain_list else column.name for table, column in columns if column.mode == mode
+        )
+        parts += [f"{mode.capitalize()}: {', '.join(names)}"] if names else []
+    return ". ".join([*parts, 'To choose for a field yourself, set its "x-mode"']) if parts else ""
 
 
 class Runtime:
@@ -81,8 +93,8 @@ class Runtime:
         self._program = read_program(settings.program) if settings.program else None
         if isinstance(settings.module, ExtractionProgram):
             self._program = Program.of(settings.module.pipeline)
-        self.judged: dict[str, bool] = {}
-        """Of each field whose description has been looked at, whether it is judged."""
+        self.modes: dict[str, Mode] = {}
+        """The mode of each field whose description the model has looked at."""
         self._told: set[str] = set()
         self.strategy: Strategy = (
             settings.strategy if settings.strategy != "auto" else "whole" if self.hosted else "narrow"
@@ -134,22 +146,24 @@ class Runtime:
 
     def pipeline(self, critique: bool = True, validate: bool = True) -> Pipeline:
         if self.settings.module is not None and not self._program:
-            return OwnReading(self.settings.module)
+            return UsersPipeline(self.settings.module)
         rounds = self.settings.rounds if critique else 0
-        return self.programmed(Pipeline(self.preset, rounds, validate, self.settings.instructions or ""))
+        return self.programmed(
+            Pipeline(self.preset, rounds, validate, self.settings.instructions or "", self.settings.critique)
+        )
 
     def for_model(self, schema: Schema) -> Schema:
-        """The columns that are extracted, with those marked whose descriptions ask for a judgement."""
+        """Return the columns that are extracted, each with its mode. The model tells those that are not set, once."""
         given = replace(schema, root=schema.root.extracted)
         with self._judging:
-            if fields := [field for field in undecided(given) if field not in self.judged]:
+            if columns := {words: column for words, column in open_columns(given).items() if words not in self.modes}:
                 with self.model().in_use(), self.model().for_the_run():
-                    self.judged |= FindJudged()(fields).judged
-            if fields := [field for field in undecided(given) if self.judged[field] and field not in self._told]:
-                names = ", ".join(field.partition(": ")[0] for field in fields)
-                self.reporter.note(f'Judged, not quoted: {names}. Set "x-summary": false on a field that is printed')
-                self._told.update(fields)
-        return with_judged(given, self.judged)
+                    self.modes |= TellModes()(columns).modes
+            told = with_modes(given, self.modes)
+            if (note := _told_modes(told)) and note not in self._told:
+                self.reporter.note(note)
+                self._told.add(note)
+        return told
 
     def programmed(self, module: Module) -> Module:
         if self._program:

@@ -1,7 +1,7 @@
 """Clear the fields of a record that are to be read again."""
 
 from tabwright.core.extraction import Row
-from tabwright.learned.samples import Field, name_of
+from tabwright.core.fields import Field, name_of
 
 
 def forget(root: Row, fields: set[Field]) -> None:

@@ -27,7 +27,7 @@ from tabwright.flows.runtime import Runtime
 from tabwright.flows.training import TrainingSet
 from tabwright.memory.recall import Recall
 from tabwright.modules.labelled import LabelledText
-from tabwright.modules.pipeline import Thresholds, withhold_unlikely
+from tabwright.modules.pipeline import Thresholds, unlikely_cells
 from tabwright.modules.public import prediction_of
 from tabwright.modules.teaching import MOST_DEMOS, demonstrations
 
@@ -164,8 +164,8 @@ class DocumentSubject:
     def _without(self, graded: Graded, thresholds: Thresholds) -> Graded:
         assert graded.prediction
         extraction = deepcopy(graded.prediction.extraction)
-        if extraction.root:
-            withhold_unlikely(extraction.root, thresholds)
+        for finding in unlikely_cells(extraction.root, thresholds) if extraction.root else ():
+            finding.row.withhold(finding.target, finding.fault, finding.cause)
         return self._graded(graded.text, prediction_of(extraction, self.schema))
 
     def _graded(self, text: str, prediction: dspy.Prediction) -> Graded:

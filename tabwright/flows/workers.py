@@ -4,17 +4,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
+from tabwright.checks.indexed import IndexedDocument
+from tabwright.checks.record import Record
 from tabwright.core.document import Document
 from tabwright.core.threads import in_parallel
 from tabwright.flows.committing import Results
 from tabwright.flows.extractor import Extractor
 from tabwright.flows.fan_out import Spread
-from tabwright.learned.reading import Reading
-from tabwright.learned.samples import IndexedDocument, Sample
 
 CHEAP_BATCH = 500
 
-Item = TypeVar("Item", Reading, Sample)
 Outcome = TypeVar("Outcome")
 
 
@@ -43,17 +42,17 @@ class Workers:
     def opened(self, documents: list[Document]) -> list[Document]:
         return open_all(self.extractor, documents)
 
-    def read(self, documents: list[IndexedDocument]) -> list[Reading]:
-        """By the learned extractors."""
-        readings: list[Reading] = []
-        self._spread(cheap_batches(documents), self.extractor.read, readings.extend, 2)
-        return readings
+    def begin(self, documents: list[IndexedDocument]) -> list[Record]:
+        """Return a record for each document, filled as far as the learned extractors can."""
+        records: list[Record] = []
+        self._spread(cheap_batches(documents), self.extractor.begin, records.extend, 2)
+        return records
 
     def with_model(
         self,
-        items: Sequence[Item],
-        work: Callable[[Extractor, Item], Outcome],
-        commit: Callable[[list[tuple[Item, Outcome]]], None],
+        items: Sequence[Record],
+        work: Callable[[Extractor, Record], Outcome],
+        commit: Callable[[list[tuple[Record, Outcome]]], None],
     ) -> None:
         """`work` may be run in another process, on a copy of its item."""
         self.runtime.with_model(self._spread, items, document_of, partial(work, self.extractor), commit)
@@ -62,7 +61,7 @@ class Workers:
         return None
 
 
-def document_of(item: Reading | Sample) -> Document:
+def document_of(item: Record) -> Document:
     return item.indexed.document
 
 

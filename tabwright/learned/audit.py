@@ -9,9 +9,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from tabwright.checks.record import Record
 from tabwright.core.extraction import Row
-from tabwright.learned.reading import Reading
-from tabwright.learned.samples import ROWS, Field, flat_tables, name_of, same
+from tabwright.core.fields import ROWS, Field, flat_tables, name_of
+from tabwright.learned.samples import same
 from tabwright.learned.trust import Trust, paired
 
 BY_CHANCE = 0.01
@@ -19,7 +20,7 @@ SHORTEST_RUN = 3
 ALWAYS_FROM = 20
 """Of so many documents, the last is audited whatever the share, so that none is stored after a drift."""
 
-Ask = Callable[[list[Reading]], list[Row | None]]
+Ask = Callable[[list[Record]], list[Row | None]]
 
 
 @dataclass(frozen=True)
@@ -31,38 +32,38 @@ class Drift:
 class Auditor:
     def __init__(self, share: float) -> None:
         self.share, self.audited = share, 0
-        self._record: dict[str, dict[Field, Counter[bool]]] = defaultdict(lambda: defaultdict(Counter))
+        self._history: dict[str, dict[Field, Counter[bool]]] = defaultdict(lambda: defaultdict(Counter))
 
     def begin(self, maker: str, trust: Trust) -> None:
         """For an extractor that was learned from the model, whose held-out records are audits already."""
-        self._record.pop(maker, None)
+        self._history.pop(maker, None)
         for table, columns in trust.items():
             for column, held in columns.items():
                 right, wrong = held.counts
-                self._record[maker][table, column].update({True: right + held.blanks[0], False: wrong})
+                self._history[maker][table, column].update({True: right + held.blanks[0], False: wrong})
 
     def disputed(self) -> list[tuple[str, Field, Counter[bool]]]:
         """Fields on which the model has mostly differed."""
-        counts = ((maker, field, seen) for maker, fields in self._record.items() for field, seen in fields.items())
+        counts = ((maker, field, seen) for maker, fields in self._history.items() for field, seen in fields.items())
         return [(maker, field, seen) for maker, field, seen in counts if seen[False] > max(seen[True], 1)]
 
-    def drift(self, maker: str, readings: Sequence[Reading], ask: Ask, to_the_end: bool) -> Drift | None:
-        record, verdicts = self._record[maker], dict[int, dict[Field, bool]]()
+    def drift(self, maker: str, records: Sequence[Record], ask: Ask, to_the_end: bool) -> Drift | None:
+        history, verdicts = self._history[maker], dict[int, dict[Field, bool]]()
 
         def differing(positions: Sequence[int], fields: set[Field]) -> set[Field]:
             new = [at for at in positions if at not in verdicts]
-            for at, answer in zip(new, ask([readings[at] for at in new]) if new else (), strict=True):
-                found = agreement(readings[at].root, answer) if answer else {}
-                verdicts[at] = {field: agrees for field, agrees in found.items() if field in readings[at].makers[maker]}
+            for at, answer in zip(new, ask([records[at] for at in new]) if new else (), strict=True):
+                found = agreement(records[at].root, answer) if answer else {}
+                verdicts[at] = {field: agrees for field, agrees in found.items() if field in records[at].makers[maker]}
             self.audited += len(new)
             return {field for field in fields if all(verdicts[at].get(field) is False for at in positions)}
 
-        positions, passed = self._positions(readings, to_the_end, first=not record), -1
+        positions, passed = self._positions(records, to_the_end, first=not history), -1
         differing(positions, set())
         for at in positions:
-            suspects = differing([at], {field for field, seen in record.items() if seen[True] > seen[False]})
-            needed = min((_telling_run(record[field]) for field in suspects), default=1)
-            run = sorted(range(passed + 1, len(readings)), key=lambda other: (other < at, abs(other - at)))[:needed]
+            suspects = differing([at], {field for field, seen in history.items() if seen[True] > seen[False]})
+            needed = min((_telling_run(history[field]) for field in suspects), default=1)
+            run = sorted(range(passed + 1, len(records)), key=lambda other: (other < at, abs(other - at)))[:needed]
             for part in (run[:2], run):  # Most suspicions end with the next document.
                 suspects = differing(part, suspects) if suspects and len(run) == needed else set()
             if suspects:
@@ -70,16 +71,16 @@ class Auditor:
                 while failed - passed > 1:
                     middle = (passed + failed) // 2
                     passed, failed = (passed, middle) if differing([middle], suspects) else (middle, failed)
-                del self._record[maker]
+                del self._history[maker]
                 return Drift(failed, suspects)
             for field, agrees in verdicts[at].items():
-                record[field][agrees] += 1
+                history[field][agrees] += 1
             passed = at
         return None
 
-    def _positions(self, readings: Sequence[Reading], to_the_end: bool, first: bool) -> list[int]:
+    def _positions(self, records: Sequence[Record], to_the_end: bool, first: bool) -> list[int]:
         """A document's digest is its lot, so that a rerun draws the same ones."""
-        lots, count = (int(reading.indexed.document.digest[:8], 16) / 16**8 for reading in readings), len(readings)
+        lots, count = (int(record.indexed.document.digest[:8], 16) / 16**8 for record in records), len(records)
         chosen = {at for at, lot in enumerate(lots) if lot < self.share}
         if self.share and to_the_end and count >= ALWAYS_FROM:
             chosen |= {0, count - 1} if first else {count - 1}

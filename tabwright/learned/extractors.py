@@ -8,85 +8,74 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from tabwright.checks.record import Extractor, Record
 from tabwright.core import extras
 from tabwright.core.errors import UsageError
 from tabwright.core.extraction import Row
+from tabwright.core.fields import ROWS, Field, fields_of
 from tabwright.core.files import write_files
 from tabwright.core.records import record_of
 from tabwright.core.saved import in_program, read_saved
 from tabwright.core.schema import Table
-from tabwright.learned.known import KnownValues
-from tabwright.learned.reading import Reading
+from tabwright.learned.layout_extractor import LayoutExtractor
 from tabwright.learned.rules.familiar import scores_of
 from tabwright.learned.rules.layouts import Layout, layout_of
-from tabwright.learned.samples import ROWS, Field, IndexedDocument, Sample, fields_of
+from tabwright.learned.samples import Sample
 from tabwright.learned.tagger.tagging import Tagger
-from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust, without_blanks, without_fields
+from tabwright.learned.trust import FEWEST_VALUES, HeldOut, Trust
+from tabwright.learned.trusted import TAGGER, TaggerExtractor
 
 FORMAT_VERSION = 3
 FILE = "learned.json"
 DEFAULT_PRECISION = 0.95
 LAPSED_SHARE = 0.25
-KNOWN, TAGGER = "known values", "tagger"
 
 
 class Learned(BaseModel):
     format_version: int = FORMAT_VERSION
     target_precision: float = DEFAULT_PRECISION
-    known: KnownValues | None = None
     layouts: list[Layout] = []
     tagger: Tagger | None = None
 
     @property
     def trusts(self) -> dict[str, Trust]:
         """By the extractor's name, in the order in which they are tried."""
-        named = [(KNOWN, self.known), *((layout.name, layout) for layout in self.layouts), (TAGGER, self.tagger)]
+        named = [*((layout.name, layout) for layout in self.layouts), (TAGGER, self.tagger)]
         return {name: extractor.trust for name, extractor in named if extractor}
 
     @property
     def digest(self) -> str:
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
-    def read(self, documents: Sequence[IndexedDocument], root: Table) -> list[Reading]:
-        """Settle what can be settled without a model: by known values, then by layout rules, then by the tagger."""
-        readings, target = [Reading.blank(indexed, root) for indexed in documents], self.target_precision
-        for reading in readings:
-            if self.known and reading.indexed.scanned:
-                reading.take(KNOWN, self.known.read(reading.indexed, root), without_blanks(self.known.trust), target)
-            for layout in self._layouts_of(reading.indexed):
-                if reading.open:
-                    reading.take_from(layout, target)
-        if self.tagger and (left := [reading for reading in readings if reading.open]):
-            # All prose is new to the tagger, so its blanks count only for fields that it has shown it can find.
-            trust = without_blanks(self.tagger.trust, keep=lambda held: held.least_sureness(target) is not None)
-            for reading, row in zip(left, self.tagger.read([reading.indexed for reading in left], root), strict=True):
-                reading.take(TAGGER, row, without_fields(trust, reading.held_back), target)
-        return [reading.checked() for reading in readings]
+    def extractors(self) -> list[Extractor]:
+        """Return them in their order: the layouts from labels, the run's own layouts, and the tagger."""
+        by_layout = [
+            LayoutExtractor(layouts, self.target_precision) for layouts in self._layouts_by_origin() if layouts
+        ]
+        return [*by_layout, TaggerExtractor(self.tagger, self.target_precision)] if self.tagger else [*by_layout]
 
-    def score_lines(self, reading: Reading, answer: Row) -> None:
+    def score_lines(self, record: Record, answer: Row) -> None:
         """Remember whether the model, which read the fields that were held back, agreed with the rules."""
-        indexed, record = reading.indexed, record_of(answer)
-        for layout in self._layouts_of(indexed):
-            layout.add_scores(scores_of(indexed, layout.read(indexed, reading.root.table), record, reading.open))
+        indexed, answered = record.indexed, record_of(answer)
+        for layout in filter(None, (layout_of(indexed, layouts) for layouts in self._layouts_by_origin())):
+            layout.add_scores(scores_of(indexed, layout.read(indexed, record.root.table), answered, record.for_model))
 
-    def _layouts_of(self, indexed: IndexedDocument) -> Iterator[Layout]:
-        """Yield the document's layout from labels, and then the run's own, which fills in where that falls short."""
-        for labelled in (True, False):
-            if layout := layout_of(indexed, [layout for layout in self.layouts if layout.labelled is labelled]):
-                yield layout
+    def _layouts_by_origin(self) -> list[list[Layout]]:
+        """Return the layouts from labels, and then the run's own, which fill in where those fall short."""
+        return [[layout for layout in self.layouts if layout.labelled is labelled] for labelled in (True, False)]
 
-    def lapses(self, readings: Sequence[Reading]) -> Iterator[tuple[str, Reading, set[Field]]]:
+    def lapses(self, records: Sequence[Record]) -> Iterator[tuple[str, Record, set[Field]]]:
         """Layouts whose trusted rules find nothing in many of their documents: from which on, and for what."""
         for layout in self.layouts:
             held = {(table, name): own for table, columns in layout.trust.items() for name, own in columns.items()}
             sure = {field for field, own in held.items() if own.least_sureness(self.target_precision) is not None}
             # A field that documents often leave out is open in many of them without any change.
             sure -= {field for field, own in held.items() if own.blanks[0] > LAPSED_SHARE / 2 * sum(own.counts)}
-            fitting = [reading for reading in readings if reading.layout == layout.name]
-            missed = {reading: (reading.open - reading.held_back) & sure for reading in fitting}
-            lapsed = [reading for reading in fitting if missed[reading]]
+            fitting = [record for record in records if record.layout and record.layout.name == layout.name]
+            missed = {record: (record.open - record.held_back) & sure for record in fitting}
+            lapsed = [record for record in fitting if missed[record]]
             if len(lapsed) >= max(FEWEST_VALUES, LAPSED_SHARE * len(fitting)):
-                yield layout.name, lapsed[0], {field for reading in lapsed for field in missed[reading]}
+                yield layout.name, lapsed[0], {field for record in lapsed for field in missed[record]}
 
     def verdict(self, name: str, root: Table) -> str:
         """For people: each field's held-out values that were right, and whether that is enough."""
@@ -99,12 +88,12 @@ class Learned(BaseModel):
                 parts[kind].append(
                     f"{column if table in ('', column) else f'{table}.{column}'} {right}/{right + wrong}"
                 )
-        nothing = "no field found" if name in (KNOWN, TAGGER) else "no field found in documents without new lines"
+        nothing = "no field found" if name == TAGGER else "no field found in documents without new lines"
         return "; ".join(f"{kind}: {', '.join(parts[kind])}" for kind in sorted(parts, reverse=True)) or nothing
 
     def drop(self, name: str) -> None:
         self.layouts = [layout for layout in self.layouts if layout.name != name]
-        self.known, self.tagger = None if name == KNOWN else self.known, None if name == TAGGER else self.tagger
+        self.tagger = None if name == TAGGER else self.tagger
 
     def save(self, folder: Path) -> None:
         """The list of extractors comes last, so that a save that is cut short leaves the earlier one whole."""

@@ -1,15 +1,16 @@
 """Learn during a run, from the model's checked records: which documents to ask about, and when that is enough."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.errors import TabwrightError
 from tabwright.core.schema import Table
-from tabwright.learned.extractors import TAGGER, Learned, trained_tagger
+from tabwright.learned.extractors import Learned, trained_tagger
 from tabwright.learned.rules.layouts import FITS, Layout, grouped, layout_of, learn_layout, marks_of
-from tabwright.learned.samples import Field, IndexedDocument, Sample
+from tabwright.learned.samples import Sample
 from tabwright.learned.trust import lower_bound
+from tabwright.learned.trusted import TAGGER
 
 LAYOUT_SAMPLES = (8, 20, 40, 50, 80, 200)
 """Sizes that are too small to show the target precision are passed over."""
@@ -27,8 +28,6 @@ class Group:
     samples: list[Sample] = field(default_factory=list)
     calls: int = 0
     learned_from: int = 0
-    mended: Counter[Field] = field(default_factory=Counter)
-    """In how many of the samples the model gave up its first answer for a rule's."""
 
 
 class RunLearner:
@@ -89,11 +88,6 @@ class RunLearner:
     def learn(self, group: Group) -> str:
         layout = learn_layout(self._root, group.samples, group.layout.marks)
         layout.name, group.learned_from = group.layout.name, len(group.samples)
-        for (table, column), count in group.mended.items():
-            asked = sum(own.asked is None or (table, column) in own.asked for own in group.samples)
-            # What is mended of a list is all of it, and so its rows and their values.
-            for name, held in layout.trust.get(table, {}).items():
-                held.of_model = 1 - count / asked if table or name == column else held.of_model
         self.learned.drop(layout.name)
         self.learned.layouts.append(layout)
         self._had_layouts = True

@@ -9,9 +9,10 @@ from typing import Any
 import pydantic
 
 from tabwright.core.extraction import Row
-from tabwright.core.records import rows_at
+from tabwright.core.fields import ROWS, Field, flat_tables, name_of
+from tabwright.core.records import key_of, rows_at
 from tabwright.core.schema import Table
-from tabwright.learned.samples import ROWS, Field, flat_tables, key_of, name_of, same, values_of
+from tabwright.learned.samples import same, values_of
 
 FEWEST_VALUES = 6
 LEAST_TARGET = 0.5

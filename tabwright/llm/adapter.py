@@ -12,7 +12,7 @@ from dspy.utils.exceptions import AdapterParseError, LMError
 
 from tabwright.core.errors import CutOffError, MalformedReplyError
 
-STANDING = ("notes", "field_list")
+STANDING = ("reply_forms", "notes", "field_list")
 _THINKING = re.compile(r"\A.*?</think(?:ing)?>", re.DOTALL)
 _FENCE = re.compile(r"\A[^`{\[]*```(?:json)?(.*)```[^`]*\Z", re.DOTALL | re.IGNORECASE)
 # Numbers stay as the model wrote them: 1250.10 must not pass through a float.

@@ -22,15 +22,15 @@ RECORDS = [
         record={
             "vessel": "Aurora",
             "captain": None,
-            "departure": "3 May 2021",
+            "departure": {"quote": "3 May 2021", "reading": "2021-05-03"},
             "cargo": "sawn timber",
-            "passengers": "twelve",
+            "passengers": {"quote": "twelve", "reading": 12},
             "fare": None,
             "incident": "Steering gear failure",
             "crossing": {"value": "rough", "quote": "high waves"},
             "insured": None,
             "cancelled": {"value": "No", "quote": "sailed"},
-            "stops": [{"port": "Bergen", "nights": "2"}, {"port": "Hull", "nights": None}],
+            "stops": [{"port": "Bergen", "nights": {"quote": "2", "reading": 2}}, {"port": "Hull", "nights": None}],
         },
     )
 ]
@@ -94,6 +94,39 @@ ORIGINS = [
         "french: The report in French": "write",
         "outcome: What came of it": "copy",
     }.items()
+]
+
+INSTRUCTIONS = [
+    dspy.Example(field=field, asked_for={"format": form, "calculation": calculation})
+    for field, form, calculation in [
+        ("vessel: Name of the ship", None, None),
+        ("flag: IOC code of the ship's country", "IOC code", None),
+        ("fare: Total price with port fees, before any refund", None, None),
+        ("arrival: Day of arrival, or else the departure plus the days at sea", None, "plus the days at sea"),
+        ("draught: Draught in metres", None, None),
+        ("launched: When the ship was launched, as DD.MM.YYYY", "as DD.MM.YYYY", None),
+        ("berth: The harbour's own code or number for the berth", None, None),
+        ("worth: Worth of the cargo, in thousands", "in thousands", None),
+        ("hour: When it docked, as written", None, None),
+        ("fees: Sum of all the fees that are listed", None, "Sum of all the fees"),
+        ("pilot: The pilot, with any rank such as Capt.", None, None),
+        ("master: The captain, as first name and then surname", "as first name and then surname", None),
+        ("cargo: What it carries: the goods only, in the text's words", None, None),
+        ("balance: What is owed to the port; below zero if the port owes it", "below zero if the port owes it", None),
+    ]
+]
+
+CASES = [
+    dspy.Example(field=field, cases={"condition": condition, "otherwise": otherwise})
+    for field, condition, otherwise in [
+        ("insured: Whether the cargo is insured", "Whether the cargo is insured", None),
+        ("cancelled: True if the trip was called off, else false", "the trip was called off", "else false"),
+        ("late: True if it arrived late", "it arrived late", None),
+        ("seaworthy: Nein bei einem Mangel, andernfalls ja", "bei einem Mangel", "andernfalls ja"),
+        ("pets: Whether the rules expressly allow pets on board", "the rules expressly allow pets on board", None),
+        ("sailed: False if it stayed in port, otherwise true", "it stayed in port", "otherwise true"),
+        ("pilot: Was a pilot on board?", "Was a pilot on board", None),
+    ]
 ]
 
 BORDERS = [

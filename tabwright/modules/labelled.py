@@ -1,6 +1,6 @@
 """Turn a labelled text into demonstrations. Labels give values and prompts ask for quotes, so code finds the words."""
 
-from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -10,14 +10,29 @@ from tabwright.checks import cues
 from tabwright.checks.ground import ground
 from tabwright.checks.passages import joined
 from tabwright.checks.source import Source
+from tabwright.checks.values import candidates
 from tabwright.core.extraction import Candidate, Cell, Claim, Row
-from tabwright.core.records import rows_at, value_at
+from tabwright.core.profile import ModelProfile
+from tabwright.core.records import plain, rows_at, value_of
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.modules import shapes
 
 QUOTED_WORDS = 6
 SHORT_TEXT, LEAST_CONTEXT = 400, 40
+READING = "reading"
+"""In a demonstration, the key of what a copied number or date means. Only some models are asked for that."""
+
+
+def in_reply_form(answer: Any, profile: ModelProfile) -> Any:
+    """Return a demonstration's answer with its numbers and dates as this model is to give them."""
+    if isinstance(answer, list):
+        return [in_reply_form(member, profile) for member in answer]
+    if not isinstance(answer, dict):
+        return answer
+    if list(answer) == ["quote", READING]:
+        return answer["quote"] if profile.spans else {"quote": answer["quote"], "value": answer[READING]}
+    return {name: in_reply_form(member, profile) for name, member in answer.items()}
 
 
 class LabelledText:
@@ -27,18 +42,12 @@ class LabelledText:
         self._everywhere = [Span(0, len(text))]
 
     @cached_property
-    def _proposed(self) -> tuple[Candidate, dict[int, dict[str, Any]]]:
-        readings: dict[int, dict[str, Any]] = {}
-        return self._candidate(self._root, self.record, readings), readings
-
-    @cached_property
     def root(self) -> Row:
-        """The label with its evidence. A judged value has no span where no rule finds its words."""
-        candidate, readings = self._proposed
-        root = ground(self.source, candidate)
-        for row, part in _paired(root, candidate):
-            for name, value in readings[id(part)].items():
-                row.add(Cell(name, value, self._support(row, row.table.column(name), value)))
+        """The label with its evidence. A value that is not copied has no span where no words lead to it."""
+        root = ground(self.source, self._candidate(self._root, self.record))
+        for row in root.walk():
+            for cell in [cell for cell in row.cells.values() if not cell.span]:
+                row.add(replace(cell, span=self._support(row, row.table.column(cell.column), cell.value)))
         return root
 
     def demonstration(self, size: int = SHORT_TEXT) -> dspy.Example | None:
@@ -58,7 +67,9 @@ class LabelledText:
         """Whole words around each span, as many as fit."""
         reach = max((size - sum(span.length for span in spans)) // max(2 * len(spans), 1), LEAST_CONTEXT)
         around = (self.source.words_in(Span(max(span.start - reach, 0), span.end + reach)) for span in spans)
-        return joined(self.source.text, [*spans, *(Span(own[0].span.start, own[-1].span.end) for own in around if own)])
+        return joined(
+            self.source.text, [*spans, *(Span(near[0].span.start, near[-1].span.end) for near in around if near)]
+        )
 
     def statement(self, column: Column) -> str | None:
         """A sentence that gives the field, and its words for it."""
@@ -66,18 +77,21 @@ class LabelledText:
         span = next(filter(None, spans), None)
         return span and f"{self.source.sentence(span).of(self.source.text)} -> {span.of(self.source.text)}"
 
-    def _candidate(self, table: Table, record: Any, readings: dict[int, dict[str, Any]]) -> Candidate:
-        values = {column: value for column in table.columns if (value := value_at(record, column.path)) is not None}
-        claims = {column.name: Claim(str(value)) for column, value in values.items() if not column.judged}
-        rows = [self._candidate(child, row, readings) for child in table.children for row in rows_at(record, child)]
-        candidate = Candidate(table, self._everywhere, claims, rows)
-        readings[id(candidate)] = {column.name: value for column, value in values.items() if column.judged}
-        return candidate
+    def _candidate(self, table: Table, record: Any) -> Candidate:
+        values = {column: value for column in table.columns if (value := value_of(record, column)) is not None}
+        claims = {column.name: Claim(str(value)) for column, value in values.items() if column.is_copied}
+        unplaced = [Cell(column.name, value) for column, value in values.items() if not column.is_copied]
+        rows = [self._candidate(child, row) for child in table.children for row in rows_at(record, child)]
+        return Candidate(table, self._everywhere, claims, rows, cells=unplaced)
 
     def _support(self, row: Row, column: Column, value: Any) -> Span | None:
         scope = self._everywhere
         if len(self.source.text) > SHORT_TEXT and not row.table.single:
             scope = [self.source.sentence(span) for span in row.spans.values()]
+        if not column.choices and column.mode != "judged":  # The words may be the value, or a date or number of it.
+            printed = candidates(self.source, replace(column, mode="converted"), Claim(str(value)), scope)
+            if found := next((cell.span for cell in printed if not cell.fault), None):
+                return found
         spelled = [span for option, span in cues.option_mentions(self.source, scope, column) if option == value]
         if spelled:
             return max(spelled, key=lambda span: cues.affinity(self.source, span, column))
@@ -99,15 +113,13 @@ class LabelledText:
             return None
         words = cell.span.of(self.source.text).split() if cell.span else self._any_words(row)
         quote = " ".join(words)
-        return {"value": shapes.option_text(cell.value), "quote": quote} if column.judged else quote
+        if column.is_copied:
+            return quote if column.kind == "text" else {"quote": quote, READING: plain(cell.value)}
+        if column.choices or column.mode == "judged":
+            return {"value": shapes.option_text(cell.value), "quote": quote}
+        return {"quote": [quote] if column.mode == "computed" else quote, "value": plain(cell.value)}
 
     def _any_words(self, row: Row) -> list[str]:
         """For a judged value that no words spell: the start of what follows the row's own."""
         first = min(row.spans.values(), default=Span(0, 0))
         return self.source.text[first.start : max(self.source.sentence(first).end, first.end)].split()[:QUOTED_WORDS]
-
-
-def _paired(row: Row, candidate: Candidate) -> Iterator[tuple[Row, Candidate]]:
-    yield row, candidate
-    for child, part in zip(row.children, candidate.children, strict=True):
-        yield from _paired(child, part)

@@ -1,41 +1,54 @@
-"""The way of one document through the model: extract, validate, critique, and revise with tools."""
+"""The loop from documents to records. Every command, and `tabwright.program`, goes through it.
+
+Extractors propose values for the fields that are open, and the record accepts what the document bears out. Then the
+critique and the agent look again at what is in doubt, and their proposals are accepted in the same way.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import islice
-from typing import Any
 
 import dspy
 
-from tabwright.checks.currencies import codes_in
-from tabwright.checks.doubts import unread_lines
-from tabwright.checks.record import Record
-from tabwright.checks.source import Source
-from tabwright.core.extraction import Candidate, Fault, Row
+from tabwright.checks.indexed import IndexedDocument
+from tabwright.checks.record import Extractor, Record
+from tabwright.checks.unread_lines import unfinished_lists
+from tabwright.confidence.signals import attach_signals
+from tabwright.core.document import Document
+from tabwright.core.extraction import Extraction, Fault, Finding, Proposal, Row
 from tabwright.core.profile import Strategy
 from tabwright.core.schema import Column, Schema, Table
-from tabwright.memory.recall import Examples, Recall
+from tabwright.core.threads import in_parallel
 from tabwright.modules.critique import Critique
-from tabwright.modules.extract import Demos, Extract
+from tabwright.modules.extract import Extract
 from tabwright.modules.predictors import current_profile
-from tabwright.modules.revise import Revise
-from tabwright.modules.teaching import demonstrations
+from tabwright.modules.reading import ModelExtractor
+from tabwright.modules.revise import Revise, second_sight
+from tabwright.modules.setup import Setup
 from tabwright.modules.validate import Validate
-from tabwright.tools.resources import Resources
 
 Synonyms = dict[str, dict[str, list[str]]]
-"""By table and column, as a program adds them to the schema's."""
+"""By table and column, the labels that a program adds to the schema's."""
 Thresholds = dict[str, dict[str, float]]
 """By table and column, the probability below which a value counts as not stated."""
 
 
 class Pipeline(dspy.Module):
+    """Takes `documents`, and predicts their `extractions`.
+
+    The critique gets the values that code refused, and if `wary` also those that the model was unsure of.
+    """
+
     def __init__(
-        self, strategy: Strategy = "auto", rounds: int = 2, checked: bool = True, instructions: str = ""
+        self,
+        strategy: Strategy = "auto",
+        rounds: int = 2,
+        checked: bool = True,
+        instructions: str = "",
+        wary: bool = False,
     ) -> None:
         super().__init__()
         self.strategy, self.rounds, self.checked = strategy, rounds, checked
-        self.instructions = instructions
+        self.instructions, self.wary = instructions, wary
         self.synonyms: Synonyms = {}
         self.thresholds: Thresholds = {}
         self.extract = Extract()
@@ -43,68 +56,75 @@ class Pipeline(dspy.Module):
         self.critique = Critique()
         self.revise = Revise()
 
-    def forward(
-        self,
-        text: str | Source,
-        schema: Schema,
-        recall: Recall | None = None,
-        resources: Resources | None = None,
-        candidates: Sequence[Candidate] = (),
-    ) -> dspy.Prediction:
-        """`candidates`, if given, stand in for the first reading."""
-        source, resources = Source(text) if isinstance(text, str) else text, resources or Resources()
-        record = Record.empty(source, _as_asked(schema.root, source.text, self.synonyms), self.checked)
-        record.model, examples = schema.model, recall.examples(schema, source.text) if recall else []
-        with dspy.context(profile=current_profile().preset(self.strategy)):
-            notes = " ".join(f"{schema.root.description} {self.instructions}".split())
-            taught = _recalled(record.root.table, examples, recall.top_k if recall else 0), notes
-            self.validate(record, candidates or self.extract(record, resources, *taught).candidates)
-            if record.is_read:
-                self._refine(record, recall, resources, taught)
-                withhold_unlikely(record.root, self.thresholds)
-            if record.is_read and resources.steps:
-                self.revise(record, resources, examples)
-        for table in record.root.table.children:
-            if lines := unread_lines(source, record.root, table):
-                where = f"the first at character {lines[0].start}"
-                record.problems.append(f"{len(lines)} lines look like rows of {table.name} but gave none, {where}")
-        return dspy.Prediction(extraction=record.finished())
+    def forward(self, documents: Sequence[Document], setup: Setup) -> dspy.Prediction:
+        records = self.begin([IndexedDocument(document, setup.conventions) for document in documents], setup)
+        return dspy.Prediction(extractions=in_parallel(lambda record: self.complete(record, setup), records))
 
-    def _refine(self, record: Record, recall: Recall | None, resources: Resources, taught: tuple[Demos, str]) -> None:
+    def begin(self, documents: Sequence[IndexedDocument], setup: Setup) -> list[Record]:
+        """Return a record for each document, filled as far as learned extractors can. This calls no model."""
+        records = [Record(document, setup.schema, self.checked) for document in documents]
+        self._fill(records, setup.learned)
+        return records
+
+    def complete(self, record: Record, setup: Setup) -> Extraction:
+        """Have the model read the fields that are still open, refine what it gave, and rate each cell."""
+        needs_model = record.is_open
+        if needs_model:
+            record.use_schema(self._with_synonyms(setup.schema_with_modes()))
+            with dspy.context(profile=current_profile().preset(self.strategy)):
+                model = self.model(setup)
+                self._fill([record], [setup.first_reader or model, *setup.stronger])
+                if record.is_read:
+                    self._finish_lists(record, model)
+                    self._refine(record, setup)
+        source = record.source if needs_model else None
+        return attach_signals(record.indexed.document, record.finished(), source, record.guesses)
+
+    def model(self, setup: Setup) -> ModelExtractor:
+        """Return the model in DSPy's context as an extractor, with this program's prompts."""
+        return ModelExtractor(self.extract, setup.resources_of, setup.recall, self.instructions)
+
+    def _fill(self, records: Sequence[Record], extractors: Sequence[Extractor]) -> None:
+        for extractor in extractors:
+            pending = [record for record in records if record.is_open]
+            for record, proposal in zip(pending, extractor.propose(pending) if pending else (), strict=True):
+                self._accept(record, proposal)
+
+    def _accept(self, record: Record, proposal: Proposal) -> bool:
+        """Return whether the record changed. What code cannot decide of the proposal, the model does."""
+        changed = record.accept(proposal)
+        if record.undecided:
+            changed |= record.accept(self.validate(record).proposal)
+        return changed
+
+    def _finish_lists(self, record: Record, model: ModelExtractor) -> None:
+        """Read the lines that look like rows but gave none, until the model finds no more in them."""
+        is_declined = any(not self._accept(record, model.missed_rows(record)) for _ in range(self.rounds))
+        record.accept(Proposal(problems=unfinished_lists(record, is_declined)))
+
+    def _refine(self, record: Record, setup: Setup) -> None:
+        resources = setup.resources_of(record)
         for _ in range(self.rounds):
-            rows = sum(not row.empty for row in record.root.children)
-            self.validate(record, self.extract.missed_rows(record, *taught))
-            findings = self.critique(record, recall, resources.embedder).findings
-            is_revised = self.validate(record, findings=findings).changed
-            if not is_revised and sum(not row.empty for row in record.root.children) == rows:
-                return
+            if not self._accept(record, self.critique(record, self.wary, setup.recall, resources.embedder).proposal):
+                break
+        record.accept(Proposal(findings=unlikely_cells(record.root, self.thresholds)))
+        if resources.steps:
+            self._accept(record, second_sight(record, resources))
+            self._accept(record, self.revise(record, resources, setup.recall).proposal)
+
+    def _with_synonyms(self, schema: Schema) -> Schema:
+        def named(table: Table, column: Column) -> Column:
+            more = self.synonyms.get(table.name, {}).get(column.name, ())
+            return replace(column, synonyms=(*column.synonyms, *more))
+
+        return replace(schema, root=schema.root.with_columns(named)) if self.synonyms else schema
 
 
-def withhold_unlikely(root: Row, thresholds: Thresholds) -> None:
-    for row in root.walk():
-        for name, least in thresholds.get(row.table.name, {}).items():
-            if name in row.cells and row.cells[name].stated < least:
-                row.withhold(name, Fault.WRONG_VALUE, "the model was less sure of it than the program asks")
-
-
-def _recalled(table: Table, examples: Sequence[tuple[str, Any]], most: int) -> Demos:
-    """All of a few. Of many, the nearest, with the most similar last."""
-    room = current_profile().example_room
-    if isinstance(examples, Examples):
-        return demonstrations(table, examples, room)
-    shown = (demo for example in examples for demo in demonstrations(table, [example], room // max(most, 1)))
-    return list(islice(shown, most))[::-1]
-
-
-def _as_asked(table: Table, text: str, synonyms: Synonyms) -> Table:
-    """With the program's synonyms. A currency's code cannot be copied from its sign, so it is offered as an option."""
-
-    def asked(column: Column) -> Column:
-        is_code = column.kind == "text" and not column.judged and "ISO 4217" in column.description
-        more = synonyms.get(table.name, {}).get(column.name, ())
-        return replace(
-            column, synonyms=(*column.synonyms, *more), options=codes_in(text) if is_code else column.options
-        )
-
-    children = tuple(_as_asked(child, text, synonyms) for child in table.children)
-    return replace(table, columns=tuple(map(asked, table.columns)), children=children)
+def unlikely_cells(root: Row, thresholds: Thresholds) -> list[Finding]:
+    """Return a finding against each value that the model was less sure of than a program's threshold."""
+    return [
+        Finding(Fault.WRONG_VALUE, row, name, "the model was less sure of it than the program asks", "", ())
+        for row in (root.walk() if thresholds else ())
+        for name, least in thresholds.get(row.table.name, {}).items()
+        if name in row.cells and row.cells[name].producer == "model" and row.cells[name].stated < least
+    ]

@@ -1,14 +1,17 @@
 """One plain call per document: the baseline, and the extraction that has no schema to go by."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import dspy
 
 from tabwright.checks.ground import as_stated
+from tabwright.checks.record import Record
 from tabwright.checks.request import table_schema, typed
 from tabwright.checks.source import Source
 from tabwright.core.errors import CutOffError, DocumentError, MalformedReplyError, TooLongError
-from tabwright.core.extraction import Candidate, Extraction
+from tabwright.core.extraction import Candidate, Extraction, Proposal
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Column, Schema
 from tabwright.core.span import Span
@@ -85,6 +88,16 @@ class PlainCall(dspy.Module):
             for kind, rows in (record or {"thing": [{"name": None}]}).items()
         }
         return parse_schema({"type": "object", "properties": tables}), record
+
+
+@dataclass(frozen=True)
+class Given:
+    """A reading that is already made, as an extractor."""
+
+    candidate: Candidate
+
+    def propose(self, records: Sequence[Record]) -> list[Proposal]:
+        return [Proposal([self.candidate], set(record.open)) for record in records]
 
 
 def _typed_shape(column: Column, nullable: bool) -> shapes.Shape:

@@ -2,80 +2,98 @@
 
 import threading
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import dspy
 
-from tabwright.checks.source import Source
+from tabwright.checks.record import Record
+from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, TabwrightError
-from tabwright.core.extraction import Candidate, Extraction
+from tabwright.core.extraction import Extraction, Proposal
 from tabwright.core.records import record_of
-from tabwright.core.schema import Schema
+from tabwright.core.schema import Mode, Schema
 from tabwright.core.span import Span
 from tabwright.llm.predict import configured_model
-from tabwright.memory.recall import Recall
-from tabwright.modules.judging import FindJudged, undecided, with_judged
+from tabwright.modules.modes import TellModes, open_columns, with_modes
 from tabwright.modules.pipeline import Pipeline
 from tabwright.modules.program import Program
 from tabwright.modules.replies import read_row
-from tabwright.tools.resources import Resources
+from tabwright.modules.setup import Setup
 
-_judged: dict[str, bool] = {}
-_judging = threading.Lock()
+LONGEST_CAUSE = 400
 
 
 class ExtractionProgram(dspy.Module):
-    """Takes a `text`, and predicts its `record`. The `extraction` has the evidence."""
+    """The loop as a module from a `text` to its `record`. The `extraction` has the evidence."""
 
-    def __init__(self, schema: Schema, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, setup: Setup) -> None:
         super().__init__()
-        self.schema, self.pipeline = replace(schema, root=schema.root.extracted), pipeline
+        self.pipeline, self.schema = pipeline, replace(setup.schema, root=setup.schema.root.extracted)
+        setup = replace(setup, schema=self.schema, tell_modes=_ToldOnce(self.schema))
+        self._setup = lambda: setup  # An optimizer copies a module, but not a function.
 
     def forward(self, text: str) -> dspy.Prediction:
         with configured_model():
-            with _judging, dspy.context(trace=None):
-                if fields := [field for field in undecided(self.schema) if field not in _judged]:
-                    _judged.update(FindJudged()(fields).judged)
-            extraction = self.pipeline(text, with_judged(self.schema, _judged)).extraction
+            [extraction] = self.pipeline([Document("", "", text)], self._setup()).extractions
         return prediction_of(extraction, self.schema)
 
     def export(self, out: str | Path, overwrite: bool = False) -> Path:
-        """Saves it as a folder that `--program` takes."""
+        """Save its prompts as a folder that `--program` takes."""
         return Program.of(self.pipeline).export(Path(out).expanduser(), overwrite)
 
 
-class OwnReading(Pipeline):
-    """The user's module, from a `text` to a `record` or to the fields by name. Its values are checked like ours."""
+class _ToldOnce:
+    """Gives a schema with its modes, which the model tells at the first call. That is no part of any trace."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema, self._lock = schema, threading.Lock()
+        self._modes: dict[str, Mode] | None = None
+
+    def __call__(self) -> Schema:
+        with self._lock, dspy.context(trace=None):
+            if self._modes is None:
+                self._modes = TellModes()(open_columns(self._schema)).modes
+            return with_modes(self._schema, self._modes)
+
+
+class UsersPipeline(Pipeline):
+    """The loop with the user's own module in the model's place. Its values are checked like ours."""
 
     def __init__(self, module: dspy.Module) -> None:
         super().__init__(rounds=0)
         self.module = module
 
-    def forward(
-        self,
-        text: str | Source,
-        schema: Schema,
-        recall: Recall | None = None,
-        resources: Resources | None = None,
-        candidates: Sequence[Candidate] = (),
-    ) -> dspy.Prediction:
-        whole = text if isinstance(text, str) else text.text
+    def complete(self, record: Record, setup: Setup) -> Extraction:
+        return super().complete(record, replace(setup, first_reader=_UsersExtractor(self.module), recall=None))
+
+
+@dataclass(frozen=True)
+class _UsersExtractor:
+    """A module from a `text` to a `record`, or to the fields by name."""
+
+    module: dspy.Module
+
+    def propose(self, records: Sequence[Record]) -> list[Proposal]:
+        return list(map(self._proposal, records))
+
+    def _proposal(self, record: Record) -> Proposal:
+        text, fields = record.indexed.text, set(record.open)
         try:
-            found = self.module(text=whole)
-            record = _plain(found.get("record") or found.toDict() if isinstance(found, dspy.Prediction) else found)
-            candidate = read_row(schema.root, record, [Span(0, len(whole))])
+            found = self.module(text=text)
+            reply = _plain(found.get("record") or found.toDict() if isinstance(found, dspy.Prediction) else found)
+            candidate = read_row(record.root.table, reply, [Span(0, len(text))])
         except TabwrightError:
             raise
         except Exception as error:  # It is the user's code, and may raise anything.
             if isinstance(error.__cause__, TabwrightError):
                 raise error.__cause__ from None
             cause = str(error) if isinstance(error, DocumentError) else f"{type(error).__name__}: {error}"
-            return dspy.Prediction(
-                extraction=Extraction(None, [f"the program failed: {cause}"[:400]], interrupted=True)
-            )
-        return super().forward(text, schema, None, None, [candidate])
+            return Proposal(fields=fields, problems=[f"the program failed: {cause}"[:LONGEST_CAUSE]])
+        asked = {table for table, _ in fields}
+        candidate.children = [row for row in candidate.children if row.table.name in asked]
+        return Proposal([candidate], fields)
 
 
 def prediction_of(extraction: Extraction, schema: Schema) -> dspy.Prediction:

@@ -13,7 +13,7 @@ from tabwright.checks.words import stems
 from tabwright.core.errors import MalformedReplyError
 from tabwright.core.extraction import Candidate, Claim
 from tabwright.core.json_schema import spaced
-from tabwright.core.schema import Column, Table
+from tabwright.core.schema import MAP_KEY, MAP_VALUE, Column, Table
 from tabwright.core.span import Span
 from tabwright.modules.shapes import option_text, plain_text
 
@@ -23,6 +23,8 @@ _SCALAR = re.compile(r'"(?:[^"\\]|\\.)*"(\s*:)?|null|true|false|-?\d[\d.eE+-]*',
 
 
 class Scored(NamedTuple):
+    """A plain value of a reply, with the model's probabilities for it."""
+
     value: Any
     sureness: float
     """The probability of all its tokens."""
@@ -31,7 +33,7 @@ class Scored(NamedTuple):
 
 
 def scored(reply: dspy.Prediction, output: str) -> Any:
-    """The output with each plain value as a `Scored`; as it is, for a model that reports no probabilities."""
+    """Return the output with each plain value as a `Scored`; as it is, if the model gives no probabilities."""
     value, tokens = reply[output], reply.get("logprobs") or ()
     text, ends = "".join(token.token for token in tokens), list(accumulate(len(token.token) for token in tokens))
     found = [match for match in _SCALAR.finditer(text) if not match[1]]
@@ -41,8 +43,8 @@ def scored(reply: dspy.Prediction, output: str) -> Any:
     places = iter(found[-count:])  # Reasoning may come before the reply.
 
     def chance(start: int, end: int) -> float:
-        own = tokens[bisect_right(ends, start) : bisect_left(ends, end) + 1]
-        return math.exp(sum(token.logprob for token in own))
+        within = tokens[bisect_right(ends, start) : bisect_left(ends, end) + 1]
+        return math.exp(sum(token.logprob for token in within))
 
     def with_scores(part: Any) -> Any:
         if isinstance(part, dict):
@@ -67,27 +69,36 @@ def _leaves(value: Any) -> Iterator[Any]:
 
 
 def read_claim(reply: Any, column: Column | None = None) -> Claim | None:
-    if isinstance(reply, dict) and reply.keys() & {"quote", "value"}:
-        quote, value = _scalar(reply.get("quote")), _scalar(reply.get("value"))
-        if not value.value and "value" in reply:
-            return None
-        words = quote.value or value.value
-        is_unfounded = column and quote.stated < UNLIKELY_QUOTE and not _could_support(words, value.value, column)
-        # What the model composes can be put in many ways, so the probability of one says little.
-        stated = 1 if column and column.summary else quote.stated if is_unfounded else value.stated
-        return Claim(words, value.value, value.sureness, stated) if words else None
-    text = _scalar(reply)
-    return Claim(text.value, None, text.sureness, text.stated) if text.value else None
+    """Read one answer: some words, or a value with its quote. None if it says that there is no value."""
+    if not isinstance(reply, dict) or not reply.keys() & {"quote", "value"}:
+        text = _scalar(reply)
+        return Claim(text.value, None, text.sureness, text.stated) if text.value else None
+    given = reply.get("quote")
+    quotes = [part for part in map(_scalar, given if isinstance(given, list) else [given]) if part.value]
+    value = _scalar(reply.get("value"))
+    if not value.value and ("value" in reply or not quotes):
+        return None
+    quote, *more = quotes or [value]
+    if next(iter(reply)) == "quote" and not (column and (column.choices or column.mode == "judged")):
+        sureness, stated = quote.sureness * value.sureness, quote.stated
+    elif column and column.is_composed:  # It can be put in many ways, so the probability of one says little.
+        sureness, stated = value.sureness, 1
+    else:
+        is_unfounded = column and quote.stated < UNLIKELY_QUOTE and not _could_support(quote.value, value.value, column)
+        sureness, stated = value.sureness, quote.stated if is_unfounded else value.stated
+    return Claim(quote.value, value.value, sureness, stated, tuple(part.value for part in more))
 
 
 def _could_support(words: str, option: str, column: Column) -> bool:
-    is_exempt = column.summary or column.may_rest_on_silence
-    return is_exempt or bool(set(stems(words or "")) & set(stems(f"{spaced(column.name)} {option}")))
+    return column.may_rest_on_silence or bool(set(stems(words)) & set(stems(f"{spaced(column.name)} {option}")))
 
 
 def read_rows(table: Table, reply: Any, passages: list[Span]) -> list[Candidate]:
+    """Read a table's rows: a list of them, a lone one, or for a map the object itself."""
     if isinstance(reply, dict) and len(reply) == 1 and isinstance(inner := _member(reply, table.name), list):
         reply = inner
+    elif isinstance(reply, dict) and table.is_map and reply.keys() != {MAP_KEY, MAP_VALUE}:
+        reply = [{MAP_KEY: key, MAP_VALUE: value} for key, value in reply.items()]
     rows = reply if isinstance(reply, list) else [reply]
     return [
         read_row(table, row, passages) for row in rows if (row.value if isinstance(row, Scored) else row) is not None
@@ -95,28 +106,30 @@ def read_rows(table: Table, reply: Any, passages: list[Span]) -> list[Candidate]
 
 
 def read_row(table: Table, reply: Any, passages: list[Span]) -> Candidate:
+    """Read one row with those below it, in the form that was asked for or in the shape of the user's schema."""
     if table.plain_list:
-        claim = read_claim(reply, table.columns[0] if table.columns[0].summary else None)
+        claim = read_claim(reply, table.columns[0] if table.columns[0].is_composed else None)
         return Candidate(table, passages, {table.columns[0].name: claim} if claim else {})
     reply = _as_row(table, reply)
     candidate = Candidate(table, passages)
     for column in table.columns:
-        member = _member(reply, column.name, column.path)
-        if claim := read_claim(member, column):
+        answer = _answer_for(table, column, reply)
+        if claim := read_claim(answer, column):
             candidate.claims[column.name] = claim
-        elif isinstance(member, Scored):
-            candidate.blanks[column.name] = member.sureness
+        elif isinstance(answer, Scored):
+            candidate.blanks[column.name] = answer.sureness
     for child in table.children:
-        candidate.children += read_rows(child, _member(reply, child.name, child.path), passages)
+        candidate.children += read_rows(child, _answer_for(table, child, reply), passages)
     return candidate
 
 
 def _as_row(table: Table, reply: Any) -> dict[str, Any]:
-    """The row's object, where a missing or extra wrapper leaves no doubt about it."""
-    parts: list[Column | Table] = [*table.columns, *table.children]
-    names = {name.lower() for part in parts for name in (part.name, *part.path[:1])}
+    """Return the row's object, where a missing or extra wrapper leaves no doubt about it."""
+    names = {name.lower() for member in table.members for name in (member.name, *member.path[:1])}
     if isinstance(reply, dict) and (not reply or names & {key.lower() for key in reply}):
         return reply
+    if bare := [member for member in table.members if not member.path and not table.single and _fits(member, reply)]:
+        return {bare[0].name: reply}
     if isinstance(reply, dict) and len(reply) == 1 and isinstance(inner := next(iter(reply.values())), dict | list):
         return _as_row(table, inner)
     if not table.columns and len(table.children) == 1 and isinstance(reply, dict | list):
@@ -126,12 +139,27 @@ def _as_row(table: Table, reply: Any) -> dict[str, Any]:
     raise MalformedReplyError("the model's reply has none of the fields that were asked for")
 
 
+def _answer_for(table: Table, member: Column | Table, reply: dict[str, Any]) -> Any:
+    """Return what the row gives for a member. Of a field with several shapes, each member takes only its own."""
+    answer = _member(reply, member.name, member.path)
+    return answer if member.name not in table.alternatives or _fits(member, answer) else None
+
+
+def _fits(member: Column | Table, answer: Any) -> bool:
+    is_object = isinstance(answer, dict) and not answer.keys() <= {"quote", "value"}
+    if isinstance(member, Column):
+        return not is_object and not isinstance(answer, list)
+    if not isinstance(answer, list):
+        return member.is_map and is_object
+    return not member.is_map or all(isinstance(row, dict) and MAP_KEY in row for row in answer)
+
+
 def _member(reply: dict[str, Any], name: str, path: tuple[str, ...] = ()) -> Any:
     if name in reply:
         return reply[name]
     if len(path) > 1 and isinstance(inner := reply.get(path[0]), dict):
         return _member(inner, ".".join(path[1:]), path[1:])
-    alike = [value for key, value in reply.items() if key.lower() == name.lower()]
+    alike = [value for key, value in reply.items() if key.lower() == name.lower() or (key,) == path]
     return alike[0] if len(alike) == 1 else None
 
 
@@ -140,5 +168,5 @@ def _scalar(reply: Any) -> Scored:
         return _scalar(reply[0] if reply else None)
     if isinstance(reply, dict | list):
         raise MalformedReplyError("the model's reply has a list or an object where one value belongs")
-    own = reply if isinstance(reply, Scored) else Scored(reply, 1, 1)
-    return own._replace(value=None if own.value is None else plain_text(option_text(own.value)))
+    given = reply if isinstance(reply, Scored) else Scored(reply, 1, 1)
+    return given._replace(value=None if given.value is None else plain_text(option_text(given.value)))

@@ -1,7 +1,7 @@
 """The revise module: the agent looks with its tools for what the document's text alone did not settle."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import dspy
@@ -14,10 +14,11 @@ from tabwright.checks.record import Record
 from tabwright.checks.source import Source
 from tabwright.checks.values import candidates
 from tabwright.core.errors import CALL_FAILED, TOOL_FAILED, DocumentError
-from tabwright.core.extraction import Cell, Claim, Fault, Finding
+from tabwright.core.extraction import Cell, Claim, Fault, Finding, Proposal, Support
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
+from tabwright.memory.recall import Recall
 from tabwright.modules import shapes
 from tabwright.modules.agent import Agent
 from tabwright.modules.labelled import LabelledText
@@ -30,6 +31,7 @@ MOST_TARGETS = 16
 OPENING = 1500
 # A small vision model makes text up, so what it reads must be near what OCR read.
 LEAST_LIKENESS = 70
+TOKENS_PER_ANSWER = 100
 
 
 class ReadResults(dspy.Signature):
@@ -43,33 +45,34 @@ class ReadResults(dspy.Signature):
 
 
 class Revise(dspy.Module):
+    """Predicts a `proposal` with the values that the agent's tools found, and the causes where it failed."""
+
     def __init__(self) -> None:
         super().__init__()
         self.agent = Agent()
         self.read_results = predictor(ReadResults)
 
-    def forward(
-        self, record: Record, resources: Resources, examples: Sequence[tuple[str, Any]] = ()
-    ) -> dspy.Prediction:
-        def shown(column: Column) -> list[str]:
-            labelled = (LabelledText(record.root.table, *example) for example in examples)
-            return [line for example in labelled if (line := example.statement(column))]
+    def forward(self, record: Record, resources: Resources, recall: Recall | None = None) -> dspy.Prediction:
+        if not (targets := _targets(record, resources)[:MOST_TARGETS]):
+            return dspy.Prediction(proposal=Proposal())
+        try:
+            cells, failure = self._search(record, targets, _toolbox(record, resources, recall), resources)
+        except DocumentError as error:
+            cells, failure = [None] * len(targets), str(error)
+        proposal = Proposal()
+        for target, cell in zip(targets, cells, strict=True):
+            proposal.findings += [replace(target, suggestion=cell)] if cell else []
+            if failure and (not cell or cell.fault):
+                # It is the cell's reason, and a problem of the document, which is then not done.
+                proposal.problems.append(cause := f"the agent failed: {failure}")
+                mark = Cell(target.target, None).withheld(Fault.MISSING_VALUE, cause)
+                proposal.findings.append(replace(target, suggestion=mark))
+        return dspy.Prediction(proposal=proposal)
 
-        box = Toolbox(record.source, record.root.table, resources, shown)
-        if resources.layout and box.sees:
-            unclear = list(illegible(record.root, resources.layout))[:MOST_TARGETS]
-            for finding, cell in zip(unclear, in_parallel(lambda f: _reread(record, f, box), unclear), strict=True):
-                if cell:
-                    _put(record, finding, cell, resources)
-        if targets := _targets(record, resources)[:MOST_TARGETS]:
-            try:
-                self._search(record, targets, box, resources)
-            except DocumentError as error:
-                for target in targets:
-                    _note_failure(record, target, str(error))
-        return dspy.Prediction()
-
-    def _search(self, record: Record, targets: list[Finding], box: Toolbox, resources: Resources) -> None:
+    def _search(
+        self, record: Record, targets: list[Finding], box: Toolbox, resources: Resources
+    ) -> tuple[list[Cell | None], str | None]:
+        """Return the cell that was found for each target, and the cause if the agent failed."""
         tools, source = box.tools(), record.source
         ordered = [tools[name] for name in resources.tally.ordered(list(tools), list(map(_field, targets)))]
         wanted = "\n".join(f"- {number}. {_wanted(target)}" for number, target in enumerate(targets, 1))
@@ -79,47 +82,56 @@ class Revise(dspy.Module):
         for step in run.steps:
             box.note_call(*step)
         users_errors = [run.raised[tool.__name__] for tool in resources.own_tools if tool.__name__ in run.raised]
-        failure = f"{TOOL_FAILED} ({users_errors[0]})" if users_errors else run.failure
         seen = [observation for observation in box.observations if observation.text and observation.spans]
         answers = self._answers(targets, wanted, seen) if seen else {}
+        cells = []
         for number, target in enumerate(targets, 1):
             claim = read_claim(answers.get(str(number)))
-            cell = claim and _traced(source, target.row.table.column(target.target), claim, seen)
-            if not (cell and _put(record, target, cell, resources)) and failure:
-                _note_failure(record, target, failure)
+            cell = _traced(source, target.row.table.column(target.target), claim, seen) if claim else None
+            cells.append(cell)
+            if cell and cell.tool and not cell.fault:
+                resources.tally.record(_field(target), cell.tool)
+        return cells, f"{TOOL_FAILED} ({users_errors[0]})" if users_errors else run.failure
 
     def _answers(self, targets: list[Finding], wanted: str, seen: list[Observation]) -> dict[str, Any]:
         profile = current_profile()
         results = "\n".join(f"- {one.tool}: {one.text[: profile.passage_size // len(seen)]}" for one in seen)
         columns = [target.row.table.column(target.target) for target in targets]
         shape = shapes.object_of({str(n): shapes.cell_shape(column, profile) for n, column in enumerate(columns, 1)})
-        config = {"shape": shapes.held_to(results, shape, profile), "max_tokens": 100 * len(targets)}
+        config = {"shape": shapes.held_to(results, shape, profile), "max_tokens": TOKENS_PER_ANSWER * len(targets)}
         answers = self.read_results(results=results, wanted=wanted, config=config).answers
         return answers if isinstance(answers, dict) else {}
 
 
+def second_sight(record: Record, resources: Resources) -> Proposal:
+    """Propose the vision model's reading of each value that OCR was unsure of, where it differs a little from OCR's."""
+    box, proposal = _toolbox(record, resources), Proposal()
+    if not resources.layout or not box.sees:
+        return proposal
+    asked = {(row, column.name) for row, column in record.cells_for_model()}
+    unclear = [found for found in illegible(record.root, resources.layout) if (found.row, found.target) in asked]
+    for seen in in_parallel(partial(_reread, record.source, box), unclear[:MOST_TARGETS]):
+        proposal.findings += seen.findings
+        proposal.problems += seen.problems
+    return proposal
+
+
+def _toolbox(record: Record, resources: Resources, recall: Recall | None = None) -> Toolbox:
+    def shown(column: Column) -> list[str]:
+        examples = recall.examples(record.schema, record.indexed.text) if recall else ()
+        labelled = (LabelledText(record.root.table, *example) for example in examples)
+        return [line for example in labelled if (line := example.statement(column))]
+
+    return Toolbox(record.source, record.root.table, resources, shown)
+
+
 def _targets(record: Record, resources: Resources) -> list[Finding]:
     """The text has been read through, so only a user's tool can find a value that it did not give."""
-    root = record.root
-    targets = list(broken_rules(root)) if record.checked else []
-    for row in root.walk() if resources.own_tools else ():
-        for column in row.table.columns if row is root or not row.empty else ():
-            if column.name not in row.cells and not column.summary:
-                targets.append(Finding(Fault.MISSING_VALUE, row, column.name, "the text does not give it", "", ()))
+    targets = list(broken_rules(record.root)) if record.checked else []
+    for row, column in record.cells_for_model() if resources.own_tools else ():
+        if column.name not in row.cells and not (column.mode == "judged" and column.is_composed):
+            targets.append(Finding(Fault.MISSING_VALUE, row, column.name, "the text does not give it", "", ()))
     return targets
-
-
-def _put(record: Record, finding: Finding, cell: Cell, resources: Resources) -> bool:
-    if is_taken := record.put(finding, cell):
-        resources.tally.record(_field(finding), cell.tool or "")
-    return is_taken
-
-
-def _note_failure(record: Record, target: Finding, cause: str) -> None:
-    """Give the cause as the cell's reason, and as a problem of the document, which is then not done."""
-    problem = f"the agent failed: {cause}"
-    target.row.add(Cell(target.target, None).withheld(Fault.MISSING_VALUE, problem))
-    record.problems.append(problem)
 
 
 def _field(finding: Finding) -> tuple[str, str]:
@@ -131,29 +143,28 @@ def _wanted(target: Finding) -> str:
 
 
 def _traced(source: Source, column: Column, claim: Claim, observations: list[Observation]) -> Cell | None:
-    """The cell for words that a tool showed: the document's own if it has them, else what the tool made of it."""
+    """Return the cell for words that a tool showed: the document's own, or else what the tool made of them."""
     refused = None
     for seen in sorted(observations, key=lambda seen: seen.quotes)[::-1]:
         shown = source if seen.quotes else Source(seen.text, source.conventions)
         places = seen.spans if seen.quotes else [Span(0, len(seen.text))]
-        for cell in (cell for cell in candidates(shown, column, claim, places) if cell.span and cell.value is not None):
+        for cell in (cell for cell in candidates(shown, column, claim, places) if cell.span):
             if not seen.quotes:
-                cell = replace(cell, span=seen.spans[0], support="visual" if seen.tool == "vision" else "derived")
+                support: Support = "visual" if seen.tool == "vision" else "derived"
+                cell = replace(cell, span=seen.spans[0], more_spans=(), support=cell.support if cell.fault else support)
             if not (cell := replace(constrained(column, cell), tool=seen.tool)).fault:
                 return cell
             refused = refused or cell
     return refused
 
 
-def _reread(record: Record, finding: Finding, box: Toolbox) -> Cell | None:
-    """Return the vision model's reading of a value that OCR was unsure of, if it differs a little from OCR's."""
+def _reread(source: Source, box: Toolbox, finding: Finding) -> Proposal:
     try:
         seen = box.looked(finding.passages[0])
     except DocumentError as error:
-        if CALL_FAILED in str(error):  # Any other cause, such as a model that takes no images, would be there again.
-            record.problems.append(f"the agent failed: {error}")
-        return None
-    printed, words = " ".join(record.source.show(finding.passages).split()), seen.text.strip(' ."\n')
-    if LEAST_LIKENESS <= fuzz.ratio(printed, words) < 100:
-        return _traced(record.source, finding.row.table.column(finding.target), Claim(words), [seen])
-    return None
+        # Any other cause, such as a model that takes no images, would be there again.
+        return Proposal(problems=[f"the agent failed: {error}"] * (CALL_FAILED in str(error)))
+    printed, words = " ".join(source.show(finding.passages).split()), seen.text.strip(' ."\n')
+    is_near = LEAST_LIKENESS <= fuzz.ratio(printed, words) < 100
+    cell = is_near and _traced(source, finding.row.table.column(finding.target), Claim(words), [seen])
+    return Proposal(findings=[replace(finding, suggestion=cell)] if cell else [])

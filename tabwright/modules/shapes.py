@@ -5,12 +5,29 @@ from typing import Any
 
 from tabwright.core.extraction import Row
 from tabwright.core.profile import ModelProfile
-from tabwright.core.schema import Column, Table
+from tabwright.core.schema import NUMERIC, Column, Table
 
 Shape = dict[str, Any]
 TEXT: Shape = {"type": "string"}
+NUMBER: Shape = {"type": "number"}
 MAYBE_TEXT: Shape = {"type": ["string", "null"]}
 MOST_STEPS = 11
+"""A rating with at most so many steps is offered as options."""
+MOST_INPUTS = 6
+"""Quotes of one computed value."""
+READINGS = (
+    "For a number or a date, give its words as `quote`, with any sign, scale or unit, and what they mean as `value`: "
+    "a plain number, or the date in ISO 8601."
+)
+CONVERSIONS = (
+    "For a field that is to be converted, give the text's words as `quote`, and as `value` the form that the field "
+    "asks for."
+)
+COMPUTATIONS = (
+    "For a field that is to be computed, list the text's words for each input as `quote`, and give the result as "
+    "`value`."
+)
+PIECES = "Where the words of one value stand apart, join them with an ellipsis (…)."
 _KINDS = {"integer": "number", "number": "number", "money": "amount", "date": "date", "datetime": "date and time"}
 
 
@@ -36,15 +53,40 @@ def option_text(option: Any) -> str:
 
 
 def field_of(column: Column) -> str:
+    """Return the line that tells a model what a field is."""
     notes = [" ".join(column.description.split())] if column.description else []
     notes += [f"also called {', '.join(column.synonyms)}"] if column.synonyms else []
     if column.choices:
         notes.append("one of " + " | ".join(map(option_text, column.choices)))
-    elif column.summary:
+    elif column.mode == "judged":
         notes.append("in your own words" if column.kind == "text" else "your own judgement")
         notes += [f"{limit} {bound}" for limit, bound in column.limits if column.kind != "text"]
-    name = f"{column.name} ({_KINDS[column.kind]})" if column.kind in _KINDS and not column.choices else column.name
+    elif column.mode != "copied":
+        notes.append(f"to be {column.mode}")
+    notes += [f"by default {column.default}"] if column.default and not column.is_copied else []
+    kinds = [_KINDS.get(kind, "yes or no") for kind in column.other_kinds]
+    kind = " or ".join(dict.fromkeys([*kinds, "words"])) if kinds else _KINDS.get(column.kind)
+    kind = f"{kind} with its unit" if column.unit else kind
+    name = f"{column.name} ({kind})" if kind and not column.choices else column.name
     return f"{name}: {'; '.join(notes)}" if notes else name
+
+
+def reply_forms(table: Table, profile: ModelProfile) -> str:
+    """Return the sentences that explain the forms of answer which these fields take, beyond words and options."""
+    columns = [column for part in table.walk() for column in part.columns if not column.choices]
+    modes = {column.mode for column in columns}
+    forms = [
+        (READINGS, any(column.is_copied and has_value(column, profile) for column in columns)),
+        (CONVERSIONS, "converted" in modes),
+        (COMPUTATIONS, "computed" in modes),
+        (PIECES, not profile.spans),
+    ]
+    return " ".join(sentence for sentence, is_needed in forms if is_needed)
+
+
+def has_value(column: Column, profile: ModelProfile) -> bool:
+    """Whether the answer has a value beside its quote. A model that is held to the text only quotes what is copied."""
+    return not column.is_copied or (not profile.spans and (column.kind != "text" or bool(column.other_kinds)))
 
 
 def row_of(row: Row) -> str:
@@ -55,31 +97,40 @@ def row_of(row: Row) -> str:
 
 
 def describe(table: Table, line_of: Callable[[Column], str] = field_of) -> str:
+    """Return the list of a table's fields that a prompt shows."""
     lines = []
     for member in table.members:
+        others = table.alternatives.get(member.name)
+        either = f" (fill in either this or {', '.join(others)})" if others else ""
         if isinstance(member, Column):
-            lines.append(f"- {line_of(member)}")
+            lines.append(f"- {line_of(member)}{either}")
             continue
         note = f": {' '.join(member.description.split())}" if member.description else ""
-        lines.append(f"- {member.name} (a list of {'values' if member.plain_list else 'rows'}){note}")
-        if not member.plain_list or member.columns[0].judged:
+        lines.append(f"- {member.name} (a list of {'values' if member.plain_list else 'rows'}){note}{either}")
+        if not member.plain_list or not member.columns[0].is_copied:
             lines += [f"  {line}" for line in describe(member, line_of).splitlines()]
     return "\n".join(lines)
 
 
 def cell_shape(column: Column, profile: ModelProfile, nullable: bool = True) -> Shape:
-    held = {"x-span": True} | ({"format": "date"} if column.kind == "date" else {})
-    words = TEXT | held if profile.spans else TEXT
-    if not column.judged:
-        return words | MAYBE_TEXT if nullable else words
-    value = one_of(options) if (options := list(map(option_text, column.choices or _scale(column)))) else TEXT
-    judged = object_of({"value": value, "quote": words})
-    return {"anyOf": [judged, {"type": "null"}]} if nullable and not column.may_rest_on_silence else judged
+    """Return the shape of one answer: the document's words alone, or a value with the words that bear it out."""
+    if not has_value(column, profile):
+        held = {"x-span": True} | ({"format": "date"} if column.kind == "date" else {})
+        return (MAYBE_TEXT if nullable else TEXT) | (held if profile.spans else {})
+    words = TEXT | {"x-span": True} if profile.spans else TEXT
+    if options := list(map(option_text, column.choices or _scale(column))):
+        answer = object_of({"value": one_of(options), "quote": words})
+    elif column.mode == "judged":
+        answer = object_of({"value": TEXT, "quote": words})
+    else:  # The words come first, as the value follows from them.
+        quote = list_of(words, minItems=1, maxItems=MOST_INPUTS) if column.mode == "computed" else words
+        answer = object_of({"quote": quote, "value": NUMBER if column.kind in NUMERIC else TEXT})
+    return {"anyOf": [answer, {"type": "null"}]} if nullable and not column.may_rest_on_silence else answer
 
 
 def _scale(column: Column) -> range:
-    """The steps of a rating, if they are few."""
-    limits = dict(column.limits) if column.kind == "integer" else {}
+    """Return the steps of a rating, if they are few."""
+    limits = dict(column.limits) if column.kind == "integer" and column.mode == "judged" else {}
     steps = (
         range(int(limits["minimum"]), int(limits["maximum"]) + 1) if {"minimum", "maximum"} <= set(limits) else range(0)
     )
@@ -87,13 +138,15 @@ def _scale(column: Column) -> range:
 
 
 def shape_of(table: Table, cell: Callable[[Column, bool], Shape]) -> Shape:
-    """`cell` is also told whether the column may be null: a row's only key, or an item of a list, may not."""
+    """Return the shape of a row. `cell` is told whether a column may be null: a row's only key, or an item, may not."""
     if table.plain_list:
         return cell(table.columns[0], False)
     return object_of(
         {
-            own.name: cell(own, table.key != (own.name,)) if isinstance(own, Column) else list_of(shape_of(own, cell))
-            for own in table.members
+            member.name: cell(member, table.key != (member.name,))
+            if isinstance(member, Column)
+            else list_of(shape_of(member, cell))
+            for member in table.members
         }
     )
 

@@ -1,21 +1,23 @@
-"""The validate module: code grounds, types and merges what was proposed; the model settles what code cannot."""
+"""The validate module: where code has found that some words can mean several values, the model chooses one."""
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import replace
+from datetime import date
 from functools import partial
 from typing import Any
 
 import dspy
 
-from tabwright.checks.constraints import constrained
 from tabwright.checks.judged import option_named
 from tabwright.checks.record import Record
 from tabwright.core.errors import DocumentError
-from tabwright.core.extraction import Candidate, Cell, Fault, Finding, Row
-from tabwright.core.schema import Column
+from tabwright.core.extraction import Cell, Fault, Finding, Proposal, Row
+from tabwright.core.records import plain
 from tabwright.core.threads import in_parallel
 from tabwright.modules import shapes
 from tabwright.modules.predictors import predictor, sureness, with_second_try
+
+Undecided = tuple[Row, Cell]
 
 
 class ChooseOption(dspy.Signature):
@@ -25,50 +27,62 @@ class ChooseOption(dspy.Signature):
     field: str = dspy.InputField()
     options: str = dspy.InputField()
     passage: str = dspy.InputField()
-    option: Any = dspy.OutputField()
+    option: str = dspy.OutputField()
 
 
 class Validate(dspy.Module):
+    """Predicts a `proposal` with each of a record's undecided cells: as the model chose, or else as it was."""
+
     def __init__(self) -> None:
         super().__init__()
         self.choose = predictor(ChooseOption)
 
-    def forward(
-        self, record: Record, candidates: Sequence[Candidate] = (), findings: Sequence[Finding] = ()
-    ) -> dspy.Prediction:
-        """`changed` is whether a finding changed a cell."""
-        settle = partial(self._settled, record)
-        if candidates:
-            record.accept(candidates, settle)
-        return dspy.Prediction(changed=record.revise(findings, settle))
+    def forward(self, record: Record) -> dspy.Prediction:
+        alike = defaultdict(list)
+        for row, cell in record.undecided:
+            alike[row.table.name, cell.column, _question(record, cell)].append((row, cell))
+        proposal = Proposal()
+        for findings, problems in in_parallel(partial(self._settled, record), alike.values()):
+            proposal.findings += findings
+            proposal.problems += problems
+        return dspy.Prediction(proposal=proposal)
 
-    def prefers(self, column: Column, value: str, rival: str | None, passage: str) -> bool:
-        """Whether the model takes the value for the column. Where the order sways it, its surer choice counts."""
-        orders = [[value, rival], [rival, value]] if rival else [[value]]
-        try:
-            replies = in_parallel(partial(self._chosen, column, passage), orders)
-        except DocumentError:
-            return False
-        return sum(sureness(reply) * (1 if reply.option == value else -1) for reply in replies) > 0
-
-    def _settled(self, record: Record, row: Row, cell: Cell) -> Cell:
-        """For words that were quoted with no option, and spell none."""
-        assert cell.span
-        column, words = row.table.column(cell.column), " ".join(cell.span.of(record.source.text).split())
-        try:
-            reply = self._chosen(column, words, list(map(shapes.option_text, column.choices)))
-        except DocumentError as error:
-            record.problems.append(f"{column.name}: {error}")
-            return replace(cell, value=words).withheld(Fault.WRONG_TYPE, str(error))
-        if (option := option_named(column, shapes.option_text(reply.option))) is None:
-            reason = "these words do not give one of the column's options"
-            return replace(cell, value=words).withheld(Fault.WRONG_VALUE, reason)
-        return constrained(column, replace(cell, value=option, sureness=cell.sureness * sureness(reply)))
-
-    def _chosen(self, column: Column, passage: str, options: list[str]) -> dspy.Prediction:
-        field, offered = shapes.field_of(replace(column, options=(), kind="text")), [*options, "none"]
-        return with_second_try(
-            lambda: self.choose(
-                field=field, options=" | ".join(offered), passage=passage, config=shapes.choice(offered)
-            )
+    def _settled(self, record: Record, alike: list[Undecided]) -> tuple[list[Finding], list[str]]:
+        """Ask about the first of some cells that pose one question, and give them all the answer."""
+        row, first = alike[0]
+        assert first.span
+        column = row.table.column(first.column)
+        meanings = replace(column, kind="text", options=tuple(map(plain, first.meanings)))
+        # An option follows from the quoted words, and a year from what stands around them.
+        passage = (first.span if column.choices else record.source.sentence(first.span)).of(record.source.text)
+        offered = [*map(shapes.option_text, meanings.options), "none"]
+        ask = partial(
+            self.choose,
+            field=shapes.field_of(replace(column, options=(), kind="text", mode="copied")),
+            options=" | ".join(offered),
+            passage=" ".join(passage.split()),
+            config=shapes.choice(offered),
         )
+        try:
+            reply = with_second_try(ask)
+        except DocumentError as error:
+            return [_answered(*pair) for pair in alike], [f"{column.name}: {error}"]
+        option = option_named(meanings, shapes.option_text(reply.option))
+        place = None if option is None else meanings.options.index(option)
+        return [_answered(*pair, place, sureness(reply)) for pair in alike], []
+
+
+def _question(record: Record, cell: Cell) -> Any:
+    """Return what is in doubt. A column's dates that are in doubt between the same years are asked about once."""
+    if not cell.fault and all(isinstance(meaning, date) for meaning in cell.meanings):
+        return tuple(meaning.year for meaning in cell.meanings)
+    return cell.span and cell.span.of(record.source.text), cell.meanings
+
+
+def _answered(row: Row, cell: Cell, place: int | None = None, chance: float = 1) -> Finding:
+    """Return the finding that puts the cell back, with the meaning at `place` if one was chosen."""
+    if place is not None:
+        support = "derived" if cell.fault else cell.support
+        chosen = replace(cell, value=cell.meanings[place], support=support, sureness=cell.sureness * chance)
+        cell = replace(chosen, fault=None, reason=None)
+    return Finding(Fault.WRONG_VALUE, row, cell.column, "", "", (), replace(cell, meanings=()))

@@ -6,9 +6,9 @@ from decimal import Decimal
 from itertools import product
 from typing import NamedTuple
 
+from tabwright.checks import units
 from tabwright.checks.numbers import find_numbers
 from tabwright.checks.scales import power_named
-from tabwright.checks.units import in_unit
 from tabwright.checks.words import keys
 from tabwright.core.answer import CodeError
 from tabwright.core.catalog import Profile
@@ -147,7 +147,9 @@ def _converted_to(unit: str, number: AskedNumber, neighbours: list[AskedNumber],
     """Convert a number to a unit. It may share a neighbour's unit ("1 to 2 m"), or add to it ("5 ft 6 in")."""
 
     def converted(values: set[Decimal], before_unit: Span) -> list[Decimal]:
-        return [found[0] for value in values if (found := in_unit(value, question, before_unit, unit))]
+        written = units.unit_after(question, before_unit)
+        amounts = (units.converted(value, written.name, unit) for value in values) if written else ()
+        return [amount for amount in amounts if amount is not None]
 
     amounts = converted(number.values, number.span)
     if not amounts:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic.json_schema import GenerateJsonSchema
+
 from tabwright.core.decoding import read_text
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.json_schema import MAX_DEPTH, parse_schema
@@ -15,13 +17,20 @@ from tabwright.core.schema import Schema
 READY = Path(__file__).parent.parent / "schemas"
 
 
+class _WithMoney(GenerateJsonSchema):
+    """Marks a Decimal, which Pydantic writes just as it does a union of a number and a string."""
+
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        return super().decimal_schema(schema) | {"format": "money"}
+
+
 def schema_from(given: Any) -> Schema:
-    """A file, the name of a ready schema, a JSON Schema or template, a Pydantic model, or a list of several."""
+    """Read a file, the name of a ready schema, a JSON Schema or template, a Pydantic model, or a list of several."""
     if isinstance(given, list | tuple) and (len(given) > 1 or (given and not isinstance(given[0], dict))):
         return _several(given) if len(given) > 1 else schema_from(given[0])
     if hasattr(given, "model_json_schema"):
         origin = f"The model {getattr(given, '__name__', '')}".strip()
-        return replace(parse_schema(given.model_json_schema(), origin), model=given)
+        return replace(parse_schema(given.model_json_schema(schema_generator=_WithMoney), origin), model=given)
     if not isinstance(given, str | Path):
         return parse_schema(given)
     ready = {file.stem: file for file in sorted(READY.glob("*.json"))}

@@ -30,7 +30,8 @@ _QUEUE = f"""(
            if(support = 'unsupported', NULL, value) AS value
     FROM _cells cell ANTI JOIN (FROM {WAITING}) own ON {_SAME_CELL}
     LEFT JOIN ({_CORRECTED}) USING (table_name, column_name, value)
-    WHERE row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK}))"""
+    WHERE row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK})
+    AND document NOT IN (SELECT id FROM _documents WHERE duplicate_of IS NOT NULL))"""
 # A withheld value is settled by a person's word on its cell; or, if its row was dropped, by their storing it.
 _WITHHELD = f"""_cells cell WHERE support = 'unsupported' AND producer != 'person'
     AND reason IS DISTINCT FROM '{LEFT_EMPTY}' AND NOT EXISTS (

@@ -6,6 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from tabwright.checks.constraints import constrained
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.checks.judged import option_named
 from tabwright.checks.source import Source
 from tabwright.checks.values import candidates
@@ -18,7 +19,7 @@ from tabwright.core.records import as_text
 from tabwright.core.schema import NUMERIC, Column
 from tabwright.core.span import Span
 from tabwright.datasets.labels import typed_label
-from tabwright.learned.samples import IndexedDocument
+from tabwright.learned.samples import places_of_value
 
 _BARE_NUMBER = re.compile(r"[-+−]?[$€£¥]?\s?\d[\d\s.,'’]*[$€£¥]?")
 _SHOWN_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -58,12 +59,12 @@ def check_cited(column: Column, value: str | None, span: Span, document: str, co
     words = span.of(document)
     if value is None:
         agrees = False
-    elif column.judged:  # Any words can be the ground for a judgement, unless they name another option.
+    elif not column.is_copied:  # Any words can be the ground for a judgement, unless they name another option.
         agrees = as_text(option_named(column, words)) in (None, value)
     elif column.kind in NUMERIC and (numbers := _numbers_at(column, span, document, conventions)):
         agrees = Decimal(value) in numbers
     else:
-        agrees = bool(IndexedDocument(Document("", "", words), conventions).places(column, value))
+        agrees = bool(places_of_value(IndexedDocument(Document("", "", words), conventions), column, value))
     if not agrees:
         said = "that the cell is empty" if value is None else repr(value)
         raise UsageError(f"The selected words do not say {said}. To store them, select them and choose Use as value.")

@@ -6,10 +6,10 @@ from functools import cache
 from typing import NamedTuple
 
 from tabwright.core.duck import Connection
+from tabwright.core.fields import ROWS, Field, name_of
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.mixed import KEYWORD
 from tabwright.core.schema import Schema, Table
-from tabwright.learned.samples import ROWS, Field, name_of
 from tabwright.store.casting import UNFIT
 from tabwright.store.meta import stored_schema
 from tabwright.store.recipes import Recipe, digest_of, stored_recipes

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection, as_dicts, quoted
@@ -12,7 +13,7 @@ from tabwright.core.extraction import Fault
 from tabwright.core.records import as_text
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import IndexedDocument
+from tabwright.learned.samples import places_of_value
 from tabwright.store.writer import Records, insert
 
 Values = dict[str, str | None]
@@ -163,7 +164,9 @@ class Editor:
         if not cited:
             return evidence | {"support": "derived"}
         evidence |= {"raw": cited.words, "span_start": cited.start, "span_end": cited.span.end}
-        is_quote = bool(IndexedDocument(replace(self.stored, text=cited.words), Conventions()).places(column, value))
+        is_quote = bool(
+            places_of_value(IndexedDocument(replace(self.stored, text=cited.words), Conventions()), column, value)
+        )
         evidence |= {"support": "quoted", "method": "exact"} if is_quote else {"support": "derived", "method": "read"}
         if cited.page is not None:
             return evidence | {"page": cited.page, "box": cited.box and list(cited.box)}

@@ -9,7 +9,7 @@ from tabwright.core.schema import Schema, Table
 EARLIER_RUNS = 10
 FEWEST_ROWS = 3
 _CURES = {
-    "unsupported": 'the text does not have its values; if they are judged, not quoted, mark it "x-summary": true',
+    "unsupported": 'the text does not have its values; if they are not to be copied, set its "x-mode"',
     "wrong_type": "its words are not of its type; make it a string, or set --locale",
     "breaks_rule": "its values break the schema's limits; see whether those are too tight",
 }

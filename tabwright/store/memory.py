@@ -92,7 +92,7 @@ def _corrected(connection: Connection, schema: Schema, usable: dict[str, Any]) -
         column, text = columns[cell["table_name"], cell["column_name"]], cell["text"]
         span = Span(cell["span_start"], cell["span_end"])
         fault = Fault.MISSING_VALUE if cell["missing"] else Fault.WRONG_VALUE
-        if not column.judged:
+        if column.is_copied:
             sentence = Source(text).sentence(span).of(text)
             yield Pattern(fault=fault, field=column.name, text=sentence, words=span.of(text))
 

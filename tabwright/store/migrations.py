@@ -59,10 +59,35 @@ def migrate(connection: Connection, version: int) -> None:
     """All tables get their columns before any row changes, which DuckDB asks of one transaction."""
     for step in range(version, FORMAT_VERSION):
         connection.execute(_TABLES[step])
+    _give_columns_modes(connection)
     if version == 1:
         _from_1(connection)
     mark_duplicates(connection)
     set_meta(connection, "format_version", FORMAT_VERSION)
+
+
+def _give_columns_modes(connection: Connection) -> None:
+    """Before format 4 a column was judged or not, and only that was told from its description."""
+
+    def convert(table: dict[str, Any] | None) -> None:
+        for column in table["columns"] if table else ():
+            is_judged, may_be_judged = column.pop("summary", False), column.pop("undecided", False)
+            is_open = column["description"] and not is_judged and not column["options"]
+            told = ["judged"] if column["kind"] == "boolean" else ["converted", "computed", *["judged"] * may_be_judged]
+            column |= {"mode": "judged" if is_judged else "copied", "open_modes": told if is_open else []}
+        for child in table["children"] if table else ():
+            convert(child)
+
+    if layout := get_meta(connection, "layout"):
+        convert(layout)
+        set_meta(connection, "layout", layout)
+    if recipes := get_meta(connection, KEY):
+        for recipe in recipes.values():
+            convert(recipe["root"])
+        set_meta(connection, KEY, recipes)
+    if judged := get_meta(connection, "judged"):
+        set_meta(connection, "modes", {field: "judged" for field, is_judged in judged.items() if is_judged})
+        connection.execute("DELETE FROM _meta WHERE key = 'judged'")
 
 
 def _from_1(connection: Connection) -> None:

@@ -13,7 +13,7 @@ from tabwright.core.conventions import SET_LOCALE
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.mixed import KEYWORD, NO_KIND, own_record
-from tabwright.core.records import nested, value_at
+from tabwright.core.records import assembled, value_at
 from tabwright.core.schema import Schema, Table
 from tabwright.store import fill_rates
 from tabwright.store.behind import documents_behind
@@ -102,11 +102,11 @@ def _rows_by_parent(connection: Connection, schema: Schema, ids: list[str]) -> R
 def _record(root: Table, document: str, rows: RowsByParent) -> Any:
     def built(table: Table, row: tuple[Any, ...]) -> Any:
         index, *values = row
-        members = [(column.path, value) for column, value in zip(table.columns, values, strict=True)]
-        for child in table.children:
-            below = rows[child.name, document, None if table.single else index]
-            members.append((child.path, [built(child, child_row) for child_row in below]))
-        return nested(members)
+        parent = None if table.single else index
+        below = (
+            (child, [built(child, part) for part in rows[child.name, document, parent]]) for child in table.children
+        )
+        return assembled(table, zip(table.columns, values, strict=True), below)
 
     own = rows[root.name, document, None] if root.columns else []
     return built(root, own[0] if own else (None,) * (len(root.columns) + 1))

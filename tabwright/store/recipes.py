@@ -14,7 +14,7 @@ from tabwright.core.schema import Table
 from tabwright.readers.parsers import VERSION as READERS_VERSION
 from tabwright.store.meta import get_meta, set_meta
 
-EXTRACTION_VERSION = 1
+EXTRACTION_VERSION = 2
 """Raise it in a release whose default model, prompts or checks give better records."""
 VERSION = EXTRACTION_VERSION + READERS_VERSION
 OUTDATED = f"version < {VERSION} AND coalesce(recipe, tried) IS NOT NULL"

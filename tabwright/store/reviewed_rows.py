@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from tabwright.core.records import key_of
 from tabwright.core.schema import Schema, Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import key_of
 from tabwright.store.corrections import Correction
 from tabwright.store.editing import Values
 from tabwright.store.row_places import spans_in

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
+from tabwright.core.records import key_of
 from tabwright.core.span import Span
-from tabwright.learned.samples import key_of
 from tabwright.store.reviewed_rows import ReviewedRow
 from tabwright.store.row_places import TableRows, spans_in
 
@@ -137,7 +137,7 @@ class RowFinder:
         """Return the columns that best tell two rows apart: of those that both fill, the texts, or else all."""
         filled = {name for name, known in reviewed.known_values.items() if any(known) and self._values[row][name]}
         columns = [column for column in reviewed.table.columns if column.stored_name in filled]
-        texts = [column for column in columns if column.kind == "text" and not column.judged]
+        texts = [column for column in columns if column.kind == "text" and column.is_copied]
         return [column.stored_name for column in texts or columns]
 
     def _stands_at(self, reviewed: ReviewedRow, row: int, spans: Collection[Span]) -> bool:

@@ -90,4 +90,5 @@ def _cell(table: Table, stored: dict[str, Any], values: dict[str, Any]) -> Cell:
         signals=json.loads(stored["signals"] or "{}"),
         rated=bool(stored["signals"]) or stored["producer"] == "person",
         critique=stored["critique"],
+        more_spans=tuple(Span(*span) for span in stored["more_spans"] or ()),
     )

@@ -6,13 +6,15 @@ from typing import Any
 
 from tabwright.core.catalog import DataTable, parquet
 from tabwright.core.duck import Connection, as_dicts, literal, scratch
+from tabwright.store.duplicates import DUPLICATES
 
 FILE = "withheld.parquet"
 """The name of their copy, which lies beside that of the evidence."""
-_WITHHELD = """
+_WITHHELD = f"""
     SELECT document, source, table_name AS "table", row_index AS "row", column_name AS "column", value, reason, page
     FROM _cells cell JOIN _documents ON id = document
-    WHERE support = 'unsupported' AND value IS NOT NULL AND producer != 'person' AND NOT stale AND duplicate_of IS NULL
+    WHERE support = 'unsupported' AND value IS NOT NULL AND producer != 'person' AND NOT stale
+    AND id NOT IN (SELECT id FROM {DUPLICATES})
     -- A person settles a value by deciding on its cell; or, if its row was dropped, by storing it.
     AND NOT EXISTS (
         FROM _cells decided WHERE decided.producer = 'person' AND decided.document = cell.document

@@ -255,6 +255,7 @@ def _evidence(document: Document, row: Row, index: int | None, cell: Cell) -> di
         "raw": cell.span.of(document.text) if cell.span else None,
         "span_start": cell.span.start if cell.span else None,
         "span_end": cell.span.end if cell.span else None,
+        "more_spans": [list(span) for span in cell.more_spans] or None,
         "page": page.number if page else None,
         "box": list(box) if box else None,
         "support": cell.support,

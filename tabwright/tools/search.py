@@ -29,8 +29,10 @@ def query_for(column: Column) -> str:
 
 
 class Search:
-    def __init__(self, source: Source, embedder: str | None) -> None:
-        self._source, self._embedder, self._lines = source, embedder, source.sentences
+    """A search over some lines of a document, or over all."""
+
+    def __init__(self, source: Source, embedder: str | None, lines: Sequence[Span] = ()) -> None:
+        self._source, self._embedder, self._lines = source, embedder, lines or source.sentences
 
     def find(self, query: str, count: int = 3) -> list[Span]:
         found = {near for at in self._ranked(query)[:count] for near in self._with_context(at)}

@@ -73,20 +73,20 @@ def test_a_time_apart_from_its_date_is_found_or_withheld():
 def test_the_century_of_a_short_year():
     year = date.today().year
 
-    def century(ahead, name, value=None):
+    def century(ahead, value=None):
         written = f"23/08/{(year + ahead) % 100:02}"
-        return read(f"Day: {written}", written, value, "date", name=name).year - year
+        return read(f"Day: {written}", written, value, "date").year - year
 
-    assert [century(28, "day"), century(5, "day"), century(0, "day")] == [-72, 5, 0]
-    assert [century(5, "date_of_birth"), century(28, "expiry_date")] == [-95, 28]
-    assert century(28, "day", f"{year + 28}-08-23") == 28
+    assert [century(28), century(5), century(0)] == [-72, 5, 0]
+    assert [century(28, f"{year + 28}-08-23"), century(5, f"{year - 95}-08-23")] == [28, -95]
 
 
 @pytest.mark.parametrize(
     ("text", "options", "month"),
     [
         ("Due 03/04/2027", {}, None),
-        ("Due 03/04/2027", {"value": "2027-03-04"}, None),
+        ("Due 03/04/2027", {"value": "2027-03-04"}, 3),
+        ("Due 03/04/2027", {"value": "2027-03-04", "others": ["Due 25/04/2027"]}, 4),
         ("Due 03/04/2027", {"others": ["Due 25/04/2027"]}, 4),
         ("Due 03/04/2027, sent 02/25/2027", {"others": ["Due 25/04/2027"]}, 3),
         ("Please pay the sum of $40.00 by 03/04/2027", {}, None),

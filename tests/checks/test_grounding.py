@@ -139,26 +139,17 @@ def test_every_passage_of_a_table_has_its_own_tables_header():
     assert heads == {("| ab |", "a"), ("| cd |", "c")}
 
 
-def test_duplicate_rows_merge_and_empty_rows_go():
+def test_rows_of_one_reply_stand_as_given_and_empty_rows_go():
     reply = {"ships": [{"name": "Aurora", "crew": 9}, {"name": None}, {"name": "aurora", "berths": 40}]}
     schema = record(ships=table("name", name=TEXT, crew=INTEGER, berths=INTEGER))
     extraction = extracted("The Aurora has 9 crew and 40 berths.", schema, record=reply)
-    assert rows(extraction) == [{"name": "Aurora", "crew": 9, "berths": 40}]
+    assert rows(extraction) == [{"name": "Aurora", "crew": 9}, {"name": "Aurora", "berths": 40}]
 
 
-def test_a_quote_that_comes_with_no_option_is_read_by_rule():
-    schema = record(insured=BOOLEAN, size={"enum": ["Small", "Large"]})
-    reply = {"insured": "insured", "size": "a large boat"}
-    row = extracted("She is a large boat. She is not insured.", schema, record=reply).root
-    assert values(row) == {"insured": False, "size": "Large"}
-
-
-@pytest.mark.parametrize(
-    ("text", "expected"), [("Pets allowed: no", {"pets allowed": False}), ("Pets, no doubt, are fun.", {})]
-)
-def test_a_quote_of_half_a_label_finds_its_answer(text, expected):
-    row = extracted(text, record(**{"pets allowed": BOOLEAN}), record={"pets allowed": "Pets"}).root
-    assert values(row) == expected
+def test_a_quote_that_is_an_option_needs_no_further_call():
+    asked = []
+    assert values(one_cell("A large boat.", {"enum": ["Small", "Large"]}, "large", asked=asked)) == {"field": "Large"}
+    assert len(asked) == 1
 
 
 def test_an_inexact_quote_is_aligned_within_a_small_window(monkeypatch):

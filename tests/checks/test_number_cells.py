@@ -145,7 +145,7 @@ def test_a_reading_chooses_only_among_what_the_document_allows():
     assert read("Balance 64.15 CR", "64.15", "64.15") == -64.15
     assert read("A loss of $5 million", "loss of $5 million", "-5000000") == -5e6
     assert read("Fee 5.00", "5.00", "-5") == 5
-    assert read("Due 5.00. You are in credit.", "5.00", "-5", description="negative if in credit") == -5
+    assert read("Due 5.00. You are in credit.", "5.00", "-5", mode="converted") == -5
     assert read("It cost half a million", "half a million") is None
     assert read("It made 2.5 million", "2.5 million", "2.5") == 2.5e6
     assert read("Fee 5.00", "5.00", "6") is None
@@ -185,8 +185,9 @@ def test_two_readings_are_settled_by_locale_document_and_collection(text, quote,
     assert read(text, quote, kind=kind, **options) == value
 
 
-def test_a_models_guess_alone_settles_nothing():
-    assert cell("Qty: 2.000", "2.000", "2000", "integer").reason == "it could be 2 or 2000; set --locale"
+def test_the_models_reading_settles_two_meanings_unless_it_only_repeats_the_digits():
+    assert read("Qty: 2.000", "2.000", "2000", "integer") == 2000
+    assert cell("Qty: 2.000", "2.000", "2.000", "integer").reason == "it could be 2 or 2000; set --locale"
 
 
 def test_a_collection_is_sampled():

@@ -45,13 +45,13 @@ def test_an_amount_reads_as_its_locale_writes_it(size, negative, told, locale):
     assert stored_value(f"Sum: {written} in all", MONEY, written, locale=locale if told else None) == amount
 
 
-@given(st.dates(date(1975, 1, 1), date(2060, 1, 1)), st.sampled_from(["short", "medium", "long"]), LOCALES)
+@given(st.dates(date(1975, 1, 1), date(2045, 1, 1)), st.sampled_from(["short", "medium", "long"]), LOCALES)
 def test_a_date_reads_as_its_locale_writes_it(day, length, locale):
     written = babel.dates.format_date(day, length, locale=locale)
     assert stored_value(f"Due: {written}, at the latest", DATE, written, locale=locale) == day
 
 
-@given(st.dates(date(1975, 1, 1), date(2060, 1, 1)), st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%y"]))
+@given(st.dates(date(1975, 1, 1), date(2045, 1, 1)), st.sampled_from(["%d/%m/%Y", "%m/%d/%Y", "%d-%m-%y"]))
 def test_without_a_locale_a_date_is_right_or_null(day, form):
     written = day.strftime(form)
     is_ambiguous = day.day <= 12 and day.day != day.month

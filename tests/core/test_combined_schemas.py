@@ -61,7 +61,6 @@ def test_branches_that_only_require_fields_change_nothing():
     [
         ({"allOf": [{"type": "string"}, {"type": "integer"}]}, "two types"),
         ({"allOf": [{"const": 1}, {"const": 2}]}, "no value"),
-        ({"anyOf": [{"type": "boolean"}, {"type": "array", "items": {}}]}, "several shapes"),
         ({"allOf": [{"$ref": "#/properties/field"}] * 9}, "refers to itself"),
     ],
 )

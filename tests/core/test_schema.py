@@ -60,7 +60,7 @@ def test_a_pydantic_models_schema_is_read():
         due: Decimal
         tags: list[str]
 
-    assert layout(Invoice.model_json_schema()) == {"Invoice": "seller.name:text, due:money", "tags": "value:text"}
+    assert layout(schema_from(Invoice).source) == {"Invoice": "seller.name:text, due:money", "tags": "value:text"}
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_pydantic_models_schema_is_read():
         ([], "must be an object"),
         ({"type": "object"}, "properties"),
         (record(a={"type": "colour"}), "unknown type"),
-        (record(a={"type": "array"}), "items"),
+        (record(a={"type": "string", "x-mode": "guessed"}), "x-mode"),
         (record(a=table("missing", b=TEXT)), "x-key"),
         (record(a={"pattern": "("}), "regular expression"),
         (record(a={"$ref": "#"}), "refers to itself"),

@@ -89,6 +89,7 @@ def test_a_later_run_overwrites_no_decision_wherever_its_rows_are(run, team):
     run()
     with reviewing() as own:
         wanted = edit(own)
+        wanted["team"] = wanted["team"][:: -1 if team[0] is CY else 1]  # Rows are in the order of the reply.
         for _ in range(2):
             assert run(team=team).done == 1
             assert stored() == wanted

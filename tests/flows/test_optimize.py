@@ -54,7 +54,7 @@ def test_better_prompts_are_saved_as_json_and_used(optimize, server):
     assert (report["before"], report["after"], report["kept"]) == (pytest.approx(2 / 3), 1, "labels")
     saved = json.loads(Path("program/program.json").read_text())
     assert [file.name for file in Path("program").iterdir()] == ["program.json"]
-    shown = {demo["record"]["score"] for demo in saved["predictors"]["extract.read_record"]["demos"]}
+    shown = {demo["record"]["score"]["quote"] for demo in saved["predictors"]["extract.read_record"]["demos"]}
     assert shown == {str(number) for number in range(10, 26)}
     assert report["changes"] == ["extract.read_record is shown 16 examples, in place of 1"]
     assert [(own["column"], own["before"], own["after"]) for own in report["fields"]] == [

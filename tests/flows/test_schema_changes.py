@@ -64,15 +64,10 @@ def test_a_changed_description_redoes_that_field_alone(extract, server):
     others = "FROM _cells WHERE column_name != 'town' ORDER BY ALL"
     before = query(others)
     extract(FIELDS | {"town": TEXT | {"description": "the country", "x-summary": False}})
-    fields = [
-        list(own["response_format"]["json_schema"]["schema"]["properties"]["record"]["properties"])
-        for own in server.requests
-    ]
-    assert (fields, query(others), query("SELECT DISTINCT town FROM record")) == (
-        [["name", "town"]] * 4,
-        before,
-        [("Wales",)],
-    )
+    asked = [request["response_format"]["json_schema"]["schema"]["properties"] for request in server.requests]
+    assert [list(reply["record"]["properties"]) for reply in asked if "record" in reply] == [["town"]] * 4
+    assert query(others) == before
+    assert query("SELECT DISTINCT town FROM record") == [("Wales",)]
 
 
 def test_a_renamed_column_keeps_its_values_and_corrections_with_no_call(extract, server):

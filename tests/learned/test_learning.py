@@ -9,14 +9,13 @@ from shops import ORDER, card, collection, knowing, labelled, number_in, order, 
 from support import TEXT, ChatServer, cli, query, read_jsonl, record, unsliced_cells
 
 import tabwright
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.layout import Layout, Page
 from tabwright.learned.audit import agreement
-from tabwright.learned.known import KnownValues
-from tabwright.learned.samples import IndexedDocument
 
 pytestmark = pytest.mark.usefixtures("no_prefect")
 
@@ -206,24 +205,6 @@ def test_a_bad_program_is_refused_with_its_cause(server, saved, cause):
 def test_too_few_labels_are_refused():
     with pytest.raises(tabwright.UsageError, match="2 usable train examples"):
         tabwright.learn(labelled("orders", {1: slip(1), 2: slip(2)}), out="p")
-
-
-@pytest.mark.parametrize(
-    ("printed", "found"),
-    [("14 Quay5ide Road, Hull", True), ("14QuaysideRoad Hull", True), ("17 Quayside Road, Hull", False)],
-)
-def test_a_known_value_mends_letters_but_never_a_number(printed, found):
-    known, root = KnownValues(values={"address": ["14 Quayside Road, Hull"]}), parse_schema(record(address=TEXT)).root
-    text = f"Harbour Supplies\n{printed}\nThank you"
-    assert bool(known.read(indexed(text, Layout([Page(1, scanned=True)])), root).cells) is found
-    assert not known.read(indexed(text), root).cells
-
-
-@pytest.mark.parametrize(("printed", "found"), [("Quay5ide Bond A+", True), ("Quayside Bond A-", False)])
-def test_a_known_value_never_mends_a_sign(printed, found):
-    known, root = KnownValues(values={"fund": ["Quayside Bond A+"]}), parse_schema(record(fund=TEXT)).root
-    scan = indexed(f"Harbour Supplies\n{printed}\nThank you", Layout([Page(1, scanned=True)]))
-    assert bool(known.read(scan, root).cells) is found
 
 
 @pytest.mark.parametrize(("ruled", "answered"), [("A+", "A-"), ("C++", "C#")])

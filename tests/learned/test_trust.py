@@ -4,17 +4,21 @@ import pytest
 from shops import order
 from support import TEXT, record
 
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.conventions import Conventions
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Row
 from tabwright.core.json_schema import parse_schema
 from tabwright.learned.extractors import Learned
 from tabwright.learned.rules.layouts import Layout, learn_layout, marks_of
-from tabwright.learned.samples import IndexedDocument, Sample
+from tabwright.learned.samples import Sample
 from tabwright.learned.tagger.tagging import Tagger
 from tabwright.learned.trust import CONFIDENCE, HeldOut, lower_bound
+from tabwright.modules.pipeline import Pipeline
+from tabwright.modules.setup import Setup
 
-ROOT = parse_schema(record(buyer=TEXT, permit=TEXT)).root
+SCHEMA = parse_schema(record(buyer=TEXT, permit=TEXT))
+ROOT = SCHEMA.root
 
 
 def note(number, last="Permit:"):
@@ -28,8 +32,12 @@ def learned(count, *more):
     return Learned.model_validate_json(own.model_dump_json())
 
 
+def begun(extractors, documents):
+    return Pipeline().begin(documents, Setup(SCHEMA, learned=extractors.extractors()))
+
+
 def left_open(extractors, indexed):
-    return {column for _, column in extractors.read([indexed], ROOT)[0].open}
+    return {column for _, column in begun(extractors, [indexed])[0].open}
 
 
 @pytest.mark.parametrize(("count", "expected"), [(8, {"buyer", "permit"}), (31, {"buyer", "permit"}), (32, set())])
@@ -66,7 +74,7 @@ def test_the_bound_is_wilsons(right, count):
 def test_an_optional_field_that_is_left_to_the_model_is_no_change_of_layout():
     permits = [Sample(note(n, f"Permit: P{n}"), {"buyer": order(n)["buyer"], "permit": f"P{n}"}) for n in range(40, 80)]
     extractors = learned(40, *permits)
-    readings = extractors.read([note(number, "Permit:\nUrgent") for number in range(500, 510)], ROOT)
+    readings = begun(extractors, [note(number, "Permit:\nUrgent") for number in range(500, 510)])
     assert left_open(extractors, note(1, "Permit: P1")) == set()
     assert ("", "permit") in readings[0].open
     assert list(extractors.lapses(readings)) == []

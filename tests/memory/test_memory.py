@@ -47,7 +47,7 @@ def test_of_many_examples_the_similar_are_shown_and_their_values_never_leak(extr
     extract("Ada scored 11.", schema=SCORES, top_k=2)
     shown = [message["content"] for message in server.requests[0]["messages"]]
     assert sum("Player" in content for content in shown) == 2 * 2
-    assert json.loads(shown[-2]) == {"record": {"name": "Playerl", "score": "11"}}
+    assert json.loads(shown[-2]) == {"record": {"name": "Playerl", "score": {"quote": "11", "value": 11}}}
     assert query("SELECT name, score FROM record") == [(None, 11)]
     extract("Ada scored 11.", "other.duckdb", schema=record(name=TEXT, score=INTEGER, city=TEXT))
     assert "Player" not in json.dumps(server.requests[0])

@@ -13,7 +13,9 @@ TEXT_OF_TRIP = "We sailed from Oslo to Leeds."
 
 def reviewed(reply, answer, text=TEXT_OF_TRIP, schema=TRIP, **options):
     asked = []
-    return extracted(text, schema, record=reply, answers=numbered(answer), asked=asked, **options), asked
+    return extracted(
+        text, schema, record=reply, answers=numbered(answer), asked=asked, **{"wary": True} | options
+    ), asked
 
 
 def test_a_right_reply_costs_one_call():
@@ -21,11 +23,10 @@ def test_a_right_reply_costs_one_call():
     assert (values(found.root), found.findings, len(asked)) == ({"origin": "Oslo"}, [], 1)
 
 
-@pytest.mark.parametrize(("field", "kept"), [("origin", {"origin": "Oslo"}), ("goal", {"goal": "Oslo"}), ("none", {})])
-def test_words_that_were_given_for_two_fields_go_to_the_one_that_the_model_names(field, kept):
-    found, asked = reviewed({"origin": "Oslo", "goal": "Oslo"}, field)
-    assert (values(found.root), len(asked)) == (kept, 2)
-    assert [cell.fault for cell in found.root.withheld] == [Fault.WRONG_COLUMN] * (2 - len(kept))
+def test_by_default_the_models_own_doubt_costs_no_call():
+    found, asked = reviewed(unsure({"origin": "Oslo", "goal": None}, Oslo=0.05, null=0.05), "none", wary=False)
+    assert values(found.root) == {"origin": "Oslo"}
+    assert len(asked) == 1
 
 
 @pytest.mark.parametrize(("field", "kept"), [("origin", {"origin": "Oslo"}), ("goal", {"goal": "Oslo"}), ("none", {})])
@@ -40,10 +41,10 @@ def test_an_empty_cell_that_the_model_was_unsure_of_is_asked_for(words, kept):
     assert (values(found.root).get("goal"), len(asked)) == (kept, 2)
 
 
-@pytest.mark.parametrize(("description", "kept"), [("False if it was called off, else true", {"ran": True}), ("", {})])
-def test_a_yes_that_a_description_gives_to_silence_needs_no_words_in_the_critique(description, kept):
+@pytest.mark.parametrize(("mode", "kept"), [("judged", {"ran": True}), ("copied", {})])
+def test_a_yes_that_a_description_gives_to_silence_needs_no_words_in_the_critique(mode, kept):
     reply = unsure({"ran": {"value": "Yes", "quote": "sailed"}}, Yes=0.4)
-    found, asked = reviewed(reply, None, schema=record(ran={"type": "boolean", "description": description}))
+    found, asked = reviewed(reply, None, schema=record(ran={"type": "boolean", "x-mode": mode}))
     assert (values(found.root), len(asked)) == (kept, 2)
 
 
@@ -55,7 +56,9 @@ def test_an_empty_cell_whose_name_or_synonym_is_in_the_text_is_asked_for(label):
 
 @pytest.mark.parametrize(("rounds", "expected"), [(0, {}), (2, {"total": 1250})])
 def test_a_refused_value_goes_round_again_with_the_cause(rounds, expected):
-    found, asked = reviewed({"total": "1,250.99"}, "1,250.00", "Pay 1,250.00", record(total=NUMBER), rounds=rounds)
+    found, asked = reviewed(
+        {"total": "1,250.99"}, "1,250.00", "Pay 1,250.00", record(total=NUMBER), rounds=rounds, wary=False
+    )
     assert values(found.root) == expected
     assert ["1,250.99" in question.prompt for question in asked] == [False] + [True] * bool(rounds)
 
@@ -68,7 +71,7 @@ def test_a_worse_answer_is_not_kept_and_the_loop_ends():
 
 @pytest.mark.parametrize("reply", [Raw("Sorry."), Raw('{"1": "go', "length"), ["origin"], {"9": "goal"}])
 def test_a_bad_reply_to_the_critique_changes_nothing(reply):
-    found = extracted(TEXT_OF_TRIP, TRIP, record=unsure({"origin": "Oslo"}, Oslo=0.05), answers=reply)
+    found = extracted(TEXT_OF_TRIP, TRIP, record=unsure({"origin": "Oslo"}, Oslo=0.05), answers=reply, wary=True)
     assert (found.status, values(found.root)) == ("done", {"origin": "Oslo"})
 
 

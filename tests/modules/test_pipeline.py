@@ -7,7 +7,7 @@ from decimal import Decimal
 import pytest
 from pages import INVOICE, invoice, pdf, read
 from pydantic import BaseModel, Field
-from support import INTEGER, NUMBER, TEXT, Raw, extracted, record, rows, scripted, table, unsure, values
+from support import INTEGER, NUMBER, TEXT, Raw, extracted, record, rows, scripted, table, through, unsure, values
 
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.profile import ModelProfile
@@ -179,12 +179,11 @@ def test_a_small_model_reads_more_at_once_where_no_rows_are_asked_for(crew, whol
     assert (len(asked) == 1) == whole
 
 
-@pytest.mark.parametrize(
-    ("description", "nullable"), [("Whether it sank", True), ("True if it sank, else false", False)]
-)
-def test_a_yes_or_no_must_be_answered_if_its_description_covers_every_text(description, nullable):
-    extracted("A ship.", record(sank={"type": "boolean", "description": description}), asked=(asked := []), record={})
-    assert ("null" in str(asked[0].schema)) == nullable
+@pytest.mark.parametrize(("otherwise", "nullable"), [(None, True), ("else false", False)])
+def test_a_yes_or_no_must_be_answered_if_its_description_covers_every_text(otherwise, nullable):
+    schema, asked = record(sank={"type": "boolean", "description": "True if it sank, else false"}), []
+    extracted("A ship.", schema, asked=asked, record={}, cases={"condition": "it sank", "otherwise": otherwise})
+    assert ("null" in str(asked[-1].schema)) == nullable
 
 
 def test_a_list_has_a_value_once_however_many_passages_name_it():
@@ -212,8 +211,10 @@ def test_descriptions_and_the_synonyms_of_the_schema_and_of_a_program_reach_the_
     pipeline.synonyms = {"ships": {"beds": ["berths"]}}
     beds = INTEGER | {"description": "Places to sleep", "x-synonyms": ["bunks"]}
     with scripted(record={}) as asked:
-        pipeline("A ship.", parse_schema(record(ships=table(beds=beds) | {"description": "Those that sailed"})))
-    assert [w for w in ("Places to sleep", "bunks", "berths", "Those that sailed") if w not in asked[0].prompt] == []
+        through(
+            pipeline, "A ship.", parse_schema(record(ships=table(beds=beds) | {"description": "Those that sailed"}))
+        )
+    assert [w for w in ("Places to sleep", "bunks", "berths", "Those that sailed") if w not in asked[-1].prompt] == []
 
 
 @pytest.mark.parametrize("width", [8, 9, 30])
@@ -255,8 +256,9 @@ def test_words_that_a_decoder_forced_on_the_model_are_no_value_and_no_row():
 def from_pdf(data, schema, reply):
     document = read(data)
     with scripted(record=reply) as asked:
-        extraction = Pipeline()(document.text, schema_from(schema), None, Resources(document.layout)).extraction
-    assert (extraction.status, len(asked)) == ("done", 1)
+        extraction = through(Pipeline(), document.text, schema_from(schema), resources=Resources(document.layout))
+    assert extraction.status == "done"
+    assert [question.wants for question in asked if "Text: " in question.prompt] == ["record"]
     return record_of(extraction.root)
 
 

@@ -13,6 +13,7 @@ import pptx
 import pytest
 from pages import INVOICE, ITEMS, bytes_of, invoice, pdf, read, saved, tables_in, text_at, write
 from PIL import Image
+from reruns import failing
 from support import TEXT, query, record, unsliced_cells
 from typer.testing import CliRunner
 
@@ -164,7 +165,7 @@ def test_bad_files_fail_alone_each_with_its_cause_and_need_no_model():
         write("docs/locked.xlsx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le")): "password-protected",
         write("docs/photos.zip", archive(a="b")): "ZIP archive",
     }
-    result = tabwright.extract("docs", schema=record(name=TEXT), model="nobody/no-such-model")
+    result = failing(tabwright.extract, "docs", schema=record(name=TEXT), model="nobody/no-such-model")
     errors = dict(query("SELECT source, error FROM _documents"))
     assert result.failed == len(causes)
     assert {name: cause for name, cause in causes.items() if cause in errors[name]} == causes

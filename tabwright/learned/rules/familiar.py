@@ -11,9 +11,11 @@ from typing import Any
 
 import regex
 
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.extraction import Row
+from tabwright.core.fields import Field, name_of
 from tabwright.core.span import Span
-from tabwright.learned.samples import Field, IndexedDocument, name_of
+from tabwright.learned.samples import places_of_value
 from tabwright.learned.trust import held_out
 
 CLEARED = 1
@@ -110,7 +112,7 @@ def _repeats(indexed: IndexedDocument, read: Row) -> dict[Field, list[Span]]:
     return {
         ("", name): [
             place
-            for place in indexed.places(read.table.column(name), cell.value)
+            for place in places_of_value(indexed, read.table.column(name), cell.value)
             if not any(map(place.overlaps, taken))
         ]
         for name, cell in read.cells.items()

@@ -7,11 +7,11 @@ from typing import Literal
 import regex
 from pydantic import BaseModel
 
+from tabwright.checks.indexed import IndexedDocument
+from tabwright.checks.pieces import Match, Pieces, occurrences, trimmed
 from tabwright.core.extraction import Cell
 from tabwright.core.schema import NUMERIC, Column
 from tabwright.core.span import Span
-from tabwright.learned.pieces import Match, Pieces, occurrences, trimmed
-from tabwright.learned.samples import IndexedDocument
 
 MOST_LINES = 6
 END = "\n"

@@ -7,12 +7,13 @@ from functools import cache
 
 import regex
 
+from tabwright.checks.indexed import IndexedDocument
+from tabwright.checks.pieces import Pieces
+from tabwright.core.records import key_of
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
-from tabwright.learned.pieces import Pieces
 from tabwright.learned.rules.fields import END, Rule
 from tabwright.learned.rules.proposals import IsFixed, proposals
-from tabwright.learned.samples import IndexedDocument, key_of
 
 MOST_PLACES = 8
 MOST_TRIED = 150

@@ -8,15 +8,17 @@ from itertools import pairwise
 
 from pydantic import BaseModel
 
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.extraction import Row
-from tabwright.core.records import rows_at, value_at
+from tabwright.core.fields import Field, flat_tables
+from tabwright.core.records import key_of, rows_at, value_of
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.learned.rules.familiar import CLEARED, Kind, Scores, cleared_by_others, line_digests, scores_of, summed
 from tabwright.learned.rules.fields import Rule, first_cells
-from tabwright.learned.rules.induction import LENIENT, STRICT, Case, fixed_in, induce
+from tabwright.learned.rules.induction import STRICT, Case, fixed_in, induce
 from tabwright.learned.rules.regions import Region, RegionLearner
-from tabwright.learned.samples import Field, IndexedDocument, Sample, flat_tables, key_of
+from tabwright.learned.samples import Sample, places_of_value
 from tabwright.learned.trust import Trust, held_out
 
 FEWEST_MARKS, MOST_MARKS = 3, 60
@@ -153,11 +155,6 @@ def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> La
     return layout
 
 
-def guessed_layout(root: Table, samples: Sequence[Sample]) -> Layout:
-    """The rules that most of the records agree with, even if others do not. Nothing trusts them."""
-    return _learner(root, samples, LENIENT)(samples)
-
-
 def _learner(root: Table, samples: Sequence[Sample], penalty: float) -> Callable[[Sequence[Sample]], Layout]:
     is_fixed = fixed_in([sample.indexed.text for sample in samples])
     fields = {column.name: {s: _field_case(s, column) for s in samples} for column in root.columns}
@@ -183,19 +180,23 @@ def _name(field: Field) -> str:
 
 
 def _field_case(sample: Sample, column: Column) -> Case:
-    indexed, value = sample.indexed, value_at(sample.record, column.path)
+    indexed, value = sample.indexed, value_of(sample.record, column)
     stated = key_of(value) is not None
     return Case(
-        indexed, indexed.pieces, column, [key_of(value)] * stated, indexed.places(column, value) if stated else []
+        indexed,
+        indexed.pieces,
+        column,
+        [key_of(value)] * stated,
+        places_of_value(indexed, column, value) if stated else [],
     )
 
 
 def _list_case(sample: Sample, table: Table) -> Case:
     """Its places are those where the values follow each other."""
     indexed, column, values = sample.indexed, table.columns[0], rows_at(sample.record, table)
-    runs = [[span] for span in indexed.places(column, values[0])] if values else []
+    runs = [[span] for span in places_of_value(indexed, column, values[0])] if values else []
     for value in values[1:]:
-        spans = indexed.places(column, value)
+        spans = places_of_value(indexed, column, value)
         runs = [[*run, span] for run in runs for span in spans if 0 < span.start - run[-1].end <= LONGEST_SEPARATOR]
     runs = [run for run in runs if "\n" not in indexed.text[run[0].start : run[-1].end]]
     between = {indexed.text[left.end : right.start] for run in runs for left, right in pairwise(run)}

@@ -5,11 +5,11 @@ from typing import Any
 
 import regex
 
+from tabwright.checks.indexed import IndexedDocument
+from tabwright.checks.pieces import Match, Pieces, occurrences, trimmed
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
-from tabwright.learned.pieces import Match, Pieces, occurrences, trimmed
 from tabwright.learned.rules.fields import MOST_LINES, Rule, units
-from tabwright.learned.samples import IndexedDocument
 
 REACH = 3
 _TOKEN = regex.compile(r"[\p{L}\p{M}]+|\d+|\S")
@@ -76,7 +76,7 @@ def _cuts(indexed: IndexedDocument, column: Column, region: Span, span: Span, is
     found = units(indexed, column, region)
     if span in found:
         yield from ({"nth": nth} for nth in (found.index(span), found.index(span) - len(found)) if -3 <= nth < 4)
-    if column.kind != "text" and not column.judged:
+    if column.kind != "text" and column.is_copied:
         return
     start: Parts = {}
     if span.start > region.start:

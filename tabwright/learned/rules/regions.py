@@ -8,14 +8,15 @@ from typing import Any
 import regex
 from pydantic import BaseModel
 
+from tabwright.checks.indexed import IndexedDocument
+from tabwright.checks.pieces import Pieces, occurrences
 from tabwright.core.extraction import Row
-from tabwright.core.records import rows_at
+from tabwright.core.records import key_of, rows_at
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
-from tabwright.learned.pieces import Pieces, occurrences
 from tabwright.learned.rules.fields import Rule, first_cells
 from tabwright.learned.rules.induction import Case, fixed_in, induce
-from tabwright.learned.samples import IndexedDocument, Sample, key_of, values_of
+from tabwright.learned.samples import Sample, places_of_value, values_of
 
 MOST_CASES = 120
 NEAR_LINES = 4
@@ -89,7 +90,9 @@ class RegionLearner:
         if (sample, extent, name) not in self._cases:
             indexed, column = sample.indexed, self.table.column(name)
             places = (
-                [span for span in indexed.places(column, label[name]) if extent.contains(span)] if name in label else []
+                [span for span in places_of_value(indexed, column, label[name]) if extent.contains(span)]
+                if name in label
+                else []
             )
             values = [key_of(label[name])] if name in label else []
             self._cases[sample, extent, name] = Case(indexed, Pieces(indexed.text, extent), column, values, places)
@@ -120,7 +123,7 @@ def _located(sample: Sample, table: Table) -> list[tuple[Span, dict[str, Any]]]:
     indexed, found = sample.indexed, []
     taken: list[Span] = []
     for label in (values_of(table, row) for row in rows_at(sample.record, table)):
-        places = [indexed.places(table.column(name), value) for name, value in label.items()]
+        places = [places_of_value(indexed, table.column(name), value) for name, value in label.items()]
         lines = [[indexed.pieces.line(span.start) for span in spans] for spans in places if spans]
         free = [[line for line in own if not any(line.overlaps(other) for other in taken)] for own in lines]
         extents = []

@@ -6,11 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.checks.words import keys
-from tabwright.core.records import rows_at
+from tabwright.core.records import key_of, rows_at
 from tabwright.core.schema import NUMERIC, Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import IndexedDocument, Sample, key_of, values_of
+from tabwright.learned.samples import Sample, places_of_value, values_of
 from tabwright.learned.tagger.mentions import Mention, mentions
 
 UNLIKELY = 0.15
@@ -37,7 +38,7 @@ def aligned(table: Table, named_by: str, samples: Sequence[Sample]) -> list[Alig
         for label in labels:
             row = key_of(label[named_by])
             for name in label.keys() - {named_by}:
-                places = sample.indexed.places(table.column(name), label[name])
+                places = places_of_value(sample.indexed, table.column(name), label[name])
                 near = {span: owned for span in places if (owned := _ownership(sample.indexed, result, row, span))}
                 offers.append((sample.indexed, result, row, name, near))
 
@@ -82,7 +83,7 @@ def _named(
     indexed: IndexedDocument, table: Table, named_by: str, own: list[object], known: set[tuple[str, ...]]
 ) -> Aligned:
     names: list[Mention] = [
-        (span, key_of(name)) for name in own for span in indexed.places(table.column(named_by), name)
+        (span, key_of(name)) for name in own for span in places_of_value(indexed, table.column(named_by), name)
     ]
     words = indexed.source.words
     squeezed = {"".join(name) for name in known}

@@ -7,10 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from tabwright.checks import cues
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.extraction import Cell, Row
+from tabwright.core.fields import flat_tables, name_of
+from tabwright.core.records import key_of
 from tabwright.core.schema import NUMERIC, Column, Table
 from tabwright.core.span import Span
-from tabwright.learned.samples import IndexedDocument, flat_tables, key_of, name_of
 from tabwright.learned.tagger.heads import LONGEST_VALUE, Heads
 from tabwright.learned.tagger.mentions import link_scores, mentions
 from tabwright.learned.tagger.tokens import Tokens

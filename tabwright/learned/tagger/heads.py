@@ -6,9 +6,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from tabwright.core.fields import flat_tables, name_of
 from tabwright.core.records import rows_at
 from tabwright.core.schema import Table
-from tabwright.learned.samples import Sample, flat_tables, name_of, values_of
+from tabwright.learned.samples import Sample, values_of
 
 LINK_SIZE = 32
 MENTION_STEPS, SENTENCE_STEPS = 9, 5
@@ -52,13 +53,13 @@ def heads_for(root: Table, samples: list[Sample]) -> Heads:
         records = [[] if table.single else rows_at(sample.record, table) for sample in samples]
         if any(len(rows) > 1 for rows in records):
             filled = Counter(name for rows in records for row in rows for name in values_of(table, row))
-            copied = [column for column in table.columns if not column.judged]
+            copied = [column for column in table.columns if column.is_copied]
             if not copied or len(table.key) > 1:
                 continue
             named_by[table.name] = max(
                 copied, key=lambda c: (c.name in table.key, filled[c.name], c.kind == "text")
             ).name
-        for column in (column for column in table.columns if not column.summary):
+        for column in (column for column in table.columns if not column.is_composed):
             options = column.choices or [None]
             slots += [Slot(table=name_of(table), column=column.name, option=option) for option in options]
     return Heads(slots=slots, named_by=named_by)

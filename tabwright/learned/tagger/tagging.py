@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, Field
 
+from tabwright.checks.indexed import IndexedDocument
 from tabwright.core.extraction import Row
 from tabwright.core.schema import Table
-from tabwright.learned.samples import IndexedDocument
 from tabwright.learned.tagger.decoding import Decoder
 from tabwright.learned.tagger.heads import Heads
 from tabwright.learned.tagger.tokens import Tokens, padded

@@ -10,11 +10,12 @@ import torch
 
 from tabwright.checks import cues
 from tabwright.checks.origin import Origin
+from tabwright.core.fields import flat_tables, name_of
 from tabwright.core.records import rows_at
 from tabwright.core.schema import Column, Table
 from tabwright.core.settings import DEFAULT_EMBEDDER
 from tabwright.core.span import Span
-from tabwright.learned.samples import Sample, flat_tables, name_of, values_of
+from tabwright.learned.samples import Sample, places_of_value, values_of
 from tabwright.learned.tagger.alignment import Aligned, aligned
 from tabwright.learned.tagger.heads import LONGEST_VALUE, Heads, heads_for
 from tabwright.learned.tagger.mentions import link_scores
@@ -100,7 +101,7 @@ def _teach_field(
     if value is None:
         example.once.append((slots, None, []))
         return
-    spans = sample.indexed.places(column, value)
+    spans = places_of_value(sample.indexed, column, value)
     if column.choices and not spans and cues.yes_no(column):
         spans = cues.name_mentions(sample.indexed.source, [Span(0, len(sample.indexed.text))], column)
     right = [slot for slot in slots if not column.choices or heads.slots[slot].option == value]
