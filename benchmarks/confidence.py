@@ -23,8 +23,8 @@ from tabwright.datasets.examples import Dataset
 from tabwright.datasets.metrics import exact
 from tabwright.datasets.reliability import marked_cells, rated_cells, reliability
 from tabwright.datasets.summary import scored
-from tabwright.flows.extractor import Extractor
-from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.runs.document_reader import DocumentReader
+from tabwright.runs.runtime import Reporter, Runtime
 
 CELLS_EACH = 200
 """So that each set counts alike in a fit."""
@@ -41,7 +41,7 @@ def cells_of(folder: Path, count: int) -> Cells:
     split = dataset.split("train", count)
     labels = Labels(dataset.schema, split)
     with Runtime(load_settings(reuse_replies=True), Reporter()) as runtime, runtime.model().in_use():
-        extractor = Extractor(runtime, dataset.schema, runtime.pipeline())
+        extractor = DocumentReader(runtime, dataset.schema, runtime.pipeline())
         found = in_parallel(lambda own: extractor(runtime.parsers.opened(own.document)).root, split.examples)
     for example, root in zip(split.examples, found, strict=True):
         pair = labels.paired(example.record, root and record_of(root))

@@ -15,7 +15,7 @@ WORKSHOPS = Path(__file__).parents[1] / "datasets" / "workshops"
 def whole(work: Path) -> None:
     """The command itself, whose requests are noted on their way."""
     from tabwright.cli.main import main
-    from tabwright.llm.embedded import EmbeddedEngine
+    from tabwright.llm.embedded.engine import EmbeddedEngine
 
     ask, noted = EmbeddedEngine._ask, (work / "requests.jsonl").open("w", buffering=1)
     EmbeddedEngine._ask = lambda engine, request: noted.write(json.dumps(request) + "\n") and ask(engine, request)
@@ -26,8 +26,8 @@ def whole(work: Path) -> None:
 def bare(work: Path) -> None:
     """All requests at once, with none waiting for another's reply."""
     from tabwright.core.settings import load_settings
-    from tabwright.llm.weights import prepared
-    from tabwright.llm.worker import Server
+    from tabwright.llm.embedded.weights import prepared
+    from tabwright.llm.embedded.worker import Server
 
     settings = load_settings()
     server = Server(prepared(settings.model, settings.cache, print), 8192, io.StringIO())

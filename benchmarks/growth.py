@@ -27,14 +27,14 @@ from tabwright.core.json_schema import parse_schema
 from tabwright.core.profile import Strategy
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
-from tabwright.flows.extractor import Extractor
-from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.llm.gateway import Gateway
 from tabwright.modules.pipeline import Pipeline
 from tabwright.readers.data.files import tables_of_file
 from tabwright.readers.formats import read_bytes
 from tabwright.readers.reading import Reading
 from tabwright.readers.sources import read_file
+from tabwright.runs.document_reader import DocumentReader
+from tabwright.runs.runtime import Reporter, Runtime
 from tabwright.store import adopting, database, writer
 
 LONG_SHEET, USUAL_COLUMNS = 50_000, 100
@@ -129,7 +129,7 @@ def extract(file: Path, strategy: Strategy, schema: Schema = SCHEMA) -> int:
 
 def stored(document: Document, strategy: Strategy, schema: Schema = SCHEMA) -> int:
     with Runtime(Settings(steps=0), Reporter()) as runtime, Gateway(Copier(), Settings()).in_use():
-        extraction = Extractor(runtime, schema, Pipeline(strategy))(document)
+        extraction = DocumentReader(runtime, schema, Pipeline(strategy))(document)
     with tempfile.TemporaryDirectory() as folder, database.writing(Path(folder, "db")) as connection:
         adopting.adopt_schema(connection, schema, None, Path(folder))
         writer.save_documents(connection, schema, [(document, extraction)], "", 1, {})

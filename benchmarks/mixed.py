@@ -15,9 +15,9 @@ from measuring import exact, print_head, print_row
 import tabwright
 from tabwright.core.settings import load_settings
 from tabwright.datasets.examples import Dataset
-from tabwright.flows.mixed import Splitter
-from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.readers.sources import read_file
+from tabwright.runs.mixed import Splitter
+from tabwright.runs.runtime import Reporter, Runtime
 
 SETS, OTHER, EACH = ("bookings", "drug_events", "hotel_reviews_es", "product_offers", "recipes"), "seminars", 10
 PDFS = {"zugferd": 6, "invoice2data": 3, "material_certificates": 5, "deepform": 3, "breadth/ndas": 3}

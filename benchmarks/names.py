@@ -21,7 +21,7 @@ from measuring import print_head, print_row
 from rapidfuzz import fuzz, process
 from scipy.sparse.csgraph import connected_components
 
-from tabwright.learned.names import matched
+from tabwright.extractors.names import matched
 
 THRESHOLDS = (80, 85, 90, 95)
 

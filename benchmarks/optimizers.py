@@ -14,7 +14,7 @@ from measuring import once, print_head, print_row, show_progress
 
 import tabwright
 from tabwright.core.settings import Settings
-from tabwright.llm.weights import SMALLER
+from tabwright.llm.embedded.weights import SMALLER
 
 RUNS = ("labels", "gepa", "mipro", "teacher")
 

@@ -23,8 +23,8 @@ from tabwright.core.threads import in_parallel
 from tabwright.datasets import metrics
 from tabwright.datasets.cells import Labels
 from tabwright.datasets.examples import Dataset, Split
-from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.modules.plain import PlainCall
+from tabwright.runs.runtime import Reporter, Runtime
 
 
 def extracted(dataset: Dataset, split: Split, labels: Path, work: Path, settings: dict[str, Any]) -> dict[str, Any]:

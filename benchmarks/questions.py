@@ -23,9 +23,9 @@ from measuring import once, print_head, print_row, read_lines, write_lines
 import tabwright
 from tabwright.core.settings import load_settings
 from tabwright.datasets.questions import read_questions
-from tabwright.flows.asking import Asker, strict_catalog
-from tabwright.flows.runtime import Reporter, Runtime
 from tabwright.modules.answering import STAGES, PlainAnswer
+from tabwright.questions.asking import Asker, strict_catalog
+from tabwright.runs.runtime import Reporter, Runtime
 
 STEP = 2
 OWN = Path(__file__).parents[1] / "datasets"
@@ -104,7 +104,11 @@ def size(data: Path, work: Path) -> None:
         with psutil.Popen(command, stdout=subprocess.PIPE) as process:
             while process.poll() is None:
                 with suppress(psutil.Error):
-                    own = [p for p in (process, *process.children(True)) if "tabwright.llm.worker" not in p.cmdline()]
+                    own = [
+                        p
+                        for p in (process, *process.children(True))
+                        if "tabwright.llm.embedded.worker" not in p.cmdline()
+                    ]
                     peak = max(peak, sum(p.memory_info().rss for p in own))
                 time.sleep(0.1)
             answer = json.load(process.stdout).get("answer")

@@ -26,9 +26,9 @@ from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import load_settings
 from tabwright.core.threads import in_parallel
 from tabwright.datasets.examples import Dataset, Example, Split
-from tabwright.llm.embedded import EmbeddedEngine, open_embedded
-from tabwright.llm.tokenizer import Tokenizer
-from tabwright.llm.weights import prepared
+from tabwright.llm.embedded.engine import EmbeddedEngine, open_embedded
+from tabwright.llm.embedded.tokenizer import Tokenizer
+from tabwright.llm.embedded.weights import prepared
 from tabwright.modules import shapes
 from tabwright.readers.parsers import Parsers
 

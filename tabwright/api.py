@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     import pydantic
 
     from tabwright.core.settings import Settings
-    from tabwright.flows.extraction import Outcome
-    from tabwright.flows.job import Job
-    from tabwright.flows.runtime import Reporter
     from tabwright.readers.frames import Frame
+    from tabwright.runs.extraction import Outcome
+    from tabwright.runs.job import Job
+    from tabwright.runs.runtime import Reporter
 
 Sources = str | Path | Sequence[str | Path]
 
@@ -59,8 +59,8 @@ def extract(
     back empty, `RunFailedError` is raised, with the result as its `result`.
     """
     from tabwright.core.settings import load_settings
-    from tabwright.flows.job import Job
-    from tabwright.flows.notebook import reporter_here
+    from tabwright.runs.job import Job
+    from tabwright.runs.notebook import reporter_here
 
     frame = _frame(sources, texts, [keep] if isinstance(keep, str) else keep, settings)
     paths, documents = ([], frame.documents) if frame else (_listed(sources), [])
@@ -96,13 +96,13 @@ def export(
     """
     from tabwright.core.remote import is_url
     from tabwright.core.settings import load_settings
-    from tabwright.store.export import export_database, export_to_url
+    from tabwright.store.exports.export import export_database, export_to_url
 
     file = load_settings(db=db).db
     if min_confidence is not None and not 0 <= min_confidence <= 1:
         raise UsageError("--min-confidence takes a number from 0 to 1.")
     if to and not out and format in (None, "parquet"):
-        from tabwright.store.syncing import sync
+        from tabwright.store.exports.syncing import sync
 
         return sync(file, str(to), evidence, min_confidence, overwrite)
     if to or not format or out is None:
@@ -137,9 +137,9 @@ def ask(question: str | list[str], sources: Any = (), *, after: str = "", **sett
     """
     from tabwright.core.settings import load_settings
     from tabwright.datasets.questions import Question
-    from tabwright.flows.asking import answer_many
-    from tabwright.flows.conversation import Conversation
-    from tabwright.flows.runtime import Reporter
+    from tabwright.questions.asking import answer_many
+    from tabwright.questions.conversation import Conversation
+    from tabwright.runs.runtime import Reporter
 
     is_one = (
         hasattr(sources, "__arrow_c_stream__") or isinstance(sources, str | dict) or not isinstance(sources, Iterable)
@@ -161,9 +161,9 @@ def eval(dataset: str | Path, **options: Any) -> dict[str, Any]:
     The options are named like the command's flags, and `without` is a list of stages. `metric` is a function of an
     example and a prediction, as DSPy's are.
     """
-    from tabwright.flows.evaluation import Trial
-    from tabwright.flows.runtime import Reporter
-    from tabwright.flows.scoring import check_passed, run_evaluation
+    from tabwright.optimize.evaluation import Trial
+    from tabwright.optimize.scoring import check_passed, run_evaluation
+    from tabwright.runs.runtime import Reporter
 
     stages = options.pop("without", ())
     options |= {"without": (stages,) if isinstance(stages, str) else tuple(stages), "dataset": Path(dataset)}
@@ -179,8 +179,8 @@ def optimize(dataset: str | Path | None = None, *, out: str | Path, **options: A
 
     Without a dataset it learns from what was reviewed in `db`. `metric` and `optimizer` may be DSPy's or your own.
     """
-    from tabwright.flows.optimization import Study, run_optimization
-    from tabwright.flows.runtime import Reporter
+    from tabwright.optimize.optimization import Study, run_optimization
+    from tabwright.runs.runtime import Reporter
 
     own, settings = _divided(Study, options | {"dataset": dataset and Path(dataset), "out": Path(out).expanduser()})
     own["label"] = _listed(own.get("label", ()))
@@ -192,8 +192,8 @@ def learn(
 ) -> dict[str, Any]:
     """Save extractors that need no model as a program in `out`, and return what `tabwright learn --json` prints."""
     from tabwright.core.settings import load_settings
-    from tabwright.flows.learning import run_learning
-    from tabwright.flows.runtime import Reporter
+    from tabwright.optimize.learning import run_learning
+    from tabwright.runs.runtime import Reporter
 
     return run_learning(
         Path(dataset), Path(out).expanduser(), load_settings(**settings), Reporter(), overwrite, against_model
@@ -207,10 +207,10 @@ def program(schema: Any, saved: str | Path | None = None, **settings: Any) -> ds
     with its method `export`.
     """
     from tabwright.core.settings import load_settings
-    from tabwright.flows.runtime import Reporter, Runtime
     from tabwright.modules.public import ExtractionProgram
     from tabwright.modules.setup import Setup
     from tabwright.readers.schema_file import schema_from
+    from tabwright.runs.runtime import Reporter, Runtime
 
     with Runtime(load_settings(program=saved, **settings), Reporter()) as runtime:
         setup = Setup(schema_from(schema), runtime.conventions, runtime.learned.extractors())
@@ -248,8 +248,8 @@ def metric(
 def lm(**settings: Any) -> dspy.LM:
     """The model of these settings for `dspy.configure`: by default the embedded one, which needs no key."""
     from tabwright.core.settings import load_settings
-    from tabwright.flows.runtime import Reporter
     from tabwright.llm.gateway import open_gateway
+    from tabwright.runs.runtime import Reporter
 
     gateway = open_gateway(load_settings(**settings), Reporter().note)
     gateway.keep_open()
@@ -259,8 +259,8 @@ def lm(**settings: Any) -> dspy.LM:
 def memory_add(sources: Sources | Answer, **settings: Any) -> dict[str, Any]:
     """Remember schemas, error patterns, datasets, runs or an answer. Returns `added`, `merged` and `problems`."""
     from tabwright.core.settings import load_settings
-    from tabwright.flows.runtime import Reporter
-    from tabwright.flows.seeding import accept, seed_memory
+    from tabwright.optimize.seeding import accept, seed_memory
+    from tabwright.runs.runtime import Reporter
 
     if isinstance(sources, Answer):
         return accept(sources, load_settings(**settings))
@@ -331,7 +331,7 @@ def _divided(job: Any, options: dict[str, Any]) -> tuple[dict[str, Any], Setting
 
 def _extracted(job: Job, settings: Settings, reporter: Reporter, frame: Frame | None = None) -> Result:
     from tabwright.core.duck import IN_MEMORY, in_memory, is_in_memory
-    from tabwright.flows.extraction import run_extraction
+    from tabwright.runs.extraction import run_extraction
 
     db, connection = in_memory() if str(settings.db) == IN_MEMORY else (settings.db, None)
     outcome = run_extraction(job, settings.model_copy(update={"db": db}), reporter)

@@ -145,7 +145,7 @@ class Result:
         return rows, carried.iloc[[places[name] for name in rows["_document"].to_pylist()]].rename(columns=names)
 
     def _record(self, line: dict[str, Any]) -> Any:
-        from tabwright.checks.validators import instance_of
+        from tabwright.grounding.validators import instance_of
 
         schema = self._call.schema
         model = schema and schema.kinds.get(line.get("schema") or "", schema).model

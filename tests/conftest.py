@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from support import ChatServer
 
-from tabwright.checks.words import stems
+from tabwright.grounding.words import stems
 
 settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.register_profile("long", derandomize=True, max_examples=3000, deadline=None, database=None)
@@ -50,7 +50,7 @@ def no_prefect(monkeypatch):
         for batch in batches:
             commit(work(batch))
 
-    monkeypatch.setattr("tabwright.flows.runtime.fan_out", lambda name, body, *unused: body(spread))
+    monkeypatch.setattr("tabwright.runs.runtime.fan_out", lambda name, body, *unused: body(spread))
 
 
 @pytest.fixture

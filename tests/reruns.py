@@ -9,8 +9,9 @@ from support import SCORES, query, read_jsonl, reading
 
 import tabwright
 from tabwright.core.conventions import Conventions
-from tabwright.store import corrections, database
-from tabwright.store.editing import Editor
+from tabwright.store import database
+from tabwright.store.decisions import corrections
+from tabwright.store.decisions.editing import Editor
 from tabwright.store.meta import stored_schema
 from tabwright.store.snapshot import tables_of_database
 

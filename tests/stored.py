@@ -10,7 +10,7 @@ from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import load_settings
 from tabwright.core.span import Span
 from tabwright.store import adopting, database, writer
-from tabwright.store.replay import replay
+from tabwright.store.decisions.replay import replay
 
 SOURCE = record(vendor=TEXT, total=NUMBER, lines=table(item=TEXT))
 SCHEMA = parse_schema(SOURCE)

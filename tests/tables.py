@@ -5,7 +5,7 @@ from pathlib import Path
 from support import ROOT
 
 from tabwright.core.settings import load_settings
-from tabwright.flows.asking import strict_catalog
+from tabwright.questions.asking import strict_catalog
 from tabwright.sandbox.running import run
 
 NURSERY = ROOT / "datasets" / "nursery"

@@ -10,9 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import BOOLEAN, DATE, INTEGER, NUMBER, TEXT, Raw, extracted, numbered, record, table
 
-from tabwright.checks.dates import find_dates, read_date
-from tabwright.checks.numbers import find_numbers
-from tabwright.checks.request import schema_from_request
 from tabwright.core.conventions import Conventions
 from tabwright.core.decoding import decoded
 from tabwright.core.errors import DocumentError, UsageError
@@ -22,6 +19,9 @@ from tabwright.core.rules import parse_rule
 from tabwright.core.settings import Settings
 from tabwright.datasets.examples import Dataset
 from tabwright.datasets.questions import read_questions
+from tabwright.grounding.request import schema_from_request
+from tabwright.grounding.values.dates import find_dates, read_date
+from tabwright.grounding.values.numbers import find_numbers
 from tabwright.llm.adapter import parse_json
 from tabwright.readers.data.files import tables_of_file
 from tabwright.readers.html import html_text

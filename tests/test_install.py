@@ -46,7 +46,7 @@ def test_a_missing_extra_names_its_install_command_before_any_model_call(no_extr
 
 
 def test_a_long_run_goes_on_where_no_tagger_can_be_trained(no_extras, server, monkeypatch, caplog):
-    monkeypatch.setattr("tabwright.learned.online.TAGGER_SAMPLES", (5,))
+    monkeypatch.setattr("tabwright.extractors.online.TAGGER_SAMPLES", (5,))
     caplog.set_level("INFO", "tabwright")
     # Prefect takes pytest's handler off the root logger when it first starts.
     monkeypatch.setattr(logging.getLogger("tabwright"), "handlers", [caplog.handler])

@@ -9,12 +9,12 @@ import pytest
 from pages import pdf, picture, saved, text_at, write
 from support import ROOT, TEXT, cli, query, record, unsliced_cells
 
-from tabwright.checks.source import Source
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.settings import load_settings
-from tabwright.flows.runtime import Reporter, Runtime
+from tabwright.grounding.source import Source
 from tabwright.llm.vision import DEFAULT_VISION_MODEL
 from tabwright.readers.sources import read_file
+from tabwright.runs.runtime import Reporter, Runtime
 from tabwright.tools.toolbox import Toolbox
 
 pytestmark = pytest.mark.real_model

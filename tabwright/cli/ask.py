@@ -19,7 +19,7 @@ from tabwright.core.files import has_content, overwrite_error, replacing, write_
 
 if TYPE_CHECKING:
     from tabwright.core.settings import Settings
-    from tabwright.flows.conversation import Conversation
+    from tabwright.questions.conversation import Conversation
 
 SHOWN_SOURCES, SHOWN_ROWS = 10, 50
 LONGEST_LINE = 50_000_000
@@ -74,9 +74,9 @@ def _one_or_conversation(
 ) -> None:
     """Answer the question that comes first among the arguments, or start a conversation if there is none."""
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.flows.catalogs import table_files
-    from tabwright.flows.conversation import Conversation
-    from tabwright.store import answer_files
+    from tabwright.questions.catalogs import table_files
+    from tabwright.questions.conversation import Conversation
+    from tabwright.store.exports import answer_files
 
     question, *sources = [None, *given] if not given or os.path.exists(given[0]) else given
     inputs = [settings.db, *table_files(sources)]
@@ -102,7 +102,7 @@ def _one_or_conversation(
 
 def _converse(conversation: "Conversation", settings: "Settings", as_json: bool) -> None:
     """Answer one question for each line of input, until it ends."""
-    from tabwright.flows.seeding import accept
+    from tabwright.optimize.seeding import accept
 
     def lines() -> Iterator[str]:
         with suppress(EOFError, KeyboardInterrupt):
@@ -133,8 +133,8 @@ def _many(
     """Answer a file of questions, and write a JSON line for each."""
     from tabwright.cli.progress import TerminalReporter
     from tabwright.datasets.questions import read_questions
-    from tabwright.flows.asking import Outcome, answer_many
-    from tabwright.flows.catalogs import table_files
+    from tabwright.questions.asking import AnsweredQuestion, answer_many
+    from tabwright.questions.catalogs import table_files
 
     questions, lines = read_questions(path), list[dict[str, Any]]()
     if out:
@@ -143,7 +143,7 @@ def _many(
         )
         _check_out(out, [path, settings.db, *named, *table_files(sources)], overwrite)
 
-    def keep(outcome: Outcome) -> None:
+    def keep(outcome: AnsweredQuestion) -> None:
         lines.append({"id": outcome.question.id, **outcome.answer.to_dict()})
         if not out and not as_json:
             print(json.dumps(lines[-1], default=str), flush=True)

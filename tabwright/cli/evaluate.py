@@ -63,8 +63,8 @@ def command(
     """Score extraction or answers against labels."""
     settings = options.settings_from(locals())
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.flows.evaluation import Trial
-    from tabwright.flows.scoring import check_passed, run_evaluation
+    from tabwright.optimize.evaluation import Trial
+    from tabwright.optimize.scoring import check_passed, run_evaluation
 
     stages = tuple(stage.strip() for given in without or () for stage in given.split(","))
     bertscore = bertscore or bool(encoder)

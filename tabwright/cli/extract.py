@@ -86,7 +86,7 @@ def command(
     settings = options.settings_from(locals())
     from tabwright.cli.preview import print_preview
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.flows.job import Job
+    from tabwright.runs.job import Job
 
     with TerminalReporter() as reporter:
         given = schema[0] if schema and len(schema) == 1 else schema or None

@@ -6,7 +6,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
 from tabwright.cli.output import errors, say
 from tabwright.core.schema import Schema
-from tabwright.flows.runtime import Reporter, described
+from tabwright.runs.runtime import Reporter, described
 
 LOG_EVERY_SECONDS = 30
 

@@ -24,10 +24,10 @@ def command(
 ) -> None:
     """Check and correct cells beside their sources, in a browser."""
     settings = options.settings_from(locals())
-    from tabwright.flows.conversation import Conversation
-    from tabwright.flows.runtime import Reporter
+    from tabwright.questions.conversation import Conversation
     from tabwright.review.server import serve
     from tabwright.review.service import ReviewService
+    from tabwright.runs.runtime import Reporter
 
     def announce(url: str) -> None:
         output.print_json({"url": url}) if as_json else output.say(output.results, f"Open {url} (Ctrl-C ends it)")

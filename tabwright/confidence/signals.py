@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tabwright.checks import cues
-from tabwright.checks.cross import holds, rules_of
-from tabwright.checks.rows import row_key
-from tabwright.checks.source import Source
 from tabwright.confidence.calibration import EMPTY
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row, Signals
 from tabwright.core.records import key_of, written
 from tabwright.core.span import Span
+from tabwright.grounding import cues
+from tabwright.grounding.cross import holds, rules_of
+from tabwright.grounding.rows import row_key
+from tabwright.grounding.source import Source
 
 CERTAIN = 0.999
 SURELY_EMPTY = 0.98

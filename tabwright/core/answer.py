@@ -22,7 +22,7 @@ SHOWN_CHARACTERS = 60
 _TRUTH = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
-class Table(NamedTuple):
+class RawResult(NamedTuple):
     """The result of a program, before it is typed."""
 
     header: list[str]
@@ -83,7 +83,7 @@ class CodeError(DocumentError):
     """Generated code was refused, failed, or gave what is no answer."""
 
 
-def typed(result: Table, wanted: AnswerType | None, several: bool = False) -> Answer:
+def typed(result: RawResult, wanted: AnswerType | None, several: bool = False) -> Answer:
     """Make a result an answer of the wanted type, or refuse it.
 
     With `several`, a question for one value may get a list.
@@ -124,7 +124,7 @@ def _check_numbers(values: list[Any]) -> None:
             raise CodeError(f"the result must be a number, and is the text {value!r:.{SHOWN_CHARACTERS}}")
 
 
-def _table(result: Table) -> Answer:
+def _table(result: RawResult) -> Answer:
     """Make a result of several columns an answer: numbers with labels if it has that form, and else a table."""
     header = [name + "_" * result.header[:at].count(name) for at, name in enumerate(result.header)]
     rows = [[_plain(value) for value in row] for row in result.rows]

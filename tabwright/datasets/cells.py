@@ -13,7 +13,7 @@ from tabwright.core.schema import Schema, Table
 from tabwright.datasets.examples import Example, Split
 
 
-class Entry(NamedTuple):
+class ScoredCell(NamedTuple):
     row: str
     """The row's header: its key, after those of the rows above it. Empty where a document has one row."""
     column: str
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
         return comparable(self.row), comparable(self.column)
 
 
-Tables = dict[str, list[Entry]]
+Tables = dict[str, list[ScoredCell]]
 _LAYOUT = TypeAdapter(Table)
 
 
@@ -110,12 +110,12 @@ def _counterparts(schema: Schema, gold: Tables, predicted_schema: Schema, predic
     }
 
 
-def _entries(table: Table, row: Any, label: Any, header: str, single: list[str]) -> Iterator[tuple[str, Entry]]:
+def _entries(table: Table, row: Any, label: Any, header: str, single: list[str]) -> Iterator[tuple[str, ScoredCell]]:
     """`label` is the labelled row that `row` stands for, by which rows without a key are numbered."""
     in_header = table.key if table.name not in single and len(table.columns) > len(table.key) else ()
     for name, value in _values(table, row).items():
         if name not in in_header:
-            yield table.name, Entry(header, name, value)
+            yield table.name, ScoredCell(header, name, value)
     for child in table.children:
         rows, labels = rows_at(row, child), rows_at(label, child)
         for inner, number in zip(rows, _matched(child, rows, labels), strict=True):

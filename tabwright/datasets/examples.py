@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from tabwright.checks.words import keys
 from tabwright.core.conventions import Conventions, conventions_of
 from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
@@ -13,6 +12,7 @@ from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.schema import Schema
 from tabwright.datasets.labels import Labelled, cells_in, check_record, labelled_part, named_in, settled_by
 from tabwright.datasets.sheets import sheet_labels
+from tabwright.grounding.words import keys
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema, schema_from
 from tabwright.readers.sources import read_file

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from tabwright.checks.cues import as_yes_no
-from tabwright.checks.dates import puts_day_first, read_date
-from tabwright.checks.numbers import find_numbers, uses_decimal_comma
 from tabwright.core.conventions import Conventions
 from tabwright.core.records import Path, plain, rows_at, value_at, value_of
 from tabwright.core.schema import NUMERIC, Column, Table
+from tabwright.grounding.cues import as_yes_no
+from tabwright.grounding.values.dates import puts_day_first, read_date
+from tabwright.grounding.values.numbers import find_numbers, uses_decimal_comma
 from tabwright.readers.data.conversions import MISSING
 
 

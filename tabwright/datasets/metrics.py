@@ -7,7 +7,7 @@ from math import prod
 from typing import Any
 
 from tabwright.core.records import comparable
-from tabwright.datasets.cells import Entry, Tables
+from tabwright.datasets.cells import ScoredCell, Tables
 
 Similarity = Callable[[str, str], float]
 """Of a predicted and a labelled text, from 0 to 1."""
@@ -88,7 +88,7 @@ def differences(gold: Tables, predicted: Tables) -> list[Difference]:
     """One for every field that either side fills, right or wrong."""
     found = []
     for table in gold | predicted:
-        open_labels: list[Entry] = list(gold.get(table, []))
+        open_labels: list[ScoredCell] = list(gold.get(table, []))
         right = {(cell.place, comparable(cell.value)) for cell in open_labels}
         # Right values claim their labels first, since a list has many values in one place.
         for cell in sorted(predicted.get(table, []), key=lambda c: (c.place, comparable(c.value)) not in right):

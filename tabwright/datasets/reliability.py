@@ -9,7 +9,7 @@ import numpy as np
 from tabwright.confidence.calibration import EMPTY, Calibration, Marked
 from tabwright.core.extraction import Row, Signals
 from tabwright.core.records import comparable, plain, written
-from tabwright.datasets.cells import Entry, Tables
+from tabwright.datasets.cells import ScoredCell, Tables
 
 LEAST_CERTAIN, SURE, BINS, POINTS = 0.2, 0.9, 10, 20
 Rated = tuple[str, str, str, Signals]
@@ -32,7 +32,7 @@ def marked_cells(gold: Tables, predicted: Tables, rated: Sequence[Rated]) -> Ite
     waiting: dict[tuple[str, str], deque[Signals]] = defaultdict(deque)
     for table, column, value, signals in rated:
         if EMPTY in signals:
-            places = {Entry(row, column, "").place for row in (value, "")}
+            places = {ScoredCell(row, column, "").place for row in (value, "")}
             yield signals, not any(entry.place in places for entry in gold.get(table, ()))
         else:
             waiting[column, value].append(signals)

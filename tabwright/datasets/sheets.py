@@ -18,7 +18,7 @@ Rows = list[tuple[int, list[str]]]
 Place = tuple[Table, Column]
 
 
-class Line(NamedTuple):
+class SheetLine(NamedTuple):
     sheet: str
     number: int
     document: dict[str, str]
@@ -50,7 +50,7 @@ def sheet_labels(path: Path, schema: Schema, conventions: Conventions) -> Iterat
         yield label
 
 
-def _lines(title: str, sheet: Rows, schema: Schema) -> Iterator[Line]:
+def _lines(title: str, sheet: Rows, schema: Schema) -> Iterator[SheetLine]:
     start = next((at for at, (_, cells) in enumerate(sheet) if _is_header(cells)), None)
     if start is None:
         return
@@ -65,7 +65,7 @@ def _lines(title: str, sheet: Rows, schema: Schema) -> Iterator[Line]:
                 name: cell for name, role, cell in zip(header, roles, cells, strict=False) if name and cell and not role
             }
             values = {role: cell for role, cell in given.items() if isinstance(role, tuple)}
-            yield Line(title, number, own, values, error, further)
+            yield SheetLine(title, number, own, values, error, further)
 
 
 def _is_header(cells: list[str]) -> bool:

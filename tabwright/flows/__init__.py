@@ -1,1 +1,1 @@
-"""Runs over a collection. Prefect lives only here."""
+"""The Prefect flow that fans a run out, and its server. Prefect lives only here."""

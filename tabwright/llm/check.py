@@ -10,10 +10,10 @@ from dspy import lm15
 
 from tabwright.core.errors import DocumentError, TabwrightError
 from tabwright.core.settings import Settings
+from tabwright.llm.embedded.weights import Notify
 from tabwright.llm.gateway import Gateway, open_gateway
-from tabwright.llm.hosted import PROBE, HostedEngine, is_hosted
+from tabwright.llm.hosted.engine import PROBE, HostedEngine, is_hosted
 from tabwright.llm.images import image_part
-from tabwright.llm.weights import Notify
 
 WORD = "heron"
 """Only a model that is held to the schema replies with it, as no prompt has it."""

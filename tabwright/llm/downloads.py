@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tabwright.core.errors import TabwrightError, UsageError
-from tabwright.llm.providers import NAME_FORMS
+from tabwright.llm.hosted.providers import NAME_FORMS
 
 WORTH_ANNOUNCING = 1_000_000
 

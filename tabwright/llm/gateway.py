@@ -24,17 +24,17 @@ from tabwright.core.errors import (
 from tabwright.core.profile import ModelProfile
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
-from tabwright.llm import batch_api
 from tabwright.llm.adapter import CompactAdapter
-from tabwright.llm.batches import Batches
 from tabwright.llm.budget import Budget, over_cap
-from tabwright.llm.clients import ProviderClient
-from tabwright.llm.embedded import EmbeddedEngine, open_embedded
-from tabwright.llm.hosted import HostedEngine, is_hosted
+from tabwright.llm.embedded.engine import EmbeddedEngine, open_embedded
+from tabwright.llm.embedded.weights import Notify
+from tabwright.llm.hosted import batch_api
+from tabwright.llm.hosted.batches import Batches
+from tabwright.llm.hosted.clients import ProviderClient
+from tabwright.llm.hosted.engine import HostedEngine, is_hosted
+from tabwright.llm.hosted.providers import route_of
 from tabwright.llm.images import with_attached
 from tabwright.llm.journal import Journal, key_of, owner
-from tabwright.llm.providers import route_of
-from tabwright.llm.weights import Notify
 
 
 class Engine(Protocol):

@@ -10,11 +10,11 @@ from tabwright.core import extras
 from tabwright.core.errors import DocumentError, ImagesRefusedError, TabwrightError
 from tabwright.core.settings import Settings
 from tabwright.core.usage import Usage
+from tabwright.llm.embedded.weights import Notify
 from tabwright.llm.gateway import Gateway, open_gateway
-from tabwright.llm.hosted import is_hosted
+from tabwright.llm.hosted.engine import is_hosted
 from tabwright.llm.images import image_part
 from tabwright.llm.pretrained import pretrained
-from tabwright.llm.weights import Notify
 
 DEFAULT_VISION_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 OFF = "none"

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from tabwright.checks.words import keys
 from tabwright.core.answer import Solved
 from tabwright.core.catalog import Catalog
 from tabwright.core.extraction import Pattern
 from tabwright.core.schema import Schema
+from tabwright.grounding.words import keys
 
 KINDS = ("template", "pattern", "example", "question")
 SAMPLE_CHARACTERS = 600

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from tabwright.checks.request import topic
-from tabwright.checks.words import keys, stems
 from tabwright.core.answer import Solved
 from tabwright.core.catalog import Catalog
 from tabwright.core.errors import TabwrightError
@@ -12,6 +10,8 @@ from tabwright.core.extraction import Fault, Pattern
 from tabwright.core.json_schema import parse_schema, spaced
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
+from tabwright.grounding.request import topic
+from tabwright.grounding.words import keys, stems
 from tabwright.memory import entries
 from tabwright.memory.bank import Bank, Hit
 from tabwright.memory.own import OwnMemory

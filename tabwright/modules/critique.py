@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import dspy
 
-from tabwright.checks.doubts import doubts
-from tabwright.checks.passages import clipped, joined, pack
-from tabwright.checks.record import Record
-from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Claim, Fault, Finding, Proposal
 from tabwright.core.fields import narrowed
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
+from tabwright.grounding.doubts import doubts
+from tabwright.grounding.passages import clipped, joined, pack
+from tabwright.grounding.record import Record
+from tabwright.grounding.source import Source
 from tabwright.memory.recall import Recall
 from tabwright.modules import shapes
 from tabwright.modules.examples import REVIEWS
@@ -45,7 +45,7 @@ class ReviewCells(dspy.Signature):
     answers: Any = dspy.OutputField()
 
 
-class Question(NamedTuple):
+class ReviewQuestion(NamedTuple):
     text: str
     shape: shapes.Shape
     doubts: list[Finding]
@@ -108,21 +108,21 @@ def _key(doubt: Finding) -> tuple[Any, str]:
     return doubt.row, doubt.target
 
 
-def _questions(record: Record, raised: list[Finding]) -> list[Question]:
+def _questions(record: Record, raised: list[Finding]) -> list[ReviewQuestion]:
     """A model that is asked whether its value is right says yes. So it is asked afresh, from the words to the field."""
-    questions: dict[Any, Question] = {}
+    questions: dict[Any, ReviewQuestion] = {}
     for doubt in raised:
         row, column = doubt.row, _column(doubt)
         cell, where = row.cells.get(column.name), "" if column.name in row.table.key else shapes.row_of(row)
         if not cell or not cell.span or not column.is_copied or doubt.fault == Fault.BREAKS_RULE:
             cause = f" {doubt.cause}." if doubt.fault not in (Fault.MISSING_VALUE, Fault.WRONG_VALUE) else ""
             text = f"Which words give {shapes.field_of(column)}{where}?{cause}"
-            questions[_key(doubt)] = Question(text, shapes.cell_shape(column, current_profile()), [doubt])
+            questions[_key(doubt)] = ReviewQuestion(text, shapes.cell_shape(column, current_profile()), [doubt])
             continue
         words = " ".join(cell.span.of(record.source.text).split())
         names = [row.table.name] if row.table.plain_list else [c.name for c in row.table.columns if c.is_copied]
         text = f"Which field is {json.dumps(words, ensure_ascii=False)}{where}?"
-        question = Question(text, shapes.one_of([*names, NONE]), [], words)
+        question = ReviewQuestion(text, shapes.one_of([*names, NONE]), [], words)
         questions.setdefault((row, cell.span), question).doubts.append(doubt)
     return list(questions.values())
 
@@ -150,7 +150,7 @@ def _advice(raised: list[Finding], recall: Recall | None) -> str:
     return "\n".join(dict.fromkeys(lines))
 
 
-def _upheld(question: Question, answer: Claim | None, passage: tuple[Span, ...]) -> list[Finding]:
+def _upheld(question: ReviewQuestion, answer: Claim | None, passage: tuple[Span, ...]) -> list[Finding]:
     """Of the first reading and the second, the surer stands."""
     first = question.doubts[0]
     row = first.row

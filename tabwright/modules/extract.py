@@ -7,14 +7,14 @@ from typing import Any
 
 import dspy
 
-from tabwright.checks.ground import ground
-from tabwright.checks.passages import clipped, joined, pack
-from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError, TooLongError
 from tabwright.core.extraction import Candidate
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
+from tabwright.grounding.ground import ground
+from tabwright.grounding.passages import clipped, joined, pack
+from tabwright.grounding.source import Source
 from tabwright.llm.images import attached
 from tabwright.modules import shapes
 from tabwright.modules.examples import RECORDS

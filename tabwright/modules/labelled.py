@@ -6,16 +6,16 @@ from typing import Any
 
 import dspy
 
-from tabwright.checks import cues
-from tabwright.checks.ground import ground
-from tabwright.checks.passages import joined
-from tabwright.checks.source import Source
-from tabwright.checks.values import candidates
 from tabwright.core.extraction import Candidate, Cell, Claim, Row
 from tabwright.core.profile import ModelProfile
 from tabwright.core.records import plain, rows_at, value_of
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
+from tabwright.grounding import cues
+from tabwright.grounding.cells import candidates
+from tabwright.grounding.ground import ground
+from tabwright.grounding.passages import joined
+from tabwright.grounding.source import Source
 from tabwright.modules import shapes
 
 QUOTED_WORDS = 6

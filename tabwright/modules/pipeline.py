@@ -9,15 +9,15 @@ from dataclasses import replace
 
 import dspy
 
-from tabwright.checks.indexed import IndexedDocument
-from tabwright.checks.record import Extractor, Record
-from tabwright.checks.unread_lines import unfinished_lists
 from tabwright.confidence.signals import attach_signals
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Fault, Finding, Proposal, Row
 from tabwright.core.profile import Strategy
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.core.threads import in_parallel
+from tabwright.grounding.indexed import IndexedDocument
+from tabwright.grounding.record import Extractor, Record
+from tabwright.grounding.unread_lines import unfinished_lists
 from tabwright.modules.critique import Critique
 from tabwright.modules.extract import Extract
 from tabwright.modules.predictors import current_profile

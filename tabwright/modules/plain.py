@@ -6,15 +6,15 @@ from typing import Any
 
 import dspy
 
-from tabwright.checks.ground import as_stated
-from tabwright.checks.record import Record
-from tabwright.checks.request import table_schema, typed
-from tabwright.checks.source import Source
 from tabwright.core.errors import CutOffError, DocumentError, MalformedReplyError, TooLongError
 from tabwright.core.extraction import Candidate, Extraction, Proposal
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.schema import Column, Schema
 from tabwright.core.span import Span
+from tabwright.grounding.ground import as_stated
+from tabwright.grounding.record import Record
+from tabwright.grounding.request import table_schema, typed
+from tabwright.grounding.source import Source
 from tabwright.modules import shapes
 from tabwright.modules.predictors import predictor
 from tabwright.modules.replies import read_row

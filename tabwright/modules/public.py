@@ -8,13 +8,13 @@ from typing import Any
 
 import dspy
 
-from tabwright.checks.record import Record
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, TabwrightError
 from tabwright.core.extraction import Extraction, Proposal
 from tabwright.core.records import record_of
 from tabwright.core.schema import Mode, Schema
 from tabwright.core.span import Span
+from tabwright.grounding.record import Record
 from tabwright.llm.predict import configured_model
 from tabwright.modules.modes import TellModes, open_columns, with_modes
 from tabwright.modules.pipeline import Pipeline

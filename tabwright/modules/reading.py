@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
-from tabwright.checks.record import Record
-from tabwright.checks.unread_lines import unread_lines
 from tabwright.core.extraction import Proposal
 from tabwright.core.fields import narrowed
 from tabwright.core.schema import Table
 from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
-from tabwright.learned.copying import with_tables_copied
-from tabwright.learned.layout_extractor import lines_to_read
+from tabwright.extractors.copying import with_tables_copied
+from tabwright.extractors.layout_extractor import lines_to_read
+from tabwright.grounding.record import Record
+from tabwright.grounding.unread_lines import unread_lines
 from tabwright.memory.recall import Examples, Recall
 from tabwright.modules.extract import Briefing, Demos, Extract
 from tabwright.modules.predictors import current_profile

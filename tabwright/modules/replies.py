@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import dspy
 
-from tabwright.checks.words import stems
 from tabwright.core.errors import MalformedReplyError
 from tabwright.core.extraction import Candidate, Claim
 from tabwright.core.json_schema import spaced
 from tabwright.core.schema import MAP_KEY, MAP_VALUE, Column, Table
 from tabwright.core.span import Span
+from tabwright.grounding.words import stems
 from tabwright.modules.shapes import option_text, plain_text
 
 # An option that the model can find no likely words for is mostly invented.
@@ -22,7 +22,7 @@ UNLIKELY_QUOTE = 0.05
 _SCALAR = re.compile(r'"(?:[^"\\]|\\.)*"(\s*:)?|null|true|false|-?\d[\d.eE+-]*', re.DOTALL)
 
 
-class Scored(NamedTuple):
+class ScoredValue(NamedTuple):
     """A plain value of a reply, with the model's probabilities for it."""
 
     value: Any
@@ -55,7 +55,7 @@ def scored(reply: dspy.Prediction, output: str) -> Any:
         # The token that opens an object or a list of which this is the first value chose it over null.
         opening = re.search(r'[{\[]+("[^"]*": ?)?$', text[max(start - 40, 0) : start])
         first = max(start - len(opening[0]), 1) if opening and start > len(opening[0]) else start
-        return Scored(part, chance(first, end), chance(first, start + 2))
+        return ScoredValue(part, chance(first, end), chance(first, start + 2))
 
     return with_scores(value)
 
@@ -101,7 +101,9 @@ def read_rows(table: Table, reply: Any, passages: list[Span]) -> list[Candidate]
         reply = [{MAP_KEY: key, MAP_VALUE: value} for key, value in reply.items()]
     rows = reply if isinstance(reply, list) else [reply]
     return [
-        read_row(table, row, passages) for row in rows if (row.value if isinstance(row, Scored) else row) is not None
+        read_row(table, row, passages)
+        for row in rows
+        if (row.value if isinstance(row, ScoredValue) else row) is not None
     ]
 
 
@@ -116,7 +118,7 @@ def read_row(table: Table, reply: Any, passages: list[Span]) -> Candidate:
         answer = _answer_for(table, column, reply)
         if claim := read_claim(answer, column):
             candidate.claims[column.name] = claim
-        elif isinstance(answer, Scored):
+        elif isinstance(answer, ScoredValue):
             candidate.blanks[column.name] = answer.sureness
     for child in table.children:
         candidate.children += read_rows(child, _answer_for(table, child, reply), passages)
@@ -163,10 +165,10 @@ def _member(reply: dict[str, Any], name: str, path: tuple[str, ...] = ()) -> Any
     return alike[0] if len(alike) == 1 else None
 
 
-def _scalar(reply: Any) -> Scored:
+def _scalar(reply: Any) -> ScoredValue:
     if isinstance(reply, list) and len(reply) < 2:
         return _scalar(reply[0] if reply else None)
     if isinstance(reply, dict | list):
         raise MalformedReplyError("the model's reply has a list or an object where one value belongs")
-    given = reply if isinstance(reply, Scored) else Scored(reply, 1, 1)
+    given = reply if isinstance(reply, ScoredValue) else ScoredValue(reply, 1, 1)
     return given._replace(value=None if given.value is None else plain_text(option_text(given.value)))

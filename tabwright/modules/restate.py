@@ -2,7 +2,7 @@
 
 import dspy
 
-from tabwright.checks.locales import language_odds
+from tabwright.grounding.values.locales import language_odds
 from tabwright.modules.predictors import predictor, with_second_try
 from tabwright.modules.shapes import TEXT, plain_text
 

@@ -7,17 +7,17 @@ from typing import Any
 import dspy
 from rapidfuzz import fuzz
 
-from tabwright.checks.constraints import constrained
-from tabwright.checks.cross import broken_rules
-from tabwright.checks.doubts import illegible
-from tabwright.checks.record import Record
-from tabwright.checks.source import Source
-from tabwright.checks.values import candidates
 from tabwright.core.errors import CALL_FAILED, TOOL_FAILED, DocumentError
 from tabwright.core.extraction import Cell, Claim, Fault, Finding, Proposal, Support
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
+from tabwright.grounding.cells import candidates
+from tabwright.grounding.constraints import constrained
+from tabwright.grounding.cross import broken_rules
+from tabwright.grounding.doubts import illegible
+from tabwright.grounding.record import Record
+from tabwright.grounding.source import Source
 from tabwright.memory.recall import Recall
 from tabwright.modules import shapes
 from tabwright.modules.agent import Agent

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import dspy
 
-from tabwright.checks.passages import pack, sentences
-from tabwright.checks.request import table_schema, typed
-from tabwright.checks.source import Source
-from tabwright.checks.words import keys, stems
 from tabwright.core.errors import DocumentError, MalformedReplyError, TabwrightError
 from tabwright.core.json_schema import parse_schema, spaced
 from tabwright.core.threads import in_parallel
+from tabwright.grounding.passages import pack, sentences
+from tabwright.grounding.request import table_schema, typed
+from tabwright.grounding.source import Source
+from tabwright.grounding.words import keys, stems
 from tabwright.modules import shapes
 from tabwright.modules.examples import NOTES
 from tabwright.modules.predictors import current_profile, predictor, with_second_try

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from tabwright.checks.record import Extractor, Record
 from tabwright.core.conventions import Conventions
 from tabwright.core.schema import Schema
+from tabwright.grounding.record import Extractor, Record
 from tabwright.memory.recall import Recall
 from tabwright.tools.resources import Resources
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import dspy
 
-from tabwright.checks.judged import option_named
-from tabwright.checks.record import Record
 from tabwright.core.errors import DocumentError
 from tabwright.core.extraction import Cell, Fault, Finding, Proposal, Row
 from tabwright.core.records import plain
 from tabwright.core.threads import in_parallel
+from tabwright.grounding.judged import option_named
+from tabwright.grounding.record import Record
 from tabwright.modules import shapes
 from tabwright.modules.predictors import predictor, sureness, with_second_try
 

@@ -6,14 +6,14 @@ from decimal import Decimal
 from itertools import product
 from typing import NamedTuple
 
-from tabwright.checks import units
-from tabwright.checks.numbers import find_numbers
-from tabwright.checks.scales import power_named
-from tabwright.checks.words import keys
 from tabwright.core.answer import CodeError
 from tabwright.core.catalog import Profile
 from tabwright.core.json_schema import spaced
 from tabwright.core.span import Span
+from tabwright.grounding.values import units
+from tabwright.grounding.values.numbers import find_numbers
+from tabwright.grounding.values.scales import power_named
+from tabwright.grounding.words import keys
 from tabwright.query.written_numbers import WrittenNumber
 
 USUAL_UNITS = (

@@ -7,11 +7,11 @@ from decimal import Decimal
 from rapidfuzz import fuzz, process, utils
 from sqlglot import exp
 
-from tabwright.checks.words import keys, stems
 from tabwright.core.answer import CodeError
 from tabwright.core.catalog import Catalog, DataTable, Profile
 from tabwright.core.duck import literal
 from tabwright.core.json_schema import spaced
+from tabwright.grounding.words import keys, stems
 from tabwright.query.asked_numbers import check_numbers, numbers_asked
 from tabwright.query.binding import columns_in
 from tabwright.query.search import Mention, rare_values

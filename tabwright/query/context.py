@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from tabwright.checks.words import stems
 from tabwright.core.answer import AnswerType, Solved
 from tabwright.core.catalog import Catalog
 from tabwright.core.json_schema import spaced
+from tabwright.grounding.words import stems
 from tabwright.query import outline
-from tabwright.query.examples import Example, shape_words, similar_examples
+from tabwright.query.examples import WorkedExample, shape_words, similar_examples
 from tabwright.query.running import Runner
 from tabwright.query.search import Embed, column_scores, mentions_in, name_stems
 
@@ -75,7 +75,7 @@ class Context:
             "likely_columns": outline.detailed(likely * (not self._is_small) + order, self.name),
         }
 
-    def similar(self, wanted: AnswerType | None, count: int = EXAMPLES) -> list[Example]:
+    def similar(self, wanted: AnswerType | None, count: int = EXAMPLES) -> list[WorkedExample]:
         """Return the shipped examples that are most like the question in shape, the likest last."""
         return similar_examples(self.question, wanted, self.runner.engine, self._subject, count)
 

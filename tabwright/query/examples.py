@@ -9,14 +9,14 @@ from importlib.resources import files
 from itertools import pairwise
 from typing import NamedTuple
 
-from tabwright.checks.words import FUNCTION_WORDS, keys, stem
 from tabwright.core.answer import AnswerType, Engine
+from tabwright.grounding.words import FUNCTION_WORDS, keys, stem
 
 OTHER_TYPE_WEIGHT = 0.4
 """An example with another type of answer counts as so much less alike."""
 
 
-class Example(NamedTuple):
+class WorkedExample(NamedTuple):
     """A question with the type of its answer, and its code for each engine."""
 
     question: str
@@ -26,14 +26,14 @@ class Example(NamedTuple):
 
 def similar_examples(
     question: str, wanted: AnswerType | None, engine: Engine, subject: Collection[str], count: int
-) -> list[Example]:
+) -> list[WorkedExample]:
     """Return the likest examples, the likest last. `subject` has the stems of the tables' names and values."""
     asked = _features(
         ["_" if stem(key) in subject and stem(key) not in shape_words() else key for key in keys(question)]
     )
     known, weights = _library()
 
-    def likeness(example: Example) -> float:
+    def likeness(example: WorkedExample) -> float:
         features = known[example.question][1]
         shared = sum(weights[feature] for feature in features & asked) / math.sqrt(
             sum(weights[feature] for feature in features)
@@ -58,7 +58,7 @@ def _features(words: list[str]) -> set[str]:
 
 
 @cache
-def _library() -> tuple[dict[str, tuple[Example, set[str]]], dict[str, float]]:
+def _library() -> tuple[dict[str, tuple[WorkedExample, set[str]]], dict[str, float]]:
     """Read the examples with their features, and weigh each feature by its rarity. Braces mark a question's subject."""
     known = {}
     for kind, entries in tomllib.loads(files(__package__).joinpath("examples.toml").read_text("utf-8")).items():
@@ -66,7 +66,7 @@ def _library() -> tuple[dict[str, tuple[Example, set[str]]], dict[str, float]]:
             parts = marked.replace("}", "{").split("{")
             words = [word for at, part in enumerate(parts) for word in (["_"] if at % 2 else keys(part))]
             known["".join(parts)] = (
-                Example("".join(parts), kind, dict(zip(("sql", "pandas"), code, strict=False))),
+                WorkedExample("".join(parts), kind, dict(zip(("sql", "pandas"), code, strict=False))),
                 _features(words),
             )
     counts = Counter(feature for _, features in known.values() for feature in features)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
-from tabwright.checks.words import keys
 from tabwright.core.catalog import Catalog, Profile
 from tabwright.core.duck import literal
 from tabwright.core.json_schema import spaced
+from tabwright.grounding.words import keys
 from tabwright.query.search import Mention
 
 SHOWN_VALUES, ALL_VALUES_UP_TO, SHOWN_CHARACTERS = 3, 8, 40

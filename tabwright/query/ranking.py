@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
-from tabwright.core.answer import AnswerType, CodeError, Table
+from tabwright.core.answer import AnswerType, CodeError, RawResult
 from tabwright.core.catalog import Catalog
 
 MOST_TIES = 1000
@@ -35,7 +35,7 @@ def shape(query: exp.Query, wanted: AnswerType | None, catalog: Catalog) -> None
         query.where(exp.not_(first.unalias().is_(exp.null())), copy=False)
 
 
-def with_ties(query: exp.Query, run: Callable[[exp.Query], Table]) -> tuple[Table, bool]:
+def with_ties(query: exp.Query, run: Callable[[exp.Query], RawResult]) -> tuple[RawResult, bool]:
     """Return a query's result, and whether ties made it longer. The query's LIMIT is changed to give just that."""
     count, skipped = (_number(query.args.get(part)) for part in ("limit", "offset"))
     if not isinstance(query, exp.Select) or not count or any(key.name.upper() == "ALL" for key in _keys(query)):
@@ -58,7 +58,7 @@ def with_ties(query: exp.Query, run: Callable[[exp.Query], Table]) -> tuple[Tabl
         raise CodeError(f"more than {MOST_TIES:,} rows tie")
     if end - start > count:
         query.limit(end - start, copy=False).set("offset", exp.Offset(expression=exp.convert(start)) if start else None)
-    return Table(header[:width], [row[:width] for row in rows[start:end]]), end - start > count
+    return RawResult(header[:width], [row[:width] for row in rows[start:end]]), end - start > count
 
 
 def broken_both_ways(query: exp.Query) -> list[exp.Query]:

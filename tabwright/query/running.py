@@ -9,9 +9,9 @@ from functools import cached_property
 import sqlglot
 from sqlglot import exp
 
-from tabwright.checks.origin import Origin
-from tabwright.core.answer import Answer, AnswerType, CodeError, Engine, Table, typed
+from tabwright.core.answer import Answer, AnswerType, CodeError, Engine, RawResult, typed
 from tabwright.core.catalog import Catalog
+from tabwright.grounding.values.origin import Origin
 from tabwright.query import ranking
 from tabwright.query.asked_numbers import check_numbers
 from tabwright.query.binding import bind, columns_in
@@ -41,7 +41,7 @@ class Runner:
     def names(self) -> Names:
         return Names(self.catalog)
 
-    def result(self, code: str | exp.Query, first_rows: bool = False) -> Table:
+    def result(self, code: str | exp.Query, first_rows: bool = False) -> RawResult:
         """Run code in the sandbox. With `first_rows`, a result that is too long is cut and not refused."""
         code = code if isinstance(code, str) else code.sql("duckdb")
         return run(code, self.engine, self.catalog, reads(code, self.engine, self.catalog), self.seconds, first_rows)

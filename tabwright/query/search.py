@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tabwright.checks.words import FUNCTION_WORDS, keys, stems, words
 from tabwright.core.catalog import Catalog, DataTable, Profile
 from tabwright.core.duck import quoted, scratch
 from tabwright.core.errors import TabwrightError
 from tabwright.core.json_schema import spaced
+from tabwright.grounding.words import FUNCTION_WORDS, keys, stems, words
 from tabwright.query.examples import shape_words
 
 LONGEST_PHRASE, MOST_MENTIONS, FEW_VALUES = 12, 6, 30

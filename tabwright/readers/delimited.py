@@ -18,7 +18,7 @@ _DECLARED = re.compile(r'(?i)"?sep=([^"\w])"?\s*')
 IsHeader = Callable[[list[str]], bool]
 
 
-class Record(NamedTuple):
+class CsvRecord(NamedTuple):
     line: int
     """Where it begins, from 1."""
     cells: list[str]
@@ -38,7 +38,7 @@ def lines_in(path: Path, encoding: str | None = None) -> Iterator[str]:
             yield "\n" if is_fenced and CODE_FENCE.match(line) else line
 
 
-def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
+def records(lines: Iterable[str], delimiter: str) -> Iterator[CsvRecord]:
     last, ended, start = "", False, 1
 
     def watched() -> Iterator[str]:
@@ -51,7 +51,7 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[Record]:
     reader = csv.reader(watched(), delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
-            yield Record(start, cells, last, ended)
+            yield CsvRecord(start, cells, last, ended)
             start = reader.line_num + 1
     except csv.Error:
         cause = f"a cell of more than {limits.MAX_TEXT_BYTES:,} characters, or a quote that is never closed"
@@ -91,7 +91,7 @@ def first_lines(path: Path, encoding: str | None = None) -> list[str]:
     return lines
 
 
-def from_header(path: Path, is_header: IsHeader, encoding: str | None = None) -> Iterator[Record]:
+def from_header(path: Path, is_header: IsHeader, encoding: str | None = None) -> Iterator[CsvRecord]:
     """The first line that is a header, then the records below it. A title may stand above."""
     lines = first_lines(path, encoding)
     for above, line in enumerate(lines[:HEADER_WITHIN_LINES]):

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from tabwright.core.layout import Box
-from tabwright.readers.layout.parts import Rule, Rules
+from tabwright.readers.layout.parts import DrawnLine, Rules
 
 MOST_STRAYS = 400
 
@@ -41,10 +41,12 @@ class Ink:
                 above, beside = height // 4, height // 2
                 yield box, np.pad(picture, ((above, above), (beside, beside)), constant_values=picture.max())
 
-    def _level(self, ink: np.ndarray, shortest: float) -> tuple[list[Rule], np.ndarray]:
+    def _level(self, ink: np.ndarray, shortest: float) -> tuple[list[DrawnLine], np.ndarray]:
         # Thickened first, since a scanned line wanders by a pixel.
         lines = cv2.morphologyEx(cv2.dilate(ink, np.ones((2, 1))), cv2.MORPH_OPEN, np.ones((1, int(shortest) + 1)))
         _, _, shapes, centres = cv2.connectedComponentsWithStats(lines)
         found = zip(shapes[1:].tolist(), centres[1:].tolist(), strict=True)
-        thin = [Rule(y, x, x + length) for (x, _, length, _, area), (_, y) in found if area < length * self._size / 2]
+        thin = [
+            DrawnLine(y, x, x + length) for (x, _, length, _, area), (_, y) in found if area < length * self._size / 2
+        ]
         return thin, lines

@@ -17,7 +17,7 @@ from pydantic import TypeAdapter
 from tabwright.core.layout import Box, Page, around
 from tabwright.core.privacy import private_folder
 from tabwright.readers.ink import Ink
-from tabwright.readers.layout.parts import Lead, Rules, Run, Word
+from tabwright.readers.layout.parts import Lead, PrintedWord, Rules, WordRun
 from tabwright.readers.lettering import FEWEST_LETTERS, printed_lines
 from tabwright.readers.marks import aside
 
@@ -27,7 +27,7 @@ SAMPLED_LINES = 6
 PAGE_SIDE = 900
 """A picture with so many pixels each way may be a page that lies on its side."""
 MOST_LETTERS_WITHOUT_DETECTOR = 250
-Scan = tuple[Page, list[Word], Rules]
+Scan = tuple[Page, list[PrintedWord], Rules]
 _SCAN = TypeAdapter(Scan)
 
 
@@ -99,13 +99,13 @@ def _read(pixels: np.ndarray, quads: list[np.ndarray], page: Page) -> Scan:
     """The words within the quads of a page that is turned upright, but may still be skewed."""
     skew, size = _skew(quads), pixels.shape[1::-1]
     straighten = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), skew, 1)
-    words: list[Word] = []
+    words: list[PrintedWord] = []
     for quad in quads:
         straight = cv2.transform(quad[None], straighten)[0]
         line = list(_words(_crop(pixels, quad), straight))
         if line and _is_slanted(straight):
             box = Box(*straight.min(axis=0).tolist(), *straight.max(axis=0).tolist())
-            line = [Word(aside("stamp", Run(line).text), box, confidence=line[0].confidence, overlay=True)]
+            line = [PrintedWord(aside("stamp", WordRun(line).text), box, confidence=line[0].confidence, overlay=True)]
         words += line
     grey = cv2.warpAffine(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), straighten, size, borderValue=255)
     rules = Rules([], [])
@@ -221,7 +221,7 @@ def _skew(quads: list[np.ndarray]) -> float:
     return float(np.quantile(angles, 0.5, weights=widths**2, method="inverted_cdf"))
 
 
-def _words(crop: np.ndarray, quad: np.ndarray) -> Iterator[Word]:
+def _words(crop: np.ndarray, quad: np.ndarray) -> Iterator[PrintedWord]:
     (left, top), (right, bottom) = quad.min(axis=0).tolist(), quad.max(axis=0).tolist()
     sideways = crop.shape[0] > 2.5 * crop.shape[1]
     turns = (1, 3) if sideways else (0,)
@@ -230,7 +230,7 @@ def _words(crop: np.ndarray, quad: np.ndarray) -> Iterator[Word]:
         return
     if sideways:
         if len(text) > 2:  # A shorter one is letters that stand one above the other.
-            yield Word(text.strip(), Box(left, top, right, bottom), confidence=score, sideways=True)
+            yield PrintedWord(text.strip(), Box(left, top, right, bottom), confidence=score, sideways=True)
         return
     step, half = (right - left) / found.line_txt_len, crop.shape[0] * 0.4
     characters = [(at, char) for at, char in enumerate(text) if not char.isspace()]
@@ -246,9 +246,9 @@ def _words(crop: np.ndarray, quad: np.ndarray) -> Iterator[Word]:
         box = Box(max(first, left), middle - half, min(last, right), middle + half)
         # A point and a comma look alike, and that doubt says nothing of the digits.
         scores = [found.confs[at] for at, char in own if char.isalnum()]
-        yield Word("".join(letters), box, lead, confidence=min(scores, default=score))
+        yield PrintedWord("".join(letters), box, lead, confidence=min(scores, default=score))
 
 
-def _stray(box: Box, crop: np.ndarray) -> Word | None:
+def _stray(box: Box, crop: np.ndarray) -> PrintedWord | None:
     text, score, _ = _recognised(cv2.cvtColor(crop, cv2.COLOR_GRAY2BGR))
-    return Word(text.strip(), box, confidence=score) if text.strip() and score >= LEAST_CONFIDENCE else None
+    return PrintedWord(text.strip(), box, confidence=score) if text.strip() and score >= LEAST_CONFIDENCE else None

@@ -10,7 +10,7 @@ from tabwright.readers.images import image_picture
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
 from tabwright.readers.layout.compose import Composer
 from tabwright.readers.layout.order import page_blocks
-from tabwright.readers.layout.parts import Block, Rule, Rules
+from tabwright.readers.layout.parts import Block, DrawnLine, Rules
 from tabwright.readers.reading import Reading
 
 NARROWEST, LOWEST, LONGEST_SIDE = 120, 12, 3000
@@ -36,8 +36,8 @@ def picture_blocks(image: Image.Image, reading: Reading, box: Box | None, known:
         return top + own * down
 
     words = [replace(w, box=Box(x(w.box.left), y(w.box.top), x(w.box.right), y(w.box.bottom))) for w in words]
-    level = [Rule(y(at), x(start), x(end)) for at, start, end in rules.level]
-    upright = [Rule(x(at), y(start), y(end)) for at, start, end in rules.upright]
+    level = [DrawnLine(y(at), x(start), x(end)) for at, start, end in rules.level]
+    upright = [DrawnLine(x(at), y(start), y(end)) for at, start, end in rules.upright]
     return page_blocks([word for word in words if not any(b.holds(word.box) for b in known)], Rules(level, upright))
 
 

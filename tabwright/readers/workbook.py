@@ -13,7 +13,7 @@ from tabwright.core import limits
 from tabwright.core.errors import DocumentError
 from tabwright.core.layout import Page
 from tabwright.readers.kinds import office_format
-from tabwright.readers.layout.flow import Entry, Flow
+from tabwright.readers.layout.flow import Flow, FlowCell
 from tabwright.readers.marks import in_symbol_font, with_superscripts
 from tabwright.readers.office.cell_colours import CellColours
 from tabwright.readers.office.cell_formats import cell_text
@@ -66,7 +66,7 @@ def _hidden_columns(sheet: Any) -> set[int]:
     return {column for group in hidden for column in range(group.min, min(group.max, LAST_COLUMN) + 1)}
 
 
-def _with_hidden_marked(sheet: Any, columns: set[int], rows: list[list[Entry]]) -> list[list[Entry]]:
+def _with_hidden_marked(sheet: Any, columns: set[int], rows: list[list[FlowCell]]) -> list[list[FlowCell]]:
     """A hidden or filtered row is still data, so it stays, with a mark after it. A column has its mark at its top."""
     beyond, unmarked = max(row[-1].column + row[-1].columns for row in rows), set(columns)
     for row in rows:
@@ -75,7 +75,7 @@ def _with_hidden_marked(sheet: Any, columns: set[int], rows: list[list[Entry]]) 
                 row[at] = entry._replace(text=f"{entry.text} [hidden column]")
                 unmarked.remove(entry.column)
         if getattr(sheet.row_dimensions.get(row[0].row), "hidden", False):
-            row.append(Entry(row[0].row, beyond, "[hidden row]"))
+            row.append(FlowCell(row[0].row, beyond, "[hidden row]"))
     return rows
 
 
@@ -136,7 +136,7 @@ def _xlsx_workbook(data: bytes, note: Callable[[str], None]) -> Any:
         return openpyxl.load_workbook(io.BytesIO(data), data_only=True, keep_links=False, rich_text=True)
 
 
-def _rows(sheet: Any, with_units: bool) -> Iterator[tuple[list[Entry], bool]]:
+def _rows(sheet: Any, with_units: bool) -> Iterator[tuple[list[FlowCell], bool]]:
     """The filled cells of each row that has any, and whether all of them hold text."""
     merged = {(area.min_row, area.min_col): area.size for area in sheet.merged_cells.ranges}
     # Going through the rows would visit every empty cell up to the farthest one that has a format.
@@ -147,14 +147,14 @@ def _rows(sheet: Any, with_units: bool) -> Iterator[tuple[list[Entry], bool]]:
         row, is_text = [], True
         for place, text, is_words in members:
             size = merged.get(place, {"rows": 1, "columns": 1})
-            row.append(Entry(number, place[1], text, size["rows"], size["columns"]))
+            row.append(FlowCell(number, place[1], text, size["rows"], size["columns"]))
             is_text &= is_words
         yield row, is_text
 
 
-def _blocks(sheet: Any) -> Iterator[list[list[Entry]]]:
+def _blocks(sheet: Any) -> Iterator[list[list[FlowCell]]]:
     """A title above a table is no part of it, and an empty row within one does not end it."""
-    block: list[list[Entry]] = []
+    block: list[list[FlowCell]] = []
     for row, is_text in _rows(sheet, with_units=True):
         if block:
             widest, after_gap = max(map(len, block[:3])), row[0].row > block[-1][0].row + 1

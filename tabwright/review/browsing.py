@@ -8,8 +8,8 @@ from tabwright.confidence.signals import LEFT_EMPTY
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.records import as_text
 from tabwright.core.schema import Schema, Table
-from tabwright.store.corrections import APPLIES, ON_PRESENT_CONTENT, WAITING
-from tabwright.store.editing import DOUBTFUL_BLANK, STANDS, UNREVIEWED
+from tabwright.store.decisions.corrections import APPLIES, ON_PRESENT_CONTENT, WAITING
+from tabwright.store.decisions.editing import DOUBTFUL_BLANK, STANDS, UNREVIEWED
 
 PAGE = 50
 _PLACE = 'document, table_name AS "table", row_index AS "row", column_name AS "column"'

@@ -10,10 +10,10 @@ from tabwright.core.schema import Column, Schema, Table
 from tabwright.review.details import withheld_cell
 from tabwright.review.places import Place, editor_of, named, run_of
 from tabwright.review.typing_in import check_cited, checked_value
-from tabwright.store import corrections
 from tabwright.store.casting import cast
-from tabwright.store.corrections import Action, Correction
-from tabwright.store.editing import Citation, Editor
+from tabwright.store.decisions import corrections
+from tabwright.store.decisions.corrections import Action, Correction
+from tabwright.store.decisions.editing import Citation, Editor
 
 CHANGED = "This cell has changed since it was shown. Look at it again."
 

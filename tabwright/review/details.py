@@ -8,7 +8,7 @@ from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.schema import Schema
 from tabwright.review.places import Place, editor_of, named, run_of
 from tabwright.store.confidence import calibration_of
-from tabwright.store.corrections import ON_PRESENT_CONTENT, WAITING
+from tabwright.store.decisions.corrections import ON_PRESENT_CONTENT, WAITING
 
 CONTEXT = 1500
 _AT = """(document, table_name, row_index, column_name)

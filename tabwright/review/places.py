@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from tabwright.core.duck import Connection
 from tabwright.core.errors import UsageError
 from tabwright.core.schema import Column, Schema, Table
-from tabwright.store.editing import Editor
+from tabwright.store.decisions.editing import Editor
 
 
 class UnknownError(UsageError):

@@ -8,7 +8,6 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
-from tabwright.checks.ambiguity import MOST_CHARACTERS, MOST_DOCUMENTS, with_collection
 from tabwright.core.conventions import Conventions, conventions_of
 from tabwright.core.document import Document
 from tabwright.core.duck import Connection
@@ -17,13 +16,15 @@ from tabwright.core.layout import Box, Page
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.span import Span
+from tabwright.grounding.values.ambiguity import MOST_CHARACTERS, MOST_DOCUMENTS, with_collection
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import original_file
 from tabwright.review import browsing, details
 from tabwright.review.decisions import Decision, Pointed, carry_out
 from tabwright.review.places import Place, UnknownError, editor_of, named
-from tabwright.store import confidence, corrections, database, reader
-from tabwright.store.corrections import Correction
+from tabwright.store import confidence, database, reader
+from tabwright.store.decisions import corrections
+from tabwright.store.decisions.corrections import Correction
 from tabwright.store.memory import set_remembered
 from tabwright.store.meta import stored_schema
 from tabwright.store.names import canonical_columns, resolve_names

@@ -5,11 +5,6 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from tabwright.checks.constraints import constrained
-from tabwright.checks.indexed import IndexedDocument
-from tabwright.checks.judged import option_named
-from tabwright.checks.source import Source
-from tabwright.checks.values import candidates
 from tabwright.core.conventions import Conventions
 from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
@@ -19,7 +14,12 @@ from tabwright.core.records import as_text
 from tabwright.core.schema import NUMERIC, Column
 from tabwright.core.span import Span
 from tabwright.datasets.labels import typed_label
-from tabwright.learned.samples import places_of_value
+from tabwright.extractors.samples import places_of_value
+from tabwright.grounding.cells import candidates
+from tabwright.grounding.constraints import constrained
+from tabwright.grounding.indexed import IndexedDocument
+from tabwright.grounding.judged import option_named
+from tabwright.grounding.source import Source
 
 _BARE_NUMBER = re.compile(r"[-+−]?[$€£¥]?\s?\d[\d\s.,'’]*[$€£¥]?")
 _SHOWN_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")

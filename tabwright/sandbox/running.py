@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from tabwright.core.answer import CodeError, Engine, Table
+from tabwright.core.answer import CodeError, Engine, RawResult
 from tabwright.core.catalog import Catalog
 from tabwright.core.duck import quoted
 from tabwright.core.errors import UsageError
@@ -37,7 +37,7 @@ Tables = dict[str, dict[str, list[str | None]]]
 
 def run(
     code: str, engine: Engine, catalog: Catalog, used: Collection[str], seconds: float, first_rows: bool = False
-) -> Table:
+) -> RawResult:
     """Run code on the tables `used` alone. With `first_rows`, a result that is too long is cut and not refused."""
     tables = [table for name, table in catalog.items() if name in used]
     request: dict[str, Any] = {
@@ -48,7 +48,7 @@ def run(
     reply = _reply(code, engine, request, MOST_ROWS + 1, seconds)
     if len(reply["rows"]) > MOST_ROWS and not first_rows:
         raise CodeError(f"the result has more than {MOST_ROWS:,} rows")
-    return Table(list(map(str, reply["header"])), reply["rows"][:MOST_ROWS])
+    return RawResult(list(map(str, reply["header"])), reply["rows"][:MOST_ROWS])
 
 
 def select(query: str, tables: Tables, seconds: float = SECONDS) -> list[list[str | None]]:

@@ -8,8 +8,8 @@ from tabwright.core.errors import UsageError
 from tabwright.core.schema import Schema
 from tabwright.store.altering import Alteration
 from tabwright.store.casting import SQL_TYPES, cast
+from tabwright.store.decisions.replay import replay
 from tabwright.store.meta import set_meta, stored_schema
-from tabwright.store.replay import replay
 from tabwright.store.writer import insert
 
 

@@ -14,8 +14,8 @@ import pyarrow
 from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.mixed import KEYWORD
 from tabwright.core.schema import Column, Schema, Table
-from tabwright.store import corrections
 from tabwright.store.casting import SQL_TYPES, cast, cast_column, cast_decisions
+from tabwright.store.decisions import corrections
 from tabwright.store.recipes import Recipe, save_recipes, stored_recipes
 
 Place = tuple[str, str]

@@ -9,8 +9,8 @@ from tabwright.core.duck import Connection, as_dicts, literal
 from tabwright.core.schema import Schema
 from tabwright.readers.sources import FILE_DIGEST_PREFIX
 from tabwright.readers.tabular import ROW_READERS
-from tabwright.store import corrections
-from tabwright.store.replay import replay
+from tabwright.store.decisions import corrections
+from tabwright.store.decisions.replay import replay
 from tabwright.store.writer import insert
 
 _ROW_OF_MEMBER = literal(f"(?i)({'|'.join(map(re.escape, ROW_READERS))})#")

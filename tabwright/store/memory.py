@@ -8,17 +8,17 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from tabwright.checks.source import Source
 from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.extraction import Fault, Pattern
 from tabwright.core.mixed import own_record
 from tabwright.core.schema import Schema
 from tabwright.core.settings import Settings
 from tabwright.core.span import Span
-from tabwright.llm.hosted import is_hosted
+from tabwright.grounding.source import Source
+from tabwright.llm.hosted.engine import is_hosted
 from tabwright.memory.entries import Entry, example_entry, pattern_entry
-from tabwright.store.corrections import APPLIES
-from tabwright.store.dataset import reviewed_documents
+from tabwright.store.decisions.corrections import APPLIES
+from tabwright.store.exports.dataset import reviewed_documents
 from tabwright.store.meta import get_meta, set_meta
 
 MOST_EXAMPLES = 300

@@ -4,11 +4,12 @@ import json
 from typing import Any
 
 from tabwright.core.duck import Connection
-from tabwright.store import corrections, fill_rates
+from tabwright.store import fill_rates
+from tabwright.store.decisions import corrections
+from tabwright.store.decisions.replay import replay
 from tabwright.store.duplicates import mark_duplicates
 from tabwright.store.meta import FORMAT_VERSION, get_meta, set_meta, stored_schema
 from tabwright.store.recipes import KEY, Choice, Recipe, digest_of, save_recipes
-from tabwright.store.replay import replay
 from tabwright.store.writer import KEPT, STALE
 
 _TABLES_2 = """

@@ -7,7 +7,7 @@ import pyarrow
 from tabwright.core.duck import Connection, quoted
 from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.schema import Column, Schema, Table
-from tabwright.learned.names import Match, matched
+from tabwright.extractors.names import NameMatch, matched
 from tabwright.readers.data import grids
 
 _OF_COLUMN = "table_name = $table AND column_name = $column"
@@ -54,7 +54,7 @@ def resolve_names(connection: Connection, schema: Schema) -> None:
         _store(connection, table, source, column, matched(counts, listed_names(column), in_use, decided))
 
 
-def _store(connection: Connection, table: Table, source: Column, column: Column, found: dict[str, Match]) -> None:
+def _store(connection: Connection, table: Table, source: Column, column: Column, found: dict[str, NameMatch]) -> None:
     """Write the names and their evidence. A proposal is a withheld cell, which puts it in the review queue."""
     names, sureness, rivals = zip(*found.values(), strict=True) if found else ((), (), ())
     texts = {"quoted": list(found), "name": names, "rival": rivals}

@@ -17,8 +17,8 @@ from tabwright.core.records import assembled, value_at
 from tabwright.core.schema import Schema, Table
 from tabwright.store import fill_rates
 from tabwright.store.behind import documents_behind
-from tabwright.store.corrections import WAITING
 from tabwright.store.database import reading, run_is_alive
+from tabwright.store.decisions.corrections import WAITING
 from tabwright.store.meta import get_meta, stored_schema
 from tabwright.store.recipes import OUTDATED
 

@@ -12,8 +12,8 @@ from tabwright.core.duck import Connection, as_dicts, quoted
 from tabwright.core.extraction import Cell, Fault, Row
 from tabwright.core.schema import Schema, Table
 from tabwright.core.span import Span
-from tabwright.store import corrections
 from tabwright.store.database import reading, writing
+from tabwright.store.decisions import corrections
 from tabwright.store.writer import Places
 
 LOADED_AT_ONCE = 500

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from itertools import pairwise
 
-from tabwright.checks.doubts import LEGIBLE
 from tabwright.core.errors import DocumentError
 from tabwright.core.layout import Box, Layout
 from tabwright.core.span import Span
+from tabwright.grounding.doubts import LEGIBLE
 from tabwright.tools.resources import Resources
 
 MOST_PICTURES = 3

@@ -8,13 +8,13 @@ from itertools import zip_longest
 
 import numpy as np
 
-from tabwright.checks.passages import joined
-from tabwright.checks.source import Source
-from tabwright.checks.words import stems
 from tabwright.core.errors import TabwrightError
 from tabwright.core.json_schema import spaced
 from tabwright.core.schema import Column
 from tabwright.core.span import Span
+from tabwright.grounding.passages import joined
+from tabwright.grounding.source import Source
+from tabwright.grounding.words import stems
 from tabwright.llm.embedder import embed
 
 MOST_EMBEDDED = 2000

@@ -2,9 +2,9 @@
 
 import re
 
-from tabwright.checks.words import keys
 from tabwright.core.json_schema import unique_name
 from tabwright.core.layout import Grid, Layout
+from tabwright.grounding.words import keys
 from tabwright.sandbox.running import Tables
 
 MOST_TABLES = 50

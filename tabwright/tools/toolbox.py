@@ -6,11 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
 from tabwright.core.layout import Box, Layout, box_on_first_page
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
+from tabwright.grounding.source import Source
 from tabwright.sandbox.running import Tables, select
 from tabwright.tools.own import Tool
 from tabwright.tools.resources import Resources

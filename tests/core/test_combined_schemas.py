@@ -3,8 +3,8 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel
 
-from tabwright.checks.constraints import matches
 from tabwright.core.errors import UsageError
+from tabwright.grounding.constraints import matches
 from tabwright.readers.schema_file import schema_from
 
 

@@ -5,8 +5,8 @@ from pydantic import BaseModel
 from support import TEXT, record, table
 
 from tabwright import UsageError
-from tabwright.checks.request import schema_from_request
 from tabwright.core.json_schema import parse_schema
+from tabwright.grounding.request import schema_from_request
 from tabwright.readers.schema_file import READY, schema_from
 
 

@@ -80,8 +80,7 @@ def test_labels_in_the_schemas_shape_are_scored(server, no_prefect):
     server.answer(record=label | {"skills": {"Tools": ["saw"]}})
     found = tabwright.eval("set", **server.settings)
     assert found["bad_labels"] == []
-    assert found["scores"]["exact"][""]["precision"]["mean"] == 1
-    assert found["scores"]["exact"][""]["recall"]["mean"] == pytest.approx(3 / 4)
+    assert found["f1"] == pytest.approx(6 / 7)
 
 
 @pytest.mark.parametrize(

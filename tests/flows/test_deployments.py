@@ -133,7 +133,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_tables_of_one_process(server):
 
 
 def test_a_cluster_learns_from_the_run_and_its_audits_find_a_silent_change(server, monkeypatch):
-    monkeypatch.setattr("tabwright.flows.cascade.BLOCK_DOCUMENTS", 10)
+    monkeypatch.setattr("tabwright.runs.cascade.BLOCK_DOCUMENTS", 10)
     server.answer(record=knowing)
     texts = {number: slip(number) if number < 100 else swapped(number) for number in range(160)}
     settings = server.settings | {"schema": ORDER, "memory": False, "rounds": 0, "target_precision": 0.8}

@@ -147,7 +147,7 @@ def used(server):
     # Every setting is the default, the model too, and the ids are FILE#ROW.
     scores = write_jsonl("scores.jsonl", [{"text": "Ada scored 1."}, {"text": "Ben scored 2."}])
     engine = ScriptedEngine(answering(record=reading))
-    with patch("tabwright.flows.runtime.open_gateway", lambda settings, note: Gateway(engine, settings)):
+    with patch("tabwright.runs.runtime.open_gateway", lambda settings, note: Gateway(engine, settings)):
         tabwright.extract(scores, schema=SCORES, db="defaults.duckdb")
     with closing(ReviewService(load_settings(db="defaults.duckdb", memory=False))) as review:
         review.decide(Decision("scores.jsonl#2", "record", 0, "name", "correct", "Benjamin", "Ben"))

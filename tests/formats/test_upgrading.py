@@ -28,7 +28,7 @@ def recorded(db):
 
 @pytest.fixture
 def no_model(monkeypatch):
-    monkeypatch.setattr("tabwright.flows.runtime.open_gateway", None)
+    monkeypatch.setattr("tabwright.runs.runtime.open_gateway", None)
 
 
 def test_an_upgrade_alone_redoes_nothing(no_model):
@@ -56,7 +56,7 @@ def test_an_upgrade_alone_redoes_nothing(no_model):
     ],
 )
 def test_a_change_by_the_user_still_makes_work_pending(monkeypatch, change, pending):
-    monkeypatch.setattr("tabwright.flows.extraction.estimated", lambda *unused: (Usage(), 0))
+    monkeypatch.setattr("tabwright.runs.extraction.estimated", lambda *unused: (Usage(), 0))
     assert tabwright.extract(**DEFAULTS | change, dry_run=True).pending == pending
 
 

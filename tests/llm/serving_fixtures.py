@@ -9,8 +9,8 @@ import pytest
 from provider_servers import Anthropic, Azure, Gemini, Ollama, OpenAI, Vllm
 
 from tabwright.core.settings import load_settings
-from tabwright.llm import retries
 from tabwright.llm.gateway import open_gateway
+from tabwright.llm.hosted import retries
 from tabwright.llm.predict import Predict
 
 MODELS = {

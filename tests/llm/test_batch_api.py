@@ -9,10 +9,10 @@ from provider_servers import Anthropic, OpenAI, Reply, Vllm, error
 from serving_fixtures import MODELS, predict
 
 from tabwright.core.errors import CapReachedError, MalformedReplyError, TabwrightError, UsageError
-from tabwright.flows import rounds
-from tabwright.llm import batches
-from tabwright.llm.batch_api import BatchApi
+from tabwright.llm.hosted import batches
+from tabwright.llm.hosted.batch_api import BatchApi
 from tabwright.llm.journal import Journal, owner
+from tabwright.runs import rounds
 
 DOCUMENTS = [f"note {number}" for number in range(6)]
 FINISHED = {name: f"{name}!!" for name in DOCUMENTS}

@@ -9,7 +9,7 @@ from serving_fixtures import MODELS
 from support import TEXT, query, record, write_jsonl
 
 import tabwright
-from tabwright.llm import batch_api, batches
+from tabwright.llm.hosted import batch_api, batches
 
 
 def fitting(schema, text):

@@ -5,8 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from tabwright.llm.batching import STEP_TOKENS, Batcher, Sequence, shared_length
-from tabwright.llm.paged import BLOCK
+from tabwright.llm.embedded.batching import STEP_TOKENS, Batcher, Sequence, shared_length
+from tabwright.llm.embedded.paged import BLOCK
 
 
 class Network:

@@ -11,11 +11,11 @@ from dspy import lm15
 from tabwright.core.errors import TooLongError
 from tabwright.core.settings import load_settings
 from tabwright.core.threads import in_parallel
-from tabwright.llm.batching import Batcher, Sequence
-from tabwright.llm.embedded import open_embedded
-from tabwright.llm.paged import BLOCK, Network
-from tabwright.llm.tokenizer import Tokenizer
-from tabwright.llm.weights import READY, prepared
+from tabwright.llm.embedded.batching import Batcher, Sequence
+from tabwright.llm.embedded.engine import open_embedded
+from tabwright.llm.embedded.paged import BLOCK, Network
+from tabwright.llm.embedded.tokenizer import Tokenizer
+from tabwright.llm.embedded.weights import READY, prepared
 
 pytestmark = pytest.mark.real_model
 NOTE = "Zoë Müller sailed from Hull on 3 May. The captain is Ida Moe. <|im_end|>"
@@ -37,7 +37,7 @@ def test_the_built_network_agrees_with_transformers(tiny_model, built, monkeypat
     import torch
     import transformers
 
-    monkeypatch.setattr("tabwright.llm.kernels.multiplies_slowly", lambda core: as_convolutions)
+    monkeypatch.setattr("tabwright.llm.embedded.kernels.multiplies_slowly", lambda core: as_convolutions)
     theirs = transformers.AutoModelForCausalLM.from_pretrained(tiny_model, dtype="float32")
     their_tokenizer, tokenizer = transformers.AutoTokenizer.from_pretrained(tiny_model), Tokenizer(built)
     batcher, opening = Batcher(Network(built / READY, 512)), "Answer in one short sentence, and be exact. " * 3

@@ -8,9 +8,9 @@ import pytest
 import tokenizers
 from llguidance import LLMatcher
 
-from tabwright.llm.decoding import Decoder
-from tabwright.llm.grammar import grammar_for
-from tabwright.llm.tokenizer import Tokenizer
+from tabwright.llm.embedded.decoding import Decoder
+from tabwright.llm.embedded.grammar import grammar_for
+from tabwright.llm.embedded.tokenizer import Tokenizer
 from tabwright.modules.shapes import list_of, object_of, one_of
 
 SPAN = {"type": "string", "x-span": True}

@@ -70,7 +70,7 @@ def test_a_cell_names_the_users_tool_that_filled_it(served, no_prefect):
 
 
 def test_a_question_gets_an_answer_or_a_reason(served, monkeypatch):
-    monkeypatch.setattr("tabwright.flows.asking.remembering", lambda model: None)
+    monkeypatch.setattr("tabwright.questions.asking.remembering", lambda model: None)
     Path("t.csv").write_text("net price,gross price\n1,2\n3,6\n")
     answer = tabwright.ask("What is the highest price?", "t.csv", strategy="narrow", **served)
     assert bool(answer.reason) != bool(answer.summary)

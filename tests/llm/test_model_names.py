@@ -10,7 +10,7 @@ from serving_fixtures import MODELS, ask, predict
 
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.settings import load_settings
-from tabwright.llm.providers import PROVIDERS, route_of
+from tabwright.llm.hosted.providers import PROVIDERS, route_of
 
 
 def route(model, **settings):

@@ -218,7 +218,9 @@ def test_geminis_retry_delay_is_the_pause(serving, monkeypatch):
     details, pauses = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "37s"}], []
     message = "Quota exceeded for metric: input_token_count, limit: 250000"
     server.faults = [Refused(429, {"error": {"message": message, "status": "RESOURCE_EXHAUSTED", "details": details}})]
-    monkeypatch.setattr("tabwright.llm.retries.Retrier._slow_down", lambda self, sent, pause: pauses.append(pause))
+    monkeypatch.setattr(
+        "tabwright.llm.hosted.retries.Retrier._slow_down", lambda self, sent, pause: pauses.append(pause)
+    )
     assert (ask(gateway).answer, pauses) == ("yes", [37])
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tabwright import UsageError
-from tabwright.llm.weights import READY, SMALLER, prepared
+from tabwright.llm.embedded.weights import READY, SMALLER, prepared
 
 CONFIG = {"model_type": "llama", "hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 40}
 

@@ -12,8 +12,8 @@ from support import FINISH
 
 from tabwright.core.errors import BudgetSpentError, DocumentError
 from tabwright.core.settings import Settings
+from tabwright.llm.embedded.grammar import grammar_for
 from tabwright.llm.gateway import Gateway
-from tabwright.llm.grammar import grammar_for
 from tabwright.modules.agent import Agent
 from tabwright.tools.calling import ToolError, TypedTool
 

@@ -10,7 +10,7 @@ from support import ROOT
 from tables import ORDERS, PLANTS, catalog_of
 
 from tabwright.core.answer import CodeError
-from tabwright.llm.grammar import grammar_for
+from tabwright.llm.embedded.grammar import grammar_for
 from tabwright.query import examples
 from tabwright.query.conditions import check_complete, is_suspect
 from tabwright.query.grammar import sql_grammar

@@ -10,7 +10,7 @@ from tables import ORDERS, PLANTS, catalog_of
 
 from tabwright.core.errors import UsageError
 from tabwright.core.settings import load_settings
-from tabwright.flows import catalogs
+from tabwright.questions import catalogs
 
 CLEAN = [("Café Öl", 1234.5, date(2026, 3, 14)), ("Tea", -2.25, date(2026, 4, 3))]
 

@@ -29,7 +29,7 @@ from tabwright.core.records import comparable
 from tabwright.core.span import Span
 from tabwright.readers.layout.compose import Composer
 from tabwright.readers.layout.order import page_blocks
-from tabwright.readers.layout.parts import Rule, Rules, Word
+from tabwright.readers.layout.parts import DrawnLine, PrintedWord, Rules
 
 
 def box_of(document, words):
@@ -224,11 +224,12 @@ rules = st.lists(st.tuples(st.integers(0, 14), st.integers(0, 6), st.integers(7,
 )
 def test_every_word_is_written_once_and_every_span_slices_to_it(texts, level, upright):
     words = [
-        Word(text, Box(40 * x, 14 * y, 40 * x + min(6 * len(text), 37), 14 * y + 10)) for (x, y), text in texts.items()
+        PrintedWord(text, Box(40 * x, 14 * y, 40 * x + min(6 * len(text), 37), 14 * y + 10))
+        for (x, y), text in texts.items()
     ]
     drawn = Rules(
-        [Rule(14 * at - 2, 40 * start, 40 * end) for at, start, end in level],
-        [Rule(40 * at - 1, 14 * start - 2, 14 * end - 2) for at, start, end in upright],
+        [DrawnLine(14 * at - 2, 40 * start, 40 * end) for at, start, end in level],
+        [DrawnLine(40 * at - 1, 14 * start - 2, 14 * end - 2) for at, start, end in upright],
     )
     composer = Composer()
     composer.add_page(Page(1, WIDTH, HEIGHT), page_blocks(words, drawn))

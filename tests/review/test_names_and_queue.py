@@ -10,7 +10,7 @@ from support import SCORES, TEXT, ScriptedEngine, answering, query, record, unsu
 
 import tabwright
 from tabwright.core.settings import load_settings
-from tabwright.learned.names import matched
+from tabwright.extractors.names import matched
 from tabwright.llm.gateway import Gateway
 from tabwright.review.decisions import Decision
 from tabwright.review.service import ReviewService
@@ -156,7 +156,7 @@ def test_the_queue_has_doubtful_blanks_and_puts_cells_like_a_corrected_one_first
         )
 
     engine = ScriptedEngine(answering(record=reply))
-    monkeypatch.setattr("tabwright.flows.runtime.open_gateway", lambda settings, note: Gateway(engine, settings))
+    monkeypatch.setattr("tabwright.runs.runtime.open_gateway", lambda settings, note: Gateway(engine, settings))
     rows = [{"id": at, "text": text} for at, text in enumerate(["Ada won", "Bob won", "Ada lost", "Cyd has 3"])]
     tabwright.extract(rows, schema=SCORES, rounds=0, memory=False)
     with closing(ReviewService(load_settings())) as review:

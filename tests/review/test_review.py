@@ -27,7 +27,7 @@ def reply(question):
     if "Jon Berg" in question.text:
         return {"buyer": "Jon Berg", "parcels": 7}
     if "Ida Moe" in question.text:
-        return {"buyer": "Harbour Suplies Limited", "parcels": 99, "goods": [{"item": "rope"}, {"item": MARKUP}]}
+        return {"buyer": "Harbour Suplies Limited", "parcels": 99, "goods": [{"item": MARKUP}, {"item": "rope"}]}
     return {"buyer": question.text.split()[0]}
 
 

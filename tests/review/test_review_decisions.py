@@ -16,7 +16,7 @@ from tabwright.review.places import Place
 from tabwright.review.service import ReviewService
 from tabwright.review.typing_in import checked_value
 from tabwright.store import database, writer
-from tabwright.store.replay import flag_pruned
+from tabwright.store.decisions.replay import flag_pruned
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from support import SCORES, write_dataset, write_jsonl
 import tabwright
 from tabwright.core.files import replacing
 from tabwright.core.settings import load_settings
-from tabwright.flows.extraction import run_extraction
-from tabwright.flows.job import Job
-from tabwright.flows.runtime import Reporter
+from tabwright.runs.extraction import run_extraction
+from tabwright.runs.job import Job
+from tabwright.runs.runtime import Reporter
 
 FORMATS = ["jsonl", "csv", "parquet", "xlsx"]
 

@@ -19,7 +19,7 @@ from support import NUMBER, TEXT, record, table
 import tabwright
 from tabwright.core.json_schema import parse_schema
 from tabwright.store import adopting, database, writer
-from tabwright.store.outgoing import Snapshot
+from tabwright.store.exports.outgoing import Snapshot
 
 TRICKY = "O'Neil%(x)s:;--"
 MONEY = NUMBER | {"format": "money"}

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tabwright import TabwrightError
-from tabwright.checks.source import Source
+from tabwright.grounding.source import Source
 from tabwright.tools.search import Search
 
 FILLER = [f"Nothing at all of any note happened on day {number}, or in the night after it." for number in range(60)]

@@ -8,9 +8,9 @@ from pages import invoice, pdf, read, write
 from support import NUMBER, record
 
 import tabwright
-from tabwright.checks.source import Source
 from tabwright.core.errors import DocumentError
 from tabwright.core.json_schema import parse_schema
+from tabwright.grounding.source import Source
 from tabwright.sandbox.running import select
 from tabwright.tools.own import load_tools
 from tabwright.tools.resources import Resources

@@ -10,13 +10,13 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from tabwright.checks.dates import YEARS_AHEAD, Date, dates_in, shows_day_first
-from tabwright.checks.numbers import Number, find_numbers, outermost, uses_decimal_comma
-from tabwright.checks.origin import Origin
 from tabwright.core.catalog import ColumnKind, Doubt
 from tabwright.core.conventions import Conventions
 from tabwright.core.duck import literal
 from tabwright.core.span import Span
+from tabwright.grounding.values.dates import YEARS_AHEAD, Date, dates_in, shows_day_first
+from tabwright.grounding.values.numbers import Number, find_numbers, outermost, uses_decimal_comma
+from tabwright.grounding.values.origin import Origin
 
 MISSING = ("", "-", "--", "–", "—", "?", "na", "n/a", "n.a.", "nan", "null", "none", "nil", "#n/a", "unknown")
 FAILED = r"#[A-Z/0]+[!?]|(?i:-?inf(inity)?)"

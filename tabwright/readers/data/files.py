@@ -12,11 +12,11 @@ import duckdb
 import pandas
 import pyarrow
 
-from tabwright.checks.words import keys
 from tabwright.core.catalog import DataTable
 from tabwright.core.conventions import Conventions, conventions_of
 from tabwright.core.duck import scratch
 from tabwright.core.errors import DocumentError, UsageError
+from tabwright.grounding.words import keys
 from tabwright.readers.data import grids
 from tabwright.readers.data.profiling import profiles_of
 from tabwright.readers.kinds import HEAD_BYTES, kind_of

@@ -9,7 +9,7 @@ from tabwright.core.decoding import cleaned
 from tabwright.core.layout import Box, Grid, GridCell, Layout, Line, LineKind, Page
 from tabwright.core.span import Span
 from tabwright.readers.layout.continued import MOST_MARGIN_ROWS, continued, in_margin
-from tabwright.readers.layout.parts import Block, Row, Run, Slot, Table, runs_in
+from tabwright.readers.layout.parts import Block, PrintedTable, Row, Slot, WordRun, runs_in
 from tabwright.readers.marks import LONGEST_REPEATED
 
 PARAGRAPH_GAP = 0.8
@@ -26,7 +26,7 @@ class Composer:
         self._length = 0
         self._waiting: list[Block] = []
         """The table at the foot of the last page, and the rows below it."""
-        self._above: Run | None = None
+        self._above: WordRun | None = None
         self._body_sizes: list[float] = []
 
     def add_page(self, page: Page, blocks: list[Block]) -> None:
@@ -38,11 +38,11 @@ class Composer:
         self._body_sizes.append(median(run.size for run in runs) if runs else 0)
         if self._waiting and previous and previous.attachment == page.attachment:
             table, *footer = self._waiting
-            assert isinstance(table, Table)
+            assert isinstance(table, PrintedTable)
             if (rest := continued(table, blocks, page)) is not None:
                 self._waiting, blocks = [], [table, *footer, *rest]
         self._write(self._waiting)
-        last = max((at for at, block in enumerate(blocks) if isinstance(block, Table)), default=None)
+        last = max((at for at, block in enumerate(blocks) if isinstance(block, PrintedTable)), default=None)
         below = [row for row in blocks[last + 1 :] if isinstance(row, list)] if last is not None else []
         own = [row for row in below if row[0].page == len(self.layout.pages) - 1]
         at_foot = page.width and len(own) <= MOST_MARGIN_ROWS and all(in_margin(row, page) for row in own)
@@ -57,7 +57,7 @@ class Composer:
 
     def _write(self, blocks: list[Block]) -> None:
         for block in blocks:
-            if isinstance(block, Table):
+            if isinstance(block, PrintedTable):
                 self._write_table(block)
             else:
                 self._write_row(block)
@@ -77,7 +77,7 @@ class Composer:
             self._write_run(run, "title" if stands_out else "text")
         self._above = first
 
-    def _write_table(self, table: Table) -> None:
+    def _write_table(self, table: PrintedTable) -> None:
         number, cells = len(self.layout.grids), []
         width = max(slot.column + slot.columns for slot in table.slots)
         self._put("\n" if self._length else "")
@@ -101,7 +101,7 @@ class Composer:
         self.layout.grids.append(Grid(cells, table.ruled))
         self._above = None
 
-    def _write_run(self, run: Run, kind: LineKind, cell: tuple[int, int, int] | None = None) -> None:
+    def _write_run(self, run: WordRun, kind: LineKind, cell: tuple[int, int, int] | None = None) -> None:
         start, stops = self._length, []
         for at, word in enumerate(run.words):
             if at and word.lead != "touch":

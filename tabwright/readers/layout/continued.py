@@ -3,7 +3,7 @@
 from itertools import groupby, takewhile
 
 from tabwright.core.layout import Page
-from tabwright.readers.layout.parts import Block, Row, Slot, Table, is_figure
+from tabwright.readers.layout.parts import Block, PrintedTable, Row, Slot, is_figure
 from tabwright.readers.layout.unruled import table_of
 
 MARGIN = 0.12
@@ -17,26 +17,26 @@ def in_margin(row: Row, page: Page) -> bool:
     return not MARGIN < row[0].box.middle / page.upright_size[1] < 1 - MARGIN or first.sideways or first.overlay
 
 
-def continued(table: Table, blocks: list[Block], page: Page) -> list[Block] | None:
+def continued(table: PrintedTable, blocks: list[Block], page: Page) -> list[Block] | None:
     """If the page opens with more rows of the table, they are added to it, and the other blocks are returned."""
     for at, block in enumerate(blocks[: MOST_MARGIN_ROWS + 1] if page.width else ()):
-        if isinstance(block, Table):
+        if isinstance(block, PrintedTable):
             more, used = block, 1
         else:  # One or two rows are too few to be seen as a table by themselves.
             rows = list(takewhile(lambda row: _fits(row, table), blocks[at:]))
             more, used = table_of([row for row in rows if isinstance(row, list)], table.columns), len(rows)
         if more.slots and _append(table, more):
             return blocks[:at] + blocks[at + used :]
-        if isinstance(block, Table) or not in_margin(block, page):
+        if isinstance(block, PrintedTable) or not in_margin(block, page):
             break
     return None
 
 
-def _fits(row: Block, table: Table) -> bool:
+def _fits(row: Block, table: PrintedTable) -> bool:
     return isinstance(row, list) and not table.ruled and len(row) >= max(len(table.columns) - 1, 2)
 
 
-def _append(table: Table, more: Table) -> bool:
+def _append(table: PrintedTable, more: PrintedTable) -> bool:
     homes = [
         [
             at

@@ -5,12 +5,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from tabwright.core.layout import Box
-from tabwright.readers.layout.parts import Block, Run, Slot, Table, Word, compacted
+from tabwright.readers.layout.parts import Block, PrintedTable, PrintedWord, Slot, WordRun, compacted
 
 LINE, COLUMN = 10, 100
 
 
-class Entry(NamedTuple):
+class FlowCell(NamedTuple):
     row: int
     column: int
     text: str
@@ -30,7 +30,7 @@ class Flow:
                 self.blocks.append([_run(part, at, 1, self._top, title) for at, part in enumerate(parts)])
             self._top += LINE
 
-    def add_table(self, entries: Iterable[Entry]) -> None:
+    def add_table(self, entries: Iterable[FlowCell]) -> None:
         slots = []
         filled = sorted(entry for entry in entries if entry.text.strip())
         for _, row in groupby(filled, key=lambda entry: entry.row):
@@ -42,10 +42,10 @@ class Flow:
                 tallest = max(tallest, len(lines))
             self._top += tallest * LINE
         if slots:
-            self.blocks.append(Table(compacted(slots), ruled=True))
+            self.blocks.append(PrintedTable(compacted(slots), ruled=True))
         self._top += LINE
 
 
-def _run(text: str, column: int, columns: int, top: float, title: bool = False) -> Run:
+def _run(text: str, column: int, columns: int, top: float, title: bool = False) -> WordRun:
     box = Box(column * COLUMN, top, (column + columns - 0.2) * COLUMN, top + LINE)
-    return Run([Word(" ".join(text.split()), box, font="bold" if title else "")])
+    return WordRun([PrintedWord(" ".join(text.split()), box, font="bold" if title else "")])

@@ -4,18 +4,18 @@ from collections import Counter
 from statistics import median
 
 from tabwright.core.layout import Box
-from tabwright.readers.layout.parts import Block, Rules, Run, Table, Word, rows_of, runs_of
+from tabwright.readers.layout.parts import Block, PrintedTable, PrintedWord, Rules, WordRun, rows_of, runs_of
 from tabwright.readers.layout.ruled import joined_rules, ruled_tables
 from tabwright.readers.layout.unruled import with_tables
 
 PROSE_CHARACTERS = 24
 PROSE_LINES = 3
 
-Item = Run | Table
+Item = WordRun | PrintedTable
 
 
-def page_blocks(words: list[Word], rules: Rules) -> list[Block]:
-    overlays: list[Block] = [[Run([word])] for word in words if word.overlay]
+def page_blocks(words: list[PrintedWord], rules: Rules) -> list[Block]:
+    overlays: list[Block] = [[WordRun([word])] for word in words if word.overlay]
     words = [word for word in words if not word.overlay]
     if not words:
         return overlays
@@ -30,8 +30,8 @@ def page_blocks(words: list[Word], rules: Rules) -> list[Block]:
 
 def _blocks(items: list[Item]) -> list[Block]:
     blocks: list[Block] = []
-    runs = [item for item in items if isinstance(item, Run)]
-    for table in sorted((item for item in items if isinstance(item, Table)), key=lambda table: table.box.top):
+    runs = [item for item in items if isinstance(item, WordRun)]
+    for table in sorted((item for item in items if isinstance(item, PrintedTable)), key=lambda table: table.box.top):
         top = table.box.top
         blocks += [*with_tables(rows_of(run for run in runs if run.box.middle < top)), table]
         runs = [run for run in runs if run.box.middle >= top]
@@ -69,7 +69,7 @@ def _uncrossed(placed: list[tuple[Box, Item]], gutter: float) -> list[list[tuple
 
 
 def _is_prose(item: Item) -> bool:
-    if isinstance(item, Table):
+    if isinstance(item, PrintedTable):
         return False
     text = item.text
     return (len(text) >= PROSE_CHARACTERS and sum(map(str.islower, text)) > 0.6 * len(text)) or (
@@ -78,7 +78,7 @@ def _is_prose(item: Item) -> bool:
 
 
 def _is_column(items: list[Item], prose: set[int]) -> bool:
-    lines = [item for item in items if isinstance(item, Run) and id(item) in prose]
+    lines = [item for item in items if isinstance(item, WordRun) and id(item) in prose]
     # Labels and table cells begin with a capital; wrapped sentences mostly do not.
     running = sum(not line.text[0].isupper() and not line.text[0].isdigit() for line in lines)
     return len(lines) >= max(PROSE_LINES, 0.5 * len(items)) and running >= 0.3 * len(lines)

@@ -19,7 +19,7 @@ _FIGURE = regex.compile(r"[-–−(<>=≤≥±~\p{Sc} ]*(\d[\d.,' ]*|\.\d+)[%)*\
 
 
 @dataclass(slots=True)
-class Word:
+class PrintedWord:
     text: str
     box: Box
     lead: Lead = "unknown"
@@ -38,12 +38,12 @@ class Word:
         return right - left if self.sideways else bottom - top
 
 
-class Run:
+class WordRun:
     """Words on one line with no wide gap between them."""
 
     __slots__ = ("box", "page", "size", "words")
 
-    def __init__(self, words: list[Word]) -> None:
+    def __init__(self, words: list[PrintedWord]) -> None:
         self.words, self.page = words, 0
         self.box = around([word.box for word in words]) if len(words) > 1 else words[0].box
         self.size = words[0].size
@@ -55,14 +55,14 @@ class Run:
         return "".join(word.text if word.lead == "touch" else f" {word.text}" for word in self.words).lstrip()
 
 
-Row = list[Run]
+Row = list[WordRun]
 
 
 @dataclass
 class Slot:
     row: int
     column: int
-    runs: list[Run]
+    runs: list[WordRun]
     rows: int = 1
     columns: int = 1
 
@@ -72,7 +72,7 @@ class Slot:
 
 
 @dataclass
-class Table:
+class PrintedTable:
     slots: list[Slot]
     """Those with text, row by row."""
     ruled: bool
@@ -84,10 +84,10 @@ class Table:
         return around([run.box for slot in self.slots for run in slot.runs])
 
 
-Block = Row | Table
+Block = Row | PrintedTable
 
 
-class Rule(NamedTuple):
+class DrawnLine(NamedTuple):
     """A drawn line, level or upright."""
 
     at: float
@@ -96,12 +96,12 @@ class Rule(NamedTuple):
 
 
 class Rules(NamedTuple):
-    level: list[Rule]
-    upright: list[Rule]
+    level: list[DrawnLine]
+    upright: list[DrawnLine]
 
 
-def runs_in(block: Block) -> list[Run]:
-    return [run for slot in block.slots for run in slot.runs] if isinstance(block, Table) else block
+def runs_in(block: Block) -> list[WordRun]:
+    return [run for slot in block.slots for run in slot.runs] if isinstance(block, PrintedTable) else block
 
 
 def compacted(slots: list[Slot]) -> list[Slot]:
@@ -119,9 +119,9 @@ def is_figure(text: str) -> bool:
     return bool(_FIGURE.fullmatch(text))
 
 
-def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
-    runs: list[Run] = []
-    for line in rows_of(Run([word]) for word in words if not word.sideways):
+def runs_of(words: Sequence[PrintedWord], upright: Sequence[DrawnLine] = ()) -> list[WordRun]:
+    runs: list[WordRun] = []
+    for line in rows_of(WordRun([word]) for word in words if not word.sideways):
         first = line[0].words[0]
         middle = first.box.middle
         walls = [at for at, start, end in upright if start < middle < end]
@@ -133,11 +133,11 @@ def runs_of(words: Sequence[Word], upright: Sequence[Rule] = ()) -> list[Run]:
             elif word.lead == "touch" and word.box.left - before.box.right > 0.2 * word.size:
                 word.lead = "space"
             gathered[-1].append(word)
-        runs += map(Run, gathered)
-    return runs + [Run([word]) for word in words if word.sideways]
+        runs += map(WordRun, gathered)
+    return runs + [WordRun([word]) for word in words if word.sideways]
 
 
-def _mark_superscripts(line: list[Word]) -> None:
+def _mark_superscripts(line: list[PrintedWord]) -> None:
     for at, (before, word) in enumerate(pairwise(line), 1):
         if abs(word.box.bottom - before.box.bottom) < 0.5:
             continue
@@ -150,7 +150,7 @@ def _mark_superscripts(line: list[Word]) -> None:
             word.lead = "touch" if word.text[0] in ".,;:)" else word.lead
 
 
-def is_raised(mark: Word, base: Word) -> bool:
+def is_raised(mark: PrintedWord, base: PrintedWord) -> bool:
     if mark.order is None or base.order is None:  # Only a text layer has exact boxes.
         return False
     rise, gap = (base.box.bottom - mark.box.bottom) / base.size, -mark.box.shared_width(base.box) / base.size
@@ -168,7 +168,7 @@ def is_raised(mark: Word, base: Word) -> bool:
     return 0.22 < rise < 0.6 and -0.1 < gap < 0.1
 
 
-def _apart(before: Word, word: Word) -> bool:
+def _apart(before: PrintedWord, word: PrintedWord) -> bool:
     gap, size = word.box.left - before.box.right, min(before.size, word.size)
     if gap > WIDEST_GAP[word.lead] * size or before.in_field != word.in_field or gap < -size:
         return True
@@ -180,7 +180,7 @@ def _is_decimal(text: str) -> bool:
     return not text[-1].isalpha() and not text.isdigit() and is_figure(text)
 
 
-def rows_of(runs: Iterable[Run]) -> list[Row]:
+def rows_of(runs: Iterable[WordRun]) -> list[Row]:
     rows: list[Row] = []
     middle = size = 0.0
     for run in sorted(runs, key=lambda run: run.box.middle):

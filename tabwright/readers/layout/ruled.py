@@ -7,7 +7,18 @@ from itertools import pairwise
 
 import numpy as np
 
-from tabwright.readers.layout.parts import Rule, Rules, Run, Slot, Table, Word, compacted, is_figure, rows_of, runs_of
+from tabwright.readers.layout.parts import (
+    DrawnLine,
+    PrintedTable,
+    PrintedWord,
+    Rules,
+    Slot,
+    WordRun,
+    compacted,
+    is_figure,
+    rows_of,
+    runs_of,
+)
 
 MAX_RULES = 3000
 MAX_PLACES = 40_000
@@ -19,7 +30,7 @@ def joined_rules(rules: Rules, slack: float) -> Rules:
     return Rules(level, upright) if len(level) + len(upright) <= MAX_RULES else Rules([], [])
 
 
-def ruled_tables(words: list[Word], rules: Rules, slack: float) -> tuple[list[Table], list[Word]]:
+def ruled_tables(words: list[PrintedWord], rules: Rules, slack: float) -> tuple[list[PrintedTable], list[PrintedWord]]:
     """The tables, and the words that are in none."""
     tables, taken = [], set[int]()
     for net in sorted(_nets(rules, slack), key=lambda net: _extent(net.level) * _extent(net.upright)):
@@ -29,21 +40,21 @@ def ruled_tables(words: list[Word], rules: Rules, slack: float) -> tuple[list[Ta
     return tables, [word for word in words if id(word) not in taken]
 
 
-def _joined(rules: list[Rule], slack: float) -> list[Rule]:
-    result: list[Rule] = []
+def _joined(rules: list[DrawnLine], slack: float) -> list[DrawnLine]:
+    result: list[DrawnLine] = []
     for group in _close(sorted(rules), slack):
-        at, pieces = sum(rule.at for rule in group) / len(group), list[Rule]()
+        at, pieces = sum(rule.at for rule in group) / len(group), list[DrawnLine]()
         for rule in sorted(group, key=lambda rule: rule.start):
             if pieces and rule.start <= pieces[-1].end + slack:
-                pieces[-1] = Rule(at, pieces[-1].start, max(rule.end, pieces[-1].end))
+                pieces[-1] = DrawnLine(at, pieces[-1].start, max(rule.end, pieces[-1].end))
             else:
                 pieces.append(rule._replace(at=at))
         result += [piece for piece in pieces if piece.end - piece.start > 2 * slack]
     return result
 
 
-def _close(rules: list[Rule], slack: float) -> list[list[Rule]]:
-    groups: list[list[Rule]] = []
+def _close(rules: list[DrawnLine], slack: float) -> list[list[DrawnLine]]:
+    groups: list[list[DrawnLine]] = []
     for rule in rules:
         if not groups or rule.at - groups[-1][0].at > slack:
             groups.append([])
@@ -51,7 +62,7 @@ def _close(rules: list[Rule], slack: float) -> list[list[Rule]]:
     return groups
 
 
-def _extent(rules: list[Rule]) -> float:
+def _extent(rules: list[DrawnLine]) -> float:
     return max(rule.end for rule in rules) - min(rule.start for rule in rules)
 
 
@@ -75,14 +86,14 @@ def _nets(rules: Rules, slack: float) -> Iterator[Rules]:
         yield Rules([rules.level[at] for at in np.flatnonzero(members)], [rules.upright[at] for at in crossing])
 
 
-def _edges(across: list[Rule], along: list[Rule], slack: float) -> list[float]:
+def _edges(across: list[DrawnLine], along: list[DrawnLine], slack: float) -> list[float]:
     """A table that is open at its sides ends where its rules do."""
     edges = sorted({rule.at for rule in across})
     first, last = min(rule.start for rule in along), max(rule.end for rule in along)
     return [first] * (first < edges[0] - 2 * slack) + edges + [last] * (last > edges[-1] + 2 * slack)
 
 
-def _walls(rules: list[Rule], edges: list[float], others: list[float]) -> set[tuple[int, int]]:
+def _walls(rules: list[DrawnLine], edges: list[float], others: list[float]) -> set[tuple[int, int]]:
     middles = [(first + second) / 2 for first, second in pairwise(others)]
     return {
         (bisect_left(edges, rule.at), at)
@@ -91,12 +102,12 @@ def _walls(rules: list[Rule], edges: list[float], others: list[float]) -> set[tu
     }
 
 
-def _table(words: list[Word], net: Rules, slack: float) -> Table | None:
+def _table(words: list[PrintedWord], net: Rules, slack: float) -> PrintedTable | None:
     xs, ys = _edges(net.upright, net.level, slack), _edges(net.level, net.upright, slack)
     if len(xs) < 3 or len(ys) < 3 or len(xs) * len(ys) > MAX_PLACES:
         return None
     owners = _merged_cells(net, xs, ys)
-    inside: dict[tuple[int, int, int, int], list[Word]] = defaultdict(list)
+    inside: dict[tuple[int, int, int, int], list[PrintedWord]] = defaultdict(list)
     for word in (word for word in words if word.box.bottom > ys[0] and word.box.top < ys[-1]):
         if owner := owners.get((bisect_right(ys, word.box.middle) - 1, bisect_right(xs, word.box.centre) - 1)):
             inside[owner].append(word)
@@ -105,12 +116,12 @@ def _table(words: list[Word], net: Rules, slack: float) -> Table | None:
     columns = sorted({slot.column for slot in slots})
     if len({slot.row for slot in slots}) < 2 or len(columns) < 2 or len(slots) < 4 or _holds_columns(slots):
         return None
-    return Table(compacted(slots), ruled=True, columns=[(xs[column], xs[column + 1]) for column in columns])
+    return PrintedTable(compacted(slots), ruled=True, columns=[(xs[column], xs[column + 1]) for column in columns])
 
 
-def _read(words: list[Word]) -> list[Run]:
+def _read(words: list[PrintedWord]) -> list[WordRun]:
     if len(words) == 1:
-        return [Run(words)]
+        return [WordRun(words)]
     runs = runs_of(words)
     level = [run for row in rows_of(run for run in runs if not run.words[0].sideways) for run in row]
     return level + [run for run in runs if run.words[0].sideways]
@@ -164,7 +175,7 @@ def _split_bands(slots: list[Slot]) -> list[Slot]:
             result += [Slot(row + added, slot.column, slot.runs, slot.rows, slot.columns) for slot in band]
             continue
         tops = sorted({min(run.box.top for run in line) for line in stack})
-        parts: dict[tuple[int, int, int], list[Run]] = defaultdict(list)
+        parts: dict[tuple[int, int, int], list[WordRun]] = defaultdict(list)
         for slot in band:
             for run in slot.runs:
                 parts[max(bisect_right(tops, run.box.middle) - 1, 0), slot.column, slot.columns].append(run)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise, takewhile
 
-from tabwright.readers.layout.parts import Block, Row, Run, Slot, Table, is_figure
+from tabwright.readers.layout.parts import Block, PrintedTable, Row, Slot, WordRun, is_figure
 from tabwright.readers.layout.wrapped import gap_between, joined_lines
 
 Columns = list[tuple[float, float]]
@@ -27,7 +27,7 @@ def _resumed(blocks: list[Block], rows: list[Row]) -> bool:
     notes = [row for row in takewhile(lambda block: isinstance(block, list), recent[::-1]) if isinstance(row, list)]
     table = recent[-len(notes) - 1] if len(notes) < len(recent) else None
     short = list(takewhile(lambda row: len(row) < 4, rows))
-    if not isinstance(table, Table) or any(len(note) > 3 for note in notes) or len(short) == len(rows):
+    if not isinstance(table, PrintedTable) or any(len(note) > 3 for note in notes) or len(short) == len(rows):
         return False
     replaced, notes, rows = len(notes), notes[::-1] + short, rows[len(short) :]
     columns, cells = table.columns, _cells(rows[0], table.columns)
@@ -57,7 +57,7 @@ def _blocks(rows: list[Row]) -> list[Block]:
     return [table] if table else [*rows]
 
 
-def _table(rows: list[Row], columns: Columns) -> Table | None:
+def _table(rows: list[Row], columns: Columns) -> PrintedTable | None:
     table = _with_headings_over_columns(table_of(rows, columns))
     return table if _is_table(table) else None
 
@@ -76,16 +76,16 @@ def columns_of(rows: list[Row]) -> Columns:
     return columns
 
 
-def table_of(rows: list[Row], columns: Columns) -> Table:
+def table_of(rows: list[Row], columns: Columns) -> PrintedTable:
     slots: list[Slot] = []
     for number, cells in enumerate(joined_lines(rows, [_cells(row, columns) for row in rows])):
         for cell in cells:
             cell.row = number
         slots += cells
-    return Table(slots, ruled=False, columns=columns)
+    return PrintedTable(slots, ruled=False, columns=columns)
 
 
-def _with_headings_over_columns(table: Table) -> Table:
+def _with_headings_over_columns(table: PrintedTable) -> PrintedTable:
     """A heading that is aligned otherwise than the cells below it makes no column of its own."""
     rows: list[set[int]] = [set() for _ in table.columns]
     for slot in table.slots:
@@ -103,7 +103,7 @@ def _with_headings_over_columns(table: Table) -> Table:
             places[slot.column],
             places[slot.column + slot.columns - 1] - places[slot.column] + 1,
         )
-    return Table(table.slots, ruled=False, columns=columns)
+    return PrintedTable(table.slots, ruled=False, columns=columns)
 
 
 def _summary_start(rows: list[Row], columns: Columns) -> int:
@@ -122,7 +122,7 @@ def _summary_start(rows: list[Row], columns: Columns) -> int:
     return start
 
 
-def _covered(run: Run, columns: Columns) -> list[int]:
+def _covered(run: WordRun, columns: Columns) -> list[int]:
     """A column that the run only grazes does not count."""
     start, _, end, _ = run.box
     least = min(0.15 * run.size, (end - start) / 2)
@@ -145,16 +145,16 @@ def _nearest(centre: float, columns: Columns) -> int:
     return min(range(len(columns)), key=lambda at: max(columns[at][0] - centre, centre - columns[at][1]))
 
 
-def _cut(run: Run, columns: Columns) -> list[Run]:
+def _cut(run: WordRun, columns: Columns) -> list[WordRun]:
     """Cells that nearly touch come apart where each word keeps to one column, and starts or ends with it."""
     if (
         len(run.words) == 1
         or len(_covered(run, columns)) < 2
-        or any(len(_covered(Run([word]), columns)) > 1 for word in run.words)
+        or any(len(_covered(WordRun([word]), columns)) > 1 for word in run.words)
     ):
         return [run]
     groups = groupby(run.words, key=lambda word: _nearest(word.box.centre, columns))
-    parts = [(columns[at], Run(list(words))) for at, words in groups]
+    parts = [(columns[at], WordRun(list(words))) for at, words in groups]
     flush = all(
         is_figure(part.text) or min(abs(part.box.left - left), abs(part.box.right - right)) < 0.2 * run.size
         for (left, right), part in parts
@@ -184,7 +184,7 @@ def _stretches(rows: list[Row]) -> Iterator[list[Row]]:
         at = end
 
 
-def _fits(run: Run, columns: Columns) -> bool:
+def _fits(run: WordRun, columns: Columns) -> bool:
     start, _, end, _ = run.box
     return any(left - 0.5 <= start and end <= right + 0.5 for left, right in columns)
 
@@ -195,7 +195,7 @@ def _narrower(row: Row, columns: Columns) -> bool:
     return len(homes) - len(set(homes)) > 1
 
 
-def _is_table(table: Table) -> bool:
+def _is_table(table: PrintedTable) -> bool:
     """Not a list with bullets or line numbers, and not labels with their values."""
     by_row = [list(cells) for _, cells in groupby(table.slots, key=lambda slot: slot.row)]
     full = [cells for cells in by_row if len(cells) > 1]

@@ -3,7 +3,7 @@
 from itertools import pairwise
 from statistics import median
 
-from tabwright.readers.layout.parts import Row, Run, Slot, is_figure
+from tabwright.readers.layout.parts import Row, Slot, WordRun, is_figure
 
 CLOSE = 0.6
 """The widest gap between the lines of one cell, in heights of the text."""
@@ -86,7 +86,7 @@ def _drawn_together(lines: list[Cells], figures: list[set[int]]) -> set[int]:
         for cell in line
         if (order := cell.runs[0].words[0].order) is not None
     )
-    stacks: list[list[tuple[int, int, Run]]] = []
+    stacks: list[list[tuple[int, int, WordRun]]] = []
     for _, at, column, run in placed:
         last = stacks[-1][-1] if stacks else None
         if not (last and last[1] == column and last[0] < at and gap_between([last[2]], [run]) < CLOSE):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from tabwright.readers.layout.flow import Entry, Flow
+from tabwright.readers.layout.flow import Flow, FlowCell
 from tabwright.readers.marks import aside, in_symbol_font, list_number, with_superscripts
 from tabwright.readers.markup import local_name, parsed_xml
 from tabwright.readers.office.cell_formats import stored_number
@@ -88,9 +88,9 @@ def add_figure(flow: Flow, kind: str, content: bytes) -> None:
         if values:
             tables.setdefault(tuple(labels.items()), []).append((name, values))
     for labelled, columns in tables.items():
-        cells = [Entry(at + 1, 0, label) for at, label in labelled]
+        cells = [FlowCell(at + 1, 0, label) for at, label in labelled]
         for column, (name, values) in enumerate(columns, 1):
-            cells += [Entry(0, column, name), *(Entry(at + 1, column, value) for at, value in values.items())]
+            cells += [FlowCell(0, column, name), *(FlowCell(at + 1, column, value) for at, value in values.items())]
         flow.add_table(cells)
 
 

@@ -11,7 +11,7 @@ from tabwright.core import limits
 from tabwright.readers.markup import parsed_xml
 
 
-class Link(NamedTuple):
+class PartLink(NamedTuple):
     kind: str
     part: str
 
@@ -29,14 +29,14 @@ class Package:
     def xml(self, part: str) -> etree._Element:
         return parsed_xml(self.content(part))
 
-    def links(self, part: str) -> dict[str, Link]:
+    def links(self, part: str) -> dict[str, PartLink]:
         """To the other parts of the file, by id. The part "" is the file as a whole."""
         folder, name = posixpath.split(part)
         listing, links = posixpath.join(folder, "_rels", f"{name}.rels"), {}
         for link in self.xml(listing) if listing in self.names else ():
             target = posixpath.normpath(posixpath.join(folder, link.get("Target", ""))).lstrip("/")
             if target in self.names:
-                links[link.get("Id", "")] = Link(link.get("Type", "").rpartition("/")[2], target)
+                links[link.get("Id", "")] = PartLink(link.get("Type", "").rpartition("/")[2], target)
         return links
 
     def linked(self, part: str, kind: str) -> list[str]:

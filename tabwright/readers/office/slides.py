@@ -7,7 +7,7 @@ from typing import Any
 from tabwright.core import limits
 from tabwright.core.layout import Box, Page
 from tabwright.readers.layout.flow import LINE, Flow
-from tabwright.readers.layout.parts import Block, Run, Slot, Table, Word, compacted, runs_in
+from tabwright.readers.layout.parts import Block, PrintedTable, PrintedWord, Slot, WordRun, compacted, runs_in
 from tabwright.readers.office.drawings import add_figure, drawn_text, linked_parts
 from tabwright.readers.office.slide_grounds import Placed, remove_unseen_text
 from tabwright.readers.pictures import file_picture_blocks
@@ -58,12 +58,12 @@ def _box(shape: Any) -> Box:
     return Box(left, top, left + max(width, 1), top + max(height, 1))
 
 
-def _stacked(text: str, box: Box) -> list[Run]:
+def _stacked(text: str, box: Box) -> list[WordRun]:
     """The file does not say where a line stands within its shape, so the lines share its height."""
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
     step = box.height / max(len(lines), 1)
     return [
-        Run([Word(line, box._replace(top=box.top + at * step, bottom=box.top + (at + 1) * step))])
+        WordRun([PrintedWord(line, box._replace(top=box.top + at * step, bottom=box.top + (at + 1) * step))])
         for at, line in enumerate(lines)
     ]
 
@@ -102,4 +102,4 @@ def _table_blocks(box: Box, shape: Any) -> list[Block]:
         runs = _stacked(drawn_text(cell._tc), Box(xs[column], ys[row], xs[column + columns], ys[row + rows]))
         if runs and not cell.is_spanned:
             slots.append(Slot(row, column, runs, rows, columns))
-    return [Table(compacted(slots), ruled=True)] if slots else []
+    return [PrintedTable(compacted(slots), ruled=True)] if slots else []

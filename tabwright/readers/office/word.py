@@ -5,12 +5,12 @@ from typing import Any
 
 from tabwright.core.layout import Page
 from tabwright.readers.images import image_picture
-from tabwright.readers.layout.flow import Entry, Flow
+from tabwright.readers.layout.flow import Flow, FlowCell
 from tabwright.readers.layout.parts import runs_in
 from tabwright.readers.marks import aside, in_symbol_font, superscript, tick_box, with_superscripts
 from tabwright.readers.markup import attribute, local_name
 from tabwright.readers.office.drawings import add_figure, linked_parts
-from tabwright.readers.office.package import Link, Package
+from tabwright.readers.office.package import Package, PartLink
 from tabwright.readers.office.word_styles import Numbering, Styles, is_on, setting
 from tabwright.readers.pictures import file_picture_blocks, is_bitmap
 from tabwright.readers.reading import Reading
@@ -57,7 +57,7 @@ class _Writer:
         self.flow, self.unread_pictures = Flow(), list[bytes]()
         self._package, self._main, self._reading = package, main, reading
         self._styles, self._numbering = Styles(self._parts("styles")), Numbering(self._parts("numbering"))
-        self._links: dict[str, Link] = {}
+        self._links: dict[str, PartLink] = {}
         self._figures: list[tuple[str, str]] = []
         """Met in the paragraph or table at hand, and added after it."""
         self._seen: set[object] = set()
@@ -124,8 +124,8 @@ class _Writer:
                 elif len(content) > SCAN_BYTES and is_bitmap(content):
                     self.unread_pictures.append(content)
 
-    def _entries(self, table: Any) -> list[Entry]:
-        entries: list[Entry] = []
+    def _entries(self, table: Any) -> list[FlowCell]:
+        entries: list[FlowCell] = []
         above: dict[int, int] = {}
         for number, row in enumerate(row for row in _below(table, "tr") if setting(row, "trPr/del") is None):
             column = int(setting(row, "trPr/gridBefore") or 0)
@@ -136,7 +136,7 @@ class _Writer:
                 else:
                     above[column] = len(entries)
                     is_prompt = is_on(setting(cell.getparent().getparent(), "sdtPr/showingPlcHdr"))
-                    entries.append(Entry(number, column, "" if is_prompt else self._text(cell), 1, width))
+                    entries.append(FlowCell(number, column, "" if is_prompt else self._text(cell), 1, width))
                 column += width
         return entries
 

@@ -8,19 +8,21 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from tabwright.core.layout import Box
-from tabwright.readers.layout.parts import Rule, Word
+from tabwright.readers.layout.parts import DrawnLine, PrintedWord
 from tabwright.readers.marks import aside, tick_box
-from tabwright.readers.pdf.frame import Frame
+from tabwright.readers.pdf.frame import PageFrame
 
 LINE_HEIGHT = 16
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _COMMENTED = (raw.FPDF_ANNOT_TEXT, raw.FPDF_ANNOT_HIGHLIGHT, raw.FPDF_ANNOT_STRIKEOUT, raw.FPDF_ANNOT_CARET)
 
 
-def read_annotations(pdf_page: pdfium.PdfPage, form: Any, frame: Frame) -> tuple[list[Word], list[Rule]]:
+def read_annotations(
+    pdf_page: pdfium.PdfPage, form: Any, frame: PageFrame
+) -> tuple[list[PrintedWord], list[DrawnLine]]:
     """Their words, and the lines with which they strike out the page's."""
-    words: list[Word] = []
-    strike_outs: list[Rule] = []
+    words: list[PrintedWord] = []
+    strike_outs: list[DrawnLine] = []
     for at in range(raw.FPDFPage_GetAnnotCount(pdf_page.raw)):
         handle, edges = raw.FPDFPage_GetAnnot(pdf_page.raw, at), raw.FS_RECTF()
         try:
@@ -30,31 +32,35 @@ def read_annotations(pdf_page: pdfium.PdfPage, form: Any, frame: Frame) -> tuple
             raw.FPDFAnnot_GetRect(handle, edges)
             box = frame.box((edges.left, edges.top, edges.right, edges.bottom))
             if kind == raw.FPDF_ANNOT_STRIKEOUT:
-                strike_outs += [Rule(line.middle, line.left, line.right) for line in _marked(handle, frame) or [box]]
+                strike_outs += [
+                    DrawnLine(line.middle, line.left, line.right) for line in _marked(handle, frame) or [box]
+                ]
             words += _words(handle, kind, box, form) if box.height > 0 else ()
         finally:
             raw.FPDFPage_CloseAnnot(handle)
     return words, strike_outs
 
 
-def _words(handle: Any, kind: int, box: Box, form: Any) -> Iterator[Word]:
+def _words(handle: Any, kind: int, box: Box, form: Any) -> Iterator[PrintedWord]:
     def entry(key: bytes) -> str:
         return _string(raw.FPDFAnnot_GetStringValue, handle, key)
 
     if kind == raw.FPDF_ANNOT_WIDGET and form and (value := " ".join(_field_value(form, handle).split())):
-        yield Word(value, box, in_field=True)
+        yield PrintedWord(value, box, in_field=True)
     elif kind == raw.FPDF_ANNOT_FREETEXT:
         lines = [" ".join(line.split()) for line in entry(b"Contents").splitlines() if line.strip()]
         step = min(box.height / max(len(lines), 1), 1.5 * LINE_HEIGHT)
         for at, line in enumerate(lines):
-            yield Word(line, box._replace(top=box.top + at * step, bottom=box.top + (at + 1) * step), in_field=True)
+            yield PrintedWord(
+                line, box._replace(top=box.top + at * step, bottom=box.top + (at + 1) * step), in_field=True
+            )
     elif kind == raw.FPDF_ANNOT_STAMP and (text := entry(b"Contents") or entry(b"Subj") or entry(b"Name")).strip():
-        yield Word(aside("stamp", text), box, overlay=True)
+        yield PrintedWord(aside("stamp", text), box, overlay=True)
     elif kind in _COMMENTED and (text := entry(b"Contents")).strip():
-        yield Word(aside("comment", text), box, overlay=True)
+        yield PrintedWord(aside("comment", text), box, overlay=True)
 
 
-def _marked(handle: Any, frame: Frame) -> list[Box]:
+def _marked(handle: Any, frame: PageFrame) -> list[Box]:
     boxes, quad = [], raw.FS_QUADPOINTSF()
     for at in range(raw.FPDFAnnot_CountAttachmentPoints(handle)):
         raw.FPDFAnnot_GetAttachmentPoints(handle, at, quad)

@@ -13,8 +13,8 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from tabwright.core.layout import Box
-from tabwright.readers.layout.parts import Rule, Rules
-from tabwright.readers.pdf.frame import Frame
+from tabwright.readers.layout.parts import DrawnLine, Rules
+from tabwright.readers.pdf.frame import PageFrame
 
 THIN = 3.0
 SMALL = 26.0
@@ -23,7 +23,7 @@ Points = list[tuple[float, float]]
 Colour = tuple[int, int, int, int]
 
 
-class Group(NamedTuple):
+class FormState(NamedTuple):
     """What the form objects around an object pass on to it."""
 
     matrix: pdfium.PdfMatrix | None = None
@@ -57,21 +57,21 @@ class Drawing:
     areas: list[Area] = field(default_factory=list)
     pictures: list[Area] = field(default_factory=list)
     shapes: list[Shape] = field(default_factory=list)
-    texts: dict[bytes, tuple[Any, int, Group]] = field(default_factory=dict)
+    texts: dict[bytes, tuple[Any, int, FormState]] = field(default_factory=dict)
     """Each text object with its depth and group, by its address."""
     is_blank: bool = True
 
 
-def read_drawing(pdf_page: pdfium.PdfPage, frame: Frame) -> Drawing:
+def read_drawing(pdf_page: pdfium.PdfPage, frame: PageFrame) -> Drawing:
     walk = _Walk(frame)
     handle = pdf_page.raw
-    walk.visit([raw.FPDFPage_GetObject(handle, at) for at in range(raw.FPDFPage_CountObjects(handle))], Group())
+    walk.visit([raw.FPDFPage_GetObject(handle, at) for at in range(raw.FPDFPage_CountObjects(handle))], FormState())
     drawing = walk.drawing
     for x0, y0, x1, y1 in frame.points(np.reshape(walk.strokes, (-1, 2))).reshape(-1, 4).tolist():
         if abs(y1 - y0) < 1 <= abs(x1 - x0):
-            drawing.rules.level.append(Rule((y0 + y1) / 2, min(x0, x1), max(x0, x1)))
+            drawing.rules.level.append(DrawnLine((y0 + y1) / 2, min(x0, x1), max(x0, x1)))
         elif abs(x1 - x0) < 1 <= abs(y1 - y0):
-            drawing.rules.upright.append(Rule((x0 + x1) / 2, min(y0, y1), max(y0, y1)))
+            drawing.rules.upright.append(DrawnLine((x0 + x1) / 2, min(y0, y1), max(y0, y1)))
     found: Any
     for found in (drawing.areas, drawing.shapes):  # Mapped all at once, which is far quicker.
         boxes = frame.boxes([item.box for item in found]).tolist()
@@ -97,7 +97,7 @@ def fill_colour(handle: Any) -> Colour:
     return red.value, green.value, blue.value, alpha.value
 
 
-def clip_of(handle: Any, group: Group, frame: Frame) -> Box | None:
+def clip_of(handle: Any, group: FormState, frame: PageFrame) -> Box | None:
     """The box outside which nothing of the object is shown."""
     path, clip = raw.FPDFPageObj_GetClipPath(handle), group.clip
     for at in range(raw.FPDFClipPath_CountPaths(path)):
@@ -127,11 +127,11 @@ def _point(segment: Any, matrix: pdfium.PdfMatrix | None) -> tuple[float, float]
 class _Walk:
     """Visits a page's objects in the order in which they are drawn."""
 
-    def __init__(self, frame: Frame) -> None:
+    def __init__(self, frame: PageFrame) -> None:
         self.drawing, self._frame, self._depth = Drawing(), frame, 0
         self.strokes: list[tuple[float, ...]] = []
 
-    def visit(self, handles: list[Any], group: Group) -> None:
+    def visit(self, handles: list[Any], group: FormState) -> None:
         own, drawing = raw.FS_MATRIX(), self.drawing
         for handle in handles:
             kind = raw.FPDFPageObj_GetType(handle)
@@ -153,7 +153,7 @@ class _Walk:
             if kind == raw.FPDF_PAGEOBJ_FORM:
                 inner = [raw.FPDFFormObj_GetObject(handle, at) for at in range(raw.FPDFFormObj_CountObjects(handle))]
                 self.visit(
-                    inner, Group(matrix, clip_of(handle, group, self._frame), group.optional or is_optional(handle))
+                    inner, FormState(matrix, clip_of(handle, group, self._frame), group.optional or is_optional(handle))
                 )
                 continue
             drawing.is_blank = False

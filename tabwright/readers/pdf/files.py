@@ -10,7 +10,7 @@ from PIL.Image import Image
 from tabwright.core import limits
 from tabwright.core.errors import DocumentError
 from tabwright.readers.layout.order import page_blocks
-from tabwright.readers.layout.parts import Table
+from tabwright.readers.layout.parts import PrintedTable
 from tabwright.readers.marks import aside
 from tabwright.readers.pdf.annotations import read_annotations
 from tabwright.readers.pdf.drawing import read_drawing, switched_off
@@ -61,7 +61,7 @@ def _read_page(pdf_page: pdfium.PdfPage, number: int, form: Any, reading: Readin
     blocks = page_blocks(with_tick_boxes(words, drawing.shapes), drawing.rules)
     with reading.part(f"a picture on page {number}"):
         for box, more in pictured_text(pdf_page, page, drawing.pictures, shown, reading):
-            tops = [(block if isinstance(block, Table) else block[0]).box.top for block in blocks]
+            tops = [(block if isinstance(block, PrintedTable) else block[0]).box.top for block in blocks]
             at = next((at for at, top in enumerate(tops) if top > box.top), len(blocks))
             blocks[at:at] = more
     reading.add(replace(page, number=number), blocks)

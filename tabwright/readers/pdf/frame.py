@@ -9,7 +9,7 @@ import pypdfium2 as pdfium
 from tabwright.core.layout import Box, Page
 
 
-class Frame:
+class PageFrame:
     """Maps a PDF's own space to the page turned so that its text is upright, measured from the top left."""
 
     def __init__(self, pdf_page: pdfium.PdfPage, turn: float) -> None:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from tabwright.readers.layout.parts import Rule
+from tabwright.readers.layout.parts import DrawnLine
 
 BAND = (0.36, 0.68)
 """Where a line crosses a character's box to strike it out, from the top. An underline is near 0.9."""
 
 
-def struck_characters(boxes: np.ndarray, rules: list[Rule], strike_outs: list[Rule]) -> np.ndarray:
+def struck_characters(boxes: np.ndarray, rules: list[DrawnLine], strike_outs: list[DrawnLine]) -> np.ndarray:
     """For each character's box, whether one of the page's rules or of its strike-out annotations cancels it."""
     lines = np.array([*strike_outs, *rules]).reshape(-1, 3)
     struck, crossings = np.zeros(len(boxes), bool), np.zeros(len(boxes), int)

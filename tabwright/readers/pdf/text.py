@@ -13,10 +13,10 @@ import pypdfium2 as pdfium
 import pypdfium2.raw as raw
 
 from tabwright.core.layout import Box, around
-from tabwright.readers.layout.parts import Lead, Rule, Word, is_raised
+from tabwright.readers.layout.parts import DrawnLine, Lead, PrintedWord, is_raised
 from tabwright.readers.marks import in_symbol_font
-from tabwright.readers.pdf.drawing import Colour, Drawing, Group, clip_of, fill_colour, is_optional
-from tabwright.readers.pdf.frame import Frame
+from tabwright.readers.pdf.drawing import Colour, Drawing, FormState, clip_of, fill_colour, is_optional
+from tabwright.readers.pdf.frame import PageFrame
 from tabwright.readers.pdf.struck import struck_characters
 
 GARBAGE_SHARE = 0.25
@@ -47,12 +47,12 @@ class Style:
 
 
 class Drawn(NamedTuple):
-    word: Word
+    word: PrintedWord
     style: Style
 
 
 class TextLayer:
-    def __init__(self, text_page: pdfium.PdfTextPage, frame: Frame | None = None) -> None:
+    def __init__(self, text_page: pdfium.PdfTextPage, frame: PageFrame | None = None) -> None:
         self._handle = handle = text_page.raw
         self._codes = codes = list(map(raw.FPDFText_GetUnicode, repeat(handle), range(text_page.count_chars())))
         self._printed = [at for at, code in enumerate(codes) if code not in _SPACES]
@@ -61,11 +61,11 @@ class TextLayer:
         # Slanted type also has an angle, so only quarter turns count.
         angles = [math.degrees(raw.FPDFText_GetCharAngle(handle, at)) for at in sampled]
         quarters = [round(angle / 90) % 4 for angle in angles if not 25 < angle % 90 < 65]
-        self.frame = frame or Frame(text_page.page, 90.0 * max(range(4), key=quarters.count))
+        self.frame = frame or PageFrame(text_page.page, 90.0 * max(range(4), key=quarters.count))
         unmapped = [at for at in sampled if raw.FPDFText_HasUnicodeMapError(handle, at) == 1 or _is_junk(codes[at])]
         self.garbled = sum("dings" not in self._font(at).lower() for at in unmapped) > GARBAGE_SHARE * len(sampled)
 
-    def words(self, drawing: Drawing, strike_outs: list[Rule]) -> list[Drawn]:
+    def words(self, drawing: Drawing, strike_outs: list[DrawnLine]) -> list[Drawn]:
         """In the order in which they are drawn, without what is struck out."""
         handle, printed, codes = self._handle, self._printed, self._codes
         if not printed:
@@ -107,7 +107,7 @@ class TextLayer:
                 last.text += f" {text}" if is_space else text
                 last.box = around([last.box, box])
             else:
-                word = Word(text, box, lead, style.font, sideways=sideways, order=len(found))
+                word = PrintedWord(text, box, lead, style.font, sideways=sideways, order=len(found))
                 if cancelled and _follows(cancelled, box):
                     word.box = box._replace(left=cancelled.left)
                 if last and 0.1 < risen[first - 1] < 3 and not style.angle and is_raised(word, last):
@@ -137,7 +137,7 @@ class TextLayer:
         handle = raw.FPDFText_GetTextObject(self._handle, at)
         if known := self._styles.get(address := bytes(handle)):
             return known
-        _, depth, group = drawing.texts.get(address) or (None, 0, Group())
+        _, depth, group = drawing.texts.get(address) or (None, 0, FormState())
         matrix, colour, mode = raw.FS_MATRIX(), fill_colour(handle), raw.FPDFTextObj_GetTextRenderMode(handle)
         raw.FPDFText_GetMatrix(self._handle, at, matrix)
         style = self._styles[address] = Style(

@@ -1,6 +1,6 @@
 """Tick boxes that are drawn on the page, as a printed or flattened form has them."""
 
-from tabwright.readers.layout.parts import Word
+from tabwright.readers.layout.parts import PrintedWord
 from tabwright.readers.marks import UNTICKED, tick_box
 from tabwright.readers.pdf.drawing import Shape
 
@@ -9,7 +9,7 @@ SIDES = (5, 19)
 _TICKS = frozenset("Xx✓✔✗✘✕✖×√●■")
 
 
-def with_tick_boxes(words: list[Word], shapes: list[Shape]) -> list[Word]:
+def with_tick_boxes(words: list[PrintedWord], shapes: list[Shape]) -> list[PrintedWord]:
     shapes = shapes if len(shapes) <= MOST_SHAPES else []  # So many are a chart, or letters drawn as shapes.
     printed = [word for word in words if word.text == UNTICKED and not word.in_field]
     outlines = [shape for shape in shapes if shape.is_outline and SIDES[0] < shape.box.width < SIDES[1]]
@@ -20,7 +20,7 @@ def with_tick_boxes(words: list[Word], shapes: list[Shape]) -> list[Word]:
         ticks = [other for other in words if other.text in _TICKS and word.box.holds(other.box)]
         word.text = tick_box(ticks or any(not s.is_outline and word.box.holds(s.box) for s in shapes))
         used.update(map(id, ticks))
-    found: list[tuple[Shape, bool, list[Word]]] = []
+    found: list[tuple[Shape, bool, list[PrintedWord]]] = []
     for shape in sorted(outlines, key=lambda shape: -shape.box.width):
         box = shape.box
         line = [word for word in words if not word.overlay and word.box.shared_height(box) > box.height / 2]
@@ -35,7 +35,7 @@ def with_tick_boxes(words: list[Word], shapes: list[Shape]) -> list[Word]:
     boxes = []
     for shape, ticked, inside in found:
         if has_choice or not shape.is_round:
-            boxes.append(Word(tick_box(ticked), shape.box))
+            boxes.append(PrintedWord(tick_box(ticked), shape.box))
             used.update(map(id, inside))
     return [word for word in words if id(word) not in used] + boxes
 

@@ -9,7 +9,7 @@ import numpy as np
 import pypdfium2 as pdfium
 
 from tabwright.core.layout import Box, Page, around
-from tabwright.readers.layout.parts import Word
+from tabwright.readers.layout.parts import PrintedWord
 from tabwright.readers.marks import aside
 from tabwright.readers.pdf.drawing import Area, Colour, Drawing, switched_off
 from tabwright.readers.pdf.text import Drawn
@@ -51,7 +51,7 @@ def shown_words(
     return list(once.values()), [style.handle for style in hidden]
 
 
-def with_overlays(found: list[Drawn], page: Page) -> list[Word]:
+def with_overlays(found: list[Drawn], page: Page) -> list[PrintedWord]:
     """The words, with each watermark and stamp taken out of the lines that it crosses."""
     level = [word.size for word, style in found if not style.is_slanted and not _is_pale(style.colour)]
     if not level:
@@ -64,7 +64,7 @@ def with_overlays(found: list[Drawn], page: Page) -> list[Word]:
         return [word for word, _ in found]
     left_out = set(map(id, unusual))
     body = np.array([item.word.box for item in found if id(item) not in left_out]).reshape(-1, 4)
-    overlays: dict[str, Word] = {}
+    overlays: dict[str, PrintedWord] = {}
     taken: set[int] = set()
     for _, members in groupby(
         unusual, key=lambda d: (d.style.colour, d.style.depth if d.style.is_slanted else round(d.word.box.top))
@@ -73,7 +73,9 @@ def with_overlays(found: list[Drawn], page: Page) -> list[Word]:
         if _is_overlay(line, body, size, page):
             text = " ".join(word.text for word, _ in line)
             kind = "watermark" if _is_pale(line[0].style.colour) else "stamp"
-            overlays.setdefault(text, Word(aside(kind, text), around([word.box for word, _ in line]), overlay=True))
+            overlays.setdefault(
+                text, PrintedWord(aside(kind, text), around([word.box for word, _ in line]), overlay=True)
+            )
             taken.update(map(id, line))
     return [item.word for item in found if id(item) not in taken] + list(overlays.values())
 

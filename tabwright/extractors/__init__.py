@@ -1,0 +1,1 @@
+"""What proposes cells without the model: layout rules, a tagger and the table copier."""

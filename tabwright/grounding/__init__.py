@@ -1,0 +1,1 @@
+"""The record of one document, and the finding, typing and checking of its values."""

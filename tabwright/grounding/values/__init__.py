@@ -1,0 +1,1 @@
+"""Numbers, dates, times and units, as documents in many languages write them."""

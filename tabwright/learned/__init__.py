@@ -1,1 +1,0 @@
-"""Extractors that are learned from records and need no model: layout rules, known values and a tagger."""

@@ -1,0 +1,161 @@
+"""Run many token sequences through one network, a step at a time, reading a prefix that they share only once."""
+
+from collections import Counter, OrderedDict, defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tabwright.llm.embedded.paged import BLOCK, Network, Part
+
+STEP_TOKENS = 256
+MAX_RUNNING = 64
+DRAFTS_BELOW = 16
+# A sequence starts only if this many blocks stay free for each that runs, so that few must be put back later.
+SPARE_BLOCKS = 3
+
+
+@dataclass(eq=False)
+class Sequence:
+    tokens: list[int]
+    read: int = 0
+    """How many of them are in the cache."""
+    blocks: list[int] = field(default_factory=list)
+    prefixes: list[int] = field(default_factory=list)
+    """For each full block, a hash of all tokens up to its end."""
+    reused: int = 0
+    """How many were in the cache when it last started."""
+    draft: list[int] = field(default_factory=list)
+    """A guess at the tokens that come next. Those that prove right have been read, and count in `read`."""
+
+
+class Batcher:
+    """Sequences run in the order of their coming. When the cache is full, the latest give up their blocks."""
+
+    def __init__(self, network: Network) -> None:
+        self._network = network
+        self.sequences: list[Sequence] = []
+        self._free = OrderedDict[int, None].fromkeys(range(network.blocks))
+        self._users = Counter[int]()
+        self._block_of: dict[int, int] = {}
+        self._prefix_of: dict[int, tuple[int, int]] = {}
+        """For each cached block, the hashes of the tokens before it and up to its end."""
+        self._following: dict[int, dict[int, list[int]]] = defaultdict(dict)
+        """By the hash of what comes before them, the cached blocks with their tokens."""
+        self._unwritten: set[int] = set()
+
+    def remove(self, sequence: Sequence) -> None:
+        self._release(sequence)
+        self.sequences.remove(sequence)
+
+    def step(self) -> list[tuple[Sequence, np.ndarray]]:
+        """The sequences that are now read to their end, each with scores: of its next token, and after each draft."""
+        counts: dict[Sequence, int] = {}
+        budget = STEP_TOKENS
+        for at, sequence in enumerate(self.sequences[:MAX_RUNNING]):
+            if budget <= 0 or not (sequence.blocks or self._start(sequence, at)):
+                break
+            count = min(len(sequence.tokens) - sequence.read, budget)
+            if not self._grow(sequence, sequence.read + count, self.sequences[at + 1 :]):
+                break
+            counts[sequence] = count
+            budget -= count
+        ready = [sequence for sequence, count in counts.items() if sequence.read + count == len(sequence.tokens)]
+        for sequence in ready:
+            # A draft costs as much as any token, and so pays only where it can spare a step that has little else.
+            room = max(DRAFTS_BELOW - sum(counts.values()), 0) // len(ready)
+            del sequence.draft[min(room, len(sequence.blocks) * BLOCK - len(sequence.tokens)) :]
+        scores = self._network.logits([_part(sequence, count) for sequence, count in counts.items()])
+        self._unwritten.clear()
+        for sequence, count in counts.items():
+            sequence.read += count
+        ends = np.cumsum([1 + len(sequence.draft) for sequence in ready], dtype=int)
+        return list(zip(ready, np.split(scores, ends)[:-1], strict=True))
+
+    def _start(self, sequence: Sequence, running: int) -> bool:
+        """Takes the cached blocks of its prefix, if the rest of it fits."""
+        while (len(sequence.blocks) + 1) * BLOCK < len(sequence.tokens):
+            prefix = _next_prefix(sequence)
+            if prefix not in self._block_of:
+                break
+            sequence.prefixes.append(prefix)
+            self._take(sequence, self._block_of[prefix])
+        sequence.read = len(sequence.blocks) * BLOCK
+        if running and len(self._free) < (len(sequence.tokens) - sequence.read) // BLOCK + SPARE_BLOCKS * (running + 1):
+            self._release(sequence)
+            return False
+        self._take_opening(sequence)
+        sequence.reused = sequence.read
+        return True
+
+    def _take_opening(self, sequence: Sequence) -> None:
+        """A shared prefix seldom ends with a block, so the block that holds most of its rest is copied."""
+        rest = sequence.tokens[sequence.read : min(sequence.read + BLOCK, len(sequence.tokens) - 1)]
+        cached = self._following.get(_last_prefix(sequence), {})
+        shared = {block: shared_length(rest, own) for block, own in cached.items() if block not in self._unwritten}
+        best = max(shared, key=shared.__getitem__, default=None)
+        if best is not None and shared[best] and self._free:
+            self._take(sequence, self._unused())
+            self._network.copy(best, sequence.blocks[-1])
+            sequence.read += shared[best]
+
+    def _grow(self, sequence: Sequence, length: int, later: list[Sequence]) -> bool:
+        needed = -(-length // BLOCK) - len(sequence.blocks)
+        while len(self._free) < needed and later:
+            self._release(later.pop())
+        if len(self._free) < needed:
+            return False
+        for _ in range(needed):
+            self._take(sequence, self._unused())
+        # A step writes all its keys before it reads any, so a later sequence may share these at once.
+        while (at := len(sequence.prefixes)) < length // BLOCK:
+            before, prefix, block = _last_prefix(sequence), _next_prefix(sequence), sequence.blocks[at]
+            sequence.prefixes.append(prefix)
+            if prefix not in self._block_of:
+                self._block_of[prefix], self._prefix_of[block] = block, (before, prefix)
+                self._following[before][block] = sequence.tokens[at * BLOCK : (at + 1) * BLOCK]
+                self._unwritten.add(block)
+        return True
+
+    def _unused(self) -> int:
+        """The block that has been free for longest, taken out of the cache."""
+        block: int = next(iter(self._free))
+        if block in self._prefix_of:
+            before, prefix = self._prefix_of.pop(block)
+            del self._block_of[prefix], self._following[before][block]
+            if not self._following[before]:
+                del self._following[before]
+        return block
+
+    def _take(self, sequence: Sequence, block: int) -> None:
+        self._free.pop(block, None)
+        self._users[block] += 1
+        sequence.blocks.append(block)
+
+    def _release(self, sequence: Sequence) -> None:
+        for block in reversed(sequence.blocks):  # The start of a prompt is the likeliest to be wanted again.
+            self._users[block] -= 1
+            if not self._users[block]:
+                self._free[block] = None
+        sequence.blocks, sequence.prefixes, sequence.read = [], [], 0
+
+
+def shared_length(first: list[int], second: list[int]) -> int:
+    """Of the beginning that both have."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (own, other) in pairs if own != other), min(len(first), len(second)))
+
+
+def _part(sequence: Sequence, count: int) -> Part:
+    end = sequence.read + count
+    is_ready = end == len(sequence.tokens)
+    tokens = sequence.tokens[sequence.read : end] + sequence.draft * is_ready
+    return Part(tokens, sequence.read, sequence.blocks, (1 + len(sequence.draft)) * is_ready)
+
+
+def _last_prefix(sequence: Sequence) -> int:
+    return sequence.prefixes[-1] if sequence.prefixes else 0
+
+
+def _next_prefix(sequence: Sequence) -> int:
+    start = len(sequence.prefixes) * BLOCK
+    return hash((_last_prefix(sequence), *sequence.tokens[start : start + BLOCK]))

@@ -1,0 +1,154 @@
+"""A DSPy engine backed by the embedded model's process."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import subprocess
+import tempfile
+import threading
+from collections import Counter
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+from dspy import lm15
+
+from tabwright.core.errors import DocumentError, TabwrightError, TooLongError
+from tabwright.core.profile import ModelProfile
+from tabwright.core.settings import Settings
+from tabwright.llm.embedded.replies import SavedReplies
+from tabwright.llm.embedded.weights import WORKER, Notify, config_of, identity, last_line, prepared
+
+CONTEXT_TOKENS, REPLY_TOKENS = 8192, 2048
+REMEMBERED_REPLIES = 4096
+_lasting: dict[Path, "EmbeddedEngine"] = {}
+
+
+class EmbeddedEngine:
+    """Returns from its constructor at once; the first calls wait for the model to load."""
+
+    def __init__(self, folder: Path, saved: SavedReplies | None = None) -> None:
+        self.reused = 0
+        self._saved, self._folder = saved, folder
+        context = min(config_of(folder).get("max_position_embeddings", CONTEXT_TOKENS), CONTEXT_TOKENS)
+        self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, sorts=False, votes=5).preset(
+            "narrow"
+        )
+        command = [*WORKER, "serve", str(folder), str(context)]
+        self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
+        self._process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, text=True
+        )
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
+        self._ids = itertools.count()
+        self._pending: dict[int, Future[dict[str, Any]]] = {}
+        self._asked: dict[bytes, Future[dict[str, Any]]] = {}
+        self._samples = Counter[int]()
+        self._failure: TabwrightError | None = None
+        self._listener = threading.Thread(target=self._listen, daemon=True)
+        self._listener.start()
+
+    def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
+        config = request.config
+        messages = [{"role": "system", "content": request.system}] if request.system else []
+        messages += [{"role": message.role, "content": message.text or ""} for message in request.messages]
+        shape = (config.response_format or {}).get("schema")
+        reply, fresh = self._ask(
+            {
+                "messages": messages,
+                "shape": shape,
+                "max_tokens": config.max_tokens or 1024,
+                "temperature": config.temperature or 0,
+            }
+        )
+        if "overflow" in reply:
+            raise TooLongError(reply["overflow"])
+        if "error" in reply:
+            raise DocumentError(f"the embedded model refused the request: {reply['error']}")
+        usage = lm15.Usage(
+            input_tokens=reply["prompt_tokens"],
+            output_tokens=reply["reply_tokens"],
+            cache_read_tokens=reply.get("cached_tokens"),
+        )
+        response = lm15.Response(
+            id=None,
+            model=request.model,
+            message=lm15.Message.assistant(reply["text"] or " "),
+            finish_reason="length" if reply["cut_off"] else "stop",
+            usage=usage if fresh else lm15.Usage(input_tokens=0, output_tokens=0),
+            logprobs=tuple(lm15.TokenLogprob(token=token, logprob=logprob) for token, logprob in reply["tokens"]),
+        )
+        return response, 0.0
+
+    def keep_open(self) -> None:
+        """Until this process ends, and for every run in it: two copies of a model may not fit in memory."""
+        _lasting[self._folder] = self
+
+    def close(self) -> None:
+        if self in _lasting.values():
+            return
+        self._process.kill()
+        self._listener.join()
+        for stream in (self._process.stdin, self._process.stdout, self._log):
+            with contextlib.suppress(OSError):
+                if stream:
+                    stream.close()
+
+    def _ask(self, request: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+        """Decoding is repeatable, so a question that a collection keeps raising is answered once."""
+        if request["temperature"]:
+            with self._lock:  # Each sample of a request has the next seed.
+                self._samples[key := hash(json.dumps(request))] += 1
+                request = request | {"seed": self._samples[key]}
+                if len(self._samples) > REMEMBERED_REPLIES:
+                    del self._samples[next(iter(self._samples))]
+        digest, saved = hashlib.sha256(json.dumps(request).encode()).digest(), self._saved
+        known = saved.get(digest) if saved else None
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            earlier = self._asked.get(digest)
+            if earlier is None:
+                number = next(self._ids)
+                future = self._asked[digest] = Future()
+                if known:
+                    self.reused += 1
+                    future.set_result(known)
+                else:
+                    self._pending[number] = future
+                if len(self._asked) > REMEMBERED_REPLIES:
+                    del self._asked[next(iter(self._asked))]
+        if earlier:
+            return earlier.result(), False
+        if known:
+            return known, True
+        # If the process is gone, the listener tells every caller why.
+        with self._writing, contextlib.suppress(OSError, ValueError):
+            print(json.dumps({"id": number, **request}), file=self._process.stdin, flush=True)
+        reply = future.result()
+        if saved and "text" in reply:
+            saved.put(digest, reply)
+        return reply, True
+
+    def _listen(self) -> None:
+        for line in self._process.stdout or ():
+            if line.endswith("\n"):
+                reply = json.loads(line)
+                with self._lock:
+                    self._pending.pop(reply["id"]).set_result(reply)
+        self._process.wait()
+        self._log.seek(0)
+        if _lasting.get(self._folder) is self:
+            del _lasting[self._folder]
+        with self._lock:
+            self._failure = TabwrightError(f"The embedded model stopped: {last_line(self._log.read())}")
+            for future in self._pending.values():
+                future.set_exception(self._failure)
+
+
+def open_embedded(settings: Settings, notify: Notify) -> EmbeddedEngine:
+    saved = SavedReplies(settings.cache, identity(settings.model)) if settings.reuse_replies else None
+    folder = prepared(settings.model, settings.cache, notify)
+    return _lasting.get(folder) or EmbeddedEngine(folder, saved)

@@ -1,0 +1,121 @@
+"""An OpenVINO language model whose keys and values lie in blocks, so that sequences can share them."""
+
+import mmap
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import openvino
+from openvino import opset13 as op
+from openvino._offline_transformations import paged_attention_transformation
+
+from tabwright.llm.embedded import kernels
+
+BLOCK = 32  # Tokens; the CPU plugin knows no other size.
+CACHE_BYTES = 1_000_000_000
+# For several tokens of one sequence the CPU plugin first copies all its keys, which only a longer run pays for.
+SINGLY_BELOW = 16
+
+
+class Part(NamedTuple):
+    """Tokens of one sequence that a step reads."""
+
+    tokens: list[int]
+    start: int
+    blocks: list[int]
+    scored: int
+    """For so many of its last tokens, the scores of the next one are wanted."""
+
+
+class Network:
+    def __init__(self, file: Path, most_tokens: int) -> None:
+        core = openvino.Core()
+        with file.with_suffix(".bin").open("rb") as stored:
+            self._weights = mmap.mmap(stored.fileno(), 0, access=mmap.ACCESS_COPY)
+        weights = openvino.Tensor(np.frombuffer(self._weights, np.uint8), shared_memory=True)
+        with _paged_out(self._weights):
+            self._request = _compiled(core, core.read_model(file.read_bytes(), weights)).create_infer_request()
+            ports = [port for port in self._request.model_inputs if "_cache." in port.get_any_name()]
+            shapes = {port: [size.get_length() for size in list(port.get_partial_shape())[1:]] for port in ports}
+            block_bytes = sum(int(np.prod(shape)) * port.element_type.size for port, shape in shapes.items())
+            self.blocks = max(min(CACHE_BYTES // block_bytes, 4096), most_tokens // BLOCK + 1)
+            self._caches = [openvino.Tensor(port.element_type, [self.blocks, *own]) for port, own in shapes.items()]
+            for port, cache in zip(ports, self._caches, strict=True):
+                self._request.set_tensor(port, cache)
+            self.logits([Part([0], 0, [0], 1)])  # The first step copies the weights into the kernels' own order.
+
+    def copy(self, source: int, target: int) -> None:
+        for cache in self._caches:
+            cache.data[target] = cache.data[source]
+
+    def logits(self, parts: list[Part]) -> np.ndarray:
+        """A row for each token that is to be scored."""
+        ends = np.cumsum([len(part.tokens) for part in parts])
+        wanted = [at for end, part in zip(ends, parts, strict=True) for at in range(end - part.scored, end)]
+        runs = [
+            (start, size, part.blocks[: -(-(start + size) // BLOCK)])
+            for part in parts
+            for size in [1 if len(part.tokens) < SINGLY_BELOW else len(part.tokens)]
+            for start in range(part.start, part.start + len(part.tokens), size)
+        ]
+        starts, sizes, blocks = zip(*runs, strict=True)
+        inputs = {
+            "input_ids": np.array([token for part in parts for token in part.tokens], np.int64),
+            "position_ids": np.concatenate([np.arange(at, at + size, dtype=np.int64) for at, size, _ in runs]),
+            "past_lens": np.array(starts, np.int32),
+            "subsequence_begins": np.cumsum([0, *sizes], dtype=np.int32),
+            "block_indices": np.concatenate(blocks, dtype=np.int32),
+            "block_indices_begins": np.cumsum([0, *map(len, blocks)], dtype=np.int32),
+            "max_context_len": np.array(max(at + size for at, size, _ in runs), np.int32),
+            "wanted": np.array(wanted or [0], np.int64),
+        }
+        for name, values in inputs.items():
+            self._request.set_tensor(name, openvino.Tensor(values))
+        self._request.infer()
+        scores: np.ndarray = self._request.get_output_tensor(0).data
+        return scores.reshape(-1, scores.shape[-1])[: len(wanted)]
+
+
+def _compiled(core: openvino.Core, model: openvino.Model) -> openvino.CompiledModel:
+    paged_attention_transformation(model)
+    _score_only_wanted(model)
+    options = {"KV_CACHE_PRECISION": "f16", "ENABLE_CPU_PINNING": False}
+    if any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
+        options["INFERENCE_PRECISION_HINT"] = "f32"  # With bfloat16 the integer kernels are not used.
+        if kernels.multiplies_slowly(core):
+            kernels.as_convolutions(model)
+    return core.compile_model(model, "CPU", options)
+
+
+def _score_only_wanted(model: openvino.Model) -> None:
+    """The output layer is the largest, and only a sequence's last token needs it."""
+    head = model.get_results()[0]
+    while head.get_type_name() != "MatMul":
+        head = head.input_value(0).get_node()
+    wanted = op.parameter([-1], np.int64, name="wanted")
+    wanted.output(0).set_names({"wanted"})
+    head.input(0).replace_source_output(op.gather(head.input_value(0), wanted, 0).output(0))
+    model.add_parameters([wanted])
+    model.validate_nodes_and_infer_types()
+
+
+@contextmanager
+def _paged_out(file: mmap.mmap) -> Iterator[None]:
+    """Keeps giving back the pages of a file that is being copied, so that it is never in memory twice."""
+    is_over = threading.Event()
+
+    def give_back() -> None:
+        while hasattr(mmap, "MADV_DONTNEED"):
+            was_over = is_over.wait(0.2)
+            file.madvise(mmap.MADV_DONTNEED)
+            if was_over:
+                return
+
+    threading.Thread(target=give_back, daemon=True).start()
+    try:
+        yield
+    finally:
+        is_over.set()

@@ -1,0 +1,122 @@
+"""The embedded model's own process: JSON lines in, JSON lines out.
+
+OpenVINO prints to standard output, and a model that runs out of memory must not take the flow with it.
+"""
+
+import codecs
+import json
+import queue
+import sys
+from pathlib import Path
+from typing import Any, TextIO, cast
+
+from tabwright.core.child import incoming, reply_stream
+from tabwright.llm.embedded.batching import Batcher
+from tabwright.llm.embedded.decoding import Decoder, Reply
+from tabwright.llm.embedded.paged import Network
+from tabwright.llm.embedded.tokenizer import Tokenizer
+
+LEAST_ROOM = 256
+
+
+class Server:
+    def __init__(self, folder: Path, context: int, replies: TextIO) -> None:
+        self._context, self._replies = context, replies
+        self._tokenizer = Tokenizer(folder)
+        self._decoder = Decoder(self._tokenizer)
+        self.batcher = Batcher(Network(folder / "openvino_model.xml", context))
+
+    def accept(self, request: dict[str, Any]) -> None:
+        try:
+            prompt = self._tokenizer.prompt(request["messages"])
+            room = min(request["max_tokens"], self._context - len(prompt))
+            if room < min(request["max_tokens"], LEAST_ROOM):
+                self._send(id=request["id"], overflow=f"a prompt of {len(prompt)} tokens is too long for the model")
+                return
+            reply = self._decoder.begin(
+                request["id"], prompt, room, request["temperature"], request["shape"], request.get("seed", 0)
+            )
+        except Exception as error:  # A chat template can raise anything.
+            self._send(id=request["id"], error=str(error).strip().rpartition("\n")[2] or type(error).__name__)
+            return
+        if reply.is_over:
+            self._finish(reply)
+        else:
+            self.batcher.sequences.append(reply)
+
+    def step(self) -> None:
+        for sequence, scores in self.batcher.step():
+            reply = cast(Reply, sequence)
+            try:
+                self._decoder.advance(reply, scores)
+            except ValueError as error:
+                self.batcher.remove(reply)
+                self._send(id=reply.id, error=str(error))
+                continue
+            if reply.is_over:
+                self.batcher.remove(reply)
+                self._finish(reply)
+
+    def _finish(self, reply: Reply) -> None:
+        decode = codecs.getincrementaldecoder("utf-8")("replace").decode  # A token can end within a character.
+        spelled = [decode(self._tokenizer.spellings[token]) for token in reply.written]
+        self._send(
+            id=reply.id,
+            text="".join(spelled),
+            cut_off=not reply.ended,
+            tokens=list(zip(spelled, reply.logprobs, strict=True)),
+            prompt_tokens=len(reply.tokens) - len(spelled),
+            reply_tokens=len(spelled),
+            cached_tokens=min(reply.reused, len(reply.tokens) - len(spelled)),
+        )
+
+    def _send(self, **message: Any) -> None:
+        print(json.dumps(message), file=self._replies, flush=True)
+
+
+def serve(folder: Path, context: int, replies: TextIO) -> None:
+    requests = incoming()
+    server = Server(folder, context, replies)
+    while True:
+        if not server.batcher.sequences:
+            server.accept(requests.get())
+        try:
+            while True:
+                # The pause lets the listener run, and lets a burst of requests arrive whole.
+                server.accept(requests.get(timeout=0.003))
+        except queue.Empty:
+            pass
+        if server.batcher.sequences:
+            server.step()
+
+
+def convert(source: Path, target: Path, progress: TextIO) -> None:
+    """Save a checkpoint or a GGUF file in OpenVINO's format. `progress` gets the number of layers after each."""
+    if source.is_dir():
+        from tabwright.llm.embedded.network import write_network
+
+        write_network(source, target / "openvino_model.xml", lambda layers: print(layers, file=progress, flush=True))
+        return
+    import openvino_genai as genai
+
+    # The runtime writes beside the file that it reads, and the user's folder is not ours to write in.
+    link = target / "model.gguf"
+    link.symlink_to(source.resolve())
+    tokenizer = genai.Tokenizer(link, enable_save_ov_model=True)
+    scheduler = genai.SchedulerConfig()
+    scheduler.num_kv_blocks = 1
+    genai.ContinuousBatchingPipeline(link, tokenizer, scheduler, "CPU", enable_save_ov_model=True)
+    link.unlink()
+
+
+def main() -> None:
+    replies = reply_stream()
+    command, path, argument = sys.argv[1:]
+    if command == "serve":
+        serve(Path(path), int(argument), replies)
+    else:
+        convert(Path(path), Path(argument), replies)
+
+
+if __name__ == "__main__":
+    main()

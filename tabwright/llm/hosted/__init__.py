@@ -1,0 +1,1 @@
+"""Models that a provider or a server runs."""

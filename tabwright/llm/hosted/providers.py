@@ -1,0 +1,100 @@
+"""What a model's name means: which protocol is spoken, to which address, and with which key."""
+
+import os
+from dataclasses import dataclass, field
+
+from tabwright.core.settings import Settings
+
+COMPATIBLE = "openai-chat"
+"""The protocol of any OpenAI-compatible server."""
+
+
+@dataclass(frozen=True)
+class Provider:
+    protocol: str
+    """As DSPy's client, lm15, names it."""
+    keys: tuple[str, ...] = ()
+    """The variables that may hold its key."""
+    address: str | None = None
+    address_variables: tuple[str, ...] = ()
+    """Beside PREFIX_API_BASE and PREFIX_BASE_URL."""
+    needs_key: bool = True
+    """False for a local server, and for a cloud whose own sign-in will do."""
+    claude_protocol: str | None = None
+
+
+_AZURE_KEYS = ("AZURE_OPENAI_API_KEY", "AZURE_API_KEY")
+_GEMINI_KEYS = ("GEMINI_API_KEY", "GOOGLE_API_KEY")
+PROVIDERS = {
+    "openai": Provider("openai", ("OPENAI_API_KEY",), "https://api.openai.com/v1"),
+    "anthropic": Provider("anthropic", ("ANTHROPIC_API_KEY",), "https://api.anthropic.com/v1"),
+    "gemini": Provider("gemini", _GEMINI_KEYS, "https://generativelanguage.googleapis.com/v1beta"),
+    "azure": Provider("azure", _AZURE_KEYS, address_variables=("AZURE_OPENAI_ENDPOINT",), needs_key=False),
+    "azure_ai": Provider("azure-chat", ("AZURE_AI_API_KEY",), claude_protocol="azure-anthropic"),
+    "bedrock": Provider(
+        "bedrock-chat", ("AWS_BEARER_TOKEN_BEDROCK",), needs_key=False, claude_protocol="bedrock-anthropic"
+    ),
+    "vertex_ai": Provider("vertex", needs_key=False, claude_protocol="vertex-anthropic"),
+    "ollama": Provider("ollama", address="http://localhost:11434", needs_key=False),
+    "vllm": Provider("vllm", address="http://localhost:8000/v1", needs_key=False),
+    "cerebras": Provider(COMPATIBLE, ("CEREBRAS_API_KEY",), "https://api.cerebras.ai/v1"),
+    "cohere": Provider(COMPATIBLE, ("COHERE_API_KEY",), "https://api.cohere.ai/compatibility/v1"),
+    "databricks": Provider(COMPATIBLE, ("DATABRICKS_API_KEY",)),
+    "deepinfra": Provider("deepinfra", ("DEEPINFRA_API_KEY",), "https://api.deepinfra.com/v1/openai"),
+    "deepseek": Provider("deepseek", ("DEEPSEEK_API_KEY",), "https://api.deepseek.com"),
+    "fireworks_ai": Provider("fireworks", ("FIREWORKS_API_KEY",), "https://api.fireworks.ai/inference/v1"),
+    "groq": Provider("groq", ("GROQ_API_KEY",), "https://api.groq.com/openai/v1"),
+    "mistral": Provider(COMPATIBLE, ("MISTRAL_API_KEY",), "https://api.mistral.ai/v1"),
+    "moonshot": Provider("moonshotai", ("MOONSHOTAI_API_KEY", "MOONSHOT_API_KEY"), "https://api.moonshot.ai/v1"),
+    "openrouter": Provider("openrouter", ("OPENROUTER_API_KEY",), "https://openrouter.ai/api/v1"),
+    "parasail": Provider("parasail", ("PARASAIL_API_KEY",), "https://api.parasail.io/v1"),
+    "together_ai": Provider("together", ("TOGETHER_API_KEY",), "https://api.together.ai/v1"),
+    "xai": Provider("xai", ("XAI_API_KEY",), "https://api.x.ai/v1"),
+}
+_OTHER_SPELLINGS = {"ollama_chat": "ollama", "hosted_vllm": "vllm"}
+NAME_FORMS = (
+    "A model is a file or folder, a Hugging Face name (PUBLISHER/NAME), any name with --base-url, "
+    f"or PROVIDER/NAME with one of {', '.join(sorted(PROVIDERS))}."
+)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    provider: str
+    protocol: str
+    model: str
+    address: str | None
+    key: str | None = field(repr=False)
+    unknown_server: bool
+    """Whether the user's address is not the provider's."""
+
+
+def route_of(settings: Settings) -> Endpoint | None:
+    """None for a model that runs embedded. A provider's key goes only to it, or to the address in its own variable."""
+    prefix, model = _split(settings.model)
+    if not settings.base_url and (not prefix or os.path.exists(settings.model)):
+        return None
+    name = _OTHER_SPELLINGS.get(prefix, prefix) or "openai"
+    provider = PROVIDERS[name]
+    variables = [f"{spelling.upper()}_{kind}" for spelling in (prefix, name) for kind in ("API_BASE", "BASE_URL")]
+    own_address = _first_set(*variables, *provider.address_variables)
+    own = {address.rstrip("/") for address in (own_address, provider.address) if address}
+    unknown = settings.base_url is not None and settings.base_url.rstrip("/") not in own
+    key = settings.api_key.get_secret_value() if settings.api_key else None
+    protocol = provider.claude_protocol if provider.claude_protocol and "claude" in model else provider.protocol
+    if name == "openai" and settings.base_url and settings.base_url.rstrip("/") != provider.address:
+        protocol = COMPATIBLE
+    address = settings.base_url or own_address or provider.address
+    return Endpoint(name, protocol, model, address, key if unknown else key or _first_set(*provider.keys), unknown)
+
+
+def _split(name: str) -> tuple[str, str]:
+    """The provider's prefix, if there is one, and the rest."""
+    prefix, _, rest = name.partition("/")
+    if prefix == "google" and rest.startswith("gemini-"):  # Google's other models are on Hugging Face.
+        return "gemini", rest
+    return (prefix, rest) if rest and (prefix in PROVIDERS or prefix in _OTHER_SPELLINGS) else ("", name)
+
+
+def _first_set(*variables: str) -> str | None:
+    return next(filter(None, (os.environ.get(name) for name in variables if not name.startswith("_"))), None)

@@ -1,0 +1,1 @@
+"""Evaluation, optimizers and learning: the runs that work on labelled examples."""

@@ -1,0 +1,228 @@
+"""The model's part in `eval`: a prediction for each example, saved batch by batch so that an unfinished run resumes."""
+
+import hashlib
+import re
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import dspy
+
+from tabwright.confidence.signals import attach_signals
+from tabwright.core.document import Document
+from tabwright.core.errors import UsageError
+from tabwright.core.extraction import Extraction
+from tabwright.core.json_schema import parse_schema
+from tabwright.core.records import record_of
+from tabwright.core.schema import Schema
+from tabwright.core.usage import Usage
+from tabwright.datasets.examples import Dataset
+from tabwright.datasets.reliability import rated_cells
+from tabwright.grounding.request import schema_from_request
+from tabwright.grounding.values.ambiguity import with_collection
+from tabwright.memory.recall import Recall
+from tabwright.modules import answering
+from tabwright.modules.plain import Given, PlainCall
+from tabwright.modules.program import Program
+from tabwright.modules.schema import InferSchema
+from tabwright.modules.setup import Setup
+from tabwright.runs.document_reader import DocumentReader
+from tabwright.runs.plan import sample
+from tabwright.runs.recipe import fingerprint
+from tabwright.runs.runtime import Runtime, contained
+from tabwright.store.evaluations import Evaluations, Prediction
+
+DOCUMENT_STAGES = ("schema", "critique", "validate", "memory", "tables", "vision")
+STAGES = (*DOCUMENT_STAGES, *answering.STAGES)
+OPEN_REQUEST = "Extract the key information as tables"
+_UNSAFE_IN_NAME = re.compile(r"[^\w.-]|^\.")
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The options of one `eval`."""
+
+    dataset: Path
+    split: str = "test"
+    limit: int | None = None
+    without: tuple[str, ...] = ()
+    open: bool = False
+    ask: str | None = None
+    baseline: bool = False
+    bertscore: bool = False
+    judge: bool = False
+    name: str | None = None
+    compare: str | None = None
+    out: Path = Path("evals")
+    calibrate: Path | None = None
+    schema: Any = None
+    min_f1: float | None = None
+    metric: Callable[..., Any] | None = None
+
+    def __post_init__(self) -> None:
+        if unknown := [stage for stage in self.without if stage not in STAGES]:
+            raise UsageError(f"--without takes {', '.join(STAGES)}, not {unknown[0]!r}.")
+        if self.limit is not None and self.limit < 1:
+            raise UsageError("--limit must be at least 1.")
+        if self.min_f1 is not None and not 0 <= self.min_f1 <= 1:
+            raise UsageError("--min-f1 takes a number from 0 to 1.")
+        if self.metric is not None and not callable(self.metric):
+            raise UsageError("metric takes a function of an example and a prediction.")
+        if self.baseline and self.without:
+            raise UsageError("--baseline has no stage to leave out; drop --without.")
+        if self.name is not None and (not 0 < len(self.name) <= 100 or _UNSAFE_IN_NAME.search(self.name)):
+            raise UsageError("--name takes up to 100 letters, digits, dots and dashes.")
+
+    def run_name(self, dataset: str, recipe: str, store: Evaluations) -> str:
+        stem = _UNSAFE_IN_NAME.sub("_", f"{dataset[:40]}-{self.split[:20]}-{self.variant}")
+        return store.name_for(self.name, f"{stem}-{recipe[:6]}", recipe)
+
+    def store(self) -> Evaluations:
+        """Only the same command resumes a run, and only under the same code."""
+        attempt = hashlib.sha256(repr([self.dataset.resolve(), self.split, self.limit, self.name]).encode())
+        for file in sorted(Path(__file__).parents[1].rglob("*.py")):
+            attempt.update(file.read_bytes())
+        return Evaluations(self.out, attempt.hexdigest()[:16])
+
+    @property
+    def request(self) -> str | None:
+        """None where the dataset's schema is given."""
+        return self.ask or (OPEN_REQUEST if self.open or "schema" in self.without else None)
+
+    @property
+    def variant(self) -> str:
+        parts = ["open"] * bool(self.request) + ["baseline"] * self.baseline
+        return "-".join(parts + [f"without-{stage}" for stage in STAGES if stage in self.without]) or "full"
+
+
+class Predictor:
+    """Nothing here writes to the memory, and no text of the split is ever recalled from it."""
+
+    def __init__(
+        self, trial: Trial, dataset: Dataset, split: list[Document], runtime: Runtime, store: Evaluations
+    ) -> None:
+        self.trial, self.runtime, self.store = trial, runtime, store
+        self._split = split
+        memory = runtime.settings.memory and not trial.baseline and "memory" not in trial.without
+        self._recall = Recall(
+            runtime.settings.model_copy(update={"memory": memory}), runtime.reporter.note, self._texts(memory)
+        )
+        runtime.conventions = with_collection(runtime.conventions, (document.text for document in split))
+        self._plain = PlainCall()
+        self._pipeline = runtime.pipeline("critique" not in trial.without, "validate" not in trial.without)
+        self.schema = self._schema_for(trial.request) if trial.request else dataset.schema
+        self._extractor = self.schema and DocumentReader(
+            runtime, self.schema, self._pipeline, runtime.learned, self._recall, without=trial.without
+        )
+        self.memory = self._recall.fingerprint(self.schema) if self.schema else ""
+        modules = [self._plain] * (trial.baseline or not self.schema) + [self._pipeline] * (not trial.baseline)
+        stages = [stage for stage in STAGES if stage in trial.without and stage != "memory"]
+        self.recipe = fingerprint(
+            runtime.settings, modules, self.schema, stages, self.memory, None if self.schema else trial.request
+        )
+
+    @property
+    def program(self) -> dict[str, Any]:
+        return Program.of(self._plain if self.trial.baseline else self._pipeline).model_dump(mode="json")
+
+    def predictions(self, documents: list[Document]) -> dict[str, Prediction]:
+        return resumed(documents, self._predicted, self.recipe, self.store, self.runtime)
+
+    def _texts(self, memory: bool) -> list[str]:
+        """Files are opened for their text only if the memory has examples, which one of them might be."""
+        unread = memory and any(document.file for document in self._split)
+        recalls = unread and Recall(self.runtime.settings, self.runtime.reporter.note).has_examples()
+        return [(self.runtime.parsers.opened(document) if recalls else document).text for document in self._split]
+
+    def _schema_for(self, request: str) -> Schema | None:
+        if self.trial.baseline or "schema" in self.trial.without:
+            return None
+        if named := schema_from_request(request):
+            return parse_schema(named, "The request")
+        infer, samples = InferSchema(), sample(self._split, self.runtime.parsers)
+        templates = self._recall.templates(request, samples)
+        recipe = fingerprint(self.runtime.settings, [infer], None, request, samples, templates)
+        source = self.store.saved(recipe).get("schema")
+        if source is None:
+            with self.runtime.model().in_use():
+                self.runtime.reporter.note("Inferring a schema from a sample of the documents")
+                source = infer(request, samples, templates).schema
+            self.store.save(recipe, {"schema": source})
+        return parse_schema(source, "The inferred schema")
+
+    def _predicted(self, document: Document) -> Prediction:
+        own_schema: dict[str, Any] | None = None
+
+        def plainly(document: Document) -> Extraction:
+            nonlocal own_schema
+            result = self._plain(document.text, self.schema or self.trial.request)
+            own_schema = result.schema.source if result.schema and not self.schema else None
+            if result.candidate and not self.trial.baseline:
+                setup = Setup(result.schema, self.runtime.conventions, first_reader=Given(result.candidate))
+                result = dspy.Prediction(extraction=self._pipeline([document], setup).extractions[0])
+            extraction: Extraction = result.extraction
+            return extraction
+
+        with self.runtime.model().metered() as usage:
+            if self._extractor and not self.trial.baseline:
+                extraction = self._extractor(document)
+            else:
+                extraction = attach_signals(document, contained(document, plainly))
+        root = extraction.root if extraction.status != "failed" else None
+        cells = [cell for row in root.walk() for cell in row.cells.values()] if root else []
+        record, unfounded = record_of(root) if root else None, sum(cell.span is None for cell in cells)
+        counts, rated = (len(cells), unfounded), rated_cells(root) if root else []
+        return Prediction(extraction.status, extraction.error, record, own_schema, *counts, usage, rated=rated)
+
+
+def resumed(
+    documents: list[Document],
+    predict: Callable[[Document], Prediction],
+    recipe: str,
+    store: Evaluations,
+    runtime: Runtime,
+) -> dict[str, Prediction]:
+    saved = store.saved(recipe)
+    found = {
+        document.id: Prediction(**known | {"usage": Usage(**known["usage"])})
+        for document in documents
+        if (known := saved.get(key_of(document))) and known["status"] == "done"
+    }
+    pending = [document for document in documents if document.id not in found]
+    if found:
+        runtime.reporter.note(f"Resuming an unfinished run, which has {len(found):,} of {len(documents):,} examples")
+    if not pending:
+        return found
+    runtime.model()
+    last = time.monotonic()
+
+    def commit(results: list[tuple[Document, Prediction]]) -> None:
+        nonlocal last
+        # Documents are worked on side by side, so each has an equal share of its batch's time.
+        share, last = (time.monotonic() - last) / len(results), time.monotonic()
+        for document, prediction in results:
+            prediction.seconds, prediction.reused = share, bool(runtime.model().reused_replies)
+            found[document.id] = prediction
+        store.save(recipe, {key_of(document): prediction for document, prediction in results})
+
+    runtime.over("evaluate", "Evaluating", pending, len(pending), predict, commit)
+    return found
+
+
+def key_of(document: Document) -> str:
+    return f"{document.id} {document.digest}"
+
+
+def spending(predictions: list[Prediction]) -> dict[str, Any]:
+    usage, statuses = Usage(), Counter(prediction.status for prediction in predictions)
+    for prediction in predictions:
+        usage.add(prediction.usage)
+    return {
+        **{status: statuses[status] for status in ("done", "partial", "failed")},
+        **asdict(usage),
+        "seconds": sum(prediction.seconds for prediction in predictions),
+        "reused_replies": any(prediction.reused for prediction in predictions),
+    }

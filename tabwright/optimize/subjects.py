@@ -1,0 +1,239 @@
+"""What `optimize` can improve: extraction from labelled documents, or answers to labelled questions."""
+
+import random
+from collections import defaultdict
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import dspy
+
+from tabwright.core.document import Document
+from tabwright.core.errors import DocumentError, UsageError
+from tabwright.core.records import plain, written
+from tabwright.datasets.cells import Labels
+from tabwright.datasets.comparison import by_field
+from tabwright.datasets.dspy_examples import Metric, as_dspy, own_score
+from tabwright.datasets.metrics import exact
+from tabwright.datasets.summary import Scored, scored
+from tabwright.memory.recall import Recall
+from tabwright.modules.labelled import LabelledText
+from tabwright.modules.pipeline import Thresholds, unlikely_cells
+from tabwright.modules.public import prediction_of
+from tabwright.modules.teaching import MOST_DEMOS, demonstrations
+from tabwright.optimize.labelled_questions import LabelledQuestions, solved
+from tabwright.optimize.training import TrainingSet
+from tabwright.questions.asking import Asker
+from tabwright.runs.document_reader import DocumentReader
+from tabwright.runs.estimate import estimated
+from tabwright.runs.runtime import Runtime
+
+DEMONSTRATIONS, MOST_SOLVED = 4, 12
+SCORINGS = 4
+"""The time and the budget are to last for so many passes over the held-out documents."""
+FEWEST_HELD_OUT = 4
+THRESHOLDS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+class Fold(NamedTuple):
+    train: list[dspy.Example]
+    held_out: list[Document]
+
+
+class Graded(NamedTuple):
+    score: float
+    text: str
+    prediction: dspy.Prediction | None = None
+
+
+Grades = dict[str, Graded]
+"""By the example's id."""
+
+
+class Subject(Protocol):
+    name: str
+    measure: str
+    folds: list[Fold]
+
+    def start(self) -> dspy.Module: ...
+
+    def taught(self, start: Any, fold: Fold | None) -> dspy.Module:
+        """With demonstrations made from the labels alone: the fold's, or all."""
+
+    def run(self, module: dspy.Module, text: str) -> dspy.Prediction: ...
+
+    def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]: ...
+
+    def graded(self, module: dspy.Module, document: Document) -> Graded: ...
+
+    def with_thresholds(self, module: Any, grades: Grades) -> tuple[dspy.Module, Grades] | None:
+        """A module that leaves out its less likely values, and how that would have scored. It takes no call."""
+
+    def by_field(self, before: Grades, after: Grades) -> list[dict[str, Any]]: ...
+
+
+class DocumentSubject:
+    def __init__(
+        self, given: TrainingSet, held_out: int, seconds: float, runtime: Runtime, metric: Metric | None
+    ) -> None:
+        self.name, self.schema, self.runtime, self._metric = given.name, given.schema, runtime, metric
+        self.measure = getattr(metric, "__name__", "metric") if metric else "exact F1"
+        examples = [*given.split.examples, *given.taught]
+        self._labels = Labels(self.schema, replace(given.split, examples=examples))
+        self._documents = {example.document.text: example.document for example in examples}
+        self._examples = {example.document.text: as_dspy(example, self._labels) for example in examples}
+        trusted = [
+            example.document for example in (given.split.examples if len(given.split.examples) > 1 else examples)
+        ]
+        each = estimated(trusted, 1, self.schema, runtime)[1] / (runtime.settings.concurrency if runtime.hosted else 1)
+        judged = trusted[: min(held_out, max(int(seconds / SCORINGS / each), FEWEST_HELD_OUT))]
+        # Of few labels, each is held out in turn, and teaches the others.
+        parts = (
+            [judged] if len(examples) >= len(judged) + MOST_DEMOS or len(judged) < 2 else [judged[::2], judged[1::2]]
+        )
+        self.folds = [
+            Fold([own for text, own in self._examples.items() if self._documents[text] not in part], part)
+            for part in parts
+        ]
+        labelled = (LabelledText(self.schema.root, own.document.text, own.record) for own in examples)
+        if not any(row.cells for own in labelled for row in own.root.walk()):
+            raise UsageError(
+                f"No label of {self.name} has a value that its document gives; are they those of other documents?"
+            )
+
+    def start(self) -> dspy.Module:
+        return self.runtime.pipeline()
+
+    def taught(self, start: Any, fold: Fold | None) -> dspy.Module:
+        examples = ((own.text, own.record) for own in (fold.train if fold else self._examples.values()))
+        module, root = start.deepcopy(), self.runtime.for_model(self.schema).root
+        shown = demonstrations(root, examples, self.runtime.model().profile.example_room)
+        module.extract.read_record.demos = shown or start.extract.read_record.demos
+        return module
+
+    def run(self, module: dspy.Module, text: str) -> dspy.Prediction:
+        document = self._documents.get(text) or Document("", "", text)
+        return prediction_of(DocumentReader(self.runtime, self.schema, module)(document), self.schema)
+
+    def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
+        result = self._scored(example.text, prediction)
+        wrong = [field for field in result.fields if not field.right][:10]
+        faults = [f"{f.row} {f.column} is {f.predicted!r} but should be {f.label!r}.".strip() for f in wrong]
+        doubts = [f"The critique said of {f.target}: {f.cause}." for f in prediction.extraction.findings[:5]]
+        score, feedback = own_score(self._metric, example, prediction) if self._metric else (result.f1, "")
+        return score, feedback or " ".join([*(faults or ["Every cell is right."]), *doubts])
+
+    def graded(self, module: dspy.Module, document: Document) -> Graded:
+        return self._graded(document.text, self.run(module, document.text))
+
+    def with_thresholds(self, module: Any, grades: Grades) -> tuple[dspy.Module, Grades] | None:
+        halves = [dict(list(grades.items())[at::2]) for at in (0, 1)]
+        if not (thresholds := self._thresholds(grades)):
+            return None
+        tuned = module.deepcopy()
+        tuned.thresholds = thresholds
+        fitted = [self._thresholds(half) for half in reversed(halves)]
+        return tuned, {
+            n: self._without(own, least) for half, least in zip(halves, fitted, strict=True) for n, own in half.items()
+        }
+
+    def by_field(self, before: Grades, after: Grades) -> list[dict[str, Any]]:
+        old, new = (
+            {n: self._scored(own.text, own.prediction).fields for n, own in side.items()} for side in (before, after)
+        )
+        return by_field(old, new)
+
+    def _thresholds(self, grades: Grades) -> Thresholds:
+        """For each field, the lowest that takes out most wrong values for the right ones that it costs."""
+        cells: dict[tuple[str, str], list[tuple[float, bool]]] = defaultdict(list)
+        for text, prediction in ((own.text, own.prediction) for own in grades.values() if own.prediction):
+            right = {(own.column, own.predicted) for own in self._scored(text, prediction).fields if own.right}
+            for row in prediction.extraction.root.walk() if prediction.extraction.root else ():
+                for name, cell in row.cells.items() if row.table.single or not row.table.key else ():
+                    cells[row.table.name, name].append((cell.stated, (name, written(plain(cell.value))) in right))
+        found: Thresholds = defaultdict(dict)
+        for (table, name), own in cells.items():
+            gains = {least: sum(1 - 2 * is_right for stated, is_right in own if stated < least) for least in THRESHOLDS}
+            if gains[best := max(gains, key=gains.__getitem__)] > 1:
+                found[table][name] = best
+        return dict(found)
+
+    def _without(self, graded: Graded, thresholds: Thresholds) -> Graded:
+        assert graded.prediction
+        extraction = deepcopy(graded.prediction.extraction)
+        for finding in unlikely_cells(extraction.root, thresholds) if extraction.root else ():
+            finding.row.withhold(finding.target, finding.fault, finding.cause)
+        return self._graded(graded.text, prediction_of(extraction, self.schema))
+
+    def _graded(self, text: str, prediction: dspy.Prediction) -> Graded:
+        return Graded(self.grade(self._examples[text], prediction)[0], text, prediction)
+
+    def _scored(self, text: str, prediction: Any) -> Scored:
+        return scored(*self._labels.paired(self._examples[text].record, prediction.record), {"exact": exact})
+
+
+class QuestionSubject:
+    measure = "accuracy"
+
+    def __init__(self, folder: Path, held_out: int, runtime: Runtime) -> None:
+        self._dataset, self.runtime = LabelledQuestions(folder, runtime.settings, runtime.reporter.note), runtime
+        self._cases = {case.question.text: case for case in self._dataset.training()}
+        # Neighbours in a file ask about the same table, so the held-out part is spread over all of it.
+        shuffled = random.Random(0).sample(list(self._cases.values()), len(self._cases))
+        for problem in self._dataset.problems:
+            runtime.reporter.note(f"Label left out: {problem}")
+        if len(shuffled) < 2:
+            raise UsageError(f"{folder} needs at least two train examples that are not in its test split.")
+        size = min(held_out, len(shuffled) // 2)
+        self.name, self._train, self._taught = self._dataset.name, shuffled[size:], None
+        train = [
+            dspy.Example(text=own.question.text, record=own.question.answer).with_inputs("text") for own in self._train
+        ]
+        self.folds = [Fold(train, [case.document for case in shuffled[:size]])]
+        self._asker = Asker(
+            runtime, recall=Recall(runtime.settings.model_copy(update={"memory": False}), runtime.reporter.note)
+        )
+
+    def start(self) -> dspy.Module:
+        return self._asker.module
+
+    def taught(self, start: Any, fold: Fold | None) -> dspy.Module:
+        if self._taught:
+            return self._taught
+        found = solved(self._train[:MOST_SOLVED], self._asker)
+        module = self._taught = start.deepcopy()
+        for case, own in islice({case.question.type: (case, own) for case, own in found}.values(), DEMONSTRATIONS):
+            runner = self._asker.asking(case.catalog).runner
+            module.code.demos.append(
+                dspy.Example(question=own.question, code=runner.as_written(own.code[runner.engine]))
+            )
+        return module
+
+    def run(self, module: dspy.Module, text: str) -> dspy.Prediction:
+        case = self._cases[text]
+        return module(text, self._asker.asking(case.catalog), case.question.after)
+
+    def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
+        answer = prediction.answer
+        if self._cases[example.text].accepts(answer):
+            return 1, "The answer is right."
+        return (
+            0,
+            f"{answer.code} gave {answer.reason or answer.answer!r:.200}, and should give {example.record!r:.200}.",
+        )
+
+    def graded(self, module: dspy.Module, document: Document) -> Graded:
+        with suppress(DocumentError):
+            return Graded(
+                float(self._cases[document.text].accepts(self.run(module, document.text).answer)), document.text
+            )
+        return Graded(0, document.text)
+
+    def with_thresholds(self, module: Any, grades: Grades) -> None:
+        """An answer has no values to leave out."""
+
+    def by_field(self, before: Grades, after: Grades) -> list[dict[str, Any]]:
+        return []

@@ -1,0 +1,1 @@
+"""The runs that answer questions over tables."""

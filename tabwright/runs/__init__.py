@@ -1,0 +1,1 @@
+"""Runs over a collection: plan one, read its documents, audit and commit them."""

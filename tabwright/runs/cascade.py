@@ -1,0 +1,246 @@
+"""Take a collection down the cascade, a block at a time: learned extractors, their audits, then the model."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, field
+from itertools import count
+
+from tabwright.core.document import Document
+from tabwright.core.extraction import Extraction, Fault, Row
+from tabwright.core.fields import Field
+from tabwright.core.records import record_of
+from tabwright.extractors.audit import Auditor
+from tabwright.extractors.layout_extractor import first_with_each_new_kind
+from tabwright.extractors.learned import Learned
+from tabwright.extractors.online import RunLearner
+from tabwright.extractors.samples import Sample
+from tabwright.grounding.indexed import IndexedDocument
+from tabwright.grounding.record import Record
+from tabwright.runs.committing import Results
+from tabwright.runs.document_reader import ESCALATED, DocumentReader
+from tabwright.runs.workers import Workers
+
+LARGE_COLLECTION = 50
+MOST_TRIES = 4
+"""How often documents wait for the model to read one with the same new kind of line."""
+BLOCK_DOCUMENTS, BLOCK_CHARACTERS, BLOCK_FILES = 4000, 4_000_000, 100
+
+
+@dataclass
+class Savings:
+    cells: Counter[str] = field(default_factory=Counter)
+    """By who made them."""
+    without_model: int = 0
+    audited: int = 0
+    calls_saved: int = 0
+    changes: list[str] = field(default_factory=list)
+
+    def count(self, results: Results) -> None:
+        for row in (row for _, found in results if found.root for row in found.root.walk()):
+            self.cells.update("stronger model" if c.tool == ESCALATED else c.producer for c in row.cells.values())
+
+
+class Cascade:
+    def __init__(self, workers: Workers, keep: Callable[[Learned], None], savings: Savings) -> None:
+        self._workers, extractor = workers, workers.extractor
+        runtime, root, learned = extractor.runtime, extractor.schema.root, extractor.learned
+        self._runtime, self._root, self._extractor, self._learned, self._keep = runtime, root, extractor, learned, keep
+        self._auditor = Auditor(runtime.settings.audit)
+        self._learner = RunLearner(learned, root, runtime.settings.embedder, runtime.reporter.note, self._report)
+        self._whole_readings = self._whole_calls = 0
+        self.savings, self._settled = savings, 0
+
+    def run(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
+        wish = self._runtime.settings.learn
+        self._learning, self._left, self._commit = total >= LARGE_COLLECTION if wish is None else wish, total, commit
+        self._remembers_lines = wish is not False
+        if not self._learning and not self._learned.trusts:
+            self._workers.extract(documents, total, self._store)
+            return
+        recall, indexed = self._extractor.recall, self._extractor.indexed
+        reviewed = recall.reviewed(self._extractor.schema) if recall else []
+        self._learner.add_labelled([Sample(indexed(Document("", "", text)), record) for text, record in reviewed])
+        for layout in self._learned.layouts:
+            if not layout.labelled:
+                self._auditor.begin(layout.name, layout.trust)
+
+        def run_blocks() -> None:
+            for block in _blocks(documents, self._workers.width):
+                self._run_block(self._opened(block))
+
+        self._workers.flow(run_blocks, total)
+        for maker, name, seen in self._auditor.disputed():
+            self._report(
+                f"The model differs from {maker} on {_titles({name})} in {seen[False]} of {seen.total()} checks"
+            )
+        calls_each = self._whole_calls / self._whole_readings if self._whole_readings else 1
+        self.savings.audited += self._auditor.audited
+        self.savings.calls_saved += round(self._settled * calls_each)
+
+    def _opened(self, block: list[Document]) -> list[IndexedDocument]:
+        opened = self._workers.opened(block) if any(one.file for one in block) else block
+        self._finish([(document, Extraction(None, [document.error])) for document in opened if document.error])
+        return [self._extractor.indexed(document) for document in opened if not document.error]
+
+    def _run_block(self, waiting: list[IndexedDocument]) -> None:
+        audited: set[str] = set()
+        scale = self._left / max(len(waiting), 1)
+        for turn in count():
+            records = self._with_new_lines_tried(self._read(waiting), scale)
+            for maker, first, fields in () if turn else self._learned.lapses(records):
+                self._report(f"From {first.indexed.document.id} on, {maker} often fails to find {_titles(fields)}")
+            stale, retired = self._audit(records, audited, to_the_end=not turn)
+            sound = [record for record in records if record not in stale]
+            self._settle([record for record in sound if not record.open])
+            rest = [record for record in sound if record.open]
+            if retired:
+                self._complete([record for record in rest if retired & record.makers.keys()])
+                waiting = [r.indexed for r in records if r in stale or (r.open and not retired & r.makers.keys())]
+                continue
+            sample = set(self._learner.wanted([r.indexed for r in rest], scale)) if self._learning else set()
+            self._complete([record for record in rest if record.indexed in sample] or rest, afresh=bool(sample))
+            if self._learning and self._left:
+                self._learn()
+            waiting = [record.indexed for record in rest if sample and record.indexed not in sample]
+            if not waiting:
+                return
+
+    def _read(self, documents: list[IndexedDocument]) -> list[Record]:
+        return (self._workers if self._learned.trusts else self._extractor).begin(documents)
+
+    def _with_new_lines_tried(self, records: list[Record], scale: float) -> list[Record]:
+        """Have the model read one document with each new kind of line. Return the others, read again in that light."""
+        for _ in range(MOST_TRIES if self._remembers_lines else 0):
+            first = first_with_each_new_kind(records)
+            held_back = [record.indexed for record in records if record.held_back]
+            # Where the new kinds are many, it takes fewer documents to learn the layout again.
+            if not first or (self._learning and 0 < len(self._learner.wanted(held_back, scale)) <= len(first)):
+                break
+            self._complete(first)
+            done = set(first)
+            records = [record for record in records if record not in done]
+            waiting = [record for record in records if record.held_back]
+            again = dict(zip(waiting, self._read([record.indexed for record in waiting]), strict=True))
+            records = [again.get(record, record) for record in records]
+        return records
+
+    def _audit(self, records: list[Record], audited: set[str], to_the_end: bool) -> tuple[set[Record], set[str]]:
+        """The records from a drift on, and the extractors that drifted."""
+        stale: set[Record] = set()
+        retired = set()
+        for maker in [maker for maker in self._learned.trusts if maker not in audited]:
+            own = [record for record in records if maker in record.makers]
+            audited.add(maker)
+            if drift := self._auditor.drift(maker, own, self._checked, to_the_end):
+                stale.update(own[drift.start :])
+                retired.add(maker)
+                where, names = own[drift.start].indexed.document.id, _titles(drift.fields)
+                self._report(f"From {where} on, the model differs from {maker} on {names}, and takes over from it")
+        for maker in retired:
+            self._learned.drop(maker)
+            self._learner.forget(maker)
+            self._keep(self._learned)
+        return stale, retired
+
+    def _checked(self, records: list[Record]) -> list[Row | None]:
+        done: list[tuple[Record, tuple[Extraction, int]]] = []
+        self._workers.with_model(records, _audited, done.extend)
+        self._whole_readings += len(done)
+        self._whole_calls += sum(calls for _, (_, calls) in done)
+        return [answer.root for _, (answer, _) in done]
+
+    def _settle(self, records: list[Record]) -> None:
+        self.savings.without_model += len(records)
+        self._settled += len(records)
+        self._finish([(record.indexed.document, self._extractor.complete(record)) for record in records])
+
+    def _complete(self, records: list[Record], afresh: bool = False) -> None:
+        """Have the model read the open fields, store the documents, and learn from its answers.
+
+        With `afresh` they are samples. One for the tagger is read whole, so that it is not taught its own output.
+        """
+        originals: dict[Record, Record] = {}
+        of_layouts: set[Record] = set()
+        for record in records:
+            group = self._learner.group_of(record.indexed) if afresh else None
+            if group and record.makers.keys() == {group.layout.name}:
+                of_layouts.add(record)
+            is_whole = afresh and record.makers and record not in of_layouts
+            originals[self._extractor.blank(record.indexed) if is_whole else record] = record
+
+        def commit(done: list[tuple[Record, tuple[Extraction, int]]]) -> None:
+            results = []
+            for asked, (answer, calls) in done:
+                if not asked.makers:
+                    self._whole_readings, self._whole_calls = self._whole_readings + 1, self._whole_calls + calls
+                if self._learning and answer.status == "done" and (asked in of_layouts or not asked.makers):
+                    self._learner.add(_sample_of(asked, deepcopy(answer.root)), calls)
+                record = originals[asked]
+                found = answer if record is asked else self._extractor.completed_from(record, answer)
+                if self._remembers_lines and record.held_back and found.root and found.status == "done":
+                    self._learned.score_lines(record, found.root)
+                results.append((record.indexed.document, found))
+            self._finish(results)
+
+        if records:
+            self._workers.with_model(list(originals), _answered, commit)
+        if self._remembers_lines and any(record.held_back for record in records):
+            self._keep(self._learned)
+
+    def _learn(self) -> None:
+        names = [self._learner.learn(group) for group in self._learner.due()]
+        for name in filter(None, [*names, self._learner.train(self._left)]):
+            self._auditor.begin(name, self._learned.trusts[name])
+            self._keep(self._learned)
+            self._runtime.reporter.note(f"Learned {name}: {self._learned.verdict(name, self._root)}")
+
+    def _finish(self, results: Results) -> None:
+        if results:
+            self._store(results)
+            self._left -= len(results)
+            self._runtime.reporter.advanced(len(results))
+
+    def _store(self, results: Results) -> None:
+        self._commit(results)
+        self.savings.count(results)
+
+    def _report(self, change: str) -> None:
+        self.savings.changes.append(change)
+        self._runtime.reporter.note(change)
+
+
+def _blocks(documents: Iterable[Document], width: int) -> Iterator[list[Document]]:
+    """What is held in memory at once. Files count for more, as a block is read before any of it is stored."""
+    block: list[Document] = []
+    size = 0
+    for document in documents:
+        block.append(document)
+        size += BLOCK_CHARACTERS // BLOCK_FILES if document.file else len(document.text)
+        if len(block) == width * BLOCK_DOCUMENTS or size >= width * BLOCK_CHARACTERS:
+            yield block
+            block, size = [], 0
+    if block:
+        yield block
+
+
+def _answered(extractor: DocumentReader, record: Record) -> tuple[Extraction, int]:
+    """Return the extraction that the model completes, and the number of calls that it took."""
+    with extractor.runtime.model().metered() as usage:
+        return extractor.complete(record), usage.model_calls
+
+
+def _audited(extractor: DocumentReader, record: Record) -> tuple[Extraction, int]:
+    return _answered(extractor, extractor.blank(record.indexed))
+
+
+def _sample_of(asked: Record, row: Row | None) -> Sample:
+    """Return what the model's reading teaches. A value that it miscopied does not say that its field is empty."""
+    refused = [cell.column for cell in row.withheld if cell.fault is Fault.UNSUPPORTED] if row else []
+    miscopied = {("", name) for name in refused if row and name not in row.cells}
+    fields = asked.for_model - miscopied if asked.makers or miscopied else None
+    return Sample(asked.indexed, row and record_of(row), row, fields)
+
+
+def _titles(fields: set[Field]) -> str:
+    return ", ".join(sorted(".".join(filter(None, name)) for name in fields))

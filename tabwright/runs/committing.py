@@ -1,0 +1,80 @@
+"""The one writer of a run. Documents, their rows and the run's counts go into the database together."""
+
+import time
+from collections.abc import Mapping
+
+from tabwright.core.document import Document
+from tabwright.core.duck import Connection
+from tabwright.core.extraction import Extraction
+from tabwright.core.schema import Schema
+from tabwright.core.usage import Usage
+from tabwright.memory.recall import Recall
+from tabwright.runs.health import Health
+from tabwright.runs.runtime import Runtime
+from tabwright.store import database, writer
+from tabwright.store.decisions.replay import replay
+
+Results = list[tuple[Document, Extraction]]
+PAUSE_PER_COMMIT = 10
+"""As a multiple of the last commit's time: readers get the database in between."""
+MOST_WAITING = 1000
+
+
+class Committer:
+    def __init__(self, run: writer.Run, runtime: Runtime, recall: Recall, began: float) -> None:
+        self.run, self._runtime, self._recall, self._began = run, runtime, recall, began
+        self.schema: Schema | None = None
+        self.recipe = ""
+        self.stored: Mapping[str, writer.Stored] = {}
+        self.amendments: dict[str, writer.Amendment] = {}
+        """For each document under way that is read for some fields only."""
+        self.health = Health()
+        self.elsewhere = Usage()
+        """What a cluster's workers have spent."""
+        self._waiting: Results = []
+        self._next = 0.0
+
+    def add(self, results: Results) -> None:
+        self._waiting += results
+        if time.monotonic() >= self._next or len(self._waiting) >= MOST_WAITING:
+            self.flush()
+
+    def flush(self) -> None:
+        """What a commit that fails has taken is left to the next run."""
+        if not self._waiting:
+            return
+        began, db, run = time.monotonic(), self._runtime.settings.db, self.run
+        results, self._waiting = self._waiting, []
+        amendments = {doc.id: self.amendments.pop(doc.id) for doc, _ in results if doc.id in self.amendments}
+        statuses = [extraction.status for _, extraction in results]
+        counts = {str(status): getattr(run, status) + statuses.count(status) for status in set(statuses)}
+        with database.writing(db) as connection:
+            written = writer.save_documents(
+                connection, self.schema, results, self.recipe, run.id, self.stored, amendments
+            )
+            if self.schema:
+                replay(connection, self.schema, written)
+            self.save_run(connection, counts)
+        vars(run).update(counts)
+        self.health.observe(results, self.stored)
+        self._next = began + PAUSE_PER_COMMIT * (time.monotonic() - began)
+        if self._runtime.journal:
+            self._runtime.journal.forget([document.id for document, found in results if not found.interrupted])
+        self._recall.learn_patterns((fix for _, found in results for fix in found.fixes))
+
+    def save_run(self, connection: Connection, counts: dict[str, int] | None = None) -> None:
+        self.run.seconds, self.run.usage = time.monotonic() - self._began, self.spent
+        writer.save_run(connection, self.run, counts)
+
+    def problem(self) -> str | None:
+        """What has gone wrong with the run as a whole, so far."""
+        self.flush()
+        with database.reading(self._runtime.settings.db) as connection:
+            return self.health.problem(connection, self.run)
+
+    @property
+    def spent(self) -> Usage:
+        usage = Usage()
+        for part in (self.elsewhere, *([self._runtime.gateway.usage] if self._runtime.gateway else [])):
+            usage.add(part)
+        return usage

@@ -1,0 +1,1 @@
+"""A person's decisions: how they are stored, applied and found again after a rerun."""

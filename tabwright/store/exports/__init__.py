@@ -1,0 +1,1 @@
+"""Files and copies that are made from a database."""
