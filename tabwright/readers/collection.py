@@ -21,10 +21,14 @@ from tabwright.readers.listing import list_files, located, source_name
 from tabwright.readers.sources import documents_in, unavailable
 
 DOWNLOADS_AT_ONCE = 16
+LONGEST_SUFFIX = 12
+NAME_DIGEST_LENGTH = 8
 _READING_SETTINGS = ("text_column", "id_column", "encoding")
 
 
 class Collection:
+    """The files that a run was given, which it lists, downloads and reads as documents."""
+
     def __init__(
         self,
         sources: Sequence[str | Path],
@@ -32,22 +36,25 @@ class Collection:
         settings: Settings,
         given: Sequence[Document] = (),
     ) -> None:
-        """`given` are documents that are in no file."""
+        """List the files of the sources, leaving out the run's `own_files`.
+
+        `given` are documents that are in no file.
+        """
         self._sources, self._settings, self._home = sources, settings, os.path.dirname(located(settings.db))
         self._stamps = list_files(sources, own_files) if sources or not given else {}
         self.locations, self._given = _named(self._stamps, self._home), given
         self.locations |= {document.source: "" for document in given[:1]}
         self.split: Callable[[Iterator[Document]], Iterator[Document]] = iter
-        """Gives the documents that these hold."""
+        """The function that cuts whole documents into the ones they hold. By default it leaves them whole."""
         self._downloads: TemporaryDirectory[str] | None = None
         self._copies: dict[str, Path | TabwrightError] = {}
 
     def stamp(self, name: str) -> str | None:
-        """Also of the settings by which the file becomes documents."""
-        own = self._stamps.get(self.locations[name])
+        """Return a text that changes when the file does, or the settings by which it becomes documents."""
+        file_stamp = self._stamps.get(self.locations[name])
         settings = [getattr(self._settings, setting) for setting in _READING_SETTINGS]
         settings += [setting for setting in ("unpack", "split_pdfs") if getattr(self._settings, setting)]
-        return own and " ".join(filter(None, (own, *settings)))
+        return file_stamp and " ".join(filter(None, (file_stamp, *settings)))
 
     def digest(self, name: str) -> str | None:
         """Return the digest of a file that has been read, or None for a frame or a file that cannot be opened."""
@@ -60,23 +67,26 @@ class Collection:
 
     def is_untouched(self, name: str, stamp: str | None, read_at: float, settings: Mapping[str, Any]) -> bool:
         """Whether the file, or a copy that kept its date, is as a run with these settings found it."""
-        own = self.stamp(name)
-        if not own or any(settings.get(key) != getattr(self._settings, key) for key in _READING_SETTINGS):
+        current = self.stamp(name)
+        if not current or any(settings.get(key) != getattr(self._settings, key) for key in _READING_SETTINGS):
             return False
         if remote.is_url(self.locations[name]):
-            return own == stamp
-        size, modified, changed = own.split()[:3]
+            return current == stamp
+        size, modified, changed = current.split()[:3]
         return int(changed) < read_at * 1e9 or (stamp or "").split()[:2] == [size, modified]
 
     def documents(self, names: Sequence[str]) -> Iterator[Document]:
-        """Read anew at each pass, so that the collection is never in memory."""
+        """Yield the documents of these files.
+
+        They are read anew at each pass, so that the collection is never in memory.
+        """
         return self.split(self._whole_documents(names))
 
     def _whole_documents(self, names: Sequence[str]) -> Iterator[Document]:
         for start in range(0, len(names), DOWNLOADS_AT_ONCE):
-            some = names[start : start + DOWNLOADS_AT_ONCE]
-            self._fetch([name for name in some if remote.is_url(self.locations[name]) and name not in self._copies])
-            for name in some:
+            batch = names[start : start + DOWNLOADS_AT_ONCE]
+            self._fetch([name for name in batch if remote.is_url(self.locations[name]) and name not in self._copies])
+            for name in batch:
                 file = self._copies.get(name) or Path(self.locations[name])
                 if not self.locations[name]:
                     yield from self._given
@@ -92,19 +102,22 @@ class Collection:
         return Path(self._downloads.name)
 
     def is_gone(self, name: str) -> bool:
-        """Known not to exist. Only within the folders that the run was given: another's disk may not be mounted."""
+        """Whether a file is known not to exist any more.
+
+        This is known only within the folders that the run was given, since the disk of another may not be mounted.
+        """
         location = self._location(name)
         if name in self.locations or not location.startswith(self._folders):
             return False
         return _is_gone_remotely(location) if remote.is_url(location) else _is_gone(Path(location))
 
     def is_listed_folder(self, name: str) -> bool:
-        """One that this run has looked into. A folder that cannot be read is among the `locations`."""
+        """Whether this is a folder that the run has looked into. One that cannot be read is among the `locations`."""
         location = os.path.join(self._location(name), "")
         return name not in self.locations and location.startswith(self._folders) and _can_list(location)
 
     def name_of(self, path: str) -> str:
-        """The name of a file or folder as the user writes it."""
+        """Return the database's name for a file or folder whose path the user wrote."""
         if remote.is_url(path):
             return remote.without_credentials(path).rstrip("/")
         location = os.path.expanduser(path)
@@ -140,7 +153,7 @@ class Collection:
     def _fetch(self, names: list[str]) -> None:
         def fetched(numbered: tuple[int, str]) -> Path | TabwrightError:
             # A remote name is not to be trusted as a path; only its ending matters.
-            file = Path(folder, str(numbered[0]) + re.sub(r"[^\w.]", "", Path(numbered[1]).suffix)[:12])
+            file = Path(folder, str(numbered[0]) + re.sub(r"[^\w.]", "", Path(numbered[1]).suffix)[:LONGEST_SUFFIX])
             try:
                 remote.download(self.locations[numbered[1]], file)
             except TabwrightError as error:
@@ -154,17 +167,22 @@ class Collection:
 
 
 def _named(locations: Iterable[str], home: str) -> dict[str, str]:
-    """Addresses that differ only in what a name leaves out, such as a query, are told apart by a digest."""
+    """Map each file's name to its location.
+
+    Addresses that differ only in what a name leaves out, such as a query, are told apart by a digest.
+    """
     names = {location: source_name(location, home) for location in locations}
     counts = Counter(names.values())
     return {
-        name if counts[name] == 1 else f"{name}#{hashlib.sha256(os.fsencode(location)).hexdigest()[:8]}": location
+        name
+        if counts[name] == 1
+        else f"{name}#{hashlib.sha256(os.fsencode(location)).hexdigest()[:NAME_DIGEST_LENGTH]}": location
         for location, name in names.items()
     }
 
 
 def _is_gone(path: Path) -> bool:
-    """The nearest folder above it can be listed, and lacks it."""
+    """Whether the nearest folder above the path can be listed, and lacks it."""
     try:
         path.lstat()
     except (FileNotFoundError, NotADirectoryError):
@@ -183,7 +201,7 @@ def _can_list(folder: str | Path) -> bool:
 
 
 def _is_gone_remotely(url: str) -> bool:
-    """fsspec's `exists` would take any error for a no."""
+    """Whether the server says that the file does not exist. fsspec's `exists` would take any error for a no."""
     with suppress(TabwrightError), remote.file_system(url) as (system, path):
         try:
             system.info(path)

@@ -21,10 +21,14 @@ from tabwright.readers.reading import cause_of
 from tabwright.readers.sources import documents_in
 
 MOST_MEMBERS = 100_000
+LONGEST_SUFFIX = 12
 
 
 def unpacked(file: Path, source: str, settings: Settings, folder: Path) -> Iterator[Document]:
-    """Members are written to `folder`, under names that are ours."""
+    """Yield the documents of a file and of everything packed in it.
+
+    Members are written to `folder`, under names that we make up.
+    """
     room, count = limits.MAX_UNPACKED_BYTES, 0
 
     def documents(file: Path, name: str, parent: str | None, depth: int) -> Iterator[Document]:
@@ -40,18 +44,18 @@ def unpacked(file: Path, source: str, settings: Settings, folder: Path) -> Itera
             if mail and (text := mail.text(lambda picture: "")).strip():
                 yield Document(name, source, text, parent=parent)
             for at, (member, content) in enumerate(mail.attachments() if mail else _members(file, room)):
-                own = f"{name}#{cleaned(member)}"
+                member_name = f"{name}#{cleaned(member)}"
                 if isinstance(content, str):
-                    yield Document(own, source, "", content, parent=name)
+                    yield Document(member_name, source, "", content, parent=name)
                     continue
                 room, count = room - len(content), count + 1
                 limits.check(limits.MAX_UNPACKED_BYTES - room, limits.MAX_UNPACKED_BYTES, "bytes unpacked")
                 limits.check(count, MOST_MEMBERS, "members")
-                ending = re.sub(r"[^\w.]", "", Path(member).suffix)[:12]
-                copy = folder / (hashlib.sha256(f"{at} {own}".encode()).hexdigest() + ending)
+                ending = re.sub(r"[^\w.]", "", Path(member).suffix)[:LONGEST_SUFFIX]
+                copy = folder / (hashlib.sha256(f"{at} {member_name}".encode()).hexdigest() + ending)
                 if not copy.exists():  # An earlier pass may be reading it.
                     copy.write_bytes(content)
-                yield from documents(copy, own, name, depth + 1)
+                yield from documents(copy, member_name, name, depth + 1)
         except Exception as error:  # Each library has errors of its own for a damaged file.
             yield Document(name, source, "", cause_of(error), parent=parent)
 
@@ -59,27 +63,32 @@ def unpacked(file: Path, source: str, settings: Settings, folder: Path) -> Itera
 
 
 def _container_kind(file: Path, name: str) -> str | None:
-    """None for any other file, and for one that cannot be read, which is reported later."""
+    """Return `zip`, `mail` or `msg` for a file that holds others.
+
+    Return None for any other file, and for one that cannot be read, which is reported later.
+    """
     with suppress(OSError):
         if file.is_file() and file.stat().st_size <= limits.MAX_FILE_BYTES:
             with file.open("rb") as opened:
                 kind = kind_of(opened.read(HEAD_BYTES), name)
             try:
-                own = office_format(file.read_bytes()) if kind in ("zip", "old office") else kind
+                exact_kind = office_format(file.read_bytes()) if kind in ("zip", "old office") else kind
             except (DocumentError, zipfile.BadZipFile):
-                own = kind
-            return own if own in ("zip", "mail", "msg") else None
+                exact_kind = kind
+            return exact_kind if exact_kind in ("zip", "mail", "msg") else None
     return None
 
 
 def _members(file: Path, room: int) -> Iterator[tuple[str, bytes | str]]:
-    """Each one's name and its content, or why that cannot be had."""
+    """Yield the name of each member of an archive, with its content or the reason why that cannot be had."""
     with zipfile.ZipFile(file) as archive:
-        members = [own for own in archive.infolist() if not own.is_dir()]
-        size = limits.MAX_UNPACKED_BYTES - room + sum(own.file_size for own in members)
+        members = [entry for entry in archive.infolist() if not entry.is_dir()]
+        size = limits.MAX_UNPACKED_BYTES - room + sum(entry.file_size for entry in members)
         limits.check(size, limits.MAX_UNPACKED_BYTES, "bytes unpacked")
         for member in (
-            own for own in members if not any(is_clutter(part) for part in own.filename.split("/") if part.strip("."))
+            entry
+            for entry in members
+            if not any(is_clutter(part) for part in entry.filename.split("/") if part.strip("."))
         ):
             try:
                 yield member.filename, "it is password-protected" if member.flag_bits & 1 else archive.read(member)

@@ -20,11 +20,12 @@ Properties = dict[str, str]
 
 
 def inline_style(style: str) -> Properties:
+    """Parse a `style` attribute, unless it has none of the properties that matter here."""
     return _properties(style) if _RELEVANT.search(style) else {}
 
 
 def sheet_styles(root: etree._Element) -> dict[etree._Element, Properties]:
-    """What the page's own style sheets give each element. Linked sheets are not fetched."""
+    """Return what the page's own style sheets give each element. Linked sheets are not fetched."""
     elements = list(root.iter())
     names = {name for element in elements for key in ("class", "id") for name in element.get(key, "").split()}
     sheets = (sheet.text or "" for sheet in root.iter("style") if not _NOT_ON_A_DESKTOP.search(sheet.get("media", "")))

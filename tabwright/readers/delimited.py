@@ -14,13 +14,19 @@ from tabwright.core.errors import DocumentError
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES, SAMPLE_LINES = 20, 200
+HEADLESS_WEIGHT = 0.5
+"""A delimiter counts for this much if the first row that it splits is no header."""
+MOST_ROWS_PER_ALIKE = 4
+"""A delimiter must split more than one row in so many alike."""
 _DECLARED = re.compile(r'(?i)"?sep=([^"\w])"?\s*')
 IsHeader = Callable[[list[str]], bool]
 
 
 class CsvRecord(NamedTuple):
+    """One row of a CSV file, which may run over several lines."""
+
     line: int
-    """Where it begins, from 1."""
+    """The number of the line on which it begins, from 1."""
     cells: list[str]
     last_line: str
     unclosed: bool
@@ -28,7 +34,7 @@ class CsvRecord(NamedTuple):
 
 
 def lines_in(path: Path, encoding: str | None = None) -> Iterator[str]:
-    """A code fence around the whole file, as copied from Markdown, reads as empty lines."""
+    """Yield the lines of a file. A code fence around the whole file, as copied from Markdown, reads as empty lines."""
     is_fenced = False
     with open_text(path, encoding) as file:
         for number, line in enumerate(lines_of(file), 1):
@@ -39,6 +45,7 @@ def lines_in(path: Path, encoding: str | None = None) -> Iterator[str]:
 
 
 def records(lines: Iterable[str], delimiter: str) -> Iterator[CsvRecord]:
+    """Split lines into records at a delimiter."""
     last, ended, start = "", False, 1
 
     def watched() -> Iterator[str]:
@@ -59,7 +66,7 @@ def records(lines: Iterable[str], delimiter: str) -> Iterator[CsvRecord]:
 
 
 def delimiter_of(lines: list[str], is_header: IsHeader, marks: str = DELIMITERS) -> str:
-    """The mark that the first lines declare, or else the one that splits most of them alike."""
+    """Return the mark that the first lines declare, or else the one that splits most of them alike."""
     if lines and (declared := _DECLARED.fullmatch(lines[0])):
         return declared.group(1)
     rows = {mark: [[cell.strip() for cell in record.cells] for record in records(lines, mark)] for mark in marks}
@@ -69,7 +76,13 @@ def delimiter_of(lines: list[str], is_header: IsHeader, marks: str = DELIMITERS)
         width, count = widths.most_common(1)[0] if widths else (1, 0)
         # Decimal commas split every row but the header.
         headed = any(map(is_header, [row for row in rows[mark] if len(row) == width][:1]))
-        return count * (1 if headed else 0.5) if count > sum(map(any, rows[mark])) / 4 else 0, mark != ",", width
+        return (
+            count * (1 if headed else HEADLESS_WEIGHT)
+            if count > sum(map(any, rows[mark])) / MOST_ROWS_PER_ALIKE
+            else 0,
+            mark != ",",
+            width,
+        )
 
     best = max(marks, key=regularity)
     first = next((row for row in rows[best] if len(row) > 1), [])
@@ -78,7 +91,10 @@ def delimiter_of(lines: list[str], is_header: IsHeader, marks: str = DELIMITERS)
 
 
 def first_lines(path: Path, encoding: str | None = None) -> list[str]:
-    """A sample no longer than the longest cell. A fault below the first line is reported when its row is read."""
+    """Return a sample of the first lines, no longer than the longest cell allowed.
+
+    A fault below the first line is reported when its row is read.
+    """
     lines, room = list[str](), limits.MAX_TEXT_BYTES
     try:
         for line in islice(lines_in(path, encoding), SAMPLE_LINES):
@@ -92,7 +108,7 @@ def first_lines(path: Path, encoding: str | None = None) -> list[str]:
 
 
 def from_header(path: Path, is_header: IsHeader, encoding: str | None = None) -> Iterator[CsvRecord]:
-    """The first line that is a header, then the records below it. A title may stand above."""
+    """Yield the first line that is a header, then the records below it. A title may stand above."""
     lines = first_lines(path, encoding)
     for above, line in enumerate(lines[:HEADER_WITHIN_LINES]):
         if marks := "".join(mark for mark in DELIMITERS if is_header(next(records([line], mark)).cells)):

@@ -28,6 +28,7 @@ _RTF_MARKS = re.compile(rb"\\(strike|striked1?|v|deleted|super|formfield)(?![a-z
 
 
 def read_bytes(data: bytes, name: str, reading: Reading) -> tuple[str, Layout]:
+    """Return the text and the layout of a file's content. Raise DocumentError if it has no text."""
     _read(data, name, reading)
     text, layout = reading.composer.finish()
     if not text.strip():
@@ -36,7 +37,7 @@ def read_bytes(data: bytes, name: str, reading: Reading) -> tuple[str, Layout]:
 
 
 def picture_of(data: bytes, name: str, page: Page, passwords: tuple[str, ...]) -> Image:
-    """The page as a viewer shows it."""
+    """Render a page of a file, or of its attachment, as a viewer shows it."""
     for at in page.attachment:
         is_outlook = kind_of(data[:HEAD_BYTES], name) == "old office"
         name, data = list(Mail(as_mime(data) if is_outlook else data).attachments())[at]
@@ -81,7 +82,10 @@ def _read_office(data: bytes, reading: Reading) -> None:
 
 
 def _read_rtf(data: bytes, reading: Reading) -> None:
-    """Without LibreOffice only the bare words can be had, which would mislead where some are struck out or hidden."""
+    """Read an RTF file.
+
+    Without LibreOffice only the bare words can be had, which would mislead where some are struck out or hidden.
+    """
     from striprtf.striprtf import rtf_to_text
 
     if _RTF_MARKS.search(data) or libreoffice():

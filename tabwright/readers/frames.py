@@ -15,28 +15,35 @@ from tabwright.readers.sources import row_document
 from tabwright.readers.tabular import TextRow, named
 
 SOURCE = "<frame>"
+ID_DIGEST_LENGTH = 16
 
 
 @dataclass(frozen=True)
 class Frame:
+    """The documents made from a table in memory, and the columns that go back into the result."""
+
     documents: list[Document]
-    """One for each row."""
+    """One document for each row."""
     carried: pandas.DataFrame
     """The id and the columns to keep, in their own types and with the index that they had."""
 
 
 def of_texts(texts: Any) -> Frame:
+    """Make a document of each string."""
     listed = [texts] if isinstance(texts, str) else texts
     if not hasattr(listed, "__iter__") or isinstance(listed, Mapping | bytes | pandas.DataFrame):
         raise UsageError(f"texts takes a list of strings, not {type(texts).__name__}.")
     column = listed if isinstance(listed, pandas.Series) else pandas.Series(list(listed), dtype=object)
-    if wrong := [own for own in column if not isinstance(own, str) and not _is_missing(own)]:
+    if wrong := [text for text in column if not isinstance(text, str) and not _is_missing(text)]:
         raise UsageError(f"texts takes a list of strings, and has one of type {type(wrong[0]).__name__}.")
     return of_table(column.to_frame("text"), ["text"], None, [])
 
 
 def of_table(table: Any, text_columns: Sequence[str], id_column: str | None, keep: Sequence[str]) -> Frame:
-    """Without `id_column`, a column named id is that. A row with no id is known by its text."""
+    """Make a document of each row of a table.
+
+    Without `id_column`, a column named id is that. A row with no id is known by its text.
+    """
     frame = _as_pandas(table)
     if frame.empty:
         raise UsageError("There are no documents: the table has no rows.")
@@ -52,14 +59,20 @@ def of_table(table: Any, text_columns: Sequence[str], id_column: str | None, kee
     texts = [column(name, "text_column") for name in text_columns]
     key = [column(id_column or "id", "id_column")] if id_column or named(names, "id") else []
     ids = frame[key[0]].tolist() if key else [None] * len(frame)
-    if twice := [own for own, count in Counter(str(own) for own in ids if not _is_missing(own)).items() if count > 1]:
+    if twice := [
+        row_id
+        for row_id, count in Counter(str(row_id) for row_id in ids if not _is_missing(row_id)).items()
+        if count > 1
+    ]:
         raise UsageError(f"The column {key[0]!r} has the id {twice[0]!r} twice.")
     documents = []
-    for number, (own, *cells) in enumerate(zip(ids, *(frame[name].tolist() for name in texts), strict=True), 1):
+    for number, (row_id, *cells) in enumerate(zip(ids, *(frame[name].tolist() for name in texts), strict=True), 1):
         parts = [(name, str(cell)) for name, cell in zip(texts, cells, strict=True) if not _is_missing(cell)]
         text = "\n".join(f"{name}: {part}" if len(texts) > 1 else part for name, part in parts if part.strip())
-        digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
-        documents.append(row_document(SOURCE, TextRow(number, f"text-{digest}" if _is_missing(own) else own, text)))
+        digest = hashlib.sha256(text.encode(errors="replace")).hexdigest()[:ID_DIGEST_LENGTH]
+        documents.append(
+            row_document(SOURCE, TextRow(number, f"text-{digest}" if _is_missing(row_id) else row_id, text))
+        )
     return Frame(documents, frame[list(dict.fromkeys([*key, *(column(name, "keep") for name in keep)]))])
 
 
@@ -74,7 +87,8 @@ def _as_pandas(table: Any) -> pandas.DataFrame:
         arrow = pyarrow.table(table)
         # Polars gives its strings as views, which pandas cannot work with.
         plain = [
-            own.with_type(pyarrow.large_string()) if own.type == pyarrow.string_view() else own for own in arrow.schema
+            field.with_type(pyarrow.large_string()) if field.type == pyarrow.string_view() else field
+            for field in arrow.schema
         ]
         frame: pandas.DataFrame = arrow.cast(pyarrow.schema(plain, arrow.schema.metadata)).to_pandas(
             types_mapper=pandas.ArrowDtype

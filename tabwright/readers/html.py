@@ -15,6 +15,8 @@ from tabwright.readers.marks import LONGEST_REPEATED, aside, list_number, tick_b
 LONGEST_ROW, LONGEST_HIDDEN_BY_A_SHEET = 1000, 300
 MOST_ROWS, MOST_COLUMNS = 65_534, 100
 DEEPEST_FORMATTING = 20
+HEAD_CHARACTERS = 500
+"""The first tag is looked for within so many characters."""
 _UNSEEN = ("script", "style", "noscript", "template", "iframe", "object", "datalist")
 _PARAGRAPHS = {"p", "h1", "h2", "h3", "h4", "h5", "h6", "table", "ul", "ol", "dl", "pre", "blockquote", "title", "hr"}
 _LINES = {
@@ -27,22 +29,25 @@ _PRICE = regex.compile(r"(?s)(?=.*\p{Sc})(?=.*\d).{2,30}")
 # Stand-ins for line and paragraph breaks, until runs of white space are collapsed.
 _LINE, _PARAGRAPH = "\x01", "\x02"
 _RAISED = "\x03"
-"""Stands before and after a superscript."""
+"""This stand-in goes before and after a superscript."""
 
 
 def visible_text(text: str, file_name: str) -> str:
-    """Without its markup, if it is HTML."""
+    """Return a file's text, without its markup if it is HTML."""
     return html_text(text) if is_html(text, file_name) else text
 
 
 def is_html(text: str, file_name: str) -> bool:
-    """By its name or its first tag."""
-    by_tag = re.match(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)\b", text[:500], re.IGNORECASE)
+    """Whether a file is HTML, going by its name or its first tag."""
+    by_tag = re.match(r"\s*(<\?xml[^>]*>\s*)?<(!doctype html|html)\b", text[:HEAD_CHARACTERS], re.IGNORECASE)
     return bool(by_tag) or file_name.lower().endswith((".html", ".htm", ".xhtml"))
 
 
 def html_text(markup: str, picture_text: Callable[[str], str] = lambda address: "") -> str:
-    """`picture_text` gives the text in the picture at an address."""
+    """Return the text that a browser shows for the markup.
+
+    `picture_text` gives the text in the picture at an address.
+    """
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     # Browsers show what follows the closing tags, and the parser would drop it.
     markup = re.sub(r"(?i)</(body|html)\s*>|[\x01-\x03]", " ", markup)
@@ -58,7 +63,7 @@ def html_text(markup: str, picture_text: Callable[[str], str] = lambda address: 
 
 
 def inline_picture(address: str) -> bytes:
-    """The picture that a `data:` address holds. No other address is ever fetched."""
+    """Return the picture that a `data:` address holds. No other address is ever fetched."""
     kind, _, content = address.partition(",")
     with suppress(ValueError):
         return base64.b64decode(content) if re.fullmatch(r"data:image/.*;base64", kind) else b""
@@ -81,7 +86,7 @@ class _Page:
         self._depth = 0
 
     def text(self, root: etree._Element) -> str:
-        """Of the element's content."""
+        """Return the text of an element's content."""
         parts = [root.text or ""]
         walk = etree.iterwalk(root, events=("start", "end"))
         self._depth += 1
@@ -101,7 +106,7 @@ class _Page:
         return "".join(parts)
 
     def _as_a_whole(self, element: etree._Element) -> str | None:
-        """None for an element that only holds its text and its children."""
+        """Return the text of an element that needs special handling, or None if it only holds text and children."""
         tag, style = element.tag, self._style(element)
         if self._is_hidden(element, style):
             return ""
@@ -172,7 +177,7 @@ class _Page:
         return f"{list_number(count, parent.get('type', '1')[:1])}. "
 
     def _picture(self, picture: etree._Element) -> str:
-        """Its text, or else its description where it is all that a cell or a heading holds."""
+        """Return the text in a picture, or else its description where it is all that a cell or a heading holds."""
         if text := self._picture_text(picture.get("src", "")):
             return _LINE + text.replace("\n", _LINE) + _LINE
         holder = next(picture.iterancestors("td", "th", "h1", "h2", "header"), None)
@@ -185,7 +190,7 @@ def _hides(style: Properties) -> bool:
 
 
 def _entry(control: etree._Element) -> str:
-    """What a form's input or select shows."""
+    """Return what a form's input or select shows."""
     if control.tag == "select":
         options = list(control.iter("option"))
         chosen = [option for option in options if option.get("selected") is not None]
@@ -200,7 +205,7 @@ def _entry(control: etree._Element) -> str:
 
 
 def _length(element: etree._Element, most: int = LONGEST_ROW) -> int:
-    """Of its text, counted only until it is past `most`."""
+    """Return the length of an element's text, counted only until it is past `most`."""
     length = 0
     for text in element.itertext():
         length += len(text.strip())

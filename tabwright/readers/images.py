@@ -9,9 +9,11 @@ from tabwright.core import limits
 from tabwright.readers.reading import Reading
 
 LONGEST_SIDE = 6000
+LEAST_FAX_RATIO, MOST_FAX_RATIO = 1.5, 2.5
 
 
 def read_images(data: bytes, reading: Reading) -> None:
+    """Read each page of an image file by OCR."""
     with _opened(data) as file:
         # A JPEG's further frames are previews, and a GIF's are an animation.
         count = getattr(file, "n_frames", 1) if file.format == "TIFF" else 1
@@ -22,6 +24,7 @@ def read_images(data: bytes, reading: Reading) -> None:
 
 
 def image_picture(data: bytes, number: int) -> Image.Image:
+    """Return one page of an image file, counted from 1, as an RGB picture."""
     with _opened(data) as file:
         return _page(file, number)
 
@@ -46,7 +49,7 @@ def _page(file: Image.Image, number: int) -> Image.Image:
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     image = image.convert("L" if image.mode in ("1", "L") else "RGB")
-    if down and 1.5 < across / down < 2.5:  # A fax has half as many rows to the inch as columns.
+    if down and LEAST_FAX_RATIO < across / down < MOST_FAX_RATIO:  # A fax has half as many rows to the inch as columns.
         image = image.resize((image.width, round(image.height * across / down)))
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
     return image.convert("RGB")

@@ -12,6 +12,7 @@ from tabwright.readers.office.package import Package
 
 Kind = Literal["pdf", "image", "zip", "old office", "rtf", "mail", "html with pictures", "text"]
 HEAD_BYTES = 16_384
+PDF_MARK_WITHIN_BYTES = 1024
 _IMAGE = re.compile(
     rb"\x89PNG|\xff\xd8\xff|II[*+]\0|MM\0[*+]|GIF8[79]a|RIFF....WEBP|BM....\0\0\0\0|\0...ftyp(hei|hev|m[is]f1|avif)",
     re.DOTALL,
@@ -31,6 +32,7 @@ _MIME = re.compile(rb"(?im)^mime-version: *1")
 
 
 def kind_of(head: bytes, name: str) -> Kind:
+    """Tell a file's kind from its first bytes. The name counts only for mail and HTML."""
     if _IMAGE.match(head):
         return "image"
     if head.startswith(b"PK\x03\x04"):
@@ -41,7 +43,7 @@ def kind_of(head: bytes, name: str) -> Kind:
         return "rtf"
     # Some servers put a few bytes before a PDF, and some texts speak of one.
     if head.lstrip(b"\xef\xbb\xbf \r\n").startswith(b"%PDF-") or re.search(
-        rb"%PDF-\d\.\d\s*[\r\n]\s*(%[\x80-\xff]|\d+ 0 obj)", head[:1024]
+        rb"%PDF-\d\.\d\s*[\r\n]\s*(%[\x80-\xff]|\d+ 0 obj)", head[:PDF_MARK_WITHIN_BYTES]
     ):
         return "pdf"
     headers = re.split(rb"\r?\n\r?\n", head, maxsplit=1)[0]
@@ -52,7 +54,7 @@ def kind_of(head: bytes, name: str) -> Kind:
 
 
 def office_format(data: bytes) -> str:
-    """The usual ending of a file that is a ZIP archive or an old Office file, by the parts in it."""
+    """Return the usual ending of a file that is a ZIP archive or an old Office file, by the parts in it."""
     if data.startswith(b"PK"):
         package = Package(data)
         for start, ending in _PARTS.items():

@@ -19,11 +19,14 @@ SETTLED_NANOSECONDS = 2_000_000_000
 """A file that is younger may change again within one tick of the file system's clock."""
 
 Stamps = dict[str, str | None]
-"""By absolute path or URL."""
+"""The stamp of each file, by its absolute path or URL."""
 
 
 def list_files(sources: Sequence[str | Path], own_files: Sequence[Path] = ()) -> Stamps:
-    """`own_files` are the run's database and schema, which may lie among the documents."""
+    """Return the files that the sources name, each with its stamp.
+
+    `own_files` are the run's database and schema, which may lie among the documents and are left out.
+    """
     found: Stamps = {}
     settled = time.time_ns() - SETTLED_NANOSECONDS
     urls = [str(source) for source in sources if is_url(source)]
@@ -39,8 +42,8 @@ def list_files(sources: Sequence[str | Path], own_files: Sequence[Path] = ()) ->
         for match in matches:
             for file in _walk(os.path.realpath(match)) if os.path.isdir(match) else [located(match)]:
                 found[file] = _stamp(file, settled)
-    for own in (f"{located(file)}{ending}" for file in own_files for ending in _BESIDE_A_DATABASE):
-        found.pop(own, None)
+    for own_file in (f"{located(file)}{ending}" for file in own_files for ending in _BESIDE_A_DATABASE):
+        found.pop(own_file, None)
     if not found:
         named = ", ".join(without_credentials(str(source)) for source in sources)
         raise UsageError(f"There are no documents in {named or 'an empty list of sources'}.")
@@ -48,16 +51,21 @@ def list_files(sources: Sequence[str | Path], own_files: Sequence[Path] = ()) ->
 
 
 def find_files(sources: Sequence[str | Path]) -> list[Path]:
+    """Return the paths of the files that the sources name."""
     return list(map(Path, list_files(sources)))
 
 
 def located(path: str | Path) -> str:
+    """Return a file's absolute path, with the links among its folders resolved."""
     folder, name = os.path.split(Path(path).absolute())
     return os.path.join(os.path.realpath(folder), name)
 
 
 def source_name(location: str, home: str) -> str:
-    """Relative to the database's folder, `home`, so that the name stays the same wherever the command is run from."""
+    """Return the name under which the database knows a file.
+
+    It is relative to the database's folder, `home`, so that it stays the same wherever the command is run from.
+    """
     if "://" in location:
         return without_credentials(location)
     name = location.removeprefix(home.rstrip(os.sep) + os.sep).replace(os.sep, "/")
@@ -79,6 +87,7 @@ def _matching(pattern: str) -> list[str]:
 
 
 def is_clutter(name: str) -> bool:
+    """Whether a name is that of a hidden, temporary, system, settings or database file, which is no document."""
     name = name.lower()
     return name.startswith((".", "~$")) or name in _CLUTTER or ".duckdb" in name
 

@@ -18,6 +18,8 @@ LOGO_BYTES = 20_000
 
 
 class Mail:
+    """A parsed e-mail, which gives its text and its attachments."""
+
     def __init__(self, data: bytes) -> None:
         self._message = email.message_from_bytes(data.removeprefix(b"\xef\xbb\xbf"), policy=email.policy.default)
         for part in (part for part in self._message.walk() if ENCODING in part):
@@ -30,7 +32,7 @@ class Mail:
         }
 
     def text(self, picture_text: Callable[[bytes], str]) -> str:
-        """The headers and the body, with the text of the small pictures in it."""
+        """Return the headers and the body, with the text of the small pictures in it."""
         unread = dict(self._logos)
 
         def pictured(address: str) -> str:
@@ -41,7 +43,7 @@ class Mail:
         return cleaned("\n\n".join(filter(None, ["\n".join(lines), *bodies, *map(picture_text, unread.values())])))
 
     def attachments(self) -> Iterator[tuple[str, bytes]]:
-        """The name and content of each."""
+        """Yield the name and content of each attachment."""
         for part in _leaves(self._message):
             name, kind = " ".join(cleaned(part.get_filename() or "").split()), part.get_content_type()
             if kind == "message/rfc822":
@@ -58,7 +60,10 @@ def _leaves(part: MIMEPart) -> Iterator[MIMEPart]:
 
 
 def _header(message: MIMEPart, name: str) -> str:
-    """In a header marked Latin-1, the control characters are those of Windows-1252, such as €."""
+    """Return a header's value on one line.
+
+    In a header marked Latin-1, the control characters are those of Windows-1252, such as €.
+    """
     text = re.sub(
         "[\x80-\x9f]", lambda char: char.group().encode("latin-1").decode("cp1252", "replace"), str(message[name] or "")
     )
@@ -79,7 +84,7 @@ def _is_logo(part: MIMEPart) -> bool:
 
 
 def _bodies(part: MIMEPart, pictured: Callable[[str], str]) -> list[str]:
-    """Every piece of the body. Of alternatives, the last that has text is the one that mail programs show."""
+    """Return every piece of the body. Of alternatives, the last that has text is the one that mail programs show."""
     kind = part.get_content_type()
     if kind == "multipart/alternative":
         return next(filter(None, (_bodies(inner, pictured) for inner in reversed(list(part.iter_parts())))), [])
@@ -96,7 +101,7 @@ def _bodies(part: MIMEPart, pictured: Callable[[str], str]) -> list[str]:
 
 
 def _text(part: MIMEPart) -> str:
-    """Labels are taken as browsers take them: Latin-1 means Windows-1252."""
+    """Decode a part's text. Its charset is taken as browsers take it: Latin-1 means Windows-1252."""
     label = part.get_content_charset("us-ascii")
     encoding = webencodings.lookup(label) if label != "us-ascii" else None
     try:

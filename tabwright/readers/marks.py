@@ -8,6 +8,10 @@ import regex
 TICKED, UNTICKED = "☒", "☐"
 LONGEST_REPEATED = 80
 """A merged cell of up to so many characters is written in each row that it covers."""
+CONTEXT_CHARACTERS = 40
+"""So much of the text before a superscript is searched for its number."""
+LETTERED_BELOW = 1000
+ROMAN_BELOW = 4000
 _SUPERSCRIPTS = str.maketrans("0123456789+-−–()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁻⁽⁾")
 _LETTERS = str.maketrans("abcdfghijkmn", "ᵃᵇᶜᵈᶠᵍʰⁱʲᵏᵐⁿ")
 _WHOLE_NUMBER = regex.compile(r"(?<![\d.,])(\p{Sc} ?)?(\d{1,3}(?:([.,])\d{3})+|\d+)([.,]?)$")
@@ -27,17 +31,18 @@ _SYMBOLS = {
 
 
 def tick_box(ticked: object) -> str:
+    """Return the character for a ticked or an empty box."""
     return TICKED if ticked else UNTICKED
 
 
 def aside(kind: str, text: str) -> str:
-    """Text that is on the page but no part of its sentences or cells, such as a watermark."""
+    """Put in brackets text that is on the page but no part of its sentences or cells, such as a watermark."""
     return f"[{kind}: {' '.join(text.split())}]"
 
 
 def superscript(text: str, before: str = "", after: str = "") -> str:
-    """Raised text, spelled so that it is never taken for more digits of the number before it. Cents become decimals."""
-    before, mark = before[-40:], text.strip()
+    """Spell raised text so that it is never taken for more digits of the number before it. Cents become decimals."""
+    before, mark = before[-CONTEXT_CHARACTERS:], text.strip()
     if regex.fullmatch(r"\d\d", mark) and (number := _WHOLE_NUMBER.search(before)):
         currency, _, grouping, point = number.groups()
         if currency or regex.match(r"\s*\p{Sc}", after):
@@ -48,7 +53,7 @@ def superscript(text: str, before: str = "", after: str = "") -> str:
 
 
 def in_symbol_font(text: str, font: str) -> str:
-    """The characters that the font shows for `text`."""
+    """Return the characters that the font shows for `text`."""
     name = font.lower().replace(" ", "").replace("-", "")
     symbols = next((symbols for family, symbols in _SYMBOLS.items() if family in name), None)
     if symbols is None:
@@ -57,7 +62,7 @@ def in_symbol_font(text: str, font: str) -> str:
 
 
 def with_superscripts(pieces: Iterable[tuple[str, bool]]) -> str:
-    """Joins pieces of text, each given with whether it is raised."""
+    """Join pieces of text, each given with whether it is raised."""
     filled = (piece for piece in pieces if piece[0])
     runs = [("".join(text for text, _ in run), raised) for raised, run in groupby(filled, key=lambda piece: piece[1])]
     parts = [""]
@@ -71,10 +76,10 @@ def with_superscripts(pieces: Iterable[tuple[str, bool]]) -> str:
 
 
 def list_number(count: int, form: str) -> str:
-    """`form` is how the list's first number is written: 1, 01, a, A, i or I."""
-    if form in ("a", "A") and 0 < count < 1000:
+    """Write the number of a list's item. `form` is how the list's first number is written: 1, 01, a, A, i or I."""
+    if form in ("a", "A") and 0 < count < LETTERED_BELOW:
         return chr(ord(form) + (count - 1) % 26) * ((count + 25) // 26)
-    if form in ("i", "I") and 0 < count < 4000:
+    if form in ("i", "I") and 0 < count < ROMAN_BELOW:
         digits = zip(f"{count:04}", ("m", "cdm", "xlc", "ivx"), strict=True)
         roman = "".join(letters[int(at)] for digit, letters in digits for at in _ROMAN[int(digit)])
         return roman.upper() if form == "I" else roman

@@ -9,9 +9,10 @@ def parsed_xml(data: bytes) -> etree._Element:
 
 
 def local_name(element: etree._Element) -> str:
+    """Return an element's tag without its namespace."""
     return str(element.tag).rpartition("}")[2]
 
 
 def attribute(element: etree._Element, name: str = "val") -> str:
-    """In whichever namespace."""
+    """Return the value of an attribute in whichever namespace, or an empty string if there is none."""
     return next((str(value) for key, value in element.items() if str(key).rpartition("}")[2] == name), "")

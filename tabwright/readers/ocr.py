@@ -27,17 +27,49 @@ SAMPLED_LINES = 6
 PAGE_SIDE = 900
 """A picture with so many pixels each way may be a page that lies on its side."""
 MOST_LETTERS_WITHOUT_DETECTOR = 250
+SHORT_WORD = 3
+SURE_OF_LONG_WORD, SURE_OF_SHORT_WORD = 0.6, 0.85
+"""The confidence that a word in a picture needs. A short one has up to `SHORT_WORD` characters."""
+PADDING_ACROSS, PADDING_DOWN = 0.6, 0.25
+"""The margin around a line that is cut out, in heights of the line."""
+LEAST_STAMP_RATIO, LEAST_STAMP_ANGLE, MOST_STAMP_ANGLE = 1.8, 15, 75
+"""A line is a stamp if it is so many times as long as it is high, and lies between these angles."""
+PAPER_SAMPLE_STEP = 8
+LEAST_CONTRAST = 40
+"""Ink differs from the paper by more than so many grey levels."""
+BLANK_MARGINS_PER_SIDE = 25
+"""The blank margin that is kept around ink is the page's longer side divided by this."""
+SAME_LINE_SHARE = 0.7
+DETECTOR_SHORT_SIDE = 736
+BEST_LINE_RATIO = 8
+"""Lines about so many times as long as they are high are sampled to tell which way is up."""
+CONFIDENCE_POWER = 8
+"""The power makes a sure reading count for far more than a doubtful one."""
+MOST_SKEW = 20
+"""A line at a steeper angle, in degrees, counts for the skew only if most lines are so."""
+LONG_LINE_RATIO = 5
+SIDEWAYS_RATIO = 2.5
+HALF_WORD_HEIGHT = 0.4
+"""A word's box reaches this share of the line's height above and below its middle."""
+USUAL_PITCH = 3
+"""A lone letter is taken to be so many of the recogniser's columns wide."""
+WIDEST_TOUCHING_GAP = 2.5
+"""Pieces with no space between them are joined across this gap, in half heights of a word."""
 Scan = tuple[Page, list[PrintedWord], Rules]
 _SCAN = TypeAdapter(Scan)
 
 
 def scanned(image: Image.Image, saved_in: Path | None = None) -> Scan:
+    """Read a picture of a whole page. The result is kept in the folder `saved_in`, and reused from there."""
     pixels = np.asarray(image.convert("RGB"))[:, :, ::-1]
     return _saved(pixels, saved_in, lambda: _scanned(pixels))
 
 
 def scanned_if_printed(image: Image.Image, saved_in: Path | None = None) -> Scan | None:
-    """For the pictures in a document, most of which hold no text, or only a few level lines."""
+    """Read a picture within a document, or return None if it shows no print.
+
+    Most such pictures hold no text, or only a few level lines.
+    """
     return _picture_scan(image.size, image.convert("L").tobytes(), saved_in)
 
 
@@ -53,12 +85,16 @@ def _picture_scan(size: tuple[int, int], levels: bytes, saved_in: Path | None) -
         return None
     quads = [_padded(line.box) for line in lines]
     page, words, rules = _saved(pixels, saved_in, lambda: _read(pixels, quads, Page(None, *size, scanned=True)))
-    sure = [word for word in words if (word.confidence or 0) > (0.6 if len(word.text) > 3 else 0.85)]
+    sure = [
+        word
+        for word in words
+        if (word.confidence or 0) > (SURE_OF_LONG_WORD if len(word.text) > SHORT_WORD else SURE_OF_SHORT_WORD)
+    ]
     return page, sure, rules
 
 
 def _padded(box: Box) -> np.ndarray:
-    across, down = 0.6 * box.height, 0.25 * box.height
+    across, down = PADDING_ACROSS * box.height, PADDING_DOWN * box.height
     left, top, right, bottom = box.left - across, box.top - down, box.right + across, box.bottom + down
     return np.array([[left, top], [right, top], [right, bottom], [left, bottom]], np.float32)
 
@@ -78,7 +114,7 @@ def _saved(pixels: np.ndarray, saved_in: Path | None, read: Callable[[], Scan]) 
 
 @cache
 def _engine() -> Any:
-    """It loads each of its models when that is first needed."""
+    """Return the OCR engine, which loads each of its models when that is first needed."""
     from rapidocr import RapidOCR
 
     # By default every line is padded to 320 pixels, which a table of short figures pays for many times over.
@@ -96,7 +132,7 @@ def _scanned(pixels: np.ndarray) -> Scan:
 
 
 def _read(pixels: np.ndarray, quads: list[np.ndarray], page: Page) -> Scan:
-    """The words within the quads of a page that is turned upright, but may still be skewed."""
+    """Return the words within the quads of a page that is turned upright, but may still be skewed."""
     skew, size = _skew(quads), pixels.shape[1::-1]
     straighten = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), skew, 1)
     words: list[PrintedWord] = []
@@ -121,7 +157,10 @@ def _read(pixels: np.ndarray, quads: list[np.ndarray], page: Page) -> Scan:
 
 
 def _is_slanted(quad: np.ndarray) -> bool:
-    return max(_sides(quad)) > 1.8 * min(_sides(quad)) and 15 < _angle(quad) % 90 < 75
+    return (
+        max(_sides(quad)) > LEAST_STAMP_RATIO * min(_sides(quad))
+        and LEAST_STAMP_ANGLE < _angle(quad) % 90 < MOST_STAMP_ANGLE
+    )
 
 
 def _angle(quad: np.ndarray) -> float:
@@ -129,11 +168,13 @@ def _angle(quad: np.ndarray) -> float:
 
 
 def _detected(pixels: np.ndarray) -> list[np.ndarray]:
-    """The corners of each line of text, clockwise from the top left."""
+    """Return the corners of each line of text, clockwise from the top left."""
     # The detector finds nothing on a page that is nearly all blank, so wide blank bands are taken out.
     grey = pixels.min(axis=2)
-    inked = np.abs(grey.astype(np.int16) - int(np.median(grey[::8, ::8]))) > 40
-    reach = np.ones(min(2 * (max(grey.shape) // 25) + 1, *grey.shape))
+    inked = (
+        np.abs(grey.astype(np.int16) - int(np.median(grey[::PAPER_SAMPLE_STEP, ::PAPER_SAMPLE_STEP]))) > LEAST_CONTRAST
+    )
+    reach = np.ones(min(2 * (max(grey.shape) // BLANK_MARGINS_PER_SIDE) + 1, *grey.shape))
     rows, columns = (np.flatnonzero(np.convolve(inked.any(axis=axis), reach, "same")) for axis in (1, 0))
     quads = _boxes(pixels[rows][:, columns]) if len(rows) else []
     for quad in quads:
@@ -143,7 +184,7 @@ def _detected(pixels: np.ndarray) -> list[np.ndarray]:
 
 
 def _without_overlaps(quads: list[np.ndarray]) -> list[np.ndarray]:
-    """Two pieces of one line that overlap by a letter would each read that letter."""
+    """Join the pieces of one line that overlap by a letter, since each would read that letter."""
     kept: list[tuple[Box, np.ndarray]] = []
     for quad in sorted(quads, key=lambda quad: float(quad[:, 0].min())):
         box = Box(*quad.min(axis=0).tolist(), *quad.max(axis=0).tolist())
@@ -152,7 +193,7 @@ def _without_overlaps(quads: list[np.ndarray]) -> list[np.ndarray]:
             if (
                 box.right > other.right
                 and box.shared_width(other) > height / 2
-                and box.shared_height(other) > 0.7 * height
+                and box.shared_height(other) > SAME_LINE_SHARE * height
             ):
                 kept[at] = around([box, other]), np.array([earlier[0], quad[1], quad[2], earlier[3]])
                 break
@@ -169,7 +210,7 @@ def _boxes(pixels: np.ndarray) -> list[np.ndarray]:
         else pixels[:2, :2]
     )
     # The detector enlarges the short side to 736 pixels, which would make a thin strip huge.
-    short = [max(min(736, max(small.shape[:2]) // 2) - side, 0) for side in small.shape[:2]]
+    short = [max(min(DETECTOR_SHORT_SIDE, max(small.shape[:2]) // 2) - side, 0) for side in small.shape[:2]]
     small = cv2.copyMakeBorder(small, 0, short[0], 0, short[1], cv2.BORDER_CONSTANT, value=(255, 255, 255))
     boxes = _engine()._load_det_model()(small).boxes
     return [] if boxes is None else [np.asarray(quad, np.float32) / scale for quad in boxes]
@@ -194,26 +235,37 @@ def _recognised(crop: np.ndarray) -> tuple[str, float, Any]:
 
 
 def _quarter_turns(pixels: np.ndarray, quads: list[np.ndarray]) -> int:
-    """The shape of the lines tells lying from standing; which way up they read better tells the rest."""
+    """Return how many quarter turns make the page upright.
+
+    The shape of the lines tells lying from standing; which way up they read better tells the rest.
+    """
     wide, tall = ([q for q in quads if _sides(q)[axis] > 2 * _sides(q)[1 - axis]] for axis in (0, 1))
     lying = sum(max(_sides(quad)) for quad in tall) > sum(max(_sides(quad)) for quad in wide)
-    lines = sorted(tall if lying else wide, key=lambda quad: abs(max(_sides(quad)) / min(_sides(quad)) - 8))
+    lines = sorted(
+        tall if lying else wide, key=lambda quad: abs(max(_sides(quad)) / min(_sides(quad)) - BEST_LINE_RATIO)
+    )
     crops = [_crop(pixels, quad) for quad in lines[:SAMPLED_LINES]]
 
     def legibility(quarters: int) -> float:
-        return sum(len(text) * score**8 for text, score, _ in (_recognised(np.rot90(c, quarters)) for c in crops))
+        return sum(
+            len(text) * score**CONFIDENCE_POWER
+            for text, score, _ in (_recognised(np.rot90(c, quarters)) for c in crops)
+        )
 
     return max((1, 3) if lying else (0, 2), key=legibility)
 
 
 def _skew(quads: list[np.ndarray]) -> float:
-    """The detector levels short lines, so the longest count most."""
+    """Return the angle by which the lines slope, in degrees.
+
+    The detector levels short lines, so the longest count most.
+    """
     lines = [(_angle(q), _sides(q)) for q in quads]
-    slanted = sum(abs(angle) >= 20 for angle, _ in lines)
+    slanted = sum(abs(angle) >= MOST_SKEW for angle, _ in lines)
     long = [
         (angle, width)
         for angle, (width, height) in lines
-        if width > 5 * height and (abs(angle) < 20 or 2 * slanted > len(lines))
+        if width > LONG_LINE_RATIO * height and (abs(angle) < MOST_SKEW or 2 * slanted > len(lines))
     ]
     if not long:
         return 0.0
@@ -223,7 +275,7 @@ def _skew(quads: list[np.ndarray]) -> float:
 
 def _words(crop: np.ndarray, quad: np.ndarray) -> Iterator[PrintedWord]:
     (left, top), (right, bottom) = quad.min(axis=0).tolist(), quad.max(axis=0).tolist()
-    sideways = crop.shape[0] > 2.5 * crop.shape[1]
+    sideways = crop.shape[0] > SIDEWAYS_RATIO * crop.shape[1]
     turns = (1, 3) if sideways else (0,)
     text, score, found = max((_recognised(np.rot90(crop, turn)) for turn in turns), key=lambda read: read[1])
     if score < LEAST_CONFIDENCE or not text.strip():
@@ -232,20 +284,20 @@ def _words(crop: np.ndarray, quad: np.ndarray) -> Iterator[PrintedWord]:
         if len(text) > 2:  # A shorter one is letters that stand one above the other.
             yield PrintedWord(text.strip(), Box(left, top, right, bottom), confidence=score, sideways=True)
         return
-    step, half = (right - left) / found.line_txt_len, crop.shape[0] * 0.4
+    step, half = (right - left) / found.line_txt_len, crop.shape[0] * HALF_WORD_HEIGHT
     characters = [(at, char) for at, char in enumerate(text) if not char.isspace()]
     middle, last = (top + bottom) / 2, left
     for letters, columns in zip(found.words, found.word_cols, strict=True):
-        own, characters = characters[: len(letters)], characters[len(letters) :]
-        start = own[0][0]
+        word_characters, characters = characters[: len(letters)], characters[len(letters) :]
+        start = word_characters[0][0]
         lead: Lead = "jump" if not start else "space" if text[start - 1].isspace() else "touch"
-        pitch = (columns[-1] - columns[0]) / (len(columns) - 1) if len(columns) > 1 else 3
+        pitch = (columns[-1] - columns[0]) / (len(columns) - 1) if len(columns) > 1 else USUAL_PITCH
         first = left + (columns[0] + 0.5 - pitch / 2) * step
-        first = last if lead == "touch" and first - last < 2.5 * half else first
+        first = last if lead == "touch" and first - last < WIDEST_TOUCHING_GAP * half else first
         last = left + (columns[-1] + 0.5 + pitch / 2) * step
         box = Box(max(first, left), middle - half, min(last, right), middle + half)
         # A point and a comma look alike, and that doubt says nothing of the digits.
-        scores = [found.confs[at] for at, char in own if char.isalnum()]
+        scores = [found.confs[at] for at, char in word_characters if char.isalnum()]
         yield PrintedWord("".join(letters), box, lead, confidence=min(scores, default=score))
 
 

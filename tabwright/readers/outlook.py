@@ -21,6 +21,7 @@ _INNER_MAIL = "__substg1.0_3701000D"
 
 
 def as_mime(data: bytes) -> bytes:
+    """Convert an MSG file to the bytes of an ordinary e-mail."""
     with olefile.OleFileIO(io.BytesIO(data)) as file:
         return _mail(_Storage(file, (), header_bytes=32)).as_bytes()
 
@@ -40,7 +41,7 @@ class _Storage:
         return self._stream(f"__substg1.0_{name:04X}0102")
 
     def text(self, *names: int) -> str:
-        """The first of these properties that is set."""
+        """Return the first of these properties that is set."""
         for name in names:
             wide, narrow = (self._stream(f"__substg1.0_{name:04X}{kind}") for kind in ("001F", "001E"))
             if text := wide.decode("utf-16-le", "replace") or self.decoded(narrow.rstrip(b"\0"), _CODEPAGE):
@@ -54,8 +55,8 @@ class _Storage:
 
     def children(self, prefix: str, header_bytes: int = 8) -> list["_Storage"]:
         folders = self._file.listdir(streams=False, storages=True)
-        own = [tuple(path) for path in folders if tuple(path[:-1]) == self.path and path[-1].startswith(prefix)]
-        return [_Storage(self._file, path, header_bytes) for path in sorted(own)]
+        paths = [tuple(path) for path in folders if tuple(path[:-1]) == self.path and path[-1].startswith(prefix)]
+        return [_Storage(self._file, path, header_bytes) for path in sorted(paths)]
 
     def _stream(self, name: str) -> bytes:
         path = [*self.path, name]
@@ -67,8 +68,8 @@ def _mail(message: _Storage) -> EmailMessage:
     mail, recipients = EmailMessage(), message.children("__recip")
 
     def addressed(kind: int) -> str:
-        own = (person for person in recipients if person.numbers.get(_RECIPIENT_KIND) == kind)
-        return ", ".join(_mailbox(person.text(_NAME), person.text(_SMTP, _ADDRESS)) for person in own)
+        people = (person for person in recipients if person.numbers.get(_RECIPIENT_KIND) == kind)
+        return ", ".join(_mailbox(person.text(_NAME), person.text(_SMTP, _ADDRESS)) for person in people)
 
     sent = message.numbers.get(_SENT)
     headers = {
@@ -98,6 +99,9 @@ def _mail(message: _Storage) -> EmailMessage:
 
 
 def _mailbox(name: str, address: str) -> str:
-    """Within one organisation, Exchange gives a directory path in place of an address."""
+    """Write a name and an address as a header does.
+
+    Within one organisation, Exchange gives a directory path in place of an address.
+    """
     quoted = '"' + name.replace('"', "").replace("\\", "") + '"' if name and name != address else ""
     return f"{quoted} <{address}>".strip() if "@" in address else quoted

@@ -14,11 +14,11 @@ from tabwright.readers.layout.parts import Block, DrawnLine, Rules
 from tabwright.readers.reading import Reading
 
 NARROWEST, LOWEST, LONGEST_SIDE = 120, 12, 3000
-"""In pixels. A smaller picture is an icon."""
+"""These sizes are in pixels. A narrower or lower picture is an icon."""
 
 
 def picture_blocks(image: Image.Image, reading: Reading, box: Box | None, known: Sequence[Box] = ()) -> list[Block]:
-    """Placed within `box`, and without the words at the `known` places."""
+    """Read a picture's text as blocks that are placed within `box`, without the words at the `known` places."""
     from tabwright.readers.ocr import scanned_if_printed
 
     reading.progressed()
@@ -29,11 +29,11 @@ def picture_blocks(image: Image.Image, reading: Reading, box: Box | None, known:
     left, top, right, bottom = box or (0, 0, width, height)
     across, down = (right - left) / width, (bottom - top) / height
 
-    def x(own: float) -> float:
-        return left + own * across
+    def x(picture_x: float) -> float:
+        return left + picture_x * across
 
-    def y(own: float) -> float:
-        return top + own * down
+    def y(picture_y: float) -> float:
+        return top + picture_y * down
 
     words = [replace(w, box=Box(x(w.box.left), y(w.box.top), x(w.box.right), y(w.box.bottom))) for w in words]
     level = [DrawnLine(y(at), x(start), x(end)) for at, start, end in rules.level]
@@ -42,6 +42,7 @@ def picture_blocks(image: Image.Image, reading: Reading, box: Box | None, known:
 
 
 def file_picture_blocks(data: bytes, reading: Reading, box: Box | None = None) -> list[Block]:
+    """Read the text of a picture file as blocks. An icon or a vector drawing gives none."""
     if not is_bitmap(data):
         return []
     image = image_picture(data, 1)
@@ -52,6 +53,7 @@ def file_picture_blocks(data: bytes, reading: Reading, box: Box | None = None) -
 
 
 def picture_text(data: bytes, reading: Reading) -> str:
+    """Return the text in a picture file."""
     composer = Composer()
     with reading.part("a picture"):
         composer.add_page(Page(None), file_picture_blocks(data, reading))
@@ -59,5 +61,5 @@ def picture_text(data: bytes, reading: Reading) -> str:
 
 
 def is_bitmap(data: bytes) -> bool:
-    """Not a vector drawing, which nothing here can render."""
+    """Whether a picture is made of pixels, and is not a vector drawing, which nothing here can render."""
     return kind_of(data[:HEAD_BYTES], "") == "image"

@@ -43,16 +43,17 @@ def schema_from(given: Any) -> Schema:
 
 
 def _several(given: Sequence[Any]) -> Schema:
-    """One without a title goes by the name of its file."""
+    """Combine several schemas into one. A schema without a title goes by the name of its file."""
     schemas = list(map(schema_from, given))
-    names = [Path(own).stem if isinstance(own, str | Path) else None for own in given]
-    sources = [{"title": name} | own.source for name, own in zip(names, schemas, strict=True)]
+    names = [Path(item).stem if isinstance(item, str | Path) else None for item in given]
+    sources = [{"title": name} | schema.source for name, schema in zip(names, schemas, strict=True)]
     whole = parse_schema({KEYWORD: sources}, "The list of schemas")
     kinds = zip(whole.kinds.items(), schemas, strict=True)
-    return replace(whole, kinds={name: replace(kind, model=own.model) for (name, kind), own in kinds})
+    return replace(whole, kinds={name: replace(kind, model=schema.model) for (name, kind), schema in kinds})
 
 
 def read_schema(path: Path) -> Schema:
+    """Parse the schema in a JSON file. Raise UsageError with the cause if it cannot be read."""
     try:
         source = json.loads(read_text(path))
     except OSError as error:

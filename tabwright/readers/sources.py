@@ -18,10 +18,11 @@ from tabwright.readers.tabular import ROW_READERS, TextRow
 FILE_DIGEST_PREFIX = 48
 """So many characters of the digest of a PDF's part are those of the whole file's."""
 UNKNOWN_DIGEST = "unknown"
-"""Of a file whose bytes could not be had, and which therefore may or may not have changed."""
+"""The digest of a file whose bytes could not be had, and which therefore may or may not have changed."""
 
 
 def documents_in(path: Path, source: str, settings: Settings) -> Iterator[Document]:
+    """Yield a document for each row of a JSONL, CSV or Parquet file, or one for any other file."""
     rows = ROW_READERS.get(path.suffix.lower())
     if not rows or not os.path.isfile(path) or _needs_parser(path):
         yield read_file(path, source, settings.encoding)
@@ -37,7 +38,10 @@ def documents_in(path: Path, source: str, settings: Settings) -> Iterator[Docume
 
 
 def read_file(path: Path, source: str, encoding: str | None = None) -> Document:
-    """A file that is more than text is only fingerprinted here; `Parsers` opens it."""
+    """Read a whole file as one document.
+
+    A file that is more than text is only fingerprinted here; `Parsers` opens it.
+    """
     try:
         if not stat.S_ISREG(path.stat().st_mode):
             return unavailable(source, "it is not a readable " + ("folder" if path.is_dir() else "file"))
@@ -54,18 +58,19 @@ def read_file(path: Path, source: str, encoding: str | None = None) -> Document:
 
 
 def unavailable(source: str, cause: str) -> Document:
+    """Return a failed document for a file whose bytes could not be had."""
     return Document(source, source, "", cause, file_digest=UNKNOWN_DIGEST)
 
 
 def part_of(document: Document, first: int, last: int) -> Document:
-    """Some pages of a PDF as a document. Its digest begins like the file's."""
+    """Return some pages of a PDF as a document. Its digest begins like the file's."""
     digest = f"{document.digest[:FILE_DIGEST_PREFIX]}{first:08x}{last:08x}"
     name = f"{document.id}#{first}-{last}"
     return Document(name, document.source, "", None, document.file, digest, parent=document.id, pages=(first, last))
 
 
 def original_file(db: Path, source: str, digest: str, or_part: bool = False) -> Path | None:
-    """The PDF, scan or Office file of a stored document, if it is still the very one that was read."""
+    """Return the PDF, scan or Office file of a stored document, if it is still the very one that was read."""
     document = read_file(db.resolve().parent / source, source)
     return document.file if document.digest.startswith(digest[:FILE_DIGEST_PREFIX] if or_part else digest) else None
 
@@ -92,6 +97,7 @@ def _file_text(path: Path, encoding: str | None) -> str:
 
 
 def row_document(source: str, row: TextRow) -> Document:
+    """Make a document of a row. It has an error if the row has no usable text."""
     given = int(row.id) if isinstance(row.id, float) and row.id.is_integer() else row.id
     name = ("" if given is None else cleaned(str(given)).strip()) or f"{source}#{row.number}"
     if row.error or isinstance(row.text, dict | list):

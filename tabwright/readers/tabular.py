@@ -13,20 +13,28 @@ from tabwright.core.decoding import decoded, lines_of, open_text
 from tabwright.core.errors import DocumentError
 from tabwright.readers import delimited
 
+SHOWN_CHARACTERS, SHOWN_COLUMNS = 30, 12
+"""An error message quotes this much of a column's name, for so many columns."""
+HEAD_CHARACTERS = 100
+"""The bracket that opens a JSON array is looked for within so many characters."""
+BATCH_ROWS = 1024
 _NO_OBJECT = "is not a JSON object"
 _NO_DATA = ("#", "//", "```")
 """What a comment or a code fence begins with."""
 
 
 class TextRow(NamedTuple):
+    """The id and text that one row of a file gives, or why it gives none."""
+
     number: int
-    """Its line in JSONL; its place among the rows in CSV and Parquet. From 1."""
+    """Its line in JSONL, or its place among the rows in CSV and Parquet, counted from 1."""
     id: Any = None
     text: Any = None
     error: str | None = None
 
 
 def named(names: Iterable[str], wanted: str) -> str | None:
+    """Find the name that is `wanted`, exactly or else without regard to case and outer spaces."""
     names = list(names)
     alike = (name for name in names if _plain(name) == _plain(wanted))
     return wanted if wanted in names else next(alike, None)
@@ -37,12 +45,12 @@ def _plain(name: str) -> str:
 
 
 def _no_column(wanted: str, names: Iterable[str]) -> str:
-    present = ", ".join(repr(name[:30]) for name in islice(names, 12))
+    present = ", ".join(repr(name[:SHOWN_CHARACTERS]) for name in islice(names, SHOWN_COLUMNS))
     return f"it has no column {wanted!r}, only {present}; set --text-column"
 
 
 def json_objects(path: Path, encoding: str | None = None) -> Iterator[tuple[int, dict[str, Any] | str]]:
-    """Each line's number and its object, or why it holds none. The items of one JSON array count as lines."""
+    """Yield each line's number and its object, or why it holds none. The items of one JSON array count as lines."""
     if items := _array_in(path, encoding):
         yield from ((at, item if isinstance(item, dict) else _NO_OBJECT) for at, item in enumerate(items, 1))
         return
@@ -60,13 +68,14 @@ def json_objects(path: Path, encoding: str | None = None) -> Iterator[tuple[int,
 
 def _array_in(path: Path, encoding: str | None) -> list[Any] | None:
     with open_text(path, encoding) as file, suppress(ValueError, RecursionError):
-        head = file.read(100).lstrip()
+        head = file.read(HEAD_CHARACTERS).lstrip()
         if head.startswith("[") and path.stat().st_size <= limits.MAX_TEXT_BYTES:
             return list(json.loads(head + file.read(), strict=False))
     return None
 
 
 def lowered(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a row with its keys trimmed and in lower case."""
     return {_plain(key): value for key, value in row.items()}
 
 
@@ -90,7 +99,9 @@ def csv_rows(path: Path, text_column: str, id_column: str, encoding: str | None 
     text_at, id_at = (
         None if (name := named(header, wanted)) is None else header.index(name) for wanted in (text_column, id_column)
     )
-    filled = (own for own in records if any(cell.strip(" \t\x1a\0") for cell in own.cells) and own.cells != header)
+    filled = (
+        record for record in records if any(cell.strip(" \t\x1a\0") for cell in record.cells) and record.cells != header
+    )
     for number, (_, cells, last_line, unclosed) in enumerate(filled, 1):
         if len(header) == 1 < len(cells):  # A list of texts, in which nobody quotes a comma.
             cells = [last_line.rstrip("\n")]
@@ -113,7 +124,7 @@ def parquet_rows(path: Path, text_column: str, id_column: str, encoding: str | N
             text_key, id_key = named(names, text_column), named(names, id_column)
             if not text_key:
                 raise DocumentError(_no_column(text_column, names))
-            batches = file.iter_batches(1024, columns=list({text_key, id_key or text_key}))
+            batches = file.iter_batches(BATCH_ROWS, columns=list({text_key, id_key or text_key}))
             for number, row in enumerate((row for batch in batches for row in batch.to_pylist()), 1):
                 text = row[text_key]
                 yield TextRow(number, row.get(id_key), _cell_text(text, encoding) if isinstance(text, bytes) else text)

@@ -23,11 +23,14 @@ from tabwright.readers.office.sheet_drawings import add_drawings, add_tick_boxes
 from tabwright.readers.reading import Reading
 
 LAST_COLUMN = 16_384
+WIDTH_SAMPLE_ROWS = 3
+"""The width of a block is that of the widest of its first so many rows."""
 _NEVER_CALCULATED = re.compile(rb'<c (?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _RANGE = re.compile(rb"""(?:mergeCell|hyperlink)\s[^<>]*?\bref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 def read_workbook(data: bytes, reading: Reading) -> None:
+    """Read each visible sheet as a page, with its cells and what is drawn over them."""
     shown = _visible_sheets(data, reading.note)
     package = Package(data) if data.startswith(b"PK") else None
     parts = sheet_parts(package) if package else {}
@@ -67,7 +70,10 @@ def _hidden_columns(sheet: Any) -> set[int]:
 
 
 def _with_hidden_marked(sheet: Any, columns: set[int], rows: list[list[FlowCell]]) -> list[list[FlowCell]]:
-    """A hidden or filtered row is still data, so it stays, with a mark after it. A column has its mark at its top."""
+    """Mark the hidden rows and columns of a block.
+
+    A hidden or filtered row is still data, so it stays, with a mark after it. A column has its mark at its top.
+    """
     beyond, unmarked = max(row[-1].column + row[-1].columns for row in rows), set(columns)
     for row in rows:
         for at, entry in enumerate(row):
@@ -80,7 +86,7 @@ def _with_hidden_marked(sheet: Any, columns: set[int], rows: list[list[FlowCell]
 
 
 def sheet_texts(path: Path, note: Callable[[str], None]) -> list[tuple[str, Iterator[list[str]]]]:
-    """Each sheet's title, and its rows from the first on. A merged cell stands in every place that it covers."""
+    """Return each sheet's title, and its rows from the first on. A merged cell stands in every place that it covers."""
     limits.check(path.stat().st_size, limits.MAX_FILE_BYTES, "bytes")
     try:
         found = _visible_sheets(path.read_bytes(), note)
@@ -137,7 +143,7 @@ def _xlsx_workbook(data: bytes, note: Callable[[str], None]) -> Any:
 
 
 def _rows(sheet: Any, with_units: bool) -> Iterator[tuple[list[FlowCell], bool]]:
-    """The filled cells of each row that has any, and whether all of them hold text."""
+    """Yield the filled cells of each row that has any, and whether all of them hold text."""
     merged = {(area.min_row, area.min_col): area.size for area in sheet.merged_cells.ranges}
     # Going through the rows would visit every empty cell up to the farthest one that has a format.
     texts = (
@@ -153,11 +159,14 @@ def _rows(sheet: Any, with_units: bool) -> Iterator[tuple[list[FlowCell], bool]]
 
 
 def _blocks(sheet: Any) -> Iterator[list[list[FlowCell]]]:
-    """A title above a table is no part of it, and an empty row within one does not end it."""
+    """Yield the groups of rows that belong together.
+
+    A title above a table is no part of it, and an empty row within one does not end it.
+    """
     block: list[list[FlowCell]] = []
     for row, is_text in _rows(sheet, with_units=True):
         if block:
-            widest, after_gap = max(map(len, block[:3])), row[0].row > block[-1][0].row + 1
+            widest, after_gap = max(map(len, block[:WIDTH_SAMPLE_ROWS])), row[0].row > block[-1][0].row + 1
             begins_anew = after_gap and (2 * len(row) <= widest or (is_text and len(row) != widest))
             if widest == 1 or begins_anew or (len(row) > widest + 1 and is_text and widest == 2):
                 yield block
@@ -168,7 +177,7 @@ def _blocks(sheet: Any) -> Iterator[list[list[FlowCell]]]:
 
 
 def _shown(cell: Any, with_unit: bool) -> str:
-    """Without what is struck out."""
+    """Return a cell's text, without what is struck out."""
     if isinstance(cell.value, list):  # Text in several fonts.
         pieces = [(str(piece), getattr(piece, "font", cell.font)) for piece in cell.value]
         return with_superscripts((text, font.vertAlign == "superscript") for text, font in pieces if not font.strike)

@@ -1,7 +1,7 @@
 """Tell from a column's texts that they are numbers, dates or lists, and give the SQL that reads them as such.
 
-A column has many values in few forms. The parsers of `checks` read one example of each form, and the SQL does the same
-to the others.
+A column has many values in few forms. The parsers of `grounding` read one example of each form, and the SQL does the
+same to the others.
 """
 
 import re
@@ -24,16 +24,19 @@ FAILED = r"#[A-Z/0]+[!?]|(?i:-?inf(inity)?)"
 # Below this share of fitting values, a column stays text.
 MOSTLY = 0.8
 LONGEST_VALUE, PARSED_VALUES = 70, 200
+DATE_FIELDS = 3
 _DIGITS = "[.,]?\\d(?:[\\d.,'’ \xa0\u202f]*\\d)?"
 _UNIT = re.compile(r"[%°]\w?|[A-Za-z][A-Za-z/²³]{0,7}|")
 _CODE = re.compile(r"0\d+|\d{16,}|\+\d{9,}")
 _ISO = r"\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d[\d:.]*(Z|[-+][\d:]+)?)?"
 
 Examples = Callable[[str], dict[str, list[str]]]
-"""For the SQL of a value's form: the column's forms, each with some values that have it."""
+"""A function that takes the SQL of a value's form, and returns the column's forms with some values of each."""
 
 
 class Conversion(NamedTuple):
+    """The SQL that reads a column as one kind of value, with any doubts about that reading."""
+
     kind: ColumnKind
     sql: str
     note: str | None = None
@@ -47,7 +50,7 @@ class _Quantity(NamedTuple):
 
 
 def conventions_in(texts: Sequence[str]) -> Conventions:
-    """What the values that have only one reading say about the others."""
+    """Work out how a column writes numbers and dates, from the values that have only one reading."""
     marked = [text for text in texts if len(text) <= LONGEST_VALUE and re.search(r"\d[-/.,] ?\d", text)]
     origin = Origin("")
     numbers = [found.number for text in marked if not re.search(r"\d[-/]", text) and (found := _quantity(text, origin))]
@@ -58,22 +61,25 @@ def conventions_in(texts: Sequence[str]) -> Conventions:
 def conversion(
     text: str, texts: Sequence[str], fallbacks: Sequence[Conventions], examples: Examples
 ) -> Conversion | None:
-    """`text` is the SQL of the trimmed value, and `texts` are a sample of it."""
-    texts = [one for one in texts if one.lower() not in MISSING and not re.fullmatch(FAILED, one)]
+    """Return the conversion that fits a column of texts, or None if it stays text.
+
+    `text` is the SQL of the trimmed value, and `texts` are a sample of it.
+    """
+    texts = [value for value in texts if value.lower() not in MISSING and not re.fullmatch(FAILED, value)]
     if not texts:
         return None
-    if {one.lower() for one in texts} <= {"true", "false"}:
+    if {value.lower() for value in texts} <= {"true", "false"}:
         return Conversion("boolean", f"TRY_CAST({text} AS BOOLEAN)")
-    if all(one.startswith("[") and one.endswith("]") for one in texts):
+    if all(value.startswith("[") and value.endswith("]") for value in texts):
         return Conversion("list", f"TRY_CAST({text} AS VARCHAR[])")
-    comma = next((one.decimal_comma for one in fallbacks if one.decimal_comma is not None), None)
-    day_first = next((one.day_first for one in fallbacks if one.day_first is not None), comma or None)
-    year_first = any(one.year_first for one in fallbacks)
+    comma = next((fallback.decimal_comma for fallback in fallbacks if fallback.decimal_comma is not None), None)
+    day_first = next((fallback.day_first for fallback in fallbacks if fallback.day_first is not None), comma or None)
+    year_first = any(fallback.year_first for fallback in fallbacks)
     sample = texts[:: max(len(texts) // PARSED_VALUES, 1)]
-    if sum(bool(_date(one)) for one in sample) >= MOSTLY * len(sample):
+    if sum(bool(_date(value)) for value in sample) >= MOSTLY * len(sample):
         return _dates(text, examples, day_first, year_first)
-    origin = Origin(" ".join(sample), next((one.locale for one in fallbacks if one.locale), None))
-    found = [quantity for one in sample if (quantity := _quantity(one, origin))]
+    origin = Origin(" ".join(sample), next((fallback.locale for fallback in fallbacks if fallback.locale), None))
+    found = [quantity for value in sample if (quantity := _quantity(value, origin))]
     units = {quantity.unit for quantity in found}
     # A letter on some values only, as in 12a and 14, makes them names.
     is_lettered = "" in units and any(len(unit) == 1 and unit.isalpha() for unit in units)
@@ -86,7 +92,7 @@ def conversion(
 
 
 def _quantity(text: str, origin: Origin) -> _Quantity | None:
-    """The number that is all of a cell, but for its unit."""
+    """Return the number that is all of a cell, but for its unit."""
     if len(text) > LONGEST_VALUE or not re.search(r"\d", text):
         return None
     cell = f"| {text} |"
@@ -129,7 +135,7 @@ def _numbers(text: str, examples: Examples, comma: bool, units: set[str], origin
 
 
 def _date(text: str) -> Date | None:
-    """The date that is all of a cell, but for a word such as its weekday."""
+    """Return the date that is all of a cell, but for a word such as its weekday."""
     found = dates_in(text, loosely=not text.isdigit()) if len(text) <= LONGEST_VALUE else []
     if len(found) != 1 or not found[0].days():
         return None
@@ -142,7 +148,7 @@ def _dates(text: str, examples: Examples, day_first: bool | None, year_first: bo
     form = f"regexp_replace({text}, '\\d', '9', 'g') || {offset}"
     moments, unsure = {}, False
     for key, values in examples(form).items():
-        example, written = next(((one, found) for one in values if (found := _date(one))), ("", None))
+        example, written = next(((value, found) for value in values if (found := _date(value))), ("", None))
         if written and not re.fullmatch(_ISO, example):
             is_open = not written.is_ordered and written.mark != "." and day_first is None
             order = written.order
@@ -159,14 +165,14 @@ def _dates(text: str, examples: Examples, day_first: bool | None, year_first: bo
 
 
 def _moment(text: str, example: str, written: Date, order: str) -> str:
-    """The SQL that reads values of the example's form."""
+    """Return the SQL that reads values of the example's form."""
     day = written.days()[0]
     moment = written.moment(day, Origin(""))
     runs = [Span(*run.span()) for run in re.finditer(r"\d+", example)]
     clock = written.time
     of_clock = [run for run in runs if clock and clock.span.contains(run)]
     of_day = [run for run in runs if run not in of_clock]
-    order = order if len(of_day) == 3 else order.replace("m", "")
+    order = order if len(of_day) == DATE_FIELDS else order.replace("m", "")
     has_summer_time = moment and moment.tzinfo and moment.tzinfo.utcoffset(None) is None
     if not moment or has_summer_time or (clock and not of_clock) or len(of_day) != len(order):
         return "NULL"
@@ -193,7 +199,7 @@ def _moment(text: str, example: str, written: Date, order: str) -> str:
 
 
 def _by_form(form: str, readings: dict[str, str]) -> str:
-    """The SQL that gives each form's reading, and NULL for any other form."""
+    """Return the SQL that gives each form's reading, and NULL for any other form."""
     forms: dict[str, list[str]] = defaultdict(list)
     for key, reading in readings.items():
         forms[reading].append(key)

@@ -21,8 +21,11 @@ from tabwright.readers.data import grids
 from tabwright.readers.data.profiling import profiles_of
 from tabwright.readers.kinds import HEAD_BYTES, kind_of
 
+LONGEST_NAME = 60
+
 
 def tables_of_file(path: Path, folder: Path, conventions: Conventions, encoding: str | None = None) -> list[DataTable]:
+    """Return the profiled tables of a file, whose Parquet copies are put in `folder`."""
     with path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     try:
@@ -36,15 +39,18 @@ def tables_of_file(path: Path, folder: Path, conventions: Conventions, encoding:
 
 
 def tables_of_frame(name: str, frame: Any, locale: str | None) -> list[DataTable]:
-    """A pandas, Polars or Arrow table. Its copy is in a temporary folder, which lasts as long as its columns."""
+    """Profile a pandas, Polars or Arrow table.
+
+    Its copy is in a temporary folder, which lasts as long as its columns.
+    """
     is_pandas = hasattr(frame, "reset_index")
     if not is_pandas and not hasattr(frame, "__arrow_c_stream__"):
         raise UsageError(f"A source is a path, or a pandas, Polars or Arrow table, not a {type(frame).__name__}.")
     folder = Path(tempfile.mkdtemp(prefix="tabwright-"))
     try:
         with scratch() as connection:
-            own = frame.reset_index(drop=not any(frame.index.names)) if is_pandas else pyarrow.table(frame)
-            relation = connection.from_df(pandas.DataFrame(own)) if is_pandas else connection.from_arrow(own)
+            data = frame.reset_index(drop=not any(frame.index.names)) if is_pandas else pyarrow.table(frame)
+            relation = connection.from_df(pandas.DataFrame(data)) if is_pandas else connection.from_arrow(data)
             relation.write_parquet(str(folder / "0.parquet"))
             profiles = profiles_of(connection, folder / "0.parquet", None, conventions_of(locale))
     except (duckdb.Error, ValueError) as error:
@@ -56,7 +62,8 @@ def tables_of_frame(name: str, frame: Any, locale: str | None) -> list[DataTable
 
 
 def plain_name(title: str) -> str:
-    name = re.sub(r"\W", "_", "_".join(keys(title)))[:60] or "data"
+    """Turn a title into a table's name, made of lower-case letters, digits and underscores."""
+    name = re.sub(r"\W", "_", "_".join(keys(title)))[:LONGEST_NAME] or "data"
     return f"t_{name}" if name[0].isdigit() else name
 
 

@@ -16,6 +16,13 @@ from tabwright.readers.workbook import sheet_texts
 
 SAMPLE_ROWS, BATCH_ROWS = 200, 50_000
 BLANK_COLUMNS_UP_TO = 100
+SHOWN_CHARACTERS = 30
+"""An error message quotes this much of a cell."""
+UNIT_SAMPLE_ROWS = 6
+"""So many rows, from the header on, are looked at for a row of units."""
+LONGEST_UNIT = 12
+MOST_VALUE_WORDS = 3
+"""A lone cell with more words reads as a remark."""
 _TOTAL = re.compile(r"(?i)((grand|sub) ?)?(totals?|sum|summe|gesamt(summe)?|totale|totaal|somme|razem):?")
 _FIGURE = re.compile(r"\W*\d[\d\W]*")
 # No-break spaces, and full-width digits and marks.
@@ -29,19 +36,24 @@ def delimiter_of(path: Path, encoding: str | None = None) -> str:
 
 
 def csv_rows(path: Path, delimiter: str, encoding: str | None = None) -> Iterator[Row]:
+    """Yield the tidied cells of each row of a CSV file, leaving out a first line that declares the delimiter."""
     for record in delimited.records(delimited.lines_in(path, encoding), delimiter):
         if record.unclosed:
-            raise DocumentError(f"a quote is opened and never closed, at {record.cells[-1][:30]!r}")
+            raise DocumentError(f"a quote is opened and never closed, at {record.cells[-1][:SHOWN_CHARACTERS]!r}")
         if record.line > 1 or not record.last_line.lower().lstrip('"').startswith("sep="):
             yield _tidy_row(record.cells)
 
 
 def sheets(path: Path, note: Note) -> Iterator[tuple[str, Iterator[Row]]]:
+    """Yield the title and the tidied rows of each visible sheet of a workbook."""
     return ((title, map(_tidy_row, rows)) for title, rows in sheet_texts(path, note))
 
 
 def write_table(rows: Iterable[Row], file: Path, note: Note) -> list[str] | None:
-    """The names of the columns, which the file calls by their positions. None if there is no table."""
+    """Write the table in these rows to a Parquet file, and return its column names, or None if there is no table.
+
+    The file itself calls the columns by their positions.
+    """
     rows = iter(rows)
     above, first = next(((at, row) for at, row in enumerate(rows) if any(row)), (0, None))
     if not first:
@@ -60,7 +72,7 @@ def write_table(rows: Iterable[Row], file: Path, note: Note) -> list[str] | None
 
 
 def first_column(rows: Iterable[Row]) -> list[str]:
-    """Its values below the header."""
+    """Return the values of the first column, below the header."""
     filled = [row for row in rows if any(row)]
     start = _header(filled[:SAMPLE_ROWS])[0] if filled else 0
     return [name for row in filled[start + 1 :] if (name := row[0].strip())]
@@ -85,9 +97,13 @@ def _is_header(row: Row) -> bool:
 
 
 def _header(sample: list[Row]) -> tuple[int, list[str]]:
-    """Titles and remarks above the header fill fewer cells than it does."""
+    """Return the position of the header's last row, and the column names.
+
+    Titles and remarks above the header fill fewer cells than it does.
+    """
     counts = sorted(filter(None, map(_filled, sample)))
-    usual = counts[min(len(counts) * 3 // 4, len(counts) - 1)]
+    upper_quartile = len(counts) * 3 // 4
+    usual = counts[min(upper_quartile, len(counts) - 1)]
     start = next(at for at, row in enumerate(sample) if _filled(row) > usual / 2)
     full = next(at for at, row in enumerate(sample) if _filled(row) >= usual)
     if start < full and _is_header(sample[full]):
@@ -98,7 +114,7 @@ def _header(sample: list[Row]) -> tuple[int, list[str]]:
     if spans and below and _is_header(below[0]) and not all(_is_header(row) for row in sample[start:] if any(row)):
         pairs = zip_longest(names, below[0], fillvalue="")
         start, names = start + 1, [" ".join(dict.fromkeys(filter(None, pair))) for pair in pairs]
-    elif _are_units(sample[start + 1 : start + 6]):
+    elif _are_units(sample[start + 1 : start + UNIT_SAMPLE_ROWS]):
         pairs = zip_longest(names, below[0], fillvalue="")
         start, names = (
             start + 1,
@@ -113,16 +129,16 @@ def _header(sample: list[Row]) -> tuple[int, list[str]]:
 
 
 def _are_units(below: list[Row]) -> bool:
-    """Short words stand in the first row wherever the next ones have figures."""
+    """Whether the first row holds units: it has short words wherever the next rows have figures."""
     units, *rest = below or [[]]
     columns = [column for column in zip_longest(units, *rest, fillvalue="") if all(map(_FIGURE.fullmatch, column[1:]))]
-    are_short = all(len(cell) <= 12 and not re.search(r"\d", cell) for cell in units)
+    are_short = all(len(cell) <= LONGEST_UNIT and not re.search(r"\d", cell) for cell in units)
     is_stated = any(column[0].lower() not in MISSING for column in columns)
     return len(rest) > 1 and are_short and is_stated and _filled(units) == sum(bool(column[0]) for column in columns)
 
 
 def _body(rows: Iterator[Row], header: Row, width: int, first_number: int, note: Note) -> Iterator[Row]:
-    """Without empty rows, repeated headers, rows of totals, and remarks below the table."""
+    """Yield the table's rows, without empty rows, repeated headers, rows of totals, and remarks below the table."""
     remarks: list[Row] = []
     after_gap, overlong, totals, columns = False, list[int](), 0, _filled(header)
     for number, row in enumerate(rows, first_number):
@@ -146,7 +162,7 @@ def _body(rows: Iterator[Row], header: Row, width: int, first_number: int, note:
 
 
 def _is_remark(text: str, is_apart: bool, columns: int) -> bool:
-    is_prose = len(text.split()) > 3 or ":" in text or not re.search(r"\w", text)
+    is_prose = len(text.split()) > MOST_VALUE_WORDS or ":" in text or not re.search(r"\w", text)
     return not _FIGURE.fullmatch(text) and (is_apart or (is_prose and columns > 2))
 
 

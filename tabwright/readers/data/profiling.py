@@ -18,6 +18,17 @@ MOST_FORMS = 2000
 KEPT_VALUES, LONGEST_VALUE = 300, 200
 SERIAL_DATES = "it is read as numbers, but looks like a spreadsheet's dates; format it as dates and save it again"
 EXACT_UP_TO_ROWS = 2_000_000
+FIRST_SERIAL_DATE, LAST_SERIAL_DATE = 20_000, 60_000
+"""Spreadsheets count days from 1900, and this is from 1954 to 2064."""
+LEAST_VIEW_SHARE = 0.5
+"""The numbers within a column's texts become a column if this share of the texts has one."""
+SHOWN_CHARACTERS = 30
+SCANNED_PER_KEPT_VALUE = 10
+"""With more distinct values for each one that is kept, only a sample is searched for the commonest."""
+LONGEST_CATEGORY = 60
+"""A column whose values are longer on average is free text."""
+FEW_CATEGORIES = 20
+"""Up to so many distinct values are categories even if they seldom repeat."""
 
 
 def profiles_of(
@@ -27,7 +38,10 @@ def profiles_of(
     given: Conventions | None = None,
     guess: Conventions | None = None,
 ) -> tuple[int, tuple[Profile, ...]]:
-    """The number of rows too. Text is converted only with `given`; `guess` settles what nothing else does."""
+    """Return a file's number of rows and the profile of each column.
+
+    Text is converted only with `given`; `guess` settles what nothing else does.
+    """
     table = parquet(file)
     [(rows,)] = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
     stored = [row[:2] for row in connection.execute(f"DESCRIBE FROM {table}").fetchall()]
@@ -38,7 +52,7 @@ def profiles_of(
     views: list[tuple[str, str, str, Conversion]] = []
 
     def converted(text: str, sample: list[str], least: float = MOSTLY) -> Conversion | None:
-        numeric = sample if least == MOSTLY else [own for own in sample if re.search(r"\d", own)]
+        numeric = sample if least == MOSTLY else [value for value in sample if re.search(r"\d", value)]
         examples = partial(_examples, connection, table, text)
         found = conversion(text, numeric, [conventions_in(sample), *fallbacks], examples)
         return found and _checked(connection, table, text, found, least)
@@ -58,7 +72,7 @@ def profiles_of(
             if text and read.note:
                 views.append((title, "text", "as it is written", Conversion("text", text)))
             for ending, about, inner in views_of(text, samples[name]) if text and read.kind == "text" else ():
-                if view := converted(inner, _sample(connection, table, inner), 0.5):
+                if view := converted(inner, _sample(connection, table, inner), LEAST_VIEW_SHARE):
                     views.append((title, ending, about, view))
     for title, ending, about, view in views:
         name, profile = unique_name(f"{title} {ending}", taken), _profile(connection, table, rows, view)
@@ -70,8 +84,12 @@ def profiles_of(
 
 
 def _are_serial_dates(name: str, profile: Profile) -> bool:
-    """Spreadsheets count days from 1900, and this is from 1954 to 2064."""
-    is_in_range = profile.kind == "number" and float(profile.low or 0) >= 20_000 and float(profile.high or 0) <= 60_000
+    """Whether a column of numbers looks like dates that a spreadsheet wrote as counts of days."""
+    is_in_range = (
+        profile.kind == "number"
+        and float(profile.low or 0) >= FIRST_SERIAL_DATE
+        and float(profile.high or 0) <= LAST_SERIAL_DATE
+    )
     return is_in_range and bool(re.search(r"\b(date|day|datum|fecha)\b", spaced(name)))
 
 
@@ -99,13 +117,16 @@ def _sample(connection: Connection, table: str, text: str) -> list[str]:
 
 
 def _examples(connection: Connection, table: str, text: str, form: str) -> dict[str, list[str]]:
-    """The commonest forms of the whole column, each with its least and greatest value."""
+    """Return the commonest forms of the whole column, each with its least and greatest value."""
     forms = f"SELECT {form}, [min({text}), max({text})] FROM {table} WHERE {text} IS NOT NULL GROUP BY 1"
     return dict(connection.execute(f"{forms} ORDER BY count(*) DESC, 1 LIMIT {MOST_FORMS}").fetchall())
 
 
 def _checked(connection: Connection, table: str, text: str, converted: Conversion, least: float) -> Conversion | None:
-    """The sample proposed it, and the whole column must bear it out. What it cannot read may have been a value."""
+    """Return the conversion that the sample proposed if the whole column bears it out, or else None.
+
+    What it cannot read may have been a value, so that adds a note and doubts.
+    """
     sql, stated = converted.sql, f"lower({text}) NOT IN ({', '.join(map(literal, MISSING))})"
     [(count, read, unread, figure, word, usual)] = connection.execute(
         f"SELECT count(*) FILTER (NOT regexp_full_match(t, {literal(FAILED)})), count(v), count(*) FILTER (v IS NULL), "
@@ -120,7 +141,7 @@ def _checked(connection: Connection, table: str, text: str, converted: Conversio
         "number": f"TRY_CAST(replace(regexp_extract({text}, {literal(NUMBER)}), ',', '') AS DOUBLE)",
         "date": f"coalesce(try(make_date(regexp_extract({text}, '\\d{{4}}')::INT, 7, 1)), {literal(usual)})",
     }
-    note = f"values that are no {converted.kind}: {unread:,}, such as {(figure or word)[:30]!r}"
+    note = f"values that are no {converted.kind}: {unread:,}, such as {(figure or word)[:SHOWN_CHARACTERS]!r}"
     cause, doubts = f"the answer depends on {note}; mend them, or leave them blank", list(converted.doubts)
     if figure and converted.kind in inner:
         other = f"CASE WHEN {stated} AND regexp_matches({text}, '\\d') THEN {inner[converted.kind]} END"
@@ -144,7 +165,7 @@ def _profile(connection: Connection, table: str, rows: int, read: Conversion) ->
     sql = f"({read.sql})::{'DATE' if read.kind == 'date' else 'BIGINT'}" if whole else read.sql
     values: list[str] = []
     if read.kind in ("text", "list"):
-        part = items if distinct <= 10 * KEPT_VALUES else f"(FROM {items} LIMIT {SAMPLE_ROWS})"
+        part = items if distinct <= SCANNED_PER_KEPT_VALUE * KEPT_VALUES else f"(FROM {items} LIMIT {SAMPLE_ROWS})"
         common = f"SELECT v FROM {part} WHERE v IS NOT NULL GROUP BY v ORDER BY count(*) DESC, v LIMIT {KEPT_VALUES}"
         values = [value for (value,) in connection.execute(common).fetchall()]
     kind = _text_kind(values, distinct, filled) if read.kind == "text" else read.kind
@@ -156,5 +177,5 @@ def _profile(connection: Connection, table: str, rows: int, read: Conversion) ->
 def _text_kind(values: list[str], distinct: int, filled: int) -> ColumnKind:
     if values and sum(value.startswith(("http://", "https://", "www.")) for value in values) >= MOSTLY * len(values):
         return "url"
-    is_long = sum(map(len, values)) > 60 * len(values)
-    return "text" if is_long or distinct > max(filled / 2, 20) else "category"
+    is_long = sum(map(len, values)) > LONGEST_CATEGORY * len(values)
+    return "text" if is_long or distinct > max(filled / 2, FEW_CATEGORIES) else "category"

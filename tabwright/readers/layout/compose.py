@@ -14,11 +14,15 @@ from tabwright.readers.marks import LONGEST_REPEATED
 
 PARAGRAPH_GAP = 0.8
 TITLE_SIZE = 1.25
+CONFIDENCE_DECIMALS = 3
 _HYPHENATED = re.compile(r"[^\W\d]\.?-$")
 
 
 class Composer:
-    """Takes one page at a time, and keeps of it only what a table that runs on still needs."""
+    """Builds a document's text and layout one page at a time.
+
+    Of a page's blocks it keeps only what a table that runs on still needs.
+    """
 
     def __init__(self) -> None:
         self.layout = Layout()
@@ -30,6 +34,7 @@ class Composer:
         self._body_sizes: list[float] = []
 
     def add_page(self, page: Page, blocks: list[Block]) -> None:
+        """Write a page's blocks out, holding back a table at its foot in case the next page continues it."""
         runs = [run for block in blocks for run in runs_in(block)]
         for run in runs:
             run.page = len(self.layout.pages)
@@ -44,13 +49,16 @@ class Composer:
         self._write(self._waiting)
         last = max((at for at, block in enumerate(blocks) if isinstance(block, PrintedTable)), default=None)
         below = [row for row in blocks[last + 1 :] if isinstance(row, list)] if last is not None else []
-        own = [row for row in below if row[0].page == len(self.layout.pages) - 1]
-        at_foot = page.width and len(own) <= MOST_MARGIN_ROWS and all(in_margin(row, page) for row in own)
+        on_this_page = [row for row in below if row[0].page == len(self.layout.pages) - 1]
+        at_foot = (
+            page.width and len(on_this_page) <= MOST_MARGIN_ROWS and all(in_margin(row, page) for row in on_this_page)
+        )
         cut = last if last is not None and at_foot else len(blocks)
         self._write(blocks[:cut])
         self._waiting = blocks[cut:]
 
     def finish(self) -> tuple[str, Layout]:
+        """Write out what was held back, and return the whole text with its layout."""
         self._write(self._waiting)
         self._waiting = []
         return "".join(self._parts), self.layout
@@ -82,9 +90,9 @@ class Composer:
         width = max(slot.column + slot.columns for slot in table.slots)
         self._put("\n" if self._length else "")
         merged: list[Slot] = []
-        for row, own in groupby(table.slots, key=lambda slot: slot.row):
+        for row, row_slots in groupby(table.slots, key=lambda slot: slot.row):
             self._put("\n|" if self._length else "|")
-            places = {slot.column: slot for slot in (*merged, *own) if row < slot.row + slot.rows}
+            places = {slot.column: slot for slot in (*merged, *row_slots) if row < slot.row + slot.rows}
             merged = [slot for slot in places.values() if slot.rows > 1 and len(slot.text) <= LONGEST_REPEATED]
             column = 0
             for _, slot in sorted(places.items()):
@@ -117,7 +125,7 @@ class Composer:
                 run.page,
                 Box(*(round(edge, 1) for edge in run.box)),
                 "field" if first.in_field else kind,
-                round(sum(scores) / len(scores), 3) if scores else None,
+                round(sum(scores) / len(scores), CONFIDENCE_DECIMALS) if scores else None,
                 zlib.crc32(f"{first.font} {first.size:.0f}".encode()) if first.font else 0,
                 cell,
                 tuple(stops),

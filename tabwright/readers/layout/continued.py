@@ -9,16 +9,23 @@ from tabwright.readers.layout.unruled import table_of
 MARGIN = 0.12
 MOST_MARGIN_ROWS = 4
 ROWS_AT_FOOT = 50
+LEAST_OVERLAP = 0.4
+"""Two pages' columns are the same if they share more than this part of the narrower one."""
+LEAST_SHARED_COLUMNS = 0.6
+"""A table's continuation has at least this share of its columns."""
 
 
 def in_margin(row: Row, page: Page) -> bool:
-    """A running head or foot, or a watermark."""
+    """Whether a row is a running head or foot, or a watermark."""
     first = row[0].words[0]
     return not MARGIN < row[0].box.middle / page.upright_size[1] < 1 - MARGIN or first.sideways or first.overlay
 
 
 def continued(table: PrintedTable, blocks: list[Block], page: Page) -> list[Block] | None:
-    """If the page opens with more rows of the table, they are added to it, and the other blocks are returned."""
+    """Add to a table the rows with which the next page continues it, and return that page's other blocks.
+
+    Return None if the page does not open with more of the table.
+    """
     for at, block in enumerate(blocks[: MOST_MARGIN_ROWS + 1] if page.width else ()):
         if isinstance(block, PrintedTable):
             more, used = block, 1
@@ -41,12 +48,12 @@ def _append(table: PrintedTable, more: PrintedTable) -> bool:
         [
             at
             for at, (left, right) in enumerate(table.columns)
-            if min(right, end) - max(left, start) > 0.4 * min(right - left, end - start)
+            if min(right, end) - max(left, start) > LEAST_OVERLAP * min(right - left, end - start)
         ]
         for start, end in more.columns
     ]
     places = [home[0] for home in homes if len(home) == 1]
-    if len(set(places)) < len(homes) or len(places) < 0.6 * len(table.columns):
+    if len(set(places)) < len(homes) or len(places) < LEAST_SHARED_COLUMNS * len(table.columns):
         return False
     # Only its ends are looked at, as a table may have run on for thousands of pages.
     head, foot, rows = (

@@ -8,9 +8,13 @@ from tabwright.core.layout import Box
 from tabwright.readers.layout.parts import Block, PrintedTable, PrintedWord, Slot, WordRun, compacted
 
 LINE, COLUMN = 10, 100
+COLUMN_GAP = 0.2
+"""This share of a column stays blank, so that neighbouring cells do not touch."""
 
 
 class FlowCell(NamedTuple):
+    """A table's cell, with its position and the number of rows and columns that it covers."""
+
     row: int
     column: int
     text: str
@@ -19,6 +23,8 @@ class FlowCell(NamedTuple):
 
 
 class Flow:
+    """Collects paragraphs and tables as blocks, one below the other."""
+
     def __init__(self) -> None:
         self.blocks: list[Block] = []
         self._top = 0
@@ -47,5 +53,5 @@ class Flow:
 
 
 def _run(text: str, column: int, columns: int, top: float, title: bool = False) -> WordRun:
-    box = Box(column * COLUMN, top, (column + columns - 0.2) * COLUMN, top + LINE)
+    box = Box(column * COLUMN, top, (column + columns - COLUMN_GAP) * COLUMN, top + LINE)
     return WordRun([PrintedWord(" ".join(text.split()), box, font="bold" if title else "")])

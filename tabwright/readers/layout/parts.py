@@ -15,11 +15,30 @@ from tabwright.readers.marks import superscript
 Lead = Literal["touch", "space", "jump", "unknown"]
 # The widest gap within a run, in heights of the text, by what the file says stands before the next word.
 WIDEST_GAP: dict[Lead, float] = {"touch": 0.5, "space": 1.0, "jump": 0.45, "unknown": 0.8}
+LEAST_SPACE = 0.2
+"""A wider gap, in heights of the text, is a space even if the file has none."""
+BASELINE_SLACK = 0.5
+"""Words whose lower edges differ by less stand on one baseline."""
+TINY_MARK = 0.7
+"""A superscript is tiny, small or of full size, and each has its limits for its rise and its gap to the word before.
+
+All of them are in heights of that word.
+"""
+MOST_RISE, LEAST_GAP, TINY_MOST_GAP = 0.9, -0.3, 0.15
+SMALL_MARK = 0.88
+SMALL_LEAST_RISE, SMALL_MOST_GAP = 0.2, 0.35
+FULL_SIZE_LEAST_RISE, FULL_SIZE_MOST_RISE, FULL_SIZE_MOST_GAP = 0.22, 0.6, 0.1
+ROW_SLACK = 0.45
+"""A run begins a new row if its middle is lower by more than this, in heights of the smaller text."""
+LEAST_SIZE_RATIO = 0.7
+"""For that, the smaller text counts as at least this share of the larger."""
 _FIGURE = regex.compile(r"[-–−(<>=≤≥±~\p{Sc} ]*(\d[\d.,' ]*|\.\d+)[%)*\p{Sc} ]*")
 
 
 @dataclass(slots=True)
 class PrintedWord:
+    """A word with its place on the page and the way it is printed."""
+
     text: str
     box: Box
     lead: Lead = "unknown"
@@ -34,6 +53,7 @@ class PrintedWord:
 
     @property
     def size(self) -> float:
+        """The height of its letters, whichever way it runs."""
         left, top, right, bottom = self.box
         return right - left if self.sideways else bottom - top
 
@@ -60,6 +80,8 @@ Row = list[WordRun]
 
 @dataclass
 class Slot:
+    """A table's cell, with its position, its text, and the number of rows and columns that it covers."""
+
     row: int
     column: int
     runs: list[WordRun]
@@ -73,11 +95,13 @@ class Slot:
 
 @dataclass
 class PrintedTable:
+    """A table that was found on a page, with or without drawn rules."""
+
     slots: list[Slot]
-    """Those with text, row by row."""
+    """The cells that have text, row by row."""
     ruled: bool
     columns: list[tuple[float, float]] = field(default_factory=list)
-    """The left and right edge of each."""
+    """The left and right edge of each column."""
 
     @property
     def box(self) -> Box:
@@ -96,6 +120,8 @@ class DrawnLine(NamedTuple):
 
 
 class Rules(NamedTuple):
+    """The level and the upright lines that are drawn on a page."""
+
     level: list[DrawnLine]
     upright: list[DrawnLine]
 
@@ -105,7 +131,7 @@ def runs_in(block: Block) -> list[WordRun]:
 
 
 def compacted(slots: list[Slot]) -> list[Slot]:
-    """Numbered from 0, without the rows and columns in which no cell begins."""
+    """Renumber cells from 0, in place, leaving out the rows and columns in which no cell begins."""
     rows, columns = sorted({slot.row for slot in slots}), sorted({slot.column for slot in slots})
     for slot in slots:
         below, beyond = bisect_left(rows, slot.row + slot.rows), bisect_left(columns, slot.column + slot.columns)
@@ -116,10 +142,12 @@ def compacted(slots: list[Slot]) -> list[Slot]:
 
 @lru_cache(maxsize=4096)
 def is_figure(text: str) -> bool:
+    """Whether a text is only a number, with any sign, currency symbol or percent sign."""
     return bool(_FIGURE.fullmatch(text))
 
 
 def runs_of(words: Sequence[PrintedWord], upright: Sequence[DrawnLine] = ()) -> list[WordRun]:
+    """Gather words into runs, which end at wide gaps and at upright rules."""
     runs: list[WordRun] = []
     for line in rows_of(WordRun([word]) for word in words if not word.sideways):
         first = line[0].words[0]
@@ -130,7 +158,7 @@ def runs_of(words: Sequence[PrintedWord], upright: Sequence[DrawnLine] = ()) -> 
         for before, word in pairwise(in_line):
             if _apart(before, word) or any(before.box.right - 1 < wall < word.box.left + 1 for wall in walls):
                 gathered.append([])
-            elif word.lead == "touch" and word.box.left - before.box.right > 0.2 * word.size:
+            elif word.lead == "touch" and word.box.left - before.box.right > LEAST_SPACE * word.size:
                 word.lead = "space"
             gathered[-1].append(word)
         runs += map(WordRun, gathered)
@@ -139,7 +167,7 @@ def runs_of(words: Sequence[PrintedWord], upright: Sequence[DrawnLine] = ()) -> 
 
 def _mark_superscripts(line: list[PrintedWord]) -> None:
     for at, (before, word) in enumerate(pairwise(line), 1):
-        if abs(word.box.bottom - before.box.bottom) < 0.5:
+        if abs(word.box.bottom - before.box.bottom) < BASELINE_SLACK:
             continue
         if is_raised(word, before):
             left, right = "".join(other.text for other in line[max(at - 2, 0) : at]), line[at + 1 : at + 2]
@@ -151,21 +179,21 @@ def _mark_superscripts(line: list[PrintedWord]) -> None:
 
 
 def is_raised(mark: PrintedWord, base: PrintedWord) -> bool:
+    """Whether `mark` is printed as a superscript of `base`."""
     if mark.order is None or base.order is None:  # Only a text layer has exact boxes.
         return False
     rise, gap = (base.box.bottom - mark.box.bottom) / base.size, -mark.box.shared_width(base.box) / base.size
     if (
-        mark.size < 0.7 * base.size
+        mark.size < TINY_MARK * base.size
         and base.text[-1].isdigit()
         and mark.text.isdigit()
         and mark.box.left > base.box.left
     ):
-        return (
-            0 < rise < 0.9 and -0.3 < gap < 0.15
-        )  # Far smaller digits are no part of the number, however little raised.
-    if mark.size < 0.88 * base.size:
-        return 0.2 < rise < 0.9 and -0.3 < gap < 0.35
-    return 0.22 < rise < 0.6 and -0.1 < gap < 0.1
+        # Far smaller digits are no part of the number, however little raised.
+        return 0 < rise < MOST_RISE and LEAST_GAP < gap < TINY_MOST_GAP
+    if mark.size < SMALL_MARK * base.size:
+        return SMALL_LEAST_RISE < rise < MOST_RISE and LEAST_GAP < gap < SMALL_MOST_GAP
+    return FULL_SIZE_LEAST_RISE < rise < FULL_SIZE_MOST_RISE and -FULL_SIZE_MOST_GAP < gap < FULL_SIZE_MOST_GAP
 
 
 def _apart(before: PrintedWord, word: PrintedWord) -> bool:
@@ -181,10 +209,13 @@ def _is_decimal(text: str) -> bool:
 
 
 def rows_of(runs: Iterable[WordRun]) -> list[Row]:
+    """Group runs into rows from top to bottom, each sorted from left to right."""
     rows: list[Row] = []
     middle = size = 0.0
     for run in sorted(runs, key=lambda run: run.box.middle):
-        if not rows or run.box.middle - middle > 0.45 * max(min(size, run.size), 0.7 * max(size, run.size)):
+        if not rows or run.box.middle - middle > ROW_SLACK * max(
+            min(size, run.size), LEAST_SIZE_RATIO * max(size, run.size)
+        ):
             rows.append([])
             middle, size = run.box.middle, run.size
         rows[-1].append(run)

@@ -22,16 +22,21 @@ from tabwright.readers.layout.parts import (
 
 MAX_RULES = 3000
 MAX_PLACES = 40_000
+FEWEST_EDGES = 3
+"""Two rows, or two columns, have so many edges."""
+FEWEST_CELLS = 4
+CROWDED_SHARE = 0.4
+"""Cells hold columns if more than this share of their runs stand beside another."""
 
 
 def joined_rules(rules: Rules, slack: float) -> Rules:
-    """Pieces of one line, and the strokes of a double one, as one rule. A page of hatching has none."""
+    """Join the pieces of one line, and the strokes of a double one, into one rule. A page of hatching has no rules."""
     level, upright = _joined(rules.level, slack), _joined(rules.upright, slack)
     return Rules(level, upright) if len(level) + len(upright) <= MAX_RULES else Rules([], [])
 
 
 def ruled_tables(words: list[PrintedWord], rules: Rules, slack: float) -> tuple[list[PrintedTable], list[PrintedWord]]:
-    """The tables, and the words that are in none."""
+    """Return the tables that the rules draw, and the words that are in none."""
     tables, taken = [], set[int]()
     for net in sorted(_nets(rules, slack), key=lambda net: _extent(net.level) * _extent(net.upright)):
         if table := _table([word for word in words if id(word) not in taken], net, slack):
@@ -67,13 +72,13 @@ def _extent(rules: list[DrawnLine]) -> float:
 
 
 def _nets(rules: Rules, slack: float) -> Iterator[Rules]:
-    """Groups of rules that touch each other."""
+    """Yield each group of rules that touch each other."""
     if not rules.level or not rules.upright:
         return
     level, upright = np.array(rules.level)[:, None, :], np.array(rules.upright)[None, :, :]
 
-    def reaches(one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.asarray((one[..., 1] - slack <= other[..., 0]) & (other[..., 0] <= one[..., 2] + slack))
+    def reaches(lines: np.ndarray, other: np.ndarray) -> np.ndarray:
+        return np.asarray((lines[..., 1] - slack <= other[..., 0]) & (other[..., 0] <= lines[..., 2] + slack))
 
     meets = reaches(level, upright) & reaches(upright, level)
     left = meets.any(axis=1)
@@ -87,7 +92,10 @@ def _nets(rules: Rules, slack: float) -> Iterator[Rules]:
 
 
 def _edges(across: list[DrawnLine], along: list[DrawnLine], slack: float) -> list[float]:
-    """A table that is open at its sides ends where its rules do."""
+    """Return the positions of a grid's lines along one axis.
+
+    A table that is open at its sides ends where its rules do.
+    """
     edges = sorted({rule.at for rule in across})
     first, last = min(rule.start for rule in along), max(rule.end for rule in along)
     return [first] * (first < edges[0] - 2 * slack) + edges + [last] * (last > edges[-1] + 2 * slack)
@@ -104,7 +112,7 @@ def _walls(rules: list[DrawnLine], edges: list[float], others: list[float]) -> s
 
 def _table(words: list[PrintedWord], net: Rules, slack: float) -> PrintedTable | None:
     xs, ys = _edges(net.upright, net.level, slack), _edges(net.level, net.upright, slack)
-    if len(xs) < 3 or len(ys) < 3 or len(xs) * len(ys) > MAX_PLACES:
+    if len(xs) < FEWEST_EDGES or len(ys) < FEWEST_EDGES or len(xs) * len(ys) > MAX_PLACES:
         return None
     owners = _merged_cells(net, xs, ys)
     inside: dict[tuple[int, int, int, int], list[PrintedWord]] = defaultdict(list)
@@ -114,7 +122,7 @@ def _table(words: list[PrintedWord], net: Rules, slack: float) -> PrintedTable |
     slots = [Slot(row, column, _read(found), *size) for (row, column, *size), found in sorted(inside.items())]
     slots = _split_bands(_without_captions(slots, len(xs) - 1))
     columns = sorted({slot.column for slot in slots})
-    if len({slot.row for slot in slots}) < 2 or len(columns) < 2 or len(slots) < 4 or _holds_columns(slots):
+    if len({slot.row for slot in slots}) < 2 or len(columns) < 2 or len(slots) < FEWEST_CELLS or _holds_columns(slots):
         return None
     return PrintedTable(compacted(slots), ruled=True, columns=[(xs[column], xs[column + 1]) for column in columns])
 
@@ -128,7 +136,7 @@ def _read(words: list[PrintedWord]) -> list[WordRun]:
 
 
 def _merged_cells(net: Rules, xs: list[float], ys: list[float]) -> dict[tuple[int, int], tuple[int, int, int, int]]:
-    """For each place of the grid, the row, column, height and width of the cell that covers it."""
+    """Map each place of the grid to the row, column, height and width of the cell that covers it."""
     sides, floors = _walls(net.upright, xs, ys), _walls(net.level, ys, xs)
     owners: dict[tuple[int, int], tuple[int, int, int, int]] = {}
     for row in range(len(ys) - 1):
@@ -148,7 +156,7 @@ def _merged_cells(net: Rules, xs: list[float], ys: list[float]) -> dict[tuple[in
 
 
 def _without_captions(slots: list[Slot], width: int) -> list[Slot]:
-    """A title, a note or a block of labels that is drawn into the table's frame is no row of it."""
+    """Leave out a title, a note or a block of labels that is drawn into the table's frame but is no row of it."""
     starts = defaultdict(list)
     for slot in slots:
         starts[slot.row].append(slot)
@@ -162,7 +170,7 @@ def _without_captions(slots: list[Slot], width: int) -> list[Slot]:
 
 
 def _split_bands(slots: list[Slot]) -> list[Slot]:
-    """Where only the columns are drawn, each line of figures is a row."""
+    """Make each line of figures a row, where only the columns are drawn."""
     bands: dict[int, list[Slot]] = defaultdict(list)
     for slot in slots:
         bands[slot.row].append(slot)
@@ -185,6 +193,6 @@ def _split_bands(slots: list[Slot]) -> list[Slot]:
 
 
 def _holds_columns(slots: Sequence[Slot]) -> bool:
-    """A frame around a page, or around groups of columns, has cells with columns of their own."""
+    """Whether cells have columns of their own, as in a frame around a page or around groups of columns."""
     crowded = sum(len(row) for slot in slots if len(slot.runs) > 1 for row in rows_of(slot.runs) if len(row) > 1)
-    return crowded > 0.4 * sum(len(slot.runs) for slot in slots)
+    return crowded > CROWDED_SHARE * sum(len(slot.runs) for slot in slots)

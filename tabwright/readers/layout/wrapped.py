@@ -7,23 +7,33 @@ from tabwright.readers.layout.parts import Row, Slot, WordRun, is_figure
 
 CLOSE = 0.6
 """The widest gap between the lines of one cell, in heights of the text."""
+SMALLEST_SIZE = 0.1
+TIGHTER_BY = 0.15
+"""The lines of one cell are so much closer than the table's rows, in heights of the text."""
+INTERLEAVED_GAP = -0.3
+"""Below this gap, a line stands between the lines of other cells."""
+MOST_LINES_APART = 3
+"""A cell may end so many lines above the start of the cell before it, and still be in its row."""
 
 Cells = list[Slot]
 
 
 def gap_between(above: Row, row: Row) -> float:
-    """In heights of the text. A symbol may have a far taller box than its line, so the smallest of each counts."""
-    return (max(run.box.top for run in row) - min(run.box.bottom for run in above)) / max(row[0].size, 0.1)
+    """Return the gap between two rows, in heights of the text.
+
+    A symbol may have a far taller box than its line, so the smallest box of each row counts.
+    """
+    return (max(run.box.top for run in row) - min(run.box.bottom for run in above)) / max(row[0].size, SMALLEST_SIZE)
 
 
 def joined_lines(rows: list[Row], lines: list[Cells]) -> list[Cells]:
-    """The cells of each row of the table. `lines` has the cells of each printed line in `rows`."""
+    """Return the cells of each row of the table. `lines` has the cells of each printed line in `rows`."""
     if not lines:
         return []
     gaps = [CLOSE, *(gap_between(above, row) for above, row in pairwise(rows))]
     figures = [{cell.column for cell in line if cell.column and is_figure(cell.text)} for line in lines]
     between_rows = [gap for gap, found in zip(gaps[1:], figures[1:], strict=True) if found]
-    tight = min(median(between_rows) - 0.15, CLOSE) if between_rows else -1
+    tight = min(median(between_rows) - TIGHTER_BY, CLOSE) if between_rows else -1
     drawn = _drawn_together(lines, figures)
     joined: list[Cells] = []
     in_head = True
@@ -42,7 +52,7 @@ def _continues(above: Cells, line: Cells, gap: float, tight: float, in_head: boo
     pairs = [(first, cell) for cell in line for first in above if _overlap(first, cell)]
     if any(first.column != cell.column or is_figure(first.text) for first, cell in pairs):
         return False
-    if gap < -0.3:  # Cells that are centred on their row stand between the lines of the others.
+    if gap < INTERLEAVED_GAP:  # Cells that are centred on their row stand between the lines of the others.
         is_new = any(not cell.column for _, cell in pairs) and any(is_figure(cell.text) for cell in line)
         return not is_new and not any(is_figure(cell.text) for _, cell in pairs)
     if len(above) == 1 < len(line):  # Cells that are set at the foot of their row.
@@ -76,7 +86,7 @@ def _joined(above: Cells, line: Cells) -> Cells:
 
 
 def _drawn_together(lines: list[Cells], figures: list[set[int]]) -> set[int]:
-    """The lines that belong to the one above them by the order in which a PDF draws its text.
+    """Return the lines that belong to the one above them by the order in which a PDF draws its text.
 
     Most programs draw cell by cell, so they go back up the page only to begin the next cell of the same row.
     """
@@ -94,7 +104,7 @@ def _drawn_together(lines: list[Cells], figures: list[set[int]]) -> set[int]:
         stacks[-1].append((at, column, run))
     together: set[int] = set()
     for left, right in pairwise(stacks):
-        if right[0][0] < left[-1][0] and right[0][1] > left[-1][1] and left[0][0] <= right[-1][0] + 3:
+        if right[0][0] < left[-1][0] and right[0][1] > left[-1][1] and left[0][0] <= right[-1][0] + MOST_LINES_APART:
             together.update(range(min(left[0][0], right[0][0]) + 1, max(left[-1][0], right[-1][0]) + 1))
     for start in [at for at in range(len(lines)) if at not in together and at + 1 in together]:
         end = start + 1

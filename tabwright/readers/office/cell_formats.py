@@ -12,6 +12,7 @@ _TOKEN = regex.compile(r'"([^"]*)"|\\(.)|\[\$([^\]-]*)[^\]]*\]|\[[^\]]*\]|[_*].|
 
 
 def cell_text(value: Any, form: str, with_unit: bool = True) -> str:
+    """Write a cell's value as text. `form` is its number format, whose currency or unit `with_unit` keeps."""
     if form == ";;;":  # The format that shows nothing.
         return ""
     if isinstance(value, datetime):
@@ -37,7 +38,7 @@ def cell_text(value: Any, form: str, with_unit: bool = True) -> str:
 
 
 def stored_number(number: float, form: str) -> str:
-    """For a number that may be a count of days, as Office stores dates and times."""
+    """Write a number as text, or as a date or time if its format says that it is a count of days."""
     from openpyxl.styles.numbers import is_date_format, is_timedelta_format
     from openpyxl.utils.datetime import from_excel
 
@@ -53,7 +54,7 @@ def _number(value: float, is_share: bool, decimals: int) -> str:
 
 @lru_cache(maxsize=256)
 def _parts(form: str) -> tuple[str, str, str]:
-    """Of the format for positive numbers: the words before the digits, their pattern, and the words after."""
+    """Split the format for positive numbers into the words before the digits, their pattern, and the words after."""
     before = digits = after = ""
     for quoted, escaped, currency, keyword, char in _TOKEN.findall(form):
         if char == ";":

@@ -19,7 +19,7 @@ _NUMBER_FORMS = {"alphaLc": "a", "alphaUc": "A", "romanLc": "i", "romanUc": "I"}
 
 
 def linked_parts(element: Any) -> Iterator[tuple[str, str]]:
-    """The kind and link id of each picture, chart and diagram within the element."""
+    """Yield the kind and link id of each picture, chart and diagram within the element."""
     for node in element.iter(*(f"{{*}}{name}" for name in _LINKS)):
         kind, attribute = _LINKS[local_name(node)]
         link = next((value for name, value in node.items() if name.endswith(f"}}{attribute}")), None)
@@ -28,7 +28,7 @@ def linked_parts(element: Any) -> Iterator[tuple[str, str]]:
 
 
 def drawn_text(element: Any) -> str:
-    """The paragraphs of a shape or a cell, with their list numbers and without what is struck out."""
+    """Return the paragraphs of a shape or a cell, with their list numbers and without what is struck out."""
     lines, counts = [], dict[str, int]()
     for paragraph in element.iterfind(".//{*}p"):
         text = with_superscripts(_piece(run) for run in paragraph if local_name(run) in ("r", "br", "fld"))
@@ -71,7 +71,7 @@ def _bullet(paragraph: Any, counts: dict[str, int]) -> str:
 
 
 def add_figure(flow: Flow, kind: str, content: bytes) -> None:
-    """A diagram's labels, or a chart's title and a table of its figures."""
+    """Add to the flow a diagram's labels, or a chart's title and a table of its figures."""
     root = parsed_xml(content)
     if kind == "diagram":
         flow.add_text("\n".join(line for line in drawn_text(root).splitlines() if line))
@@ -95,18 +95,18 @@ def add_figure(flow: Flow, kind: str, content: bytes) -> None:
 
 
 def _points(series: Any, name: str) -> dict[int, str]:
-    """The values that the chart was last drawn with, by their place. Labels on several levels are joined."""
+    """Return the values that the chart was last drawn with, by their place. Labels on several levels are joined."""
     if (data := series.find(f"{{*}}{name}")) is None:
         return {}
     form, points = data.findtext(".//{*}formatCode"), dict[int, str]()
     for level in data.findall(".//{*}lvl") or [data]:
-        own = {int(point.get("idx", 0)): point.findtext("{*}v") or "" for point in level.iterfind(".//{*}pt")}
+        level_points = {int(point.get("idx", 0)): point.findtext("{*}v") or "" for point in level.iterfind(".//{*}pt")}
         if not points:
-            points = own
+            points = level_points
             continue
         group = ""
         for at in sorted(points):
-            group = own.get(at, group)
+            group = level_points.get(at, group)
             points[at] = f"{group} {points[at]}"
     for at, text in points.items() if form else ():
         with suppress(ValueError, OverflowError):

@@ -12,11 +12,15 @@ from tabwright.readers.markup import parsed_xml
 
 
 class PartLink(NamedTuple):
+    """A link from one part of an Office file to another, with its kind."""
+
     kind: str
     part: str
 
 
 class Package:
+    """An Office file opened as the ZIP archive that it is."""
+
     def __init__(self, data: bytes) -> None:
         self._archive = zipfile.ZipFile(io.BytesIO(data))
         members = self._archive.infolist()
@@ -30,7 +34,7 @@ class Package:
         return parsed_xml(self.content(part))
 
     def links(self, part: str) -> dict[str, PartLink]:
-        """To the other parts of the file, by id. The part "" is the file as a whole."""
+        """Return a part's links to the other parts of the file, by id. The part "" is the file as a whole."""
         folder, name = posixpath.split(part)
         listing, links = posixpath.join(folder, "_rels", f"{name}.rels"), {}
         for link in self.xml(listing) if listing in self.names else ():
@@ -40,4 +44,5 @@ class Package:
         return links
 
     def linked(self, part: str, kind: str) -> list[str]:
+        """Return the names of the parts of one kind that a part links to."""
         return [link.part for link in self.links(part).values() if link.kind == kind]

@@ -15,14 +15,14 @@ from tabwright.readers.reading import Reading
 
 
 def sheet_parts(package: Package) -> dict[str, str]:
-    """By the sheet's title."""
+    """Map each sheet's title to the name of its part in the file."""
     links = package.links("xl/workbook.xml")
     sheets = package.xml("xl/workbook.xml").iterfind(".//{*}sheet")
     return {sheet.get("name", ""): links[link].part for sheet in sheets if (link := attribute(sheet, "id")) in links}
 
 
 def add_tick_boxes(sheet: Any, package: Package, part: str) -> None:
-    """Writes each tick box and option button, with its label, into the cell in which it stands."""
+    """Write each tick box and option button, with its label, into the cell in which it stands."""
     for drawing in package.linked(part, "vmlDrawing"):
         # Excel writes this part with HTML's unclosed <br>.
         root = etree.fromstring(package.content(drawing), etree.XMLParser(recover=True, resolve_entities=False))
@@ -36,8 +36,8 @@ def add_tick_boxes(sheet: Any, package: Package, part: str) -> None:
             cell = sheet.cell((top + bottom) // 2 + 1, column + 1)
             while not hasattr(cell, "column_letter"):  # Covered by a merged cell.
                 cell = sheet.cell(cell.row, cell.column + 1)
-            own = "" if cell.value is None or isinstance(cell.value, bool) else cell.value
-            cell.value = f" {own} {tick_box(control.findtext('{*}Checked', '').strip() == '1')} {label}"
+            content = "" if cell.value is None or isinstance(cell.value, bool) else cell.value
+            cell.value = f" {content} {tick_box(control.findtext('{*}Checked', '').strip() == '1')} {label}"
 
 
 def add_drawings(flow: Flow, package: Package, part: str, reading: Reading) -> None:

@@ -80,5 +80,5 @@ def _cells(shape: Any, theme: Theme) -> Iterator[tuple[Any, str | None]]:
         yield cell, colour_of(fill, theme) if fill is not None else UNKNOWN if is_styled else None
 
 
-def _overlap(one: Box, other: Box) -> bool:
-    return one.left < other.right and other.left < one.right and one.top < other.bottom and other.top < one.bottom
+def _overlap(box: Box, other: Box) -> bool:
+    return box.left < other.right and other.left < box.right and box.top < other.bottom and other.top < box.bottom

@@ -14,9 +14,13 @@ from tabwright.readers.pictures import file_picture_blocks
 from tabwright.readers.reading import Reading
 
 POINT = 12_700
+ROW_HEIGHT = 10
+"""Shapes whose tops round to the same multiple of so many points are read from left to right."""
+HIDDEN_MARK_BOX = Box(0, 0, 90, 12)
 
 
 def read_pptx(data: bytes, reading: Reading) -> None:
+    """Read each slide as a page, with its shapes from top to bottom."""
     import pptx
 
     deck = pptx.Presentation(io.BytesIO(data))
@@ -31,10 +35,10 @@ def read_pptx(data: bytes, reading: Reading) -> None:
             if number == 1:  # What the slides take from their layout and master, such as a firm's name, is read once.
                 shapes += inherited
             shapes = [(box, shape) for box, shape in shapes if not all(size) or _is_on(box, *size)]
-            shapes.sort(key=lambda placed: (round(placed[0].top / 10), placed[0].left))
+            shapes.sort(key=lambda placed: (round(placed[0].top / ROW_HEIGHT), placed[0].left))
             blocks = [block for box, shape in shapes for block in _shape_blocks(box, shape, reading)]
             is_hidden = slide.element.get("show") in ("0", "false")
-            reading.add(Page(number, *size), [*_stacked_rows("[hidden slide]" * is_hidden, Box(0, 0, 90, 12)), *blocks])
+            reading.add(Page(number, *size), [*_stacked_rows("[hidden slide]" * is_hidden, HIDDEN_MARK_BOX), *blocks])
 
 
 def _placed(shapes: Iterable[Any]) -> list[Placed]:
@@ -47,7 +51,10 @@ def _is_on(box: Box, width: float, height: float) -> bool:
 
 
 def _leaves(shape: Any) -> Iterator[Any]:
-    """The members of a group are placed in a space of its own, so they are given the group's box."""
+    """Yield a shape that is shown, or the members of a group.
+
+    Members are placed in a space of the group's own, so the caller gives them the group's box.
+    """
     if shape.element.xpath("./*[1]/p:cNvPr[@hidden='1' or @hidden='true']"):
         return
     yield from (leaf for inner in shape.shapes for leaf in _leaves(inner)) if hasattr(shape, "shapes") else [shape]
@@ -59,7 +66,10 @@ def _box(shape: Any) -> Box:
 
 
 def _stacked(text: str, box: Box) -> list[WordRun]:
-    """The file does not say where a line stands within its shape, so the lines share its height."""
+    """Return a run for each line of a shape's text.
+
+    The file does not say where a line stands within its shape, so the lines share its height.
+    """
     lines = [" ".join(line.split()) for line in text.splitlines() if line.strip()]
     step = box.height / max(len(lines), 1)
     return [

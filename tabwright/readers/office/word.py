@@ -19,9 +19,13 @@ _MARKS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-
 # A second copy of a drawing for old programs, text that was moved or deleted, formatting, and reading aids.
 _UNSEEN = ("Fallback", "moveFrom", "del", "pPr", "rPr", "sdtPr", "rt")
 SCAN_BYTES, CAPTION_CHARACTERS = 10_000, 150
+MOST_SPANNED_COLUMNS = 64
+MOST_BASELINE_SHIFT = 3
+"""Text that is raised by more half points than this is a superscript."""
 
 
 def read_docx(package: Package, reading: Reading) -> None:
+    """Read a Word document's headers, body, notes and footers as one page."""
     main = package.linked("", "officeDocument")[0]
     writer = _Writer(package, main, reading)
     writer.add_margins("header")
@@ -36,7 +40,7 @@ def read_docx(package: Package, reading: Reading) -> None:
 
 
 def _below(element: Any, *names: str) -> Iterator[Any]:
-    """The nearest descendants with these names, whatever controls and revisions wrap them."""
+    """Yield the nearest descendants with these names, whatever controls and revisions wrap them."""
     for child in element:
         name = local_name(child)
         if name in names:
@@ -46,7 +50,10 @@ def _below(element: Any, *names: str) -> Iterator[Any]:
 
 
 def _is_placeholder(control: Any) -> bool:
-    """The prompt of a control that nobody filled in. One around a table's row or cell must keep its place."""
+    """Whether a control shows only its prompt, as nobody filled it in.
+
+    One around a table's row or cell does not count, since it must keep its place.
+    """
     return is_on(setting(control, "sdtPr/showingPlcHdr")) and control.find("{*}sdtContent/{*}tc") is None
 
 
@@ -59,7 +66,7 @@ class _Writer:
         self._styles, self._numbering = Styles(self._parts("styles")), Numbering(self._parts("numbering"))
         self._links: dict[str, PartLink] = {}
         self._figures: list[tuple[str, str]] = []
-        """Met in the paragraph or table at hand, and added after it."""
+        """The figures that were met in the paragraph or table at hand, and are added after it."""
         self._seen: set[object] = set()
         self._notes: dict[tuple[str, str], int] = {}
         self._fields: list[bool] = []
@@ -74,7 +81,7 @@ class _Writer:
             self._reading.note("a part of it is in another format; open and save it in Word")
 
     def add_margins(self, kind: str) -> None:
-        """Sections often repeat the same header or footer."""
+        """Add the headers or the footers, each text once, since sections often repeat them."""
         for part in self._package.linked(self._main, kind):
             before = len(self.flow.blocks)
             self.add_part(part)
@@ -84,6 +91,7 @@ class _Writer:
             self._seen.add(text)
 
     def add_notes(self) -> None:
+        """Add the footnotes and endnotes that the text refers to, and then the comments."""
         self._links = {}
         notes = {
             (local_name(n), attribute(n, "id")): n for k in ("footnotes", "endnotes") for r in self._parts(k) for n in r
@@ -130,7 +138,7 @@ class _Writer:
         for number, row in enumerate(row for row in _below(table, "tr") if setting(row, "trPr/del") is None):
             column = int(setting(row, "trPr/gridBefore") or 0)
             for cell in _below(row, "tc"):
-                width = min(max(int(setting(cell, "tcPr/gridSpan") or 1), 1), 64)
+                width = min(max(int(setting(cell, "tcPr/gridSpan") or 1), 1), MOST_SPANNED_COLUMNS)
                 if setting(cell, "tcPr/vMerge") in ("", "continue") and column in above:
                     entries[above[column]] = entries[above[column]]._replace(rows=entries[above[column]].rows + 1)
                 else:
@@ -153,14 +161,14 @@ class _Writer:
         return f"{label} {text}" if label and text.strip() else text
 
     def _pieces(self, run: Any, paragraph_style: str) -> Iterator[tuple[str, bool]]:
-        """Each piece of the run's text, with whether it is raised."""
+        """Yield each piece of the run's text, with whether it is raised."""
         form = self._styles.of_run(run, paragraph_style)
         values = {name: attribute(element) for name, element in form.items()}
         is_shown = not any(is_on(values.get(name)) for name in ("vanish", "strike", "dstrike"))
         if values.get("color", "").upper() == "FFFFFF" and self._is_on_white(run, form):
             is_shown = False
         raised = values.get("vertAlign") == "superscript" or (
-            values.get("position", "").isdigit() and int(values["position"]) > 3
+            values.get("position", "").isdigit() and int(values["position"]) > MOST_BASELINE_SHIFT
         )
         raised = raised or local_name(run.getparent()) == "sup"
         font = attribute(form["rFonts"], "ascii") if "rFonts" in form else ""
@@ -193,7 +201,10 @@ class _Writer:
         return True
 
     def _field(self, mark: Any) -> str:
-        """Notes where a field's instruction and result begin and end. A tick box or dropdown has no result."""
+        """Note where a field's instruction and result begin and end.
+
+        A tick box or a dropdown has no result, so return what it shows.
+        """
         kind = attribute(mark, "fldCharType")
         self._fields = [*self._fields, True] if kind == "begin" else self._fields[:-1] + [False] * (kind == "separate")
         if (box := mark.find("{*}ffData/{*}checkBox")) is not None:
@@ -205,7 +216,7 @@ class _Writer:
         return ""
 
     def _drawing(self, node: Any) -> str:
-        """The text of its text boxes and watermarks. Its pictures and charts are noted for later."""
+        """Return the text of a drawing's text boxes and watermarks. Its pictures and charts are noted for later."""
         self._figures += [(kind, self._links[link].part) for kind, link in linked_parts(node) if link in self._links]
         marks = [aside("watermark", path.get("string")) for path in node.iterfind(".//{*}textpath[@string]")]
         text = "\n".join([*marks, self._text(node)])

@@ -12,27 +12,31 @@ _FORMS = {"decimalZero": "01", "lowerLetter": "a", "upperLetter": "A", "lowerRom
 
 
 def setting(element: Any, path: str, name: str = "val") -> str | None:
-    """An attribute of the element at the path. None if there is no such element."""
+    """Return an attribute of the element at the path, or None if there is no such element."""
     found = element.find("{*}" + path.replace("/", "/{*}"))
     return None if found is None else attribute(found, name)
 
 
 def is_on(value: str | None) -> bool:
+    """Whether the value of one of Word's switches means on."""
     return value is not None and value not in ("0", "false", "off")
 
 
 class Styles:
+    """The named styles of a document, each of which may be based on another."""
+
     def __init__(self, roots: list[Any]) -> None:
         self._styles = {attribute(style, "styleId"): style for root in roots for style in root.iterfind("{*}style")}
         self._formats: dict[str, dict[str, Any]] = {}
 
     def of_run(self, run: Any, paragraph_style: str) -> dict[str, Any]:
-        """Its formatting elements by name: its own, or else its styles'."""
-        own = _by_name(run.find("{*}rPr"))
-        named = self._format(attribute(own["rStyle"])) if "rStyle" in own else {}
-        return self._format(paragraph_style) | named | own
+        """Return a run's formatting elements by name: its own, or else those of its styles."""
+        direct = _by_name(run.find("{*}rPr"))
+        named = self._format(attribute(direct["rStyle"])) if "rStyle" in direct else {}
+        return self._format(paragraph_style) | named | direct
 
     def of_paragraph(self, paragraph: Any, path: str) -> str | None:
+        """Return a setting of a paragraph, or else of the nearest of its styles that has it."""
         sources = (paragraph, *self._chain(setting(paragraph, "pPr/pStyle") or ""))
         return next((found for source in sources if (found := setting(source, path)) is not None), None)
 
@@ -66,16 +70,16 @@ class Numbering:
         self._lists: dict[str, tuple[str, dict[int, Any]]] = {}
         self._restarts: dict[tuple[str, int], int] = {}
         self._counts: dict[str, dict[int, int]] = {}
-        for own in (own for root in roots for own in root.iterfind("{*}num")):
-            name, kind = attribute(own, "numId"), setting(own, "abstractNumId") or ""
-            levels = [*(kinds[kind].iterfind("{*}lvl") if kind in kinds else ()), *own.iterfind(".//{*}lvl")]
+        for definition in (definition for root in roots for definition in root.iterfind("{*}num")):
+            name, kind = attribute(definition, "numId"), setting(definition, "abstractNumId") or ""
+            levels = [*(kinds[kind].iterfind("{*}lvl") if kind in kinds else ()), *definition.iterfind(".//{*}lvl")]
             self._lists[name] = kind, {int(attribute(level, "ilvl") or 0): level for level in levels}
-            for override in own.iterfind("{*}lvlOverride"):
+            for override in definition.iterfind("{*}lvlOverride"):
                 if start := setting(override, "startOverride"):
                     self._restarts[name, int(attribute(override, "ilvl") or 0)] = int(start)
 
     def label(self, name: str, depth: int) -> str:
-        """Of the list's next item at this depth."""
+        """Count the list's next item at this depth, and return its number or bullet."""
         kind, levels = self._lists.get(name, ("", {}))
         if depth not in levels:
             return ""

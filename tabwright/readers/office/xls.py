@@ -22,6 +22,7 @@ _NO_FILL, _SOLID_FILL = 0, 1
 
 
 def xls_workbook(data: bytes) -> Any:
+    """Read an XLS file into an openpyxl workbook."""
     try:
         old = xlrd.open_workbook(file_contents=data, formatting_info=True, ragged_rows=True, logfile=io.StringIO())
     except xlrd.XLRDError as error:

@@ -13,6 +13,7 @@ from tabwright.readers.marks import aside, tick_box
 from tabwright.readers.pdf.frame import PageFrame
 
 LINE_HEIGHT = 16
+MOST_LINE_SPACING = 1.5
 _NOT_SHOWN = raw.FPDF_ANNOT_FLAG_HIDDEN | raw.FPDF_ANNOT_FLAG_NOVIEW
 _COMMENTED = (raw.FPDF_ANNOT_TEXT, raw.FPDF_ANNOT_HIGHLIGHT, raw.FPDF_ANNOT_STRIKEOUT, raw.FPDF_ANNOT_CARET)
 
@@ -20,7 +21,7 @@ _COMMENTED = (raw.FPDF_ANNOT_TEXT, raw.FPDF_ANNOT_HIGHLIGHT, raw.FPDF_ANNOT_STRI
 def read_annotations(
     pdf_page: pdfium.PdfPage, form: Any, frame: PageFrame
 ) -> tuple[list[PrintedWord], list[DrawnLine]]:
-    """Their words, and the lines with which they strike out the page's."""
+    """Return the words of a page's annotations, and the lines with which they strike out the page's own words."""
     words: list[PrintedWord] = []
     strike_outs: list[DrawnLine] = []
     for at in range(raw.FPDFPage_GetAnnotCount(pdf_page.raw)):
@@ -49,7 +50,7 @@ def _words(handle: Any, kind: int, box: Box, form: Any) -> Iterator[PrintedWord]
         yield PrintedWord(value, box, in_field=True)
     elif kind == raw.FPDF_ANNOT_FREETEXT:
         lines = [" ".join(line.split()) for line in entry(b"Contents").splitlines() if line.strip()]
-        step = min(box.height / max(len(lines), 1), 1.5 * LINE_HEIGHT)
+        step = min(box.height / max(len(lines), 1), MOST_LINE_SPACING * LINE_HEIGHT)
         for at, line in enumerate(lines):
             yield PrintedWord(
                 line, box._replace(top=box.top + at * step, bottom=box.top + (at + 1) * step), in_field=True

@@ -19,6 +19,18 @@ from tabwright.readers.pdf.frame import PageFrame
 THIN = 3.0
 SMALL = 26.0
 MAX_SEGMENTS = 2000
+TRIANGLE_SEGMENTS, MOST_CLIP_SEGMENTS = 3, 40
+"""A clipping path counts only if its number of segments lies between these."""
+PALE_LEVEL = 200
+"""A fill is solid if its red, green or blue is below this level."""
+NARROWEST_OUTLINE, WIDEST_OUTLINE = 0.8, 1.25
+"""The width of a square or a circle, divided by its height, lies between these."""
+MOST_STRAIGHT_POINTS = 11
+"""A figure with more points is taken to have curves."""
+LEAST_RADIUS, MOST_RADIUS = 0.45, 0.6
+"""How far the points of a circle are from its centre, in widths of its box."""
+SQUARE_SLACK = 0.12
+"""How far the points of a square may be from the edge of its box, in widths of the box."""
 Points = list[tuple[float, float]]
 Colour = tuple[int, int, int, int]
 
@@ -33,11 +45,13 @@ class FormState(NamedTuple):
 
 
 class Area(NamedTuple):
+    """A part of the page that is filled with a colour, a gradient or a picture."""
+
     box: Box
     depth: int
-    """Later objects are drawn over earlier ones."""
+    """Its place in the order of drawing. Later objects are drawn over earlier ones."""
     colour: Colour | None
-    """None for a picture or a gradient."""
+    """Its fill, which is None for a picture or a gradient."""
 
 
 class Shape(NamedTuple):
@@ -53,6 +67,8 @@ class Shape(NamedTuple):
 
 @dataclass
 class Drawing:
+    """The objects that one page draws, sorted by kind."""
+
     rules: Rules = field(default_factory=lambda: Rules([], []))
     areas: list[Area] = field(default_factory=list)
     pictures: list[Area] = field(default_factory=list)
@@ -63,6 +79,7 @@ class Drawing:
 
 
 def read_drawing(pdf_page: pdfium.PdfPage, frame: PageFrame) -> Drawing:
+    """Collect what a page draws, in the coordinates of the straightened page."""
     walk = _Walk(frame)
     handle = pdf_page.raw
     walk.visit([raw.FPDFPage_GetObject(handle, at) for at in range(raw.FPDFPage_CountObjects(handle))], FormState())
@@ -81,7 +98,7 @@ def read_drawing(pdf_page: pdfium.PdfPage, frame: PageFrame) -> Drawing:
 
 @contextmanager
 def switched_off(handles: list[Any]) -> Iterator[None]:
-    """Leaves the objects out of any rendering meanwhile."""
+    """Leave these objects out of any rendering within the `with` block."""
     for handle in handles:
         raw.FPDFPageObj_SetIsActive(handle, False)
     try:
@@ -92,17 +109,18 @@ def switched_off(handles: list[Any]) -> Iterator[None]:
 
 
 def fill_colour(handle: Any) -> Colour:
+    """Return the red, green, blue and alpha of an object's fill, each from 0 to 255."""
     red, green, blue, alpha = ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint(), ctypes.c_uint(255)
     raw.FPDFPageObj_GetFillColor(handle, red, green, blue, alpha)
     return red.value, green.value, blue.value, alpha.value
 
 
 def clip_of(handle: Any, group: FormState, frame: PageFrame) -> Box | None:
-    """The box outside which nothing of the object is shown."""
+    """Return the box outside which nothing of the object is shown."""
     path, clip = raw.FPDFPageObj_GetClipPath(handle), group.clip
     for at in range(raw.FPDFClipPath_CountPaths(path)):
         count = raw.FPDFClipPath_CountPathSegments(path, at)
-        if 3 < count < 40:
+        if TRIANGLE_SEGMENTS < count < MOST_CLIP_SEGMENTS:
             segments = [raw.FPDFClipPath_GetPathSegment(path, at, number) for number in range(count)]
             xs, ys = zip(*(_point(segment, group.matrix) for segment in segments), strict=True)
             clip = frame.box((min(xs), min(ys), max(xs), max(ys))).within(clip)
@@ -110,6 +128,7 @@ def clip_of(handle: Any, group: FormState, frame: PageFrame) -> Box | None:
 
 
 def is_optional(handle: Any) -> bool:
+    """Whether an object is in a layer that can be switched off."""
     for at in range(raw.FPDFPageObj_CountMarks(handle)):
         name, size = (ctypes.c_ushort * 3)(), ctypes.c_ulong()
         raw.FPDFPageObjMark_GetName(raw.FPDFPageObj_GetMark(handle, at), name, 6, size)
@@ -132,7 +151,7 @@ class _Walk:
         self.strokes: list[tuple[float, ...]] = []
 
     def visit(self, handles: list[Any], group: FormState) -> None:
-        own, drawing = raw.FS_MATRIX(), self.drawing
+        raw_matrix, drawing = raw.FS_MATRIX(), self.drawing
         for handle in handles:
             kind = raw.FPDFPageObj_GetType(handle)
             self._depth += 1
@@ -147,8 +166,8 @@ class _Walk:
                     Area(Box(*(group.matrix or pdfium.PdfMatrix()).on_rect(*bounds)), self._depth, None)
                 )
                 continue
-            raw.FPDFPageObj_GetMatrix(handle, own)
-            matrix = pdfium.PdfMatrix.from_raw(own)
+            raw.FPDFPageObj_GetMatrix(handle, raw_matrix)
+            matrix = pdfium.PdfMatrix.from_raw(raw_matrix)
             matrix = matrix.multiply(group.matrix) if group.matrix else matrix
             if kind == raw.FPDF_PAGEOBJ_FORM:
                 inner = [raw.FPDFFormObj_GetObject(handle, at) for at in range(raw.FPDFFormObj_CountObjects(handle))]
@@ -164,7 +183,10 @@ class _Walk:
                 self._add_path(handle, matrix)
 
     def _add_path(self, path: Any, matrix: pdfium.PdfMatrix) -> None:
-        """A filled figure is a line only if it is thin; a wide one is shading."""
+        """Add a path's figures to the strokes, areas and shapes.
+
+        A filled figure is a line only if it is thin; a wide one is shading.
+        """
         count, filled, stroked = raw.FPDFPath_CountSegments(path), ctypes.c_int(), ctypes.c_int()
         raw.FPDFPath_GetDrawMode(path, filled, stroked)
         x, y = ctypes.c_float(), ctypes.c_float()
@@ -193,22 +215,29 @@ class _Walk:
                 if colour:
                     self.drawing.areas.append(Area(box, self._depth, colour))
                 if max(box.width, box.height) < SMALL:
-                    solid = bool(colour and min(colour[:3]) < 200)
+                    solid = bool(colour and min(colour[:3]) < PALE_LEVEL)
                     if solid or stroked.value:
                         is_round = _is_circle(points, box)
-                        is_outline = (is_round or _is_square(points, box)) and 0.8 < box.width / box.height < 1.25
+                        is_outline = (
+                            is_round or _is_square(points, box)
+                        ) and NARROWEST_OUTLINE < box.width / box.height < WIDEST_OUTLINE
                         self.drawing.shapes.append(Shape(box, self._depth, is_outline, is_round, solid))
 
 
 def _is_circle(points: Points, box: Box) -> bool:
-    """The points that steer a curve lie a little outside it."""
+    """Whether the points run round a circle that fills the box.
+
+    The points that steer a curve lie a little outside it.
+    """
     radii = (math.hypot((x - box.centre) / box.width, (y - box.middle) / box.height) for x, y in points)
-    return len(points) > 11 and all(0.45 < radius < 0.6 for radius in radii)
+    return len(points) > MOST_STRAIGHT_POINTS and all(LEAST_RADIUS < radius < MOST_RADIUS for radius in radii)
 
 
 def _is_square(points: Points, box: Box) -> bool:
-    slack = 0.12 * box.width
+    slack = SQUARE_SLACK * box.width
     edges = [(min(x - box.left, box.right - x) < slack, min(y - box.top, box.bottom - y) < slack) for x, y in points]
     corners = {(x < box.centre, y < box.middle) for x, y in points}
-    upright = len(points) > 11 or all(abs(a[0] - b[0]) < slack or abs(a[1] - b[1]) < slack for a, b in pairwise(points))
+    upright = len(points) > MOST_STRAIGHT_POINTS or all(
+        abs(a[0] - b[0]) < slack or abs(a[1] - b[1]) < slack for a, b in pairwise(points)
+    )
     return all(map(any, edges)) and len(corners) == 4 and upright

@@ -16,12 +16,14 @@ from tabwright.readers.markup import local_name, parsed_xml
 
 LONGEST_VALUE = 2000
 """A longer one is an encoded file."""
+JOINED_WORD_COUNTS = (2, 6)
+"""So many words in a row are also matched without their spaces, as the groups of an account number are."""
 _XFA_DATA = "{http://www.xfa.org/schema/xfa-data/1.0/}data"
 _DATE = re.compile(r"((?:19|20)\d\d)-?(\d\d)-?(\d\d)")
 
 
 def embedded_xml(pdf: pdfium.PdfDocument) -> Iterator[tuple[str, bytes]]:
-    """The name and content of each."""
+    """Yield the name and content of each attached XML file, and of an XFA form's entries."""
     for at in range(pdf.count_attachments()):
         attachment = pdf.get_attachment(at)
         if attachment.get_name().lower().endswith(".xml"):
@@ -36,7 +38,7 @@ def embedded_xml(pdf: pdfium.PdfDocument) -> Iterator[tuple[str, bytes]]:
 
 
 def unprinted_data(xml: bytes, printed: str) -> str:
-    """A line for each group of values, under the XML's own names. A value that is printed is not given twice."""
+    """Return a line for each group of values, under the XML's own names. A value that is printed is not given twice."""
     limits.check(len(xml), limits.MAX_TEXT_BYTES, "bytes")
     root = parsed_xml(xml.strip())
     root = next(root.iter(_XFA_DATA), root)
@@ -53,7 +55,10 @@ def unprinted_data(xml: bytes, printed: str) -> str:
 
 
 def _values(parent: etree._Element, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str, str]]:
-    """Each value with its name, and its group's: the numbered groups around it and the two nearest."""
+    """Yield each value with its group and its name.
+
+    The group is named by the numbered elements around the value and the two nearest ones.
+    """
     totals, seen = Counter(child.tag for child in parent), Counter[object]()
     for child in parent:
         seen[child.tag] += 1
@@ -78,7 +83,9 @@ class _Printed:
 
     def __init__(self, text: str) -> None:
         words = re.findall(r"\w+", text.casefold())
-        self._words = set(words) | {"".join(words[at : at + count]) for count in (2, 6) for at in range(len(words))}
+        self._words = set(words) | {
+            "".join(words[at : at + count]) for count in JOINED_WORD_COUNTS for at in range(len(words))
+        }
         self._numbers = {_digits(number) for number in re.findall(r"\d+(?:[.,']\d+)*", text)}
         self._dates = {tuple(map(int, parts)) for parts in re.findall(r"(\d{1,4})[./-](\d\d?)[./-](\d{1,4})", text)}
 
@@ -93,5 +100,5 @@ class _Printed:
 
 
 def _digits(number: str) -> str:
-    """The same for 1,250.50 and 1250,5, and for 19 and 19.00."""
+    """Return a number's digits, which are the same for 1,250.50 and 1250,5, and for 19 and 19.00."""
     return re.sub(r"\D", "", re.sub(r"(?<=\d)([.,]\d*[1-9])0+$|[.,](?:0{1,2}|0{4,})$", r"\1", number))

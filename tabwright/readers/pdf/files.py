@@ -24,12 +24,14 @@ from tabwright.readers.reading import Reading
 SCAN_DPI, LONGEST_SIDE = 200, 4000
 # A scan may carry a stamp or a page number as text.
 STAMP_CHARACTERS = 150
+END_MARK_WITHIN_BYTES = 100_000
 
 
 def read_pdf(data: bytes, reading: Reading) -> None:
+    """Read the pages of a PDF file, and then any embedded data that they do not show."""
     with closing(_opened(data, reading.passwords)) as pdf:
         limits.check(len(pdf), limits.MAX_PAGES, "pages")
-        if b"%%EOF" not in data.rstrip(b"\0")[-100_000:]:
+        if b"%%EOF" not in data.rstrip(b"\0")[-END_MARK_WITHIN_BYTES:]:
             reading.note("it is cut short, so some of it may be missing")
         first, last = reading.pages or (1, len(pdf))
         for index in range(first - 1, last):
@@ -68,6 +70,7 @@ def _read_page(pdf_page: pdfium.PdfPage, number: int, form: Any, reading: Readin
 
 
 def pdf_picture(data: bytes, number: int, passwords: tuple[str, ...]) -> Image:
+    """Render one page of a PDF file, counted from 1."""
     with closing(_opened(data, passwords)) as pdf, closing(pdf[number - 1]) as page:
         return _rendered(page)
 

@@ -23,10 +23,11 @@ class PageFrame:
         self._swapped = round(turn / 90) % 2
 
     def points(self, points: Any) -> np.ndarray:
+        """Map points from the PDF's space to the straightened page."""
         return np.asarray((np.asarray(points) - self._from) @ self._matrix + self._to)
 
     def boxes(self, rectangles: Any) -> np.ndarray:
-        """Each rectangle is given by two opposite corners."""
+        """Map rectangles, each given by two opposite corners, to boxes on the straightened page."""
         corners = np.reshape(rectangles, (-1, 4))
         centres = self.points((corners[:, :2] + corners[:, 2:]) / 2)
         halves = np.abs(corners[:, 2:] - corners[:, :2])[:, :: -1 if self._swapped else 1] / 2

@@ -13,21 +13,28 @@ from tabwright.readers.pictures import picture_blocks
 from tabwright.readers.reading import Reading
 
 NARROWEST, LOWEST = 115, 8
-"""In points. A smaller picture is an emblem or an icon."""
+"""These sizes are in points. A smaller picture is an emblem or an icon."""
 SCALE, LONGEST_SIDE = 2.5, 3000
+MOST_WORDS_BEHIND = 20
+"""A picture that is drawn over more words is a scan whose text was recognised before."""
+WIDEST_SEAM = 0.5
+"""Pictures that are less than so many points apart are one."""
 
 
 def pictured_text(
     pdf_page: pdfium.PdfPage, page: Page, pictures: list[Area], shown: list[Drawn], reading: Reading
 ) -> Iterator[tuple[Box, list[Block]]]:
-    """The box and the text of each picture, in the coordinates of the page."""
+    """Yield the box and the text of each picture, in the coordinates of the page."""
     sheet = Box(0, 0, *page.upright_size)
     for whole, depth, _ in _joined(pictures):
         box = whole.within(sheet)
         if box.width < NARROWEST or box.height < LOWEST:
             continue
         over = [item for item in shown if box.holds(item.word.box)]
-        if any(style.invisible for _, style in over) or sum(style.depth < depth for _, style in over) > 20:
+        if (
+            any(style.invisible for _, style in over)
+            or sum(style.depth < depth for _, style in over) > MOST_WORDS_BEHIND
+        ):
             continue  # A scan whose text was recognised before.
         with switched_off([style.handle for _, style in over]):
             image = _rendered(pdf_page, page, box)
@@ -35,11 +42,11 @@ def pictured_text(
 
 
 def _joined(pictures: list[Area]) -> list[Area]:
-    """Printer drivers cut a picture into strips, and a picture may be drawn on another."""
+    """Join pictures that touch, since printer drivers cut one into strips, and one may be drawn on another."""
     whole: list[Area] = []
     for picture in pictures:
         last = whole[-1].box if whole else None
-        if last and min(last.shared_width(picture.box), last.shared_height(picture.box)) > -0.5:
+        if last and min(last.shared_width(picture.box), last.shared_height(picture.box)) > -WIDEST_SEAM:
             whole[-1] = whole[-1]._replace(box=around([last, picture.box]))
         else:
             whole.append(picture)

@@ -21,6 +21,19 @@ from tabwright.readers.pdf.struck import struck_characters
 
 GARBAGE_SHARE = 0.25
 LEAST_SLANT = 8
+SAMPLED_CHARACTERS = 200
+LEAST_DIAGONAL, MOST_DIAGONAL = 25, 65
+"""Characters between these angles say nothing of which way the page is turned."""
+SMALLEST_HEIGHT = 0.1
+WIDEST_LETTER_GAP, MOST_LETTER_OVERLAP, MOST_LETTER_RISE = 0.06, 1.2, 0.15
+"""Beyond these, two letters are not in one piece. They are in heights of the text, as are the next five."""
+MOST_TOUCHING_RISE = 0.8
+LEAST_SUPERSCRIPT_RISE, MOST_SUPERSCRIPT_RISE = 0.1, 3
+KEPT_SUPERSCRIPT_RISE = 0.25
+WIDEST_NEIGHBOUR_GAP = 0.6
+MOST_WORDS_PER_SPACE = 10
+"""With fewer spaces than one in so many words, the file is taken to write none."""
+FONT_NAME_BYTES = 128
 _SPACES = frozenset((32, 13, 10, 9, 0xA0, 0x3000, *range(0x2000, 0x200C)))
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 # pdfium writes U+0002 for a hyphen at the end of a line.
@@ -35,7 +48,7 @@ class Style:
     depth: int
     font: str
     angle: float
-    """Clockwise from the page's other text."""
+    """How far it is turned clockwise from the page's other text, in degrees."""
     colour: Colour
     invisible: bool
     clip: Box | None
@@ -47,26 +60,30 @@ class Style:
 
 
 class Drawn(NamedTuple):
+    """A word with the style in which it is drawn."""
+
     word: PrintedWord
     style: Style
 
 
 class TextLayer:
+    """The characters that a PDF page holds as text. It is `garbled` if too many of them cannot be decoded."""
+
     def __init__(self, text_page: pdfium.PdfTextPage, frame: PageFrame | None = None) -> None:
         self._handle = handle = text_page.raw
         self._codes = codes = list(map(raw.FPDFText_GetUnicode, repeat(handle), range(text_page.count_chars())))
         self._printed = [at for at, code in enumerate(codes) if code not in _SPACES]
         self._styles: dict[bytes, Style] = {}
-        sampled = self._printed[:: len(self._printed) // 200 + 1]
+        sampled = self._printed[:: len(self._printed) // SAMPLED_CHARACTERS + 1]
         # Slanted type also has an angle, so only quarter turns count.
         angles = [math.degrees(raw.FPDFText_GetCharAngle(handle, at)) for at in sampled]
-        quarters = [round(angle / 90) % 4 for angle in angles if not 25 < angle % 90 < 65]
+        quarters = [round(angle / 90) % 4 for angle in angles if not LEAST_DIAGONAL < angle % 90 < MOST_DIAGONAL]
         self.frame = frame or PageFrame(text_page.page, 90.0 * max(range(4), key=quarters.count))
         unmapped = [at for at in sampled if raw.FPDFText_HasUnicodeMapError(handle, at) == 1 or _is_junk(codes[at])]
         self.garbled = sum("dings" not in self._font(at).lower() for at in unmapped) > GARBAGE_SHARE * len(sampled)
 
     def words(self, drawing: Drawing, strike_outs: list[DrawnLine]) -> list[Drawn]:
-        """In the order in which they are drawn, without what is struck out."""
+        """Return the words in the order in which they are drawn, without what is struck out."""
         handle, printed, codes = self._handle, self._printed, self._codes
         if not printed:
             return []
@@ -75,10 +92,16 @@ class TextLayer:
             raw.FPDFText_GetLooseCharBox(handle, at, rectangle)
         boxes = self.frame.boxes(np.nan_to_num(np.frombuffer(rectangles, np.float32).astype(float)))
         struck = struck_characters(boxes, drawing.rules.level, strike_outs)
-        heights = np.maximum(boxes[1:, 3] - boxes[1:, 1], 0.1)
+        heights = np.maximum(boxes[1:, 3] - boxes[1:, 1], SMALLEST_HEIGHT)
         gaps, rises = (boxes[1:, 0] - boxes[:-1, 2]) / heights, np.abs(boxes[1:, 3] - boxes[:-1, 3]) / heights
         spaced = np.diff(printed) > 1
-        breaks = spaced | (gaps > 0.06) | (gaps < -1.2) | (rises > 0.15) | (struck[1:] != struck[:-1])
+        breaks = (
+            spaced
+            | (gaps > WIDEST_LETTER_GAP)
+            | (gaps < -MOST_LETTER_OVERLAP)
+            | (rises > MOST_LETTER_RISE)
+            | (struck[1:] != struck[:-1])
+        )
         is_struck, is_spaced, risen = struck.tolist(), spaced.tolist(), rises.tolist()
         pieces = list(self._pieces([0, *(1 + np.flatnonzero(breaks)).tolist(), len(printed)], drawing))
         starts = [first for first, _, _ in pieces]
@@ -97,7 +120,9 @@ class TextLayer:
                 else:
                     cancelled = around([cancelled, box]) if cancelled and _follows(cancelled, box) else box
                 continue
-            lead: Lead = "touch" if first and not is_spaced[first - 1] and risen[first - 1] < 0.8 else "jump"
+            lead: Lead = (
+                "touch" if first and not is_spaced[first - 1] and risen[first - 1] < MOST_TOUCHING_RISE else "jump"
+            )
             if at and codes[at - 1] not in (10, 13) and lead == "jump" and not raw.FPDFText_IsGenerated(handle, at - 1):
                 lead = "space"
             lead = "space" if first and is_struck[first - 1] else lead
@@ -110,18 +135,30 @@ class TextLayer:
                 word = PrintedWord(text, box, lead, style.font, sideways=sideways, order=len(found))
                 if cancelled and _follows(cancelled, box):
                     word.box = box._replace(left=cancelled.left)
-                if last and 0.1 < risen[first - 1] < 3 and not style.angle and is_raised(word, last):
-                    lower = max(last.box.middle - 0.25 * last.size - box.middle, 0)  # To keep it on its line.
+                if (
+                    last
+                    and LEAST_SUPERSCRIPT_RISE < risen[first - 1] < MOST_SUPERSCRIPT_RISE
+                    and not style.angle
+                    and is_raised(word, last)
+                ):
+                    lower = max(
+                        last.box.middle - KEPT_SUPERSCRIPT_RISE * last.size - box.middle, 0
+                    )  # To keep it on its line.
                     word.box = box._replace(top=box.top + lower, bottom=box.bottom + lower)
                 found.append(Drawn(word, style))
             cancelled = None
-        if sum(word.lead == "space" for word, _ in found) < len(found) / 10:  # TeX, for one, writes no spaces.
+        if (
+            sum(word.lead == "space" for word, _ in found) < len(found) / MOST_WORDS_PER_SPACE
+        ):  # TeX, for one, writes no spaces.
             for word, _ in found:
                 word.lead = "unknown" if word.lead == "jump" else word.lead
         return found
 
     def _pieces(self, starts: list[int], drawing: Drawing) -> Iterator[tuple[int, int, Style]]:
-        """Letters that touch are cut apart where one may be shown and the next hidden."""
+        """Yield the start, end and style of each piece of text.
+
+        Letters that touch are cut apart where one may be shown and the next hidden.
+        """
         printed = self._printed
         for first, stop in pairwise(starts):
             style = self._style(printed[first], drawing)
@@ -129,9 +166,9 @@ class TextLayer:
             if end is style or (end.clip, end.colour, end.invisible) == (style.clip, style.colour, style.invisible):
                 yield first, stop, style
                 continue
-            for own, members in groupby(range(first, stop), key=lambda at: self._style(printed[at], drawing)):
+            for piece_style, members in groupby(range(first, stop), key=lambda at: self._style(printed[at], drawing)):
                 places = list(members)
-                yield places[0], places[-1] + 1, own
+                yield places[0], places[-1] + 1, piece_style
 
     def _style(self, at: int, drawing: Drawing) -> Style:
         handle = raw.FPDFText_GetTextObject(self._handle, at)
@@ -153,17 +190,20 @@ class TextLayer:
         return style
 
     def _font(self, at: int) -> str:
-        name = ctypes.create_string_buffer(128)
-        raw.FPDFText_GetFontInfo(self._handle, at, name, 128, None)
+        name = ctypes.create_string_buffer(FONT_NAME_BYTES)
+        raw.FPDFText_GetFontInfo(self._handle, at, name, FONT_NAME_BYTES, None)
         return name.value.decode(errors="replace")
 
 
 def _follows(first: Box, second: Box) -> bool:
-    return abs(second.left - first.right) < 0.6 * second.height and first.shared_height(second) > second.height / 2
+    return (
+        abs(second.left - first.right) < WIDEST_NEIGHBOUR_GAP * second.height
+        and first.shared_height(second) > second.height / 2
+    )
 
 
 def _goes_on(last: Drawn, style: Style, box: Box, sideways: bool) -> bool:
-    """Text that is not level is kept as whole lines."""
+    """Whether a piece continues the last word. Text that is not level is kept as whole lines."""
     before = last.word.box
     if style.is_slanted:
         near = min(before.shared_width(box), before.shared_height(box)) > -box.height / 2

@@ -6,10 +6,16 @@ from tabwright.readers.pdf.drawing import Shape
 
 MOST_SHAPES = 400
 SIDES = (5, 19)
+WIDEST_INNER_MARK = 0.85
+"""The width of a mark within a box is measured as a share of the box's."""
+NARROWEST_TICK = 0.15
+TOUCHING_SLACK = 1.5
+"""Boxes whose sides are less than so many points apart touch."""
 _TICKS = frozenset("Xx✓✔✗✘✕✖×√●■")
 
 
 def with_tick_boxes(words: list[PrintedWord], shapes: list[Shape]) -> list[PrintedWord]:
+    """Return the words with each tick box as one character, ticked or empty, in place of the marks within it."""
     shapes = shapes if len(shapes) <= MOST_SHAPES else []  # So many are a chart, or letters drawn as shapes.
     printed = [word for word in words if word.text == UNTICKED and not word.in_field]
     outlines = [shape for shape in shapes if shape.is_outline and SIDES[0] < shape.box.width < SIDES[1]]
@@ -43,11 +49,14 @@ def with_tick_boxes(words: list[PrintedWord], shapes: list[Shape]) -> list[Print
 def _is_tick(mark: Shape, shape: Shape) -> bool:
     share = mark.box.width / shape.box.width
     if mark.is_outline:
-        return share < 0.85 and mark.is_solid and mark.depth != shape.depth and shape.box.holds(mark.box)
-    return share > 0.15 and not (shape.is_solid and mark.depth == shape.depth) and shape.box.holds(mark.box)
+        return share < WIDEST_INNER_MARK and mark.is_solid and mark.depth != shape.depth and shape.box.holds(mark.box)
+    return share > NARROWEST_TICK and not (shape.is_solid and mark.depth == shape.depth) and shape.box.holds(mark.box)
 
 
 def _is_in_a_strip(shape: Shape, outlines: list[Shape]) -> bool:
-    """Boxes that touch each other in a row take one letter each."""
+    """Whether a box touches another in its row. Such boxes take one letter each, and are no tick boxes."""
     box = shape.box
-    return any(-1.5 < box.shared_width(other.box) < 1.5 and abs(box.top - other.box.top) < 1 for other in outlines)
+    return any(
+        -TOUCHING_SLACK < box.shared_width(other.box) < TOUCHING_SLACK and abs(box.top - other.box.top) < 1
+        for other in outlines
+    )
