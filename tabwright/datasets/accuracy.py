@@ -14,7 +14,7 @@ _TRUTH = {"true": True, "yes": True, "y": True, "false": False, "no": False, "n"
 
 
 def is_right(answer: Any, label: Any, answer_type: str) -> bool:
-    """Both are compared as they print."""
+    """Whether an answer equals its label, when both are compared as they print."""
     mine, theirs = str(answer).strip(_ENDS), str(label).strip(_ENDS)
     if mine in _EMPTY or theirs in _EMPTY:
         return mine in _EMPTY and theirs in _EMPTY
@@ -34,7 +34,7 @@ def is_right(answer: Any, label: Any, answer_type: str) -> bool:
 
 
 def _hundredths(text: str) -> int:
-    """Cut, not rounded."""
+    """Return a number as whole hundredths. Further decimals are cut off, not rounded."""
     return math.trunc(float(re.sub(r"[^\d.-]", "", text)) * 100)
 
 

@@ -14,6 +14,8 @@ from tabwright.datasets.examples import Example, Split
 
 
 class ScoredCell(NamedTuple):
+    """One value with the headers of its row and column, as the metrics compare it."""
+
     row: str
     """The row's header: its key, after those of the rows above it. Empty where a document has one row."""
     column: str
@@ -21,6 +23,7 @@ class ScoredCell(NamedTuple):
 
     @property
     def place(self) -> tuple[str, str]:
+        """The row and column in the form in which they are compared."""
         return comparable(self.row), comparable(self.column)
 
 
@@ -42,12 +45,12 @@ class Labels:
 
     @property
     def scoring(self) -> dict[str, Any]:
-        """All that `paired` needs, as JSON."""
+        """Everything that `paired` needs to know about these labels, as JSON."""
         return {"layout": asdict(self._labelled.root), "single": self._single, "unscored": sorted(self._unscored)}
 
     @classmethod
     def from_scoring(cls, scoring: dict[str, Any] | None, schema: Schema | None, label: Any) -> "Labels":
-        """Without `scoring`, the one label stands for its split."""
+        """Rebuild the labels from their `scoring`. Without it, the one `label` is treated as the whole split."""
         if scoring:
             schema = Schema(_LAYOUT.validate_python(scoring["layout"]), {})
         assert schema
@@ -57,7 +60,10 @@ class Labels:
         return labels
 
     def paired(self, label: Any, prediction: Any, inferred: Schema | None = None) -> tuple[Tables, Tables]:
-        """`inferred` is the prediction's schema, if that is not the dataset's."""
+        """Return the cells of a label and those of a prediction, each by table.
+
+        `inferred` is the prediction's schema, if that is not the dataset's.
+        """
         gold, predicted = laid_out(self._labelled, label, inferred or self._labelled, prediction, self._single)
         kept = {
             name: [entry for entry in entries if letters_and_digits(entry.column) not in self._unscored]
@@ -67,7 +73,10 @@ class Labels:
 
 
 def single_row_tables(schema: Schema, records: Iterable[Any]) -> list[str]:
-    """Tables for which no label has two rows. As in the Text-to-Table paper, their cells have no row header."""
+    """Name the tables for which no label has two rows.
+
+    As in the Text-to-Table paper, their cells have no row header.
+    """
     lists = [table for table in schema.root.children if not table.plain_list]
     records = list(records)
     return [table.name for table in lists if all(len(rows_at(record, table)) < 2 for record in records)]
@@ -76,6 +85,10 @@ def single_row_tables(schema: Schema, records: Iterable[Any]) -> list[str]:
 def laid_out(
     schema: Schema, label: Any, predicted_schema: Schema, prediction: Any, single: list[str]
 ) -> tuple[Tables, Tables]:
+    """Return the distinct cells of a label and of a prediction, both under the names of the labelled tables.
+
+    The cells of the tables in `single` get no row header.
+    """
     gold: Tables = defaultdict(list)
     for name, entry in _entries(schema.root, label, label, "", single):
         gold[name].append(entry)
@@ -84,7 +97,7 @@ def laid_out(
         names = _counterparts(schema, gold, predicted_schema, prediction)
         label = None
     predicted: Tables = defaultdict(list)
-    headless = [own for own, name in names.items() if name in single or name == schema.root.name]
+    headless = [predicted_name for predicted_name, name in names.items() if name in single or name == schema.root.name]
     for name, entry in _entries(predicted_schema.root, prediction, label, "", headless):
         predicted[names[name]].append(entry)
     return _distinct(gold), _distinct(predicted)
@@ -95,23 +108,26 @@ def _distinct(tables: Tables) -> Tables:
 
 
 def _counterparts(schema: Schema, gold: Tables, predicted_schema: Schema, prediction: Any) -> dict[str, str]:
-    """An inferred table stands for the labelled one of its name, or else the one that shares most with it."""
+    """Map each inferred table to the labelled one of its name, or else to the one that shares most with it."""
     words: dict[str, set[str]] = defaultdict(set)
     for name, entry in _entries(predicted_schema.root, prediction, None, "", []):
         words[name] |= set(map(comparable, entry))
 
-    def likeness(own: str, other: str) -> tuple[bool, int]:
-        shared = words[own] & {comparable(part) for entry in gold.get(other, ()) for part in entry if part}
-        return comparable(own).removesuffix("s") == comparable(other).removesuffix("s"), len(shared)
+    def likeness(inferred: str, other: str) -> tuple[bool, int]:
+        shared = words[inferred] & {comparable(part) for entry in gold.get(other, ()) for part in entry if part}
+        return comparable(inferred).removesuffix("s") == comparable(other).removesuffix("s"), len(shared)
 
     return {
-        own.name: max((likeness(own.name, other.name), other.name) for other in schema.tables)[1]
-        for own in predicted_schema.tables
+        table.name: max((likeness(table.name, other.name), other.name) for other in schema.tables)[1]
+        for table in predicted_schema.tables
     }
 
 
 def _entries(table: Table, row: Any, label: Any, header: str, single: list[str]) -> Iterator[tuple[str, ScoredCell]]:
-    """`label` is the labelled row that `row` stands for, by which rows without a key are numbered."""
+    """Yield each cell of a row and of the rows below it, with its table's name.
+
+    `label` is the labelled row that `row` stands for, by which rows without a key are numbered.
+    """
     in_header = table.key if table.name not in single and len(table.columns) > len(table.key) else ()
     for name, value in _values(table, row).items():
         if name not in in_header:
@@ -120,11 +136,11 @@ def _entries(table: Table, row: Any, label: Any, header: str, single: list[str])
         rows, labels = rows_at(row, child), rows_at(label, child)
         for inner, number in zip(rows, _matched(child, rows, labels), strict=True):
             if child.name in single or child.plain_list:
-                own = ""
+                row_header = ""
             else:
-                own = " ".join(_values(child, inner).get(name, "") for name in child.key) or f"row {number + 1}"
+                row_header = " ".join(_values(child, inner).get(name, "") for name in child.key) or f"row {number + 1}"
             twin = labels[number] if number < len(labels) else None
-            yield from _entries(child, inner, twin, f"{header} {own}".strip(), single)
+            yield from _entries(child, inner, twin, f"{header} {row_header}".strip(), single)
 
 
 def _values(table: Table, row: Any) -> dict[str, str]:
@@ -133,7 +149,10 @@ def _values(table: Table, row: Any) -> dict[str, str]:
 
 
 def _matched(table: Table, rows: list[Any], labels: list[Any]) -> list[int]:
-    """For each row, the label that it shares most cells with, each label once. The others are numbered on."""
+    """Return for each row the number of the label that it shares most cells with.
+
+    Each label is used once, and the rows that are left over get the numbers after the last label's.
+    """
     numbers = list(range(len(labels), len(labels) + len(rows)))
     if rows == labels:
         return list(range(len(rows)))

@@ -9,14 +9,14 @@ import numpy as np
 
 from tabwright.core.records import comparable
 from tabwright.datasets.metrics import Difference
-from tabwright.datasets.summary import RESAMPLES
+from tabwright.datasets.summary import INTERVAL_PERCENTILES, RESAMPLES
 
 Cells = Mapping[str, Sequence[Difference]]
-"""By example."""
+"""The compared cells of each example, by its id."""
 
 
 def by_field(before: Cells, after: Cells) -> list[dict[str, Any]]:
-    """Each field's F1 on both sides, and the 95% interval of its change over resampled examples."""
+    """Return each field's F1 on both sides, and the 95% interval of its change over resampled examples."""
     names = [name for name in after if name in before]
     counts: dict[tuple[str, str], np.ndarray] = defaultdict(lambda: np.zeros((len(names), 2, 2)))
     for at, name in enumerate(names):
@@ -29,15 +29,17 @@ def by_field(before: Cells, after: Cells) -> list[dict[str, Any]]:
         np.random.default_rng(0).multinomial(len(names), [1 / len(names)] * len(names), RESAMPLES) if names else None
     )
     fields = []
-    for (table, column), own in counts.items():
-        old, new = _f1(own.sum(0))
-        low, high = np.percentile(np.diff(_f1(np.tensordot(np.asarray(draws), own, 1))), [2.5, 97.5])
+    for (table, column), field_counts in counts.items():
+        old, new = _f1(field_counts.sum(0))
+        resampled = np.tensordot(np.asarray(draws), field_counts, 1)
+        low, high = np.percentile(np.diff(_f1(resampled)), INTERVAL_PERCENTILES)
         figures = {"before": old, "after": new, "low": low, "high": high}
         fields.append({"table": table, "column": column} | {name: float(value) for name, value in figures.items()})
     return fields
 
 
 def changed_cells(before: Cells, after: Cells) -> list[dict[str, Any]]:
+    """List the cells whose predicted value differs between two runs, each with its label."""
     changed = []
     for name in (name for name in after if name in before):
         old, new = _by_place(before[name]), _by_place(after[name])
@@ -51,36 +53,39 @@ def changed_cells(before: Cells, after: Cells) -> list[dict[str, Any]]:
 
 
 def prompt_changes(before: Mapping[str, Any], after: Mapping[str, Any]) -> tuple[list[str], str]:
-    """Of two saved programs: what changed in words, and the difference of their instructions line by line."""
+    """Compare two saved programs, and return what changed in words and a diff of their instructions."""
     words, lines = [], list[str]()
     for name, new in after["predictors"].items():
         old = before["predictors"].get(name, {"instructions": "", "demos": []})
         if old["instructions"] != new["instructions"]:
             words.append(f"{name} has new instructions: {' '.join(new['instructions'].split())}")
-            was, now = (own["instructions"].splitlines() for own in (old, new))
+            was, now = (predictor["instructions"].splitlines() for predictor in (old, new))
             lines += difflib.unified_diff(was, now, name, name, lineterm="")
         if old["demos"] != new["demos"]:
             words.append(f"{name} is shown {len(new['demos'])} examples, in place of {len(old['demos'])}")
     for table, columns in after.get("thresholds", {}).items():
-        own = {
+        changed = {
             name: least
             for name, least in columns.items()
             if least != before.get("thresholds", {}).get(table, {}).get(name)
         }
-        words += [f"{name} stays empty unless the model is {least:.0%} sure of it" for name, least in own.items()]
+        words += [f"{name} stays empty unless the model is {least:.0%} sure of it" for name, least in changed.items()]
     return words, "\n".join(lines)
 
 
 def _f1(counts: np.ndarray) -> np.ndarray:
-    """The last axis has twice the right cells, and the labelled and predicted ones together."""
+    """Compute F1 from counts. The last axis has twice the right cells, and the labelled and predicted ones together."""
     scores: np.ndarray = np.where(counts[..., 1] > 0, counts[..., 0] / np.maximum(counts[..., 1], 1), 1)
     return scores
 
 
 def _by_place(cells: Sequence[Difference]) -> dict[tuple[Any, ...], Difference]:
-    """The values of a list share a place, and are told apart by their labels."""
+    """Index cells by their table, row, column and label.
+
+    The values of a list share a place, and are told apart by their labels.
+    """
     places: dict[tuple[Any, ...], Difference] = {}
-    for cell in sorted(cells, key=lambda own: own.predicted or ""):
+    for cell in sorted(cells, key=lambda difference: difference.predicted or ""):
         place = cell.table, comparable(cell.row), cell.column, cell.label
         places[*place, sum(other[:-1] == place for other in places) if (*place, 0) in places else 0] = cell
     return places

@@ -23,6 +23,8 @@ SUFFIXES = (".jsonl", ".csv", ".tsv", ".xlsx")
 
 @dataclass(frozen=True)
 class Example:
+    """A document with the record that should be extracted from it."""
+
     document: Document
     record: Any
     further: dict[str, str] = field(default_factory=dict)
@@ -30,28 +32,33 @@ class Example:
 
     @property
     def content(self) -> tuple[str, ...]:
-        """Equal for two examples with the same words, or the same file."""
+        """A key that is equal for two examples with the same words, or the same file."""
         return (self.document.digest,) if self.document.file else keys(self.document.text)
 
 
 @dataclass(frozen=True)
 class Split:
+    """The examples of one file of labels, such as those for training or for testing."""
+
     examples: list[Example]
     problems: list[str]
-    """One for each label that was left out, naming its file and line."""
+    """A message for each label that was left out, naming its file and line."""
     schema: Schema
     """The part of the dataset's schema that these labels cover."""
 
 
 def split_file(folder: Path, split: str) -> Path | None:
+    """Find the file that holds a split's labels, whatever the case of its name."""
     names = [f"{split}{suffix}".lower() for suffix in SUFFIXES]
     present = {path.name.lower(): path for path in folder.iterdir()}
     return next((present[name] for name in names if name in present), None)
 
 
 class Dataset:
+    """Labelled examples and their schema, read from disk one split at a time."""
+
     def __init__(self, path: Path, locale: str | None = None, schema: Any = None) -> None:
-        """A folder, or one file of labels. `schema` stands in for the folder's."""
+        """Open a folder, or one file of labels. `schema` stands in for the folder's."""
         self._conventions, given = conventions_of(locale), path.expanduser()
         self._file: Path | None = given if given.is_file() else None
         self.folder = given.parent if self._file else given
@@ -69,6 +76,7 @@ class Dataset:
         return self._file or split_file(self.folder, split)
 
     def split(self, name: str, limit: int | None = None) -> Split:
+        """Read up to `limit` examples of a split. Labels that cannot be used are listed among its problems."""
         path = self.file_of(name)
         if path is None:
             raise UsageError(f"{self.folder} has no {name}.jsonl, {name}.csv or {name}.xlsx.")
@@ -98,7 +106,7 @@ class Dataset:
         return Split(list(examples.values()), problems, replace(self.schema, root=root))
 
     def overlap(self, examples: Sequence[Example], other_split: str) -> list[str]:
-        """The ids of those examples whose words another split has too."""
+        """Return the ids of those examples whose words another split has too."""
         if self._file:
             return []
         try:
@@ -108,14 +116,14 @@ class Dataset:
         return [example.document.id for example in examples if example.content in known]
 
     def training(self, notify: Callable[[str], None], parsers: Parsers) -> Split:
-        """What may be learned from: the readable train examples that the test split does not have too."""
+        """Return what may be learned from: the readable train examples that the test split does not have too."""
         split = self.split("train")
         if shared := set(self.overlap(split.examples, "test")):
             notify(f"{len(shared)} train texts are in the test split too and are left out, such as {min(shared)}")
         return self.opened(replace(split, examples=[e for e in split.examples if e.document.id not in shared]), parsers)
 
     def opened(self, split: Split, parsers: Parsers) -> Split:
-        """With the text of each file. One that cannot be read is left out."""
+        """Return the split with the text of each file read in. A file that cannot be read is left out."""
         opened = [replace(example, document=parsers.opened(example.document)) for example in split.examples]
         unread = [f"{e.document.source}: {e.document.error}" for e in opened if e.document.error]
         return Split([e for e in opened if not e.document.error], split.problems + unread, split.schema)
@@ -141,9 +149,11 @@ def _jsonl_labels(path: Path, schema: Schema) -> Iterator[Labelled]:
         if row.get("record") is None:
             yield Labelled(number, error='it is not a JSON object with a "record"')
         else:
-            others = {name: own for name, own in row.items() if name not in ("id", "text", "file", "record")}
+            others = {name: value for name, value in row.items() if name not in ("id", "text", "file", "record")}
             further = {
-                cleaned(name): cleaned(str(own)) for name, own in others.items() if isinstance(own, str | int | float)
+                cleaned(name): cleaned(str(value))
+                for name, value in others.items()
+                if isinstance(value, str | int | float)
             }
             named = set(named_in(schema.root, row["record"]))
             yield Labelled(number, row.get("id"), row.get("text"), row.get("file"), row["record"], None, named, further)

@@ -16,6 +16,8 @@ from tabwright.readers.data.conversions import MISSING
 
 @dataclass
 class Labelled:
+    """One label as it was read from its file, before it is checked against the schema."""
+
     line: int
     id: Any = None
     text: Any = None
@@ -33,7 +35,10 @@ class AmbiguousError(ValueError):
 
 
 def settled_by(cells: Iterable[tuple[Column, Any]], given: Conventions) -> Conventions:
-    """Where no locale is given, the labels that have only one reading decide for the others."""
+    """Work out how the labels write numbers and dates.
+
+    Where no locale is given, the labels that have only one reading decide for the others.
+    """
     texts = [(column.kind, cell.strip()) for column, cell in cells if isinstance(cell, str)]
     numbers = [number for kind, text in texts if kind in NUMERIC for number in find_numbers(text)]
     dates = [text for kind, text in texts if kind in ("date", "datetime")]
@@ -51,7 +56,7 @@ def cells_in(table: Table, record: Any) -> Iterator[tuple[Column, Any]]:
 
 
 def named_in(table: Table, record: Any, here: Path = ()) -> Iterator[Path]:
-    """The path from the root of each column and list that the record has a key for."""
+    """Yield the path from the root of each column and list that the record has a key for."""
 
     def has(value: Any, path: Path) -> bool:
         # A null object says that all its fields are empty.
@@ -69,7 +74,10 @@ def named_in(table: Table, record: Any, here: Path = ()) -> Iterator[Path]:
 
 
 def labelled_part(table: Table, named: Collection[Path], here: Path = ()) -> Table:
-    """The table without the columns and lists that no label names. A list that is only ever empty stays whole."""
+    """Return the table without the columns and lists that no label names.
+
+    A list that is only ever empty stays whole.
+    """
     columns = tuple(column for column in table.columns if (*here, *column.path) in named)
     lists = [child for child in table.children if (*here, *child.path) in named]
     if not columns and not lists:
@@ -80,7 +88,7 @@ def labelled_part(table: Table, named: Collection[Path], here: Path = ()) -> Tab
 
 
 def check_record(table: Table, record: Any, conventions: Conventions) -> None:
-    """Raises ValueError for a label of the wrong form. Numbers and dates written as text are typed in place."""
+    """Raise ValueError for a label of the wrong form. Numbers and dates written as text are typed in place."""
     paths = [*(column.path for column in table.columns), *(child.path for child in table.children)]
     _check_names(record, (), paths)
     for column in table.columns:
@@ -105,6 +113,7 @@ def check_record(table: Table, record: Any, conventions: Conventions) -> None:
 
 
 def typed_label(column: Column, cell: str, conventions: Conventions) -> Any:
+    """Convert a label's text to its column's type. Raise ValueError unless it has exactly one reading."""
     if column.kind == "text":
         return cell
     if cell.strip().lower() in MISSING:

@@ -10,12 +10,14 @@ from tabwright.core.records import comparable
 from tabwright.datasets.cells import ScoredCell, Tables
 
 Similarity = Callable[[str, str], float]
-"""Of a predicted and a labelled text, from 0 to 1."""
+"""A function that says how alike a predicted and a labelled text are, from 0 to 1."""
 ALL = ""
 
 
 @dataclass(frozen=True)
 class Difference:
+    """A cell's label beside its predicted value. They may be equal, and either may be missing."""
+
     table: str
     row: str
     column: str
@@ -30,11 +32,13 @@ class Difference:
 
 
 def exact(predicted: str, label: str) -> float:
+    """Return 1 if two texts are the same in their comparable form, and 0 otherwise."""
     return float(comparable(predicted) == comparable(label))
 
 
 @lru_cache(maxsize=200_000)
 def chrf(predicted: str, label: str) -> float:
+    """Return the F-score of the character n-grams that two texts share, from 0 to 1."""
     return float(_chrf_scorer().sentence_score(predicted, [label]).score / 100)
 
 
@@ -52,7 +56,10 @@ def f_score(precision: float, recall: float) -> float:
 def best_matches(
     predicted: Sequence[tuple[str, ...]], gold: Sequence[tuple[str, ...]], similarity: Similarity
 ) -> tuple[list[float], list[float]]:
-    """Each item's best similarity to any of the other side. An item's similarity is the product of its parts'."""
+    """Return each item's best similarity to any of the other side.
+
+    An item's similarity is the product of its parts'.
+    """
     if similarity is exact:
         mine, theirs = ([tuple(map(comparable, item)) for item in side] for side in (predicted, gold))
         shared = set(mine) & set(theirs)
@@ -66,7 +73,7 @@ def best_matches(
 
 
 def cell_scores(gold: Tables, predicted: Tables, similarity: Similarity) -> dict[str, dict[str, float]]:
-    """Precision, recall and F1 for each table that has labelled cells, and under `ALL` for all cells together."""
+    """Return precision, recall and F1 for each table that has labelled cells, and under `ALL` for all cells."""
     matches = {name: best_matches(predicted.get(name, []), gold.get(name, []), similarity) for name in gold | predicted}
     scores = {name: _scores(*matches[name]) for name in gold}
     for name, cells in gold.items():
@@ -85,7 +92,7 @@ def _scores(by_prediction: list[float], by_label: list[float]) -> dict[str, floa
 
 
 def differences(gold: Tables, predicted: Tables) -> list[Difference]:
-    """One for every field that either side fills, right or wrong."""
+    """Pair labels with predictions for every field that either side fills, right or wrong."""
     found = []
     for table in gold | predicted:
         open_labels: list[ScoredCell] = list(gold.get(table, []))
@@ -102,7 +109,10 @@ def differences(gold: Tables, predicted: Tables) -> list[Difference]:
 
 
 def field_scores(fields: Sequence[Difference]) -> dict[str, float]:
-    """As the AID-Agent paper counts: a wrong value is a false positive, and only an empty one a false negative."""
+    """Return the accuracy, precision, recall and F1 of fields, as the AID-Agent paper counts them.
+
+    A wrong value is a false positive, and only an empty one is a false negative.
+    """
     if not fields:
         return dict.fromkeys(("accuracy", "precision", "recall", "f1"), 1.0)
     right = sum(field.right for field in fields)

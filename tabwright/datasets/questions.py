@@ -14,11 +14,15 @@ from tabwright.datasets.examples import split_file
 from tabwright.readers.data import grids
 from tabwright.readers.tabular import json_objects, lowered
 
+SAMPLE_ROWS = 20
+"""So many rows of a file are looked at to tell whether it holds questions."""
 Fields = Iterator[tuple[int, dict[str, Any] | None]]
 
 
 @dataclass(frozen=True)
 class Question:
+    """One question of a file, with the tables that it asks about and its answer, if the file gives them."""
+
     id: Any
     text: str
     tables: tuple[str, ...] = ()
@@ -31,17 +35,19 @@ class Question:
 
 
 def holds_questions(folder: Path) -> bool:
+    """Whether a folder is a dataset of questions and answers, rather than one of labelled documents."""
     folder = folder.expanduser()
     if not folder.is_dir() or (folder / "schema.json").exists():
         return False
     for path in (path for path in sorted(folder.iterdir()) if path == split_file(folder, path.stem)):
         with suppress(DocumentError, OSError):
-            if any(row and {"question", "answer"} <= set(row) for _, row in islice(_fields(path), 20)):
+            if any(row and {"question", "answer"} <= set(row) for _, row in islice(_fields(path), SAMPLE_ROWS)):
                 return True
     return False
 
 
 def read_questions(path: Path, labelled: bool = False) -> list[Question]:
+    """Read a file of questions. With `labelled`, a question without an answer and a table gets an error."""
     try:
         questions = [_question(path, number, row, labelled) for number, row in _fields(path)]
     except (DocumentError, OSError) as error:
@@ -65,7 +71,7 @@ def _question(path: Path, number: int, row: dict[str, Any] | None, labelled: boo
         cause = 'it needs an "answer" and a "table"'
     elif labelled and kind not in ANSWER_TYPES and answer is not None:
         cause = f'its "type" must be one of {", ".join(ANSWER_TYPES)}'
-    where = tuple(str(one).strip().replace("\\", "/") for one in tables)
+    where = tuple(str(table_name).strip().replace("\\", "/") for table_name in tables)
     error, after = cause and f"{path}, line {number}: {cause}", cleaned(str(row.get("after") or ""))
     return Question(name, cleaned(str(text or "")), where, answer, kind, error, after)
 

@@ -17,18 +17,24 @@ Rated = tuple[str, str, str, Signals]
 
 
 def rated_cells(root: Row) -> list[Rated]:
+    """List the cells of a record with their signals, including the withheld ones that are marked as empty."""
     rated = []
     for row in root.walk():
         values = {name: written(plain(cell.value)) for name, cell in row.cells.items()}
         rated += [(row.table.name, name, values[name], cell.signals) for name, cell in row.cells.items()]
         if row is root or (row in root.children and row.table.key):
             key = " ".join(values.get(name, "") for name in row.table.key)
-            rated += [(row.table.name, own.column, key, own.signals) for own in row.withheld if EMPTY in own.signals]
+            rated += [
+                (row.table.name, cell.column, key, cell.signals) for cell in row.withheld if EMPTY in cell.signals
+            ]
     return rated
 
 
 def marked_cells(gold: Tables, predicted: Tables, rated: Sequence[Rated]) -> Iterator[Marked]:
-    """Of the cells that are scored. Both lists are in the record's order, which pairs equal values."""
+    """Yield the signals of each scored cell, and whether the cell is right.
+
+    `predicted` and `rated` are both in the record's order, which pairs equal values.
+    """
     waiting: dict[tuple[str, str], deque[Signals]] = defaultdict(deque)
     for table, column, value, signals in rated:
         if EMPTY in signals:
@@ -43,7 +49,10 @@ def marked_cells(gold: Tables, predicted: Tables, rated: Sequence[Rated]) -> Ite
 
 
 def reliability(marked: Sequence[Marked], calibration: Calibration, missing: int = 0) -> dict[str, Any] | None:
-    """`missing` is how many labelled values were not extracted, whether the queue has their cells or not."""
+    """Measure how well confidence predicts which cells are right, or return None if there are no cells.
+
+    `missing` is how many labelled values were not extracted, whether the review queue has their cells or not.
+    """
     if not marked:
         return None
     confidence = np.array([calibration.confidence(signals) for signals, _ in marked])

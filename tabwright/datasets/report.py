@@ -12,16 +12,19 @@ from tabwright.datasets.summary import Scored
 
 WORST, SHOWN_ANSWERS = 15, 100
 SIMILARITY_NAMES = {"exact": "Exact", "chrf": "chrF", "bertscore": "BERTScore"}
+ROUNDING_ERROR = 1e-9
 
 
 def write_report(path: Path, summary: dict[str, Any], examples: Sequence[Example], scores: Sequence[Scored]) -> None:
-    tenths = [int(score.f1 * 10 + 1e-9) for score in scores]
+    """Write the page of an extraction's evaluation: its scores, their histogram and the worst examples."""
+    tenths = [int(score.f1 * 10 + ROUNDING_ERROR) for score in scores]
     faulty = sorted((pair for pair in zip(examples, scores, strict=True) if pair[1].f1 < 1), key=lambda p: p[1].f1)
     histogram = [tenths.count(tenth) for tenth in range(11)]
     _write(path, "report.html", run=summary, names=SIMILARITY_NAMES, histogram=histogram, worst=faulty[:WORST])
 
 
 def write_answers_report(path: Path, summary: dict[str, Any], wrong: Sequence[tuple[Question, Any]]) -> None:
+    """Write the page of an evaluation of questions: its scores and the first wrong answers."""
     _write(path, "answers.html", run=summary, wrong=wrong[:SHOWN_ANSWERS], count=len(wrong))
 
 

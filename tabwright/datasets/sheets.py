@@ -19,6 +19,8 @@ Place = tuple[Table, Column]
 
 
 class SheetLine(NamedTuple):
+    """One line of a sheet, with its cells sorted into the document's, the schema's and the further ones."""
+
     sheet: str
     number: int
     document: dict[str, str]
@@ -28,13 +30,14 @@ class SheetLine(NamedTuple):
 
 
 def sheet_labels(path: Path, schema: Schema, conventions: Conventions) -> Iterator[Labelled]:
+    """Yield one label for each document of a spreadsheet, gathered from all the lines that name it."""
     documents: dict[str, tuple[Labelled, Row]] = {}
     lines = [line for title, sheet in _sheets(path).items() for line in _lines(title, sheet, schema)]
     conventions = settled_by(((place[1], cell) for line in lines for place, cell in line.cells.items()), conventions)
-    for title, number, own, cells, error, further in lines:
-        name = own.get("id") or own.get("file") or own.get("text") or f"{title}#{number}"
-        label, root = documents.setdefault(name, (Labelled(number, own.get("id")), Row(schema.root)))
-        label.text, label.file = label.text or own.get("text"), label.file or own.get("file")
+    for title, number, document, cells, error, further in lines:
+        name = document.get("id") or document.get("file") or document.get("text") or f"{title}#{number}"
+        label, root = documents.setdefault(name, (Labelled(number, document.get("id")), Row(schema.root)))
+        label.text, label.file = label.text or document.get("text"), label.file or document.get("file")
         label.further = further | label.further
         label.named.update(path for table, column in cells for path in (table.path, (*table.path, *column.path)))
         try:
@@ -59,13 +62,13 @@ def _lines(title: str, sheet: Rows, schema: Schema) -> Iterator[SheetLine]:
     for number, cells in sheet[start + 1 :]:
         given = {role: cell for role, cell in zip(roles, cells, strict=False) if role and cell}
         if given and cells != header:
-            own = {role: cell for role, cell in given.items() if isinstance(role, str)}
+            document = {role: cell for role, cell in given.items() if isinstance(role, str)}
             error = "it has more cells than the header; quote its text" if any(cells[len(header) :]) else None
             further = {
                 name: cell for name, role, cell in zip(header, roles, cells, strict=False) if name and cell and not role
             }
             values = {role: cell for role, cell in given.items() if isinstance(role, tuple)}
-            yield SheetLine(title, number, own, values, error, further)
+            yield SheetLine(title, number, document, values, error, further)
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -73,7 +76,7 @@ def _is_header(cells: list[str]) -> bool:
 
 
 def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | None]:
-    """What each column holds. A field that two tables have is written TABLE.FIELD, or on a sheet of that name."""
+    """Tell what each column holds. A field that two tables have is written TABLE.FIELD, or on a sheet of that name."""
     places = [(table, column) for table in (schema.root, *schema.root.children) for column in table.columns]
     roles: list[str | Place | None] = []
     for name in header:
@@ -92,7 +95,10 @@ def _roles(header: list[str], schema: Schema, sheet: str) -> list[str | Place | 
 
 
 def _headed(heading: str, places: list[Place]) -> list[Place]:
-    """The columns of this name, or else of this name in any case, spacing and punctuation, or else of this synonym."""
+    """Find the columns that a heading names.
+
+    It is tried as an exact name, then as a name in any case, spacing and punctuation, then as a synonym.
+    """
     wanted = letters_and_digits(heading)
 
     def is_among(table: Table, names: Iterable[str]) -> bool:

@@ -12,12 +12,17 @@ from tabwright.datasets.metrics import ALL, Difference, Similarity, cell_scores,
 
 RESAMPLES = 2000
 MOST_SLICES = 30
+INTERVAL_PERCENTILES = [2.5, 97.5]
+"""The two ends of a 95% interval."""
+ROUNDING_ERROR = 1e-9
 
 
 @dataclass(frozen=True)
 class Scored:
+    """The scores of one document, and each of its fields beside its label."""
+
     cells: dict[str, dict[str, dict[str, float]]]
-    """By similarity, then by table, then by measure."""
+    """The scores by similarity, then by table, then by measure."""
     fields: list[Difference]
 
     @property
@@ -26,18 +31,20 @@ class Scored:
 
 
 def scored(gold: Tables, predicted: Tables, similarities: dict[str, Similarity]) -> Scored:
+    """Score one document's cells by each of the similarities."""
     cells = {name: cell_scores(gold, predicted, similarity) for name, similarity in similarities.items()}
     return Scored(cells, differences(gold, predicted))
 
 
 def estimate(values: Sequence[float]) -> dict[str, float]:
-    """The mean, the standard deviation, and the mean's 95% percentile interval over resampled documents."""
+    """Return the mean, the standard deviation, and the mean's 95% percentile interval over resampled documents."""
     data, chance = np.array(values, dtype=float), np.random.default_rng(0)
-    low, high = np.percentile([chance.choice(data, len(data)).mean() for _ in range(RESAMPLES)], [2.5, 97.5])
+    low, high = np.percentile([chance.choice(data, len(data)).mean() for _ in range(RESAMPLES)], INTERVAL_PERCENTILES)
     return {"mean": float(data.mean()), "deviation": float(data.std()), "low": float(low), "high": float(high)}
 
 
 def summarized(documents: Sequence[Scored]) -> dict[str, Any]:
+    """Return a run's figures: for all cells, for each table, for the fields and for each column."""
     tables = dict.fromkeys(table for document in documents for table in document.cells["exact"] if table != ALL)
 
     def of_table(table: str) -> dict[str, Any]:
@@ -55,25 +62,28 @@ def summarized(documents: Sequence[Scored]) -> dict[str, Any]:
 
 
 def paired(mine: dict[str, float], theirs: dict[str, float]) -> dict[str, Any]:
-    """The difference in F1 over the documents that both runs have."""
+    """Return the difference in F1 over the documents that both runs have."""
     gains = [mine[name] - theirs[name] for name in mine if name in theirs]
     if not gains:
         return {"examples": 0}
-    counts = {"better": sum(gain > 1e-9 for gain in gains), "worse": sum(gain < -1e-9 for gain in gains)}
+    counts = {
+        "better": sum(gain > ROUNDING_ERROR for gain in gains),
+        "worse": sum(gain < -ROUNDING_ERROR for gain in gains),
+    }
     return {"examples": len(gains), "difference": estimate(gains), **counts}
 
 
 def is_gain(mine: dict[str, float], theirs: dict[str, float]) -> bool:
     """Whether the mean gain on the same examples is more than its standard error."""
     gains = np.array([score - theirs[name] for name, score in mine.items()])
-    return len(gains) > 1 and bool(gains.mean() > gains.std(ddof=1) / len(gains) ** 0.5 + 1e-9)
+    return len(gains) > 1 and bool(gains.mean() > gains.std(ddof=1) / len(gains) ** 0.5 + ROUNDING_ERROR)
 
 
 def sliced(scores: Sequence[float], marks: Sequence[dict[str, str]]) -> dict[str, dict[str, dict[str, float]]]:
-    """The scores by each value of each further column of the labels, where such a column has a few values."""
+    """Return the scores by each value of each further column of the labels, where such a column has a few values."""
     groups: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for score, own in zip(scores, marks, strict=True):
-        for column, value in own.items():
+    for score, further in zip(scores, marks, strict=True):
+        for column, value in further.items():
             groups[column][value].append(score)
     return {
         column: {value: estimate(found) | {"examples": len(found)} for value, found in sorted(values.items())}
