@@ -11,6 +11,7 @@ import regex
 from tabwright.core.extraction import Cell, Fault
 from tabwright.core.schema import MONEY_DECIMALS, MONEY_DIGITS, NUMERIC, Column
 
+PATTERN_SECONDS = 1
 _BOUNDS: dict[str, Callable[[Any, Any], bool]] = {
     "minimum": operator.ge,
     "maximum": operator.le,
@@ -21,6 +22,7 @@ _LENGTHS: dict[str, Callable[[Any, Any], bool]] = {"minLength": operator.ge, "ma
 
 
 def constrained(column: Column, cell: Cell) -> Cell:
+    """Return the cell, withheld if its value breaks a limit of its column."""
     if cell.fault or cell.value is None:
         return cell
     broken = _broken_rule(column, cell.value)
@@ -41,8 +43,9 @@ def _broken_rule(column: Column, value: Any) -> str | None:
 
 
 def matches(pattern: str, text: str) -> bool:
+    """Whether a pattern is found in a text. A search that takes too long counts as no match."""
     try:
-        return bool(regex.search(pattern, text, timeout=1))
+        return bool(regex.search(pattern, text, timeout=PATTERN_SECONDS))
     except TimeoutError:
         return False
 

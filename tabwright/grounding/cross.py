@@ -14,6 +14,7 @@ def rules_of(table: Table) -> list[Rule]:
 
 
 def holds(rule: Rule, row: Row, changed: Mapping[str, Any] | None = None) -> bool | None:
+    """Whether a row keeps a rule, or None if that cannot be told. `changed` has values to try in place of its own."""
     values = {name: cell.value for name, cell in row.cells.items()}
     for table in row.table.children:
         rows = [child for child in row.rows_of(table) if not child.empty]
@@ -24,7 +25,10 @@ def holds(rule: Rule, row: Row, changed: Mapping[str, Any] | None = None) -> boo
 
 
 def broken_rules(root: Row, model: Any = None) -> Iterator[Finding]:
-    """The field at fault is taken to be the one that the rule names first. `model` is the user's Pydantic class."""
+    """Yield a finding for each rule that a record breaks.
+
+    The field at fault is taken to be the one that the rule names first. `model` is the user's Pydantic class.
+    """
     yield from refusals(model, root) if model else ()
     for row in root.walk():
         for rule in rules_of(row.table):
@@ -37,7 +41,7 @@ def broken_rules(root: Row, model: Any = None) -> Iterator[Finding]:
 
 
 def withhold_broken(root: Row, model: Any = None) -> None:
-    """Withholds each value that breaks a rule across fields."""
+    """Withhold each value that breaks a rule across fields."""
     for finding in list(broken_rules(root, model)):
         if finding.target in finding.row.cells:
             finding.row.withhold(finding.target, finding.fault, finding.cause)

@@ -8,6 +8,10 @@ import regex
 from tabwright.core.span import Span
 
 MAX_SENTENCE = 600
+OVERLAPS_PER_PASSAGE, LONGEST_OVERLAP = 8, 400
+"""Beyond its last sentence, a passage repeats at most an eighth of its size, and at most so many characters."""
+LONGEST_JOINED_GAP = 80
+"""Spans with less white space between them are joined."""
 _BREAK = regex.compile(
     r"(?<!\b\p{Lu}|\b(?:Mr|Mrs|Ms|Dr|Prof|St|No|Nr|Inc|Ltd|Co|vs|e\.g|i\.e)|^\d{1,4})"
     r"[.!?]+[\"'”’)]*[ \t]+(?=[^\p{Ll}\s|])"
@@ -19,7 +23,10 @@ _BREAK = regex.compile(
 
 
 def sentences(text: str) -> list[Span]:
-    """Sentences and lines, trimmed. Together they hold every character that is not white space."""
+    """Return the spans of a text's sentences and lines, trimmed.
+
+    Together they hold every character that is not white space.
+    """
     ends = [match.end() for match in _BREAK.finditer(text)]
     return [piece for start, end in zip([0, *ends], [*ends, len(text)], strict=True)
             for piece in _bounded(text, start, end)]  # fmt: skip
@@ -39,18 +46,18 @@ def _bounded(text: str, start: int, end: int) -> Iterator[Span]:
 
 
 def touching(units: Sequence[Span], span: Span) -> list[Span]:
-    """Those of the ordered `units` that overlap `span`."""
+    """Return those of the ordered `units` that overlap `span`."""
     first = bisect_right(units, span.start, key=lambda unit: unit.end)
     return list(units[first : bisect_left(units, span.end, key=lambda unit: unit.start)])
 
 
 def clipped(units: Sequence[Span], spans: Sequence[Span]) -> list[Span]:
-    """The parts of the ordered `units` that lie within `spans`."""
+    """Return the parts of the ordered `units` that lie within `spans`."""
     return [Span(max(u.start, span.start), min(u.end, span.end)) for span in spans for u in touching(units, span)]
 
 
 def pack(text: str, units: Sequence[Span], size: int) -> list[list[Span]]:
-    """Passages of about `size` characters. Each repeats the end of the one before it."""
+    """Pack units of text into passages of about `size` characters. Each repeats the end of the one before it."""
     passages: list[list[Span]] = []
     first = fresh = 0
     table = Span(0, 0)
@@ -68,16 +75,22 @@ def pack(text: str, units: Sequence[Span], size: int) -> list[list[Span]]:
         # The last sentence always comes again: the next may call its subject "she".
         lowest = first if stop - fresh > 1 or first == fresh else fresh
         fresh, first = stop, stop - 1
-        while first - 1 > lowest and units[stop - 1].end - units[first - 1].start <= min(size // 8, 400):
+        while first - 1 > lowest and units[stop - 1].end - units[first - 1].start <= min(
+            size // OVERLAPS_PER_PASSAGE, LONGEST_OVERLAP
+        ):
             first -= 1
     return passages
 
 
 def joined(text: str, spans: Sequence[Span]) -> list[Span]:
-    """The same text in as few spans as possible, in order."""
+    """Return the same text in as few spans as possible, in order."""
     result: list[Span] = []
     for span in sorted(spans):
-        if result and span.start - result[-1].end < 80 and not text[result[-1].end : span.start].strip():
+        if (
+            result
+            and span.start - result[-1].end < LONGEST_JOINED_GAP
+            and not text[result[-1].end : span.start].strip()
+        ):
             result[-1] = Span(result[-1].start, max(span.end, result[-1].end))
         else:
             result.append(span)
@@ -85,7 +98,10 @@ def joined(text: str, spans: Sequence[Span]) -> list[Span]:
 
 
 def _rows_above(text: str, position: int, earlier: Span) -> Span:
-    """From the start of the table that the position is in. What an `earlier` call has walked is not walked again."""
+    """Return the span from the start of the table that the position is in up to the position.
+
+    What an `earlier` call has walked is not walked again.
+    """
     start = position
     while (
         start > 0
@@ -99,6 +115,6 @@ def _rows_above(text: str, position: int, earlier: Span) -> Span:
 
 
 def _header_of(text: str, rows: Span) -> list[Span]:
-    """Their first line, without which a table's later rows mean nothing."""
+    """Return the first line of a table's rows, without which its later rows mean nothing."""
     end = text.find("\n", *rows)
     return [Span(rows.start, end)] if rows.start < end <= rows.start + MAX_SENTENCE else []

@@ -7,6 +7,8 @@ from tabwright.core.json_schema import names_money, spaced
 from tabwright.grounding.values.locales import list_conjunctions
 from tabwright.grounding.words import FUNCTION_WORDS, keys, stem, stems
 
+MOST_NAME_WORDS = 5
+"""A longer item of a request is no column's name."""
 _TYPES: dict[str, dict[str, str]] = {
     "text": {"type": "string"},
     "integer": {"type": "integer"},
@@ -48,7 +50,10 @@ _MEASURES = re.compile(r"\b(volume|percent|percentage)$")
 
 
 def schema_from_request(request: str) -> dict[str, Any] | None:
-    """None for an open request, whose columns must come from the documents."""
+    """Return the JSON Schema for a request that names its columns.
+
+    Return None for an open request, whose columns must come from the documents.
+    """
     parts = [_table(part) for part in re.split(r";|\n|\. (?=[A-Z])", request.strip()) if part.strip()]
     tables = [part for part in parts if part]
     if not tables or len(tables) < len(parts):
@@ -60,16 +65,18 @@ def schema_from_request(request: str) -> dict[str, Any] | None:
 
 
 def topic(request: str) -> set[str]:
-    """The stems that say what an open request is about."""
+    """Return the stems that say what an open request is about."""
     rest = _OPEN_WORDS.sub(" ", _LEAD.sub("", request.strip()))
     return {stem(key) for key in keys(rest) if key not in FUNCTION_WORDS} - set(stems(_FILLERS))
 
 
 def table_schema(columns: dict[str, Any], key: list[str]) -> dict[str, Any]:
+    """Return the JSON Schema of a list of rows with these columns and this key."""
     return {"type": "array", **({"x-key": key} if key else {}), "items": {"type": "object", "properties": columns}}
 
 
 def typed(kind: str) -> dict[str, Any]:
+    """Return the JSON Schema of a kind of column. An unknown kind is text."""
     return dict(_TYPES.get(kind, _TYPES["text"]))
 
 
@@ -82,7 +89,7 @@ def _table(part: str) -> tuple[str | None, dict[str, Any]] | None:
     text = text[marker.end() :] if marker else _LEAD.sub("", text)
     items = [re.sub(r"(?i)^(?:with )?(?:the|its|their|an?) ", "", item.strip()) for item in _listed(text)]
     columns = dict(_column(item) for item in items if item)
-    if not columns or any(len(name.split()) > 5 or not name for name in columns):
+    if not columns or any(len(name.split()) > MOST_NAME_WORDS or not name for name in columns):
         return None
     if not marker:
         # "teams and players" lists kinds of things, and "restaurant details" leaves the columns open.

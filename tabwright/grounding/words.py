@@ -20,25 +20,30 @@ FUNCTION_WORDS = frozenset(
 
 
 class Word(NamedTuple):
+    """A word's place in a text, and the key by which it is compared."""
+
     span: Span
     key: str
 
 
 def words(text: str) -> list[Word]:
+    """Split a text into words, each with its span and its key."""
     return [Word(Span(*match.span()), _folded(match.group())) for match in _WORD.finditer(text)]
 
 
 def keys(text: str) -> tuple[str, ...]:
+    """Return the words of a text without case, accents or punctuation."""
     return tuple(word.key for word in words(text))
 
 
 def stems(text: str) -> tuple[str, ...]:
+    """Return the stem of each word of a text."""
     return tuple(stem(key) for key in keys(text))
 
 
 @lru_cache(maxsize=50_000)
 def stem(key: str) -> str:
-    """One form for `rated` and `rating`, `centre` and `center`, `five` and `5`."""
+    """Return one form for words such as `rated` and `rating`, `centre` and `center`, or `five` and `5`."""
     try:
         return key if key[:1].isdigit() else str(text2num(key, "en"))
     except ValueError:

@@ -15,12 +15,17 @@ from tabwright.grounding.values.numbers import Number, find_numbers, shows_decim
 from tabwright.grounding.values.origin import Origin
 
 MOST_DOCUMENTS, MOST_CHARACTERS = 200, 10_000
+MILLS_WEIGHT, ROUND_WEIGHT = 3, 2
+"""The votes that an amount gets if its currency has three decimals, or if the document's amounts are round.
+
+Every other hint has one.
+"""
 _LIKE_A_TIME = regex.compile(r"(?:[0-2]?\d|3[01])\.[0-5]?\d")
 _US_ADDRESS = regex.compile(r"\p{L},? [A-Z]{2},? +\d{5}(-\d{4})?\b")
 
 
 def with_collection(given: Conventions, texts: Iterable[str]) -> Conventions:
-    """`given`, with what the beginnings of the first of these documents show."""
+    """Add to the `given` conventions what the beginnings of the first of these documents show."""
     if given.locale:
         return given
     shown = []
@@ -31,8 +36,13 @@ def with_collection(given: Conventions, texts: Iterable[str]) -> Conventions:
 
 
 def shown_decimal_comma(numbers: Sequence[Number]) -> bool | None:
-    """What a document's numbers show beyond doubt. 9.30 may be a time, a day or a section in any language."""
-    return uses_decimal_comma([one for one in numbers if one.currency or not _LIKE_A_TIME.fullmatch(one.digits)])
+    """Whether a document's numbers show a decimal comma beyond doubt.
+
+    One like 9.30 does not count, as it may be a time, a day or a section in any language.
+    """
+    return uses_decimal_comma(
+        [number for number in numbers if number.currency or not _LIKE_A_TIME.fullmatch(number.digits)]
+    )
 
 
 class Hints:
@@ -40,9 +50,9 @@ class Hints:
 
     def __init__(self, text: str, numbers: Sequence[Number], origin: Origin) -> None:
         self._origin = origin
-        inline = (one for one in numbers if text[one.span.start - 1 : one.span.start] not in ("", "\n"))
-        self._has_points = any(shows_decimal_comma(one) is False for one in inline)
-        ambiguous = {one.digits for one in numbers if one.is_ambiguous}
+        inline = (number for number in numbers if text[number.span.start - 1 : number.span.start] not in ("", "\n"))
+        self._has_points = any(shows_decimal_comma(number) is False for number in inline)
+        ambiguous = {number.digits for number in numbers if number.is_ambiguous}
         zeros = sum(digits.endswith("0") for digits in ambiguous)
         # Nobody pads most of their prices to three decimals.
         self._are_round = zeros > 1 and 2 * zeros >= len(ambiguous) and not self._has_points
@@ -58,7 +68,10 @@ class Hints:
             (self._origin.by_language("decimal_comma", currency or self._origin.currency), 1),
             (self._origin.by_currency("decimal_comma", currency), 1),
             (False if self._has_points else None, 1),
-            (as_group != has_mills if is_amount else None, 3 if has_mills else 2 if self._are_round else 1),
+            (
+                as_group != has_mills if is_amount else None,
+                MILLS_WEIGHT if has_mills else ROUND_WEIGHT if self._are_round else 1,
+            ),
         ]
         if all(vote is None for vote, _ in votes):
             return None
@@ -69,7 +82,7 @@ class Hints:
 
 
 def hinted_day_first(origin: Origin) -> bool | None:
-    """By the document's language, currency and addresses."""
+    """Whether a document's language, currency and addresses suggest that the day comes before the month."""
     in_dollars = "USD" in currencies_meant(origin.currency or "") or "$" in origin.text
     if in_dollars and _US_ADDRESS.search(origin.text):
         return False

@@ -20,16 +20,17 @@ CURRENCY_LIKE = r"(?:(?<!\p{L})[A-Z]{1,3})?\p{Sc}|[円元원]|(?<![\p{L}\p{M}])[
 
 @cache
 def currency_codes() -> frozenset[str]:
+    """Return the ISO codes of the currencies that are legal tender today."""
     return frozenset(code for territory in get_global("territory_currencies") for code in _tender(territory))
 
 
 def is_currency(word: str) -> bool:
-    """Whether it is a code or a sign. A name, such as euros, is not."""
+    """Whether a word is a currency's code or sign. A name, such as euros, is not."""
     return word in _signs()
 
 
 def currencies_meant(word: str) -> frozenset[str]:
-    """The codes that a code, sign or name can stand for."""
+    """Return the codes that a code, sign or name can stand for."""
     word = unicodedata.normalize("NFKC", word).rstrip(".")
     found = _signs().get(word) or _names().get(word.casefold())
     if not found and regex.search(r"\p{Sc}$", word):
@@ -38,13 +39,14 @@ def currencies_meant(word: str) -> frozenset[str]:
 
 
 def is_used_in(word: str, locale: Locale) -> bool:
-    own = _tender(locale.territory)
-    return any(word == locale.currency_symbols.get(code) or code in currencies_meant(word) for code in own)
+    """Whether a code, sign or name stands for a currency that the locale's territory pays in."""
+    local_codes = _tender(locale.territory)
+    return any(word == locale.currency_symbols.get(code) or code in currencies_meant(word) for code in local_codes)
 
 
 @cache
 def home_locales(code: str) -> tuple[Locale, ...]:
-    """The main locale of each territory that pays in it."""
+    """Return the main locale of each territory that pays in this currency."""
     territories = (territory for territory in get_global("territory_currencies") if code in _tender(territory))
     return tuple(filter(None, (main_locale(territory=territory) for territory in territories)))
 
@@ -69,12 +71,15 @@ def _signs() -> dict[str, frozenset[str]]:
 
 @cache
 def _names() -> dict[str, frozenset[str]]:
-    """The last word of each name: `dollars` of `US dollars`."""
+    """Map the last word of each currency's name, such as `dollars` of `US dollars`, to its codes."""
     found = defaultdict(set)
     english = known_locales()[0]
     for locale in known_locales():
-        own = _tender(locale.territory)
-        for speaker, code in [(locale, "EUR"), *((speaker, code) for speaker in (locale, english) for code in own)]:
+        local_codes = _tender(locale.territory)
+        for speaker, code in [
+            (locale, "EUR"),
+            *((speaker, code) for speaker in (locale, english) for code in local_codes),
+        ]:
             for name in speaker._data["currency_names_plural"].get(code, {}).values():
                 if speaker.language == "en" or " " not in name:
                     found[name.split()[-1].casefold()].add(code)

@@ -20,6 +20,10 @@ from tabwright.grounding.values.zones import zone_named
 
 YEARS_AHEAD = 20
 """A year of two digits is at most so far in the future, as in ICU."""
+SAMPLE_CHARACTERS = 80
+"""So much of each text is searched for a date that shows the order of day and month."""
+LONGEST_DATE = 120
+BUDDHIST_ERA_OFFSET = 543
 _ERAS = {"令和": 2018, "平成": 1988, "昭和": 1925, "民國": 1911, "民国": 1911}
 _BUDDHIST_YEARS = range(2400, 2700)
 _MONTH_NAMES = "january february march april may june july august september october november december"
@@ -57,25 +61,26 @@ class Date:
     fields: tuple[str, str, str]
     """Year, month and day; without an `order`, the three numbers as they stand."""
     order: str
-    """As they are written, such as `dmy`. Empty where the numbers alone do not tell."""
+    """The order in which the fields are written, such as `dmy`. Empty where the numbers alone do not tell."""
     mark: str = ""
-    """What parts the numbers."""
+    """The character that separates the numbers."""
     time: Time | None = None
 
     @property
     def is_ordered(self) -> bool:
+        """Whether the way it is written tells which field is the day, the month and the year."""
         return bool(self.order)
 
     @property
     def span(self) -> Span:
-        """With its time and zone."""
+        """Where it stands, with its time and zone."""
         clock = self.time.span if self.time else self.day_span
         return Span(min(clock.start, self.day_span.start), max(clock.end, self.day_span.end))
 
     def days(
         self, day_first: bool | None = None, year_first: bool | None = None, languages: Sequence[str] = ()
     ) -> list[date]:
-        """Its readings. An order that gives no real date yields to one that does."""
+        """Return the days that it can mean. An order that gives no real date yields to one that does."""
         if self.is_ordered:
             year, month, day = self.fields
             return _real([(year, str(number), day) for number in _months_meant(month, languages)])
@@ -90,7 +95,7 @@ class Date:
         return _real(preferred) or _real(orders) or year_leads
 
     def moment(self, day: date, origin: Origin) -> datetime | None:
-        """That day at its time. None if its zone is not understood."""
+        """Combine a day with this date's time and zone. Return None if the zone is not understood."""
         zone = self.time and self.time.zone
         offset = zone and (zone.offset or zone_named(zone.name, origin))
         if zone and not offset:
@@ -99,7 +104,10 @@ class Date:
 
 
 def dates_in(text: str, within: Span | None = None, loosely: bool = False) -> list[Date]:
-    """In order. `loosely` adds forms that are dates only where one is expected, such as 20260304 and 4 Mar 26."""
+    """Return the dates of a text in order.
+
+    `loosely` adds forms that are dates only where one is expected, such as 20260304 and 4 Mar 26.
+    """
     found: list[Date] = []
     matches = [match for pattern in _PATTERNS for match in _matches(pattern, text, within, loosely)]
     matches.sort(key=lambda match: match.start())
@@ -113,25 +121,31 @@ def dates_in(text: str, within: Span | None = None, loosely: bool = False) -> li
 
 
 def find_dates(text: str) -> list[Span]:
-    return [one.span for one in dates_in(text)]
+    """Return the span of each date in a text."""
+    return [found.span for found in dates_in(text)]
 
 
 def puts_day_first(dates: Sequence[str]) -> bool | None:
-    """What the dates that have only one reading say about the others."""
-    return shows_day_first([one for written in dates for one in dates_in(written[:80])])
+    """Whether these texts put the day before the month, going by the dates that have only one reading."""
+    return shows_day_first([found for written in dates for found in dates_in(written[:SAMPLE_CHARACTERS])])
 
 
 def shows_day_first(dates: Sequence[Date]) -> bool | None:
-    """None if none of them tells, or they differ."""
-    unordered = [one for one in dates if not one.is_ordered and len(one.fields[2]) > 1 and one.days()]
-    pairs = [(int(one.fields[0]), int(one.fields[1])) for one in unordered]
+    """Whether the dates put the day before the month. Return None if none of them tells, or they differ."""
+    unordered = [
+        written for written in dates if not written.is_ordered and len(written.fields[2]) > 1 and written.days()
+    ]
+    pairs = [(int(written.fields[0]), int(written.fields[1])) for written in unordered]
     votes = {first > 12 for first, second in pairs if (first > 12) != (second > 12) and max(first, second) <= 31}
     return votes.pop() if len(votes) == 1 else None
 
 
 def read_date(written: str, day_first: bool | None) -> list[datetime]:
-    """Its readings: none if it is not one whole date, and two if day and month could be either way round."""
-    found = dates_in(written, loosely=True) if len(written) <= 120 else []
+    """Return the moments that a text can mean.
+
+    There are none if it is not one whole date, and two if day and month could be either way round.
+    """
+    found = dates_in(written, loosely=True) if len(written) <= LONGEST_DATE else []
     if len(found) != 1 or regex.search(r"\d", written[: found[0].span.start] + written[found[0].span.end :]):
         return []
     moments = (found[0].moment(day, Origin(written)) for day in found[0].days(day_first))
@@ -139,6 +153,7 @@ def read_date(written: str, day_first: bool | None) -> list[datetime]:
 
 
 def as_utc(moment: datetime) -> datetime:
+    """Convert a moment to UTC and drop its zone. One without a zone stays as it is."""
     with suppress(OverflowError):  # At either end of the calendar.
         return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
     return moment.replace(tzinfo=None)
@@ -179,7 +194,7 @@ def _real(readings: Sequence[tuple[str, str, str]]) -> list[date]:
             latest = date.today().year + YEARS_AHEAD
             year = latest - (latest - year) % 100
         elif year in _BUDDHIST_YEARS:
-            year -= 543
+            year -= BUDDHIST_ERA_OFFSET
         with suppress(ValueError):
             if len(written) in (2, 4):
                 found.add(date(year, int(month), int(day)))
@@ -193,24 +208,24 @@ def month_named(word: str, languages: Sequence[str]) -> int | None:
 
 
 def _months_meant(written: str, languages: Sequence[str]) -> list[int]:
-    """`listopada` is November in Polish and October in Croatian."""
+    """Return the months that a number or name can mean: `listopada` is November in Polish and October in Croatian."""
     if written.isdecimal() or regex.fullmatch(f"{HAN_NUMERAL}+", written):
         return [_whole(written)]
     key = _key(written)
     meanings = _months().get(key) or _months().get(key.removeprefix("ב"), {})  # Hebrew joins "in" to the month.
-    likely = next(([meanings[one]] for one in (*languages, "en") if one in meanings), None)
+    likely = next(([meanings[language]] for language in (*languages, "en") if language in meanings), None)
     return likely or sorted(set(meanings.values()))
 
 
 def _key(name: str) -> str:
-    """Without case, full stops and Latin accents."""
+    """Return a name without case, full stops and Latin accents."""
     parts = unicodedata.normalize("NFD", name.casefold().replace("ı", "i"))
     return "".join(part for part in parts if part not in ".॰׳" and not "\u0300" <= part <= "\u036f")
 
 
 @cache
 def _months() -> dict[str, dict[str, int]]:
-    """The number of each month's name, by language. dateparser adds informal names to those of CLDR."""
+    """Return the number of each month's name, by language. dateparser adds informal names to those of CLDR."""
     found: dict[str, dict[str, int]] = defaultdict(dict)
     for language in LANGUAGES:
         info = import_module(f"dateparser.data.date_translation_data.{language}").info

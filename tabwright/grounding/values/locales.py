@@ -16,6 +16,8 @@ _KNOWN = (
 LANGUAGES = tuple(dict.fromkeys(name[:2] for name in _KNOWN.split()))
 SAMPLE_CHARACTERS = 3000
 POSSIBLE_LANGUAGE = 0.02
+SEARCHED_SAMPLES = 4
+"""The letters of a sample are taken from so many times its length of text."""
 _LOADING = threading.Lock()
 
 
@@ -26,7 +28,7 @@ def known_locales() -> tuple[Locale, ...]:
 
 @cache
 def main_locale(language: str = "und", territory: str | None = None) -> Locale | None:
-    """The likeliest locale of a language or of a territory."""
+    """Return the likeliest locale of a language or of a territory."""
     likely = get_global("likely_subtags").get(f"{language}_{territory}" if territory else language, "en_Latn_US")
     parts = likely.split("_")
     names = (f"{parts[0]}_{territory or parts[-1]}", likely)
@@ -35,7 +37,7 @@ def main_locale(language: str = "und", territory: str | None = None) -> Locale |
 
 @cache
 def official_locales(language: str) -> tuple[Locale, ...]:
-    """The locales of the territories in which the language is official."""
+    """Return the locales of the territories in which the language is official."""
     names = (
         f"{language}_{territory}"
         for territory, spoken in get_global("territory_languages").items()
@@ -46,8 +48,8 @@ def official_locales(language: str) -> tuple[Locale, ...]:
 
 
 def language_odds(text: str) -> dict[str, float]:
-    """The probability of each known language, the likeliest first."""
-    letters = " ".join(regex.findall(r"[\p{L}\p{M}]{2,}|\p{Han}", text[: 4 * SAMPLE_CHARACTERS]))
+    """Return the probability of each known language, the likeliest first."""
+    letters = " ".join(regex.findall(r"[\p{L}\p{M}]{2,}|\p{Han}", text[: SEARCHED_SAMPLES * SAMPLE_CHARACTERS]))
     with _LOADING:
         identifier = _identifier()
     ranked = identifier.rank(letters[:SAMPLE_CHARACTERS].lower())

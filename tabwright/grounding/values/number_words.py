@@ -14,6 +14,8 @@ LANGUAGES = ("en", "de", "fr", "es", "pt", "it", "nl", "da")
 LONGEST = 14
 """The most words of one number."""
 HAN_NUMERAL = r"[〇零一二两兩三四五六七八九壹贰貳叁參肆伍陆陸柒捌玖十拾百佰千仟万萬亿億]"
+CONTEXT_CHARACTERS = 14
+"""So much of the text before a number is searched for words that make it part of a larger one."""
 _PART_OF_MORE = regex.compile(r"(?i)(?:\d[\s-]{0,2}|\b(?:half|quarter) (?:of )?(?:an? )?)\Z")
 """What stands before the `million` of `2 million` and of `half a million`."""
 _AND_A_HALF = regex.compile(r"(?i)[ -]and[ -]a[ -]half\b")
@@ -21,7 +23,7 @@ _WORD = regex.compile(r"\p{Latin}+")
 
 
 def spelled_numbers(text: str, within: Span, language: str) -> Iterator[tuple[Span, Decimal]]:
-    """The longest runs of words that are one number each: `two three-room flats` has two."""
+    """Yield the longest runs of words that are one number each: `two three-room flats` has two."""
     words = [Span(*match.span()) for match in _WORD.finditer(text, *within)]
     at = 0
     while at < len(words):
@@ -35,7 +37,7 @@ def spelled_numbers(text: str, within: Span, language: str) -> Iterator[tuple[Sp
                 found = last, value
             if not found or misses > 1:
                 break
-        if found and not _PART_OF_MORE.search(text, max(start - 14, 0), start):
+        if found and not _PART_OF_MORE.search(text, max(start - CONTEXT_CHARACTERS, 0), start):
             end = words[found[0]].end
             half = _AND_A_HALF.match(text, end)
             yield Span(start, half.end() if half else end), found[1] + Decimal("0.5" if half else 0)
@@ -43,14 +45,14 @@ def spelled_numbers(text: str, within: Span, language: str) -> Iterator[tuple[Sp
 
 
 def spelled_in_any(text: str, within: Span, quote: Span, languages: Sequence[str]) -> list[tuple[Span, Decimal]]:
-    """Those that the quote touches, in the first of the languages in which there are any."""
+    """Return the numbers in words that the quote touches, in the first of the languages in which there are any."""
     for language in (language for language in languages if language in LANGUAGES):
         if found := [pair for pair in spelled_numbers(text, within, language) if pair[0].overlaps(quote)]:
             # In `une table pour deux` the one is an article.
             return [pair for pair in found if pair[1] != 1] or found
     for word in _WORD.finditer(text, *quote):  # `third`
         ordinals = (alpha2digit(word.group(), language, 0) for language in languages[:2] if language in LANGUAGES)
-        if ordinal := next(filter(None, (regex.fullmatch(r"(\d+)\D+", one) for one in ordinals)), None):
+        if ordinal := next(filter(None, (regex.fullmatch(r"(\d+)\D+", in_digits) for in_digits in ordinals)), None):
             return [(Span(*word.span()), Decimal(ordinal.group(1)))]
     runs = regex.compile(f"{HAN_NUMERAL}+").finditer(text, *within)
     spans = (Span(*run.span()) for run in runs)
@@ -59,7 +61,7 @@ def spelled_in_any(text: str, within: Span, quote: Span, languages: Sequence[str
 
 
 def han_value(numerals: str) -> int:
-    """Of 三千五百 and of 二〇二六."""
+    """Return the value of Chinese numerals, whether with units, as in 三千五百, or digit by digit, as in 二〇二六."""
     total = section = digits = 0
     for char in numerals:
         value = 2 if char in "两兩" else int(unicodedata.numeric(char))

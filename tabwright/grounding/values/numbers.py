@@ -15,6 +15,10 @@ from tabwright.grounding.values.origin import Origin
 from tabwright.grounding.values.scales import Scale, scale_after
 from tabwright.grounding.values.signs import Sign, currency_beside, sign_of
 
+RANGE_START_BELOW_LENGTH = 6
+"""Only a number of fewer characters takes its scale from the end of its range."""
+FRACTION_DECIMALS = 15
+CRORE_POWER, LAKH_POWER = 7, 5
 _DIGITS = regex.compile(r"(?<!#DIV/)\d+(?:[.,'’٫٬]\d+|[\xa0\u202f\u2009]\d{3}(?!\d))*|(?<![\w.])\.\d+")
 _WIDE_MARK = regex.compile(r"(?<=[０-９])(?:．(?=[０-９])|，(?=[０-９]{3}(?![０-９])))")
 _SPACED = regex.compile(r"(?<![\d.,/])\d{1,3}(?: \d{3}){1,7}(?:[.,]\d+)?(?![\d/])")
@@ -31,13 +35,15 @@ _INDIAN_SCALE = regex.compile(r" ?(?:(Cr|cr|CR)|L)\b")
 
 @dataclass(frozen=True)
 class Number:
+    """A number as a text writes it, with the values that it can mean."""
+
     span: Span
-    """With its sign and scale."""
+    """Where it stands, with its sign and scale."""
     digits: str
-    """Without them. As written, but for a fraction or a number in words, whose decimal form this is."""
+    """Its digits as written, without sign or scale. For a fraction or a number in words, this is its decimal form."""
     factor: Decimal = Decimal(1)
     currency: str | None = None
-    """The one beside it, as written."""
+    """The currency beside it, as written."""
     other_factors: tuple[Decimal, ...] = ()
     """What its sign or scale can also mean."""
     doubt: str | None = None
@@ -48,11 +54,12 @@ class Number:
     """Whether `digits` are not what is written."""
 
     def value(self, decimal_comma: bool) -> Decimal | None:
+        """Return its value with sign and scale, or None if its digits form no number."""
         size = self.size(decimal_comma)
         return None if size is None else size * self.factor
 
     def size(self, decimal_comma: bool) -> Decimal | None:
-        """What its digits say."""
+        """Return what its digits say, without sign or scale."""
         return Decimal(self.digits) if self.is_worked_out else _plain(self.digits, decimal_comma)
 
     @cached_property
@@ -63,7 +70,7 @@ class Number:
 
     @property
     def is_ambiguous(self) -> bool:
-        """As 1,234 is."""
+        """Whether its value depends on which mark is the decimal one, as that of 1,234 does."""
         return len(self.sizes) > 1
 
     @cached_property
@@ -73,7 +80,10 @@ class Number:
 
 
 def find_numbers(text: str, origin: Origin | None = None) -> list[Number]:
-    """In order. Some lie within others: `2 100.00` may be a quantity and a price, and `3/4` a score."""
+    """Return the numbers of a text in order.
+
+    Some lie within others: `2 100.00` may be a quantity and a price, and `3/4` a score.
+    """
     origin = origin or Origin(text)
     text = text if text.isascii() else _WIDE_MARK.sub(lambda mark: "." if mark.group() == "．" else ",", text)
     found: list[Number] = []
@@ -97,7 +107,7 @@ def find_numbers(text: str, origin: Origin | None = None) -> list[Number]:
 
 
 def outermost(numbers: list[Number]) -> list[Number]:
-    """Those of the ordered numbers that lie within no other."""
+    """Return those of the ordered numbers that lie within no other."""
     kept: list[Number] = []
     for number in numbers:
         while kept and number.span.contains(kept[-1].span):
@@ -108,13 +118,16 @@ def outermost(numbers: list[Number]) -> list[Number]:
 
 
 def uses_decimal_comma(numbers: list[Number]) -> bool | None:
-    """What the numbers that have only one reading say about the others."""
+    """Whether most of the numbers that have only one reading use a decimal comma. A tie gives None."""
     votes = [vote for number in numbers if (vote := shows_decimal_comma(number)) is not None]
     return None if 2 * sum(votes) == len(votes) else 2 * sum(votes) > len(votes)
 
 
 def shows_decimal_comma(number: Number) -> bool | None:
-    """None for a number that has no point or comma, or has two readings."""
+    """Whether a number shows that the comma is the decimal mark.
+
+    Return None if it has no point or comma, or has two readings.
+    """
     marks = [char for char in number.digits if char in ".,"]
     if not marks or number.is_worked_out or len(number.sizes) != 1:
         return None
@@ -123,7 +136,7 @@ def shows_decimal_comma(number: Number) -> bool | None:
 
 
 def in_context(text: str, span: Span, origin: Origin, worked_out: Decimal | None = None) -> Number:
-    """The number at the span, with what stands beside it."""
+    """Read the number at the span, with the sign, scale and currency that stand beside it."""
     digits = span.of(text) if worked_out is None else str(worked_out)
     before, after = currency_beside(text, span)
     scale = None if after else _scale(text, span, before, origin)
@@ -132,11 +145,11 @@ def in_context(text: str, span: Span, origin: Origin, worked_out: Decimal | None
         after = currency_beside(text, span)[1]
     is_exact = worked_out is not None
     sign = Sign(span) if is_exact and text[span.start].isalpha() else None
-    if not sign or text[max(span.start - 6, 0) : span.start].lower() == "minus ":
+    if not sign or text[max(span.start - len("minus "), 0) : span.start].lower() == "minus ":
         sign = sign_of(text, span, digits, (before, after), origin)
     powers = (scale.powers if scale else ()) or (0,)
     signs = (-1, 1) if sign.is_negative else (1, -1)
-    factor, *others = (Decimal(one).scaleb(power) for one in signs[: 1 + sign.is_open] for power in powers)
+    factor, *others = (Decimal(direction).scaleb(power) for direction in signs[: 1 + sign.is_open] for power in powers)
     doubt = None
     if scale and len(scale.powers) != 1:
         doubt = f"the scale in {span.of(text)!r} is not understood"
@@ -163,9 +176,9 @@ def _scale(text: str, span: Span, currency: Span | None, origin: Origin) -> Scal
         return Scale(raised.end(), (0, _whole(raised.group()) - 1))
     if currency and (indian := _INDIAN_SCALE.match(text, span.end)) and "INR" in currencies_meant(currency.of(text)):
         if not indian.group(1) or not regex.search(r"\.\d\d$", digits):
-            return Scale(indian.end(), (7 if indian.group(1) else 5,))
-        return None if "," in digits else Scale(indian.end(), (0, 7))  # A credit, or crores.
-    if (until := _UNTIL.match(text, span.end)) and len(digits) < 6:  # $3-5 million
+            return Scale(indian.end(), (CRORE_POWER if indian.group(1) else LAKH_POWER,))
+        return None if "," in digits else Scale(indian.end(), (0, CRORE_POWER))  # A credit, or crores.
+    if (until := _UNTIL.match(text, span.end)) and len(digits) < RANGE_START_BELOW_LENGTH:  # $3-5 million
         scale = scale_after(text, until.end(), until["digits"], bool(currency), origin)
         if scale and (_plain(digits, False) or 0) < (_plain(until["digits"], False) or 0):
             return Scale(span.end, (0, *scale.powers))
@@ -182,13 +195,13 @@ def _fraction(text: str, match: regex.Match[str], origin: Origin) -> Number | No
     if not 0 < int(top) < int(bottom) or top.startswith("0") or bottom.startswith("0"):
         return None
     is_usual = "/" not in written or int(bottom) in _HALVINGS_AND_THIRDS
-    size = int(whole or 0) + round(Decimal(top) / Decimal(bottom), 15).normalize()
+    size = int(whole or 0) + round(Decimal(top) / Decimal(bottom), FRACTION_DECIMALS).normalize()
     number = in_context(text, Span(*match.span()), origin, size)
     return number if is_usual else replace(number, doubt=f"{written!r} may be a fraction, a score or a date")
 
 
 def _joined(text: str, numbers: list[Number]) -> Iterator[Number]:
-    """1億2000万 is one number."""
+    """Yield the numbers, with the parts of one such as 1億2000万 joined."""
     last: Number | None = None
     unit = Decimal(0)
     for number in numbers:

@@ -17,14 +17,20 @@ SAMPLE_CHARACTERS = 50_000
 TELLING = 0.3
 """Below these odds of its likeliest language, a text has too few words to tell."""
 FEWEST_LETTERS = 16
-"""A name and a label fit some language well by chance."""
+"""A text with fewer letters does not tell its language: a name and a label fit some language well by chance."""
 SURE = 0.75
 """The share of the odds that the languages which agree must have."""
+MOST_TIMES_LESS_LIKELY = 4
+"""A text may be in any language that is at most so many times less likely than the likeliest."""
+NEGLIGIBLE_ODDS = 0.01
 _BESIDE_NUMBER = regex.compile(rf"(?<=\d\s?)(?:{CURRENCY_LIKE})|(?:{CURRENCY_LIKE})(?=\s?\d)")
 
 
 class Origin:
-    """Nothing is worked out before it is asked for: most values need none of it."""
+    """The likely language and currency of a text, and the conventions that go with them.
+
+    Nothing is worked out before it is asked for, as most values need none of it.
+    """
 
     def __init__(self, text: str, locale: str | None = None) -> None:
         self.text = text[:SAMPLE_CHARACTERS]
@@ -32,32 +38,35 @@ class Origin:
 
     @cached_property
     def languages(self) -> list[str]:
-        """Those that it may be in, the likeliest first. There are many for a text of few words."""
+        """The languages that the text may be in, the likeliest first. There are many for a text of few words."""
         best = max(self._odds.values())
-        likely = [language for language, odds in self._odds.items() if odds >= best / 4]
+        likely = [language for language, odds in self._odds.items() if odds >= best / MOST_TIMES_LESS_LIKELY]
         return [self.locale.language] if self.locale and self.locale.language in likely else likely
 
     @cached_property
     def currency(self) -> str | None:
-        """The commonest one beside its numbers, as it is written."""
+        """The commonest currency beside the text's numbers, as it is written."""
         written = Counter(word for word in _BESIDE_NUMBER.findall(self.text) if currencies_meant(word))
         # Codes such as CUP and PEN are words too.
         return max(written, key=lambda word: (not word.isalpha(), written[word]), default=None)
 
     def by_language(self, convention: Convention, currency: str | None) -> bool | None:
-        """What writers of its language do; of those who pay in the currency, if any do."""
+        """Whether writers of the text's language follow a convention, or None if that is unclear.
+
+        If any of them pay in the currency, only those count.
+        """
         if not self._tells_language:
             return None
         shares = {True: 0.0, False: 0.0, None: 0.0}
         for language, odds in self._odds.items():
-            if odds > 0.01:
+            if odds > NEGLIGIBLE_ODDS:
                 locales = official_locales(language)
                 paying = [locale for locale in locales if currency and is_used_in(currency, locale)]
                 shares[_usual(convention, paying or locales, main_locale(language))] += odds
         return next((answer for answer in (True, False) if shares[answer] >= SURE), None)
 
     def by_currency(self, convention: Convention, currency: str | None) -> bool | None:
-        """What is done where the currency is at home."""
+        """Whether a convention is followed where the currency is at home, or None if that is unclear."""
         if not currency:
             return None
         codes = currencies_meant(currency)
@@ -77,8 +86,8 @@ class Origin:
 
 
 def _usual(convention: Convention, locales: Sequence[Locale], main: Locale | None) -> bool | None:
-    """What two thirds of the locales do, unless the main one among them differs."""
-    answers: dict[str, bool] = {str(one): getattr(conventions_of(str(one)), convention) for one in locales}
+    """Return what two thirds of the locales do, unless the main one among them differs."""
+    answers: dict[str, bool] = {str(locale): getattr(conventions_of(str(locale)), convention) for locale in locales}
     for answer, count in Counter(answers.values()).most_common(1):
         if 3 * count >= 2 * len(answers) and answers.get(str(main), answer) == answer:
             return answer

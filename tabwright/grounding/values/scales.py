@@ -10,6 +10,11 @@ from tabwright.grounding.values.currencies import CURRENCY_LIKE, currencies_mean
 from tabwright.grounding.values.locales import known_locales
 from tabwright.grounding.values.origin import Origin
 
+LONGEST_UNSPACED_SCALE = 9
+LONGEST_ABBREVIATION = 5
+LONGEST_ENGLISH_ABBREVIATION = 3
+SHORTEST_FULL_WORD = 5
+TRILLION_POWER = 12
 # In daily use, though CLDR lacks them.
 _INFORMAL = {
     "en": {"hundred": 2, "thousands": 3, "millions": 6, "billions": 9, "mn": 6, "mm": 6, "mln": 6, "bn": 9, "bln": 9,
@@ -28,13 +33,15 @@ _RUNS_ON = regex.compile(r"[\d²³]|[-/'’]\p{L}")
 
 
 class Scale(NamedTuple):
+    """A scale after a number: where it ends in the text, and what it may multiply by."""
+
     end: int
     powers: tuple[int, ...]
     """The powers of ten that it may stand for, 0 if it may be no scale. With any but one it is not understood."""
 
 
 def scale_after(text: str, end: int, digits: str, is_money: bool, origin: Origin) -> Scale | None:
-    """The scale that follows the digits which stop at `end`. `is_money` says that a currency precedes them."""
+    """Return the scale that follows the digits which stop at `end`. `is_money` says that a currency precedes them."""
     found = _WORDS.match(text, end)
     if not found:
         return None
@@ -43,7 +50,9 @@ def scale_after(text: str, end: int, digits: str, is_money: bool, origin: Origin
     if ("\n" in gap or gap == "-") and not (word.islower() and power_named(word)):
         return None
     if regex.match(_UNSPACED, word):
-        size = next((size for size in range(min(len(word), 9), 0, -1) if word[:size] in _scales()), 0)
+        size = next(
+            (size for size in range(min(len(word), LONGEST_UNSPACED_SCALE), 0, -1) if word[:size] in _scales()), 0
+        )
         is_unit = size == 1 and regex.match("千[克米瓦卡焦帕赫]|百分|兆[瓦帕赫字]|조(?![ 원])", word)
         is_unit = is_unit or (gap and regex.match(r"\p{Hangul}[^원]", word))
         return Scale(start + size, _powers(word[:size], origin)) if size and not is_unit else None
@@ -55,11 +64,17 @@ def scale_after(text: str, end: int, digits: str, is_money: bool, origin: Origin
     following = _CURRENCY_NEXT.match(text, stop) if dot or key in _scales() else None
     before_currency = bool(following and currencies_meant(following.group(1)))
     if key not in _scales():
-        is_abbreviation = before_currency and key[0] in "mbt" and len(word) <= 5 and not currencies_meant(word)
+        is_abbreviation = (
+            before_currency and key[0] in "mbt" and len(word) <= LONGEST_ABBREVIATION and not currencies_meant(word)
+        )
         return Scale(stop + 1, ()) if is_abbreviation else None
     if key == "mill" and not (dot or is_money or before_currency):
         return None
-    if len(word) > 5 or (len(word) > 3 and "en" in _scales()[key]) or (len(word) > 1 and not word.isascii()):
+    if (
+        len(word) > LONGEST_ABBREVIATION
+        or (len(word) > LONGEST_ENGLISH_ABBREVIATION and "en" in _scales()[key])
+        or (len(word) > 1 and not word.isascii())
+    ):
         return Scale(stop, _powers(key, origin))
     if _RUNS_ON.match(text, stop):
         return None
@@ -73,19 +88,22 @@ def scale_after(text: str, end: int, digits: str, is_money: bool, origin: Origin
 
 
 def power_named(word: str) -> int | None:
-    """The power of ten of a word that is a scale wherever it stands, such as `millions`."""
+    """Return the power of ten of a word that is a scale wherever it stands, such as `millions`."""
     meanings = _scales().get(word.casefold(), {})
-    if len(word) < 5 and word.casefold() not in ("mio", "mrd", "mln", "bn", "lakh"):
+    if len(word) < SHORTEST_FULL_WORD and word.casefold() not in ("mio", "mrd", "mln", "bn", "lakh"):
         return None
     return meanings.get("en") or min(meanings.values(), default=None)
 
 
 def _of_abbreviation(key: str, is_amount: bool, origin: Origin) -> tuple[int, ...]:
-    """`mil` and `bin` are a thousand in one language and ordinary words in another."""
+    """Return the powers of ten that a short word may stand for.
+
+    `mil` and `bin` are a thousand in one language and ordinary words in another.
+    """
     powers = _powers(key, origin)
     if is_amount:
         return powers
-    if min(powers) >= 12 and len(key) == 3:
+    if min(powers) >= TRILLION_POWER and len(key) == 3:
         return ()
     is_shared = len(_scales()[key]) > 1 and len(set(_scales()[key].values())) == 1
     spoken = [*origin.languages[:2], origin.locale and origin.locale.language]
@@ -93,7 +111,10 @@ def _of_abbreviation(key: str, is_amount: bool, origin: Origin) -> tuple[int, ..
 
 
 def _of_letters(word: str, digits: str, is_apart: bool, is_money: bool, origin: Origin) -> tuple[int, ...]:
-    """One or two letters are mostly a unit, a mark or part of a name."""
+    """Return the powers of ten that one or two letters may stand for.
+
+    Mostly they are a unit, a mark or part of a name, and stand for none.
+    """
     key, has_cents = word.casefold(), bool(regex.search(r"[.,]\d\d$", digits))
     if key == "bn" or (word == "k" and not is_apart):
         return _powers(key, origin)
@@ -104,12 +125,12 @@ def _of_letters(word: str, digits: str, is_apart: bool, is_money: bool, origin: 
     if key in ("cr", "l"):  # Crores and lakhs, which `numbers` tells from a credit and litres by the currency.
         return ()
     if len(key) == 1 and has_cents and key not in "km" and (is_apart or key != "b"):
-        return (0, 12) if key == "t" and not is_apart else ()  # Receipts mark the rate of tax so.
+        return (0, TRILLION_POWER) if key == "t" and not is_apart else ()  # Receipts mark the rate of tax so.
     return _powers(key, origin) if not _scales()[key].keys().isdisjoint(["en", *origin.languages[:2]]) else ()
 
 
 def _powers(key: str, origin: Origin) -> tuple[int, ...]:
-    """A billion is 10⁹ in English and 10¹² in French."""
+    """Return a scale's powers of ten in the text's language: a billion is 10⁹ in English and 10¹² in French."""
     meanings = _scales()[key]
     if len(set(meanings.values())) > 1:
         likely = [language for language in origin.languages if language in meanings]
@@ -121,7 +142,7 @@ def _powers(key: str, origin: Origin) -> tuple[int, ...]:
 
 @cache
 def _scales() -> dict[str, dict[str, int]]:
-    """The power of ten of each word, by language."""
+    """Return the power of ten of each word, by language."""
     found: dict[str, dict[str, int]] = defaultdict(dict)
     for locale in known_locales():
         for by_plural in locale.compact_decimal_formats.values():

@@ -9,6 +9,10 @@ from tabwright.grounding.values.currencies import CURRENCY_LIKE, currencies_mean
 from tabwright.grounding.values.origin import Origin
 
 REACH = 24
+SCRIPT_REACH = 200
+"""So many characters before a triangle's number are searched for Japanese script."""
+LINE_REACH = 300
+"""So many characters on each side of a dash are searched for the lines above and below."""
 _GAP = r"[^\S\n\t]"
 _DASH = r"[-−–‐‑‒—－﹣]"
 _DIRECTION = r"[\u200e\u200f\u061c]*"
@@ -31,6 +35,8 @@ _LEDGER_LETTER = regex.compile(rf"{_GAP}?[SH](?={_GAP}*(?:$|[\r\n\t|]))")
 
 
 class Sign(NamedTuple):
+    """What the marks around a number say about its sign."""
+
     span: Span
     """The number with its sign."""
     is_negative: bool = False
@@ -40,7 +46,7 @@ class Sign(NamedTuple):
 
 
 def currency_beside(text: str, span: Span) -> tuple[Span | None, Span | None]:
-    """The currency before the number and the one after it."""
+    """Return the spans of the currency before a number and of the one after it. Either may be None."""
     dash = _before(_DASH_BEFORE, text, span.start)
     before = _before(_CURRENCY_BEFORE, text, dash.start() if dash else span.start)
     after = _CURRENCY_AFTER.match(text, span.end)
@@ -52,7 +58,10 @@ def currency_beside(text: str, span: Span) -> tuple[Span | None, Span | None]:
 
 
 def sign_of(text: str, span: Span, digits: str, currency: tuple[Span | None, Span | None], origin: Origin) -> Sign:
-    """`span` is the number with its scale, and `currency` what stands before and after it."""
+    """Read the sign of a number from the marks around it.
+
+    `span` is the number with its scale, and `currency` what stands before and after it.
+    """
     outer = Span(currency[0].start if currency[0] else span.start, currency[1].end if currency[1] else span.end)
     is_amount = outer != span or not digits.isdigit()
     leading = _leading(text, span, outer, is_amount)
@@ -63,7 +72,7 @@ def sign_of(text: str, span: Span, digits: str, currency: tuple[Span | None, Spa
 
 
 def _before(pattern: regex.Pattern[str], text: str, position: int) -> regex.Match[str] | None:
-    """The match of a reversed pattern that ends at the position."""
+    """Return the match of a reversed pattern that ends at the position."""
     return pattern.match(text, max(position - REACH, 0), position)
 
 
@@ -77,7 +86,9 @@ def _leading(text: str, span: Span, outer: Span, is_amount: bool) -> Sign | None
         return Sign(Span(word.start(), span.end), True, is_open=True)
     if triangle := _before(_TRIANGLE, text, outer.start):
         # Japanese accounts mark a loss with ▲. Elsewhere it is a rise.
-        is_loss = bool(regex.search(r"[\p{Han}\p{Hiragana}\p{Katakana}]", text[max(span.start - 200, 0) : span.end]))
+        is_loss = bool(
+            regex.search(r"[\p{Han}\p{Hiragana}\p{Katakana}]", text[max(span.start - SCRIPT_REACH, 0) : span.end])
+        )
         points_up = triangle.group()[0] in "▲△"
         return Sign(Span(triangle.start(), span.end), is_loss and points_up, True, points_up)
     if not (dash := _before(_DASH_BEFORE, text, outer.start)):
@@ -102,8 +113,8 @@ def _leading(text: str, span: Span, outer: Span, is_amount: bool) -> Sign | None
 
 def _is_in_list(text: str, dash: int) -> bool:
     """Whether the line above or below begins with a dash too."""
-    above = text[max(dash - 300, 0) : dash].split("\n")[-2:-1]
-    below = text[dash : dash + 300].split("\n")[1:2]
+    above = text[max(dash - LINE_REACH, 0) : dash].split("\n")[-2:-1]
+    below = text[dash : dash + LINE_REACH].split("\n")[1:2]
     return any(line.lstrip().startswith(text[dash] + " ") for line in above + below)
 
 
@@ -126,7 +137,10 @@ def _trailing(text: str, span: Span, outer: Span, digits: str, origin: Origin) -
 
 
 def _bracketed(text: str, span: Span, outer: Span, digits: str) -> Sign | None:
-    """A ledger writes a loss as (300.00). Prose writes an aside as (2019) or ($300.00)."""
+    """Return the sign that brackets give a number, if any.
+
+    A ledger writes a loss as (300.00). Prose writes an aside as (2019) or ($300.00).
+    """
     if text[span.start - 1 : span.start] not in ("(", "（") and text[outer.start - 1 : outer.start] not in ("(", "（"):
         return None
     start = span.start - 1 if text[span.start - 1] in "(（" else outer.start - 1

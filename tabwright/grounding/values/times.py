@@ -10,6 +10,8 @@ from tabwright.core.span import Span
 from tabwright.grounding.values.locales import known_locales
 from tabwright.grounding.values.zones import Zone, zone_after
 
+REACH = 48
+"""A time is looked for within so many characters before its date."""
 _GAP = r"[^\S\n]"
 # What may stand between a date and its time: `T`, `, at`, `um`, `a las`, `Time:`.
 _BETWEEN = regex.compile(
@@ -22,34 +24,37 @@ _NOON = regex.compile(r"(?i)(?:12(?::00)? )?noon\b")
 
 
 class Time(NamedTuple):
+    """A time of day as a text writes it, with its zone if it has one."""
+
     span: Span
     clock: time
     zone: Zone | None
     is_afternoon: bool | None
-    """None on a clock of 24 hours."""
+    """Whether it is marked as after noon. It is None on a clock of 24 hours."""
     is_plain: bool
-    """False for a bare 14.30, which may be an amount."""
+    """Whether it can only be a time. A bare 14.30 may also be an amount."""
 
 
 def time_after(text: str, end: int, loosely: bool = False) -> Time | None:
+    """Return the time that follows a date which stops at `end`. `loosely` also takes a bare 14.30 for one."""
     between = _BETWEEN.match(text, end)
     found = _time_at(text, between.end(), between.group() == "T") if between else None
     return found if found and (found.is_plain or loosely) else None
 
 
 def times_in(text: str, within: Span) -> list[Time]:
-    """Those that are plainly times of day."""
+    """Return what is plainly a time of day within a span of the text."""
     found: list[Time] = []
     for start in _CLOCK_START.finditer(text, *within):
         is_new = not found or start.start() >= found[-1].span.end
-        if is_new and (one := _time_at(text, start.start(), False)) and one.is_plain:
-            found.append(one)
+        if is_new and (written := _time_at(text, start.start(), False)) and written.is_plain:
+            found.append(written)
     return found
 
 
 def time_before(text: str, start: int, earliest: int) -> Time | None:
-    """As in `9:40 PM EST on March 3, 2026`."""
-    for digit in _CLOCK_START.finditer(text, max(start - 48, earliest), start):
+    """Return the time that precedes the date at `start`, as in `9:40 PM EST on March 3, 2026`."""
+    for digit in _CLOCK_START.finditer(text, max(start - REACH, earliest), start):
         found = _time_at(text, digit.start(), False)
         if found and found.is_plain and found.span.end < start and _BEFORE_DATE.fullmatch(text, found.span.end, start):
             return found
@@ -90,7 +95,7 @@ def _key(period: str) -> str:
 
 @cache
 def _periods() -> dict[str, bool]:
-    """Whether each name of a half of the day means the afternoon."""
+    """Map each name of a half of the day to whether it means the afternoon."""
     found = {"晚上": True, "早上": False, "凌晨": False, "清晨": False, "中午": True}
     for locale in known_locales():
         # Where the clock has 24 hours, these are seldom written, and mean other things.

@@ -13,6 +13,7 @@ from babel.core import get_global
 from tabwright.grounding.values.currencies import currencies_meant, home_locales
 from tabwright.grounding.values.origin import Origin
 
+MOST_OFFSET_HOURS = 14
 _AMERICAN = ("America/New_York", "America/Chicago", "America/Denver", "America/Los_Angeles")
 _OFFSET = r"(?P<sign>[-+−–])(?P<hours>[01]?\d)(?::?(?P<minutes>[0-5]\d))?(?![\d:])"
 _NAMED_OFFSET = regex.compile(rf",?[^\S\n]?[(\[]?(?:UTC|GMT) ?{_OFFSET}[)\]]?")
@@ -25,19 +26,28 @@ _NAME = regex.compile(
 
 
 class Zone(NamedTuple):
+    """A time zone as it is written, and where it ends in the text."""
+
     end: int
     name: str
     offset: tzinfo | None = None
-    """Set if the zone is written as one."""
+    """Its offset from UTC, if the zone is written as an offset."""
 
 
 def zone_after(text: str, end: int, is_precise: bool) -> Zone | None:
-    """`is_precise` says that the time has seconds or is in ISO form, so that -05:00 does not end a period."""
+    """Return the zone that follows a time which stops at `end`.
+
+    `is_precise` says that the time has seconds or is in ISO form, so that -05:00 does not end a period.
+    """
     offset = _NAMED_OFFSET.match(text, end)
     if not offset and (bare := _BARE_OFFSET.match(text, end)):
         is_long = len(bare["hours"]) == 2 and bool(bare["minutes"])
         is_plain = is_long and (bare["sign"] == "+" or regex.match(r" .\d{4}", bare.group()))
-        offset = bare if int(bare["hours"]) <= 14 and (is_plain or (is_precise and len(bare["hours"]) == 2)) else None
+        offset = (
+            bare
+            if int(bare["hours"]) <= MOST_OFFSET_HOURS and (is_plain or (is_precise and len(bare["hours"]) == 2))
+            else None
+        )
     if offset:
         size = timedelta(hours=int(offset["hours"]), minutes=int(offset["minutes"] or 0))
         return Zone(offset.end(), offset.group().strip(), timezone(size if offset["sign"] == "+" else -size))
@@ -54,7 +64,10 @@ def zone_after(text: str, end: int, is_precise: bool) -> Zone | None:
 
 
 def zone_named(name: str, origin: Origin) -> tzinfo | None:
-    """None if it is unknown, or is the name of several and the document does not tell which."""
+    """Return the zone of a name.
+
+    Return None if it is unknown, or is the name of several and the document does not tell which.
+    """
     if name in _iana_names() and "/" in name:
         return zoneinfo.ZoneInfo(name)
     key = regex.sub(r" TIME$", "", name.upper())
@@ -71,7 +84,7 @@ def zone_named(name: str, origin: Origin) -> tzinfo | None:
 
 
 def offsets_named(name: str) -> list[tzinfo]:
-    """All that an abbreviation such as IST stands for."""
+    """Return all the offsets that an abbreviation such as IST stands for."""
     return list(_current().get(name.upper(), ()))
 
 
@@ -94,7 +107,7 @@ def _iana_names() -> frozenset[str]:
 
 
 def _seasons(zone: str) -> list[datetime]:
-    """A day of winter and one of summer there, in that order."""
+    """Return a day of winter and one of summer there, in that order."""
     days = [datetime(date.today().year, month, 15, tzinfo=zoneinfo.ZoneInfo(zone)) for month in (1, 7)]
     return sorted(days, key=lambda day: day.utcoffset() or timedelta())
 
@@ -105,7 +118,7 @@ def _fixed(moment: datetime) -> tzinfo:
 
 @cache
 def _current() -> dict[str, dict[tzinfo, list[str]]]:
-    """The offsets of each abbreviation that is in use, with the zones that use it so."""
+    """Return the offsets of each abbreviation that is in use, with the zones that use it so."""
     found: dict[str, dict[tzinfo, list[str]]] = defaultdict(lambda: defaultdict(list))
     for zone in sorted(_iana_names()):
         for day in _seasons(zone):
@@ -115,7 +128,10 @@ def _current() -> dict[str, dict[tzinfo, list[str]]]:
 
 @cache
 def _cldr_names() -> dict[str, tzinfo]:
-    """English names, such as Pacific Time and PT, and the short ones of North America, which go before namesakes."""
+    """Map English names, such as Pacific Time and PT, to their zones.
+
+    The short names of North America go before their namesakes.
+    """
     zones = defaultdict(list)
     for zone, group in sorted(get_global("meta_zones").items()):
         if zone in _iana_names():
@@ -135,7 +151,7 @@ def _cldr_names() -> dict[str, tzinfo]:
 
 @cache
 def _other_abbreviations() -> dict[str, tzinfo]:
-    """Those that the IANA database lacks, such as MESZ and SGT."""
+    """Map the abbreviations that the IANA database lacks, such as MESZ and SGT, to their offsets."""
     from dateparser.timezones import timezone_info_list
 
     pairs = (pair for group in timezone_info_list for pair in group["timezones"])
