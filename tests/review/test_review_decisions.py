@@ -1,6 +1,7 @@
 """What the page's server makes of a decision."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from stored import SCHEMA, invoice, store
@@ -17,6 +18,7 @@ from tabwright.review.service import ReviewService
 from tabwright.review.typing_in import checked_value
 from tabwright.store import database, writer
 from tabwright.store.decisions.replay import flag_pruned
+from tabwright.store.duplicates import mark_duplicates
 
 
 @pytest.fixture
@@ -113,3 +115,13 @@ def test_a_correction_of_a_pruned_document_is_shown_and_can_be_dismissed(service
     assert shown["value"] == "Alder"
     service.decide(Decision("a", action="dismiss", earlier=shown["id"]))
     assert waiting(service) == []
+
+
+def test_the_queue_leaves_out_a_duplicate_document(service):
+    for name in ("b", "copy of b"):
+        document, extraction = invoice(name, "Birch", "20.00")
+        store((replace(document, source=name), extraction))
+    assert {row["document"] for row in service.listed("queue", 0)["rows"]} == {"a", "b", "copy of b"}
+    with database.writing(service.settings.db) as connection:
+        mark_duplicates(connection)
+    assert {row["document"] for row in service.listed("queue", 0)["rows"]} == {"a", "b"}

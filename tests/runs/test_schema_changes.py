@@ -103,6 +103,35 @@ def test_a_retyped_column_keeps_the_corrections_that_fit_and_flags_the_others(ex
     assert query("SELECT score FROM record ORDER BY _document") == [(1,), (2,), (3,), (4,)]
 
 
+def test_a_correction_that_does_not_fit_the_new_type_cannot_be_applied_again(extract):
+    extract(FIELDS)
+    decide(Decision("2", "record", 0, "score", "correct", "2.5", "2"))
+    extract(FIELDS | {"score": INTEGER})
+    [(waiting,)] = query("SELECT id FROM _corrections WHERE flagged")
+    with pytest.raises(tabwright.UsageError, match=r"'2\.5' does not fit the new type of 'score'"):
+        decide(Decision("2", action="reapply", earlier=waiting))
+    assert query("SELECT score FROM record WHERE _document = '2'") == [(2,)]
+    assert tabwright.status()["waiting_decisions"] == 1
+
+
+@pytest.mark.parametrize(
+    "added",
+    [
+        {"day": TEXT},
+        {"pets": table("pet", pet=TEXT, age=INTEGER, colour=TEXT)},
+        {"pets": table("pet", pet=TEXT | {"x-canonical": True}, age=INTEGER)},
+    ],
+    ids=["to the record", "to the row's table", "a canonical name"],
+)
+def test_a_removed_row_can_be_restored_after_a_column_was_added(extract, added):
+    extract(FIELDS)
+    decide(Decision("1", "pets", 0, "pet", "remove_row", seen="cat"))
+    extract(FIELDS | added)
+    assert query("SELECT pet FROM pets WHERE _document = '1'") == [("dog",)]
+    decide(None)
+    assert query("SELECT pet, age FROM pets WHERE _document = '1' ORDER BY _row") == [("cat", 9), ("dog", None)]
+
+
 def test_a_removed_row_can_be_restored_after_a_column_was_added_and_retyped(extract):
     extract(FIELDS)
     decide(Decision("1", "pets", 0, "pet", "remove_row", seen="cat"))
