@@ -10,7 +10,7 @@ from tabwright.core.schema import Column, Schema, Table
 from tabwright.review.details import withheld_cell
 from tabwright.review.places import Place, editor_of, named, run_of
 from tabwright.review.typing_in import check_cited, checked_value
-from tabwright.store.casting import cast
+from tabwright.store.casting import cast, split_digest
 from tabwright.store.decisions import corrections
 from tabwright.store.decisions.corrections import Action, Correction
 from tabwright.store.decisions.editing import Citation, Editor
@@ -99,7 +99,7 @@ def _on_cell(connection: Connection, editor: Editor, decision: Decision, convent
         and action == "correct"
         and (decision.action == "accept" or value == withheld["value"])
     ):
-        correction.cite(Citation(withheld["span_start"], withheld["raw"], withheld["page"], withheld["box"]))
+        correction.cite(Citation.of_cell(withheld, editor.stored.text))
     return [*made, correction]
 
 
@@ -146,8 +146,9 @@ def _reapplied(connection: Connection, editor: Editor, decision: Decision) -> li
 
 def _again(editor: Editor, old: Correction, row: int | None) -> Correction:
     """Return a decision that does in this row what an old one did, and cites its words if they are still there."""
-    column, held_kind = old.place(editor.schema)[1], old.digest.rpartition(" ")[0]
-    if column and old.value is not None and held_kind and cast(old.value, held_kind, column.kind) is None:  # type: ignore[arg-type]
+    _, column = old.place(editor.schema)
+    held_kind, _ = split_digest(old.digest)
+    if column and old.value is not None and held_kind and cast(old.value, held_kind, column.kind) is None:
         raise UsageError(f"{old.value!r} does not fit the new type of {column.name!r}; type another value.")
     action: Action = "remove_row" if not old.column_name else "clear" if old.value is None else "correct"
     new = Correction(action, old.document, old.table_name, row, None, old.column_name, old.value, settles=old.id)

@@ -2,10 +2,12 @@
 
 import json
 import mimetypes
+from itertools import pairwise
 from typing import Any
 
 from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.schema import Schema
+from tabwright.core.span import Span
 from tabwright.review.places import Place, editor_of, named, run_of
 from tabwright.store.confidence import calibration_of
 from tabwright.store.decisions.corrections import ON_PRESENT_CONTENT, WAITING
@@ -29,8 +31,9 @@ def cell_details(connection: Connection, schema: Schema, place: Place, whole: bo
     values = editor.rows(table).get(place.row) if table and place.row is not None else None
     weights, signals = calibration_of(connection).weights, json.loads(cell.get("signals") or "{}")
     doubts = sorted((weights.get(name, 0) * value, name) for name, value in signals.items())
-    text, start, end = editor.stored.text, cell.get("span_start") or 0, cell.get("span_end") or 0
-    first, last = (0, len(text)) if whole else (max(start - CONTEXT, 0), end + 2 * CONTEXT)
+    text, spans = editor.stored.text, _spans(cell)
+    edges = _edges(spans) or [0, 0]
+    first, last = (0, len(text)) if whole else (max(edges[0] - CONTEXT, 0), edges[-1] + 2 * CONTEXT)
     return {
         "source": editor.stored.source,
         "run": run,
@@ -49,8 +52,9 @@ def cell_details(connection: Connection, schema: Schema, place: Place, whole: bo
             own | {"applicable": values is not None or own["action"] == "add_row" or own["value"] is not None}
             for own in waiting
         ],
-        # Cut here, since the browser counts characters differently.
-        "passage": [text[first:start], text[start:end], text[end:last]],
+        "evidence": [span.of(text) for span in spans],
+        # Plain and marked stretches take turns. They are cut here, since the browser counts characters differently.
+        "passage": [text[start:end] for start, end in pairwise([first, *edges, last])],
         "offset": first,
         "continues": last < len(text),
         "whole": whole,
@@ -64,6 +68,24 @@ def withheld_cell(connection: Connection, place: Place) -> dict[str, Any] | None
     if place.withheld is not None:
         return next((cell for cell in withheld if cell["value"] == place.withheld), None)
     return withheld[0] if withheld and all(map(_is_withheld, cells)) else None
+
+
+def _spans(cell: dict[str, Any]) -> list[Span]:
+    """Return all the spans of a cell's evidence."""
+    if cell.get("span_start") is None:
+        return []
+    return [Span(cell["span_start"], cell["span_end"]), *(Span(*span) for span in cell["more_spans"] or ())]
+
+
+def _edges(spans: list[Span]) -> list[int]:
+    """Return the start and the end of each stretch that the spans cover, in order. Spans that overlap are joined."""
+    edges: list[int] = []
+    for start, end in sorted(spans):
+        if edges and start <= edges[-1]:
+            edges[-1] = max(edges[-1], end)
+        else:
+            edges += [start, end]
+    return edges
 
 
 def _waiting(connection: Connection, place: Place) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from tabwright.core.duck import Connection, as_dicts, quoted, table_names
 from tabwright.core.errors import UsageError
 from tabwright.core.schema import Schema
 from tabwright.store.altering import Alteration
-from tabwright.store.casting import SQL_TYPES, cast
+from tabwright.store.casting import SQL_TYPES, cast, split_digest
 from tabwright.store.decisions.replay import replay
 from tabwright.store.meta import set_meta, stored_schema
 from tabwright.store.writer import insert
@@ -73,7 +73,8 @@ def _return_corrections(connection: Connection, schema: Schema) -> set[str]:
         place, kind = decision.pop("rowid"), kinds.get((decision["table_name"], decision["column_name"]))
         if not (kind if decision["column_name"] else decision["table_name"] in tables):
             continue
-        last, (held_kind, _, digest) = last + 1, decision["digest"].rpartition(" ")
+        last += 1
+        held_kind, digest = split_digest(decision["digest"])
         if kind and decision["value"] is not None and cast(decision["value"], held_kind or kind, kind) is None:
             digest = f"{held_kind or 'text'} {digest}"  # It is held back, as `cast_decisions` would hold it.
         returned = {"id": last, "step": last, "digest": digest, "replaced": "null", "settles": None}

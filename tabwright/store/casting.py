@@ -88,6 +88,12 @@ def cast_column(connection: Connection, table: str, column: str, before: Kind, a
     return [document for (document,) in connection.execute(query, place).fetchall()]
 
 
+def split_digest(digest: str) -> tuple[Kind | None, str]:
+    """Split a decision's stored digest into the kind of its value, if it is held back, and its content's digest."""
+    prefix, _, content = digest.rpartition(" ")
+    return next((kind for kind in SQL_TYPES if kind == prefix), None), content
+
+
 def cast_decisions(connection: Connection, table: str, column: str, before: Kind, after: Kind) -> None:
     """Cast the values of the decisions on a column, none of which may be in force. One that does not fit is held back.
 
@@ -97,7 +103,7 @@ def cast_decisions(connection: Connection, table: str, column: str, before: Kind
     query = f"SELECT id, document, digest, row_index, value, old_value, undone FROM _corrections WHERE {_OF_COLUMN}"
     by_cell: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
     for decision in as_dicts(connection, f"{query} ORDER BY id", {"table": table, "column": column}):
-        held_kind, _, decision["digest"] = decision["digest"].rpartition(" ")
+        held_kind, decision["digest"] = split_digest(decision["digest"])
         decision["kind"] = held_kind or before
         decision["cast"] = decision["value"] and cast(decision["value"], decision["kind"], after)
         decision["fits"] = decision["value"] is None or decision["cast"] is not None

@@ -71,7 +71,7 @@ def _store(connection: Connection, table: Table, source: Column, column: Column,
     connection.execute(
         f"""INSERT INTO _cells BY NAME
             SELECT document, table_name, row_index, $column AS column_name, raw, span_start, span_end, page, box,
-                   if(is_rival, rival, name) AS value, if(is_rival, 'unsupported', 'derived') AS support,
+                   more_spans, if(is_rival, rival, name) AS value, if(is_rival, 'unsupported', 'derived') AS support,
                    'rule' AS producer, 'names' AS tool, if(sureness = 1, 'exact', 'fuzzy') AS method,
                    if(is_rival AND name IS NOT NULL, NULL, least(sureness, {MOST_CONFIDENCE})) AS confidence,
                    false AS calibrated, if(is_rival, 'conflict', NULL) AS fault, 'it may be ' || rival AS reason

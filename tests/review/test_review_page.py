@@ -19,6 +19,7 @@ from tabwright.core.answer import Answer
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Row
 from tabwright.core.settings import load_settings
+from tabwright.core.span import Span
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import read_file
 from tabwright.review.server import application
@@ -213,6 +214,21 @@ def test_accepting_a_withheld_value_stores_it_also_if_its_row_was_dropped(page):
     assert by_hand() == [("a", "item", "Rope", "Rope"), ("a", "total", "119.00", "119.00")]
     assert (totals(), query("SELECT count(*) FROM lines")) == ([119, 150, 170], [(3,)])
     expect(page.locator("tbody tr")).to_have_count(0)
+
+
+def test_each_span_of_a_value_is_marked_and_words_after_them_can_be_cited(page):
+    document, extraction = invoice("a", "Acme", "119.00")
+    start, cells = document.text.index("Rope"), extraction.root.cells
+    cells["vendor"] = replace(cells["vendor"], value="Acme Rope", more_spans=(Span(start, start + len("Rope")),))
+    store((document, extraction))
+    show(page, SCHEMA.root.name)
+    pick(page, "Acme Rope")
+    expect(page.locator("#passage mark")).to_have_text(["Acme", "Rope"])
+    expect(page.locator("#facts")).to_contain_text("“Acme”, “Rope”")
+    select_words(page, "Harbour Bank")
+    click(page, "useWords")
+    click(page, "save")
+    expect(page.locator("#passage mark")).to_have_text(["Harbour Bank"])
 
 
 def test_a_value_has_the_span_that_is_pointed_at_or_none(page):

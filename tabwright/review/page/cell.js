@@ -50,6 +50,7 @@ function factsOf(cell) {
   const isRated = cell.confidence != null && cell.producer !== "person";
   return [
     ["Source", cell.source && cell.source + (cell.page ? `, page ${cell.page}` : "")],
+    ["Evidence", cell.evidence?.length > 1 && cell.evidence.map((words) => `“${words}”`).join(", ")],
     ["In the table", cell.withheld != null && cell.value],
     ["Made by", cell.producer === "person" ? MAKERS.person : cell.producer && `${MAKERS[cell.producer]} (${how})`],
     ["Confidence", isRated && `${percent(cell.confidence)}${cell.calibrated ? "" : ", uncalibrated"}`],

@@ -30,12 +30,13 @@ export function selectedWords() {
   return words.trim() ? { start, words: words.trim() } : null;
 }
 
-function drawPassage({ passage: [before, words, after], offset, continues }, note) {
-  const mark = words ? element("mark", {}, words) : null;
+// Every second stretch of the passage is evidence.
+function drawPassage({ passage, offset, continues }, note) {
+  const stretches = passage.map((words, at) => (at % 2 && words ? element("mark", {}, words) : words));
   const notice = note ? [element("p", { className: "quiet" }, note)] : [];
   const className = `${offset ? "follows" : ""} ${continues ? "continues" : ""}`;
-  byId("source").replaceChildren(...notice, element("p", { id: "passage", className }, before, mark, after));
-  centre(mark);
+  byId("source").replaceChildren(...notice, element("p", { id: "passage", className }, ...stretches));
+  centre(byId("passage").querySelector("mark"));
 }
 
 async function drawPage(place, cell, page) {

@@ -79,8 +79,9 @@ class Correction:
 
     def citation(self, text: str, is_same_content: bool = True) -> Citation | None:
         """Return the evidence for its value, if the text still has it. In other content, its page may be another."""
-        if cited := (self.row_spans or {}).get("cited"):
-            return (Citation(*cited) if is_same_content else Citation(*cited[:2])).found_in(text)
+        if noted := (self.row_spans or {}).get("cited"):
+            cited = Citation(*noted)
+            return (cited if is_same_content else cited._replace(page=None, box=None)).found_in(text)
         return Citation(self.span.start, self.span.of(text)) if self.span and is_same_content else None
 
     def place(self, schema: Schema) -> tuple[Table, Column | None]:
@@ -199,7 +200,7 @@ def _carry_out(editor: Editor, correction: Correction, rows_of: Callable[[Table]
             table, row, column, correction.value, correction.citation(editor.stored.text)
         )
         if correction.value is not None and (cell := editor.cell(table, row, column)) and cell["raw"]:
-            places["cited"] = Citation(cell["span_start"], cell["raw"], cell["page"], cell["box"])
+            places["cited"] = Citation.of_cell(cell, editor.stored.text)
 
 
 def _encoded(correction: Correction) -> dict[str, Any]:

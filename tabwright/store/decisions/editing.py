@@ -1,6 +1,6 @@
 """Change one stored document: its cells and rows, together with their evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -36,16 +36,34 @@ class Citation(NamedTuple):
     words: str
     page: int | None = None
     box: tuple[float, float, float, float] | None = None
+    more: Sequence[tuple[int, str]] = ()
+    """The further pieces of the evidence, each as its start and its words."""
+
+    @classmethod
+    def of_cell(cls, cell: dict[str, Any], text: str) -> "Citation":
+        """Return the evidence of a row of `_cells`, given the text of its document."""
+        more = [(start, text[start:end]) for start, end in cell["more_spans"] or ()]
+        return cls(cell["span_start"], cell["raw"], cell["page"], cell["box"], more)
 
     @property
     def span(self) -> Span:
         return Span(self.start, self.start + len(self.words))
 
     def found_in(self, text: str) -> "Citation | None":
-        """Find the words in a text that may have changed: at their old place, or else at their only one."""
-        if text.startswith(self.words, self.start):
-            return self
-        return Citation(text.index(self.words), self.words) if text.count(self.words) == 1 else None
+        """Find the words in a text that may have changed. A further piece that is not found is left out."""
+        starts = ((_start_in(text, old_start, words), words) for old_start, words in self.more)
+        more = [(start, words) for start, words in starts if start is not None]
+        start = _start_in(text, self.start, self.words)
+        if start == self.start:
+            return self._replace(more=more)
+        return None if start is None else Citation(start, self.words, more=more)
+
+
+def _start_in(text: str, old_start: int, words: str) -> int | None:
+    """Return where the words start in a text: at their old place, or else at their only one."""
+    if text.startswith(words, old_start):
+        return old_start
+    return text.index(words) if text.count(words) == 1 else None
 
 
 class Editor:
@@ -164,7 +182,8 @@ class Editor:
         if not cited:
             return evidence | {"support": "derived"}
         evidence |= {"raw": cited.words, "span_start": cited.start, "span_end": cited.span.end}
-        is_quote = bool(
+        evidence["more_spans"] = [[start, start + len(words)] for start, words in cited.more] or None
+        is_quote = not cited.more and bool(
             places_of_value(IndexedDocument(replace(self.stored, text=cited.words), Conventions()), column, value)
         )
         evidence |= {"support": "quoted", "method": "exact"} if is_quote else {"support": "derived", "method": "read"}
