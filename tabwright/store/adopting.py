@@ -14,17 +14,18 @@ from tabwright.store.writer import insert
 
 
 def alteration(connection: Connection, schema: Schema) -> Alteration | None:
-    """None unless the schema renames, retypes or drops a stored column."""
+    """Return what the schema does to the stored columns, or None if it renames, retypes and drops none."""
     old = stored_schema(connection)
     return found if old and (found := Alteration(old, schema)).is_needed else None
 
 
 def is_used(connection: Connection) -> bool:
+    """Whether the database has any cell or decision."""
     return any(connection.execute(f"FROM {name} LIMIT 1").fetchall() for name in ("_cells", "_corrections"))
 
 
 def check_schema(connection: Connection, schema: Schema, path: Path) -> list[str]:
-    """Returns what it would do to the stored values, in words."""
+    """Return in words what the schema would do to the stored values. Refuse one that drops too much."""
     if not (found := alteration(connection, schema)) or not is_used(connection):
         return []
     if lost := found.unrelated:
@@ -36,7 +37,7 @@ def check_schema(connection: Connection, schema: Schema, path: Path) -> list[str
 
 
 def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: Path) -> list[str]:
-    """Creates, extends or alters the user's tables. Returns what that did to the stored values, in words."""
+    """Create, extend or alter the user's tables. Return in words what that did to the stored values."""
     changes, old = check_schema(connection, schema, path), stored_schema(connection)
     ours = {table.stored_name.lower() for table in old.tables} if old else set()
     for table in (table for table in schema.tables if table.stored_name.lower() in table_names(connection) - ours):
@@ -65,7 +66,9 @@ def adopt_schema(connection: Connection, schema: Schema, ask: str | None, path: 
 
 def _return_corrections(connection: Connection, schema: Schema) -> set[str]:
     """Put back the decisions that were set aside, if their column is there again. Return their documents."""
-    kinds = {(table.stored_name, c.stored_name): c.kind for table in schema.tables for c in table.columns}
+    kinds = {
+        (table.stored_name, column.stored_name): column.kind for table in schema.tables for column in table.columns
+    }
     tables = {table.stored_name for table in schema.tables}
     [(last,)] = connection.execute("SELECT coalesce(max(id), 0) FROM _corrections").fetchall()
     documents = set()

@@ -46,14 +46,19 @@ class Alteration:
 
     @property
     def is_needed(self) -> bool:
+        """Whether any stored column is renamed, retyped or dropped."""
         places = ((table.stored_name, column.stored_name) for table, column in self._all)
         return bool(self._retyped) or any(self._moves.get(place) != place for place in places)
 
     @property
     def unrelated(self) -> tuple[Table, Column] | None:
-        """A stored column that goes, if most do or a whole top table: the schema is then likely another database's."""
+        """A column that goes, if most do or a whole top table does. The schema is then likely another database's."""
         going = [(table, c) for table, c in self._all if (table.stored_name, c.stored_name) not in self.columns]
-        tops = [own for own in going if own[0].stored_name not in self.tables and not self._old.parent(own[0])]
+        tops = [
+            (table, column)
+            for table, column in going
+            if table.stored_name not in self.tables and not self._old.parent(table)
+        ]
         return next(iter(going if len(going) > len(self.columns) else tops), None)
 
     def changes(self) -> Iterator[str]:

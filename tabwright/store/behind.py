@@ -119,7 +119,9 @@ def _as_read(wanted: Table, earlier: Table) -> Table:
     tables = {table.stored_name: table for table in earlier.walk()}
     columns = tables[wanted.stored_name].columns if wanted.stored_name in tables else ()
     known = (child for child in wanted.children if child.stored_name in tables)
-    return replace(wanted, columns=columns, children=tuple(replace(tables[c.stored_name], path=c.path) for c in known))
+    return replace(
+        wanted, columns=columns, children=tuple(replace(tables[child.stored_name], path=child.path) for child in known)
+    )
 
 
 def _frame(table: Table) -> Table:

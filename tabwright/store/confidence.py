@@ -14,23 +14,25 @@ DOUBTFUL = "support != 'unsupported' AND coalesce(confidence, 0) < ?"
 
 
 def calibration_of(connection: Connection, key: str = FITTED) -> Calibration:
+    """Return the calibration in use, or with the key `GIVEN`, the one that came with a program."""
     return Calibration.model_validate(get_meta(connection, key) or {})
 
 
 def adopt_calibration(connection: Connection, given: Calibration) -> None:
-    """A program's becomes the starting point, which the reviewed cells then adjust."""
+    """Make a program's calibration the starting point, which the reviewed cells then adjust."""
     if given.cells and given != calibration_of(connection, GIVEN):
         set_meta(connection, GIVEN, given.model_dump())
         recalibrate(connection)
 
 
 def is_outgrown(connection: Connection) -> bool:
-    """Each new fit rewrites every cell's confidence, so it waits until the reviewed cells have doubled."""
+    """Whether the reviewed cells have doubled since the last fit. A fit rewrites every confidence, so it is rare."""
     fitted = calibration_of(connection).cells - calibration_of(connection, GIVEN).cells
     return len(_reviewed(connection)) >= max(2 * fitted, FEWEST_CELLS)
 
 
 def recalibrate(connection: Connection) -> None:
+    """Fit the calibration to the reviewed cells, and rate every stored cell by it."""
     calibration = calibration_of(connection, GIVEN).refitted(_reviewed(connection))
     if calibration == calibration_of(connection):
         return
@@ -44,7 +46,10 @@ def recalibrate(connection: Connection) -> None:
 
 
 def hide_doubtful(connection: Connection, schema: Schema, least: float) -> None:
-    """For this connection alone: temporary tables hide the stored ones of their names."""
+    """Empty the cells whose confidence is below `least`, for this connection alone.
+
+    Temporary tables hide the stored ones of the same names.
+    """
     for table in schema.tables:
         names, name = [column.stored_name for column in table.columns], quoted(table.stored_name)
         kept = ", ".join(
@@ -62,7 +67,7 @@ def hide_doubtful(connection: Connection, schema: Schema, least: float) -> None:
 
 
 def _reviewed(connection: Connection) -> list[Marked]:
-    """Each extracted value against the last word on its cell."""
+    """Return the signals of each reviewed value, and whether the last decision on its cell agrees with it."""
     query = """SELECT first(signals ORDER BY id),
                       first(old_value ORDER BY id) IS NOT DISTINCT FROM last(value ORDER BY id)
                FROM _corrections WHERE undone IS NULL AND column_name IS NOT NULL

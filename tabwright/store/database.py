@@ -48,9 +48,11 @@ CREATE TABLE _patterns (document VARCHAR, fault VARCHAR, field VARCHAR, revision
 CREATE TABLE _dropped_cells AS FROM _cells;
 CREATE TABLE _dropped_corrections AS FROM _corrections;
 """
+LOCK_PATIENCE_SECONDS = 1
 
 
 def exists(path: Path) -> bool:
+    """Whether there is a database at the path. One in memory exists once it has tables."""
     if not is_in_memory(path):
         return path.is_file()
     with connected(path, read_only=True) as connection:
@@ -59,7 +61,7 @@ def exists(path: Path) -> bool:
 
 @contextmanager
 def reading(path: Path) -> Iterator[Connection]:
-    """Never changes the file: one of an older format is read from a migrated copy."""
+    """Open the database for reading. The file never changes: one of an older format is read from a migrated copy."""
     if not exists(path):
         raise UsageError(f"There is no database {path}; run tabwright extract first, or set --db.")
     with connected(path, read_only=True) as connection:
@@ -82,7 +84,10 @@ def reading(path: Path) -> Iterator[Connection]:
 
 @contextmanager
 def writing(path: Path) -> Iterator[Connection]:
-    """One transaction. The connection is short, since DuckDB locks out every reader while it is open."""
+    """Open the database for one transaction, and create or migrate it first if need be.
+
+    Keep it short, since DuckDB locks out every reader while it is open.
+    """
     if not is_in_memory(path) and not os.path.lexists(path):
         _create(path)
     with connected(path, read_only=False, patience=WRITER_PATIENCE_SECONDS) as connection:
@@ -97,7 +102,7 @@ def writing(path: Path) -> Iterator[Connection]:
 
 
 def _create(path: Path) -> None:
-    """Aside, so that a run that is killed leaves no half of a database."""
+    """Create the database under another name and then move it, so that a killed run leaves no half of one."""
     partial = path.with_name(f".{path.name}.partial")
     for leftover in (partial, Path(f"{partial}.wal")):
         leftover.unlink(missing_ok=True)
@@ -114,6 +119,7 @@ def _add_own_tables(connection: Connection) -> None:
 
 @contextmanager
 def only_run(path: Path) -> Iterator[None]:
+    """Hold the lock that lets one run at a time write to the database, or refuse if another run has it."""
     if is_in_memory(path):
         yield
         return
@@ -121,7 +127,7 @@ def only_run(path: Path) -> Iterator[None]:
         raise UsageError(f"The database {path} is a folder; --db names a file.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(f"{path}.lock").acquire(timeout=1)
+        lock = FileLock(f"{path}.lock").acquire(timeout=LOCK_PATIENCE_SECONDS)
     except Timeout:
         raise TabwrightError(f"Another run{_holder(path)} is writing to {path}; wait for it, or set --db.") from None
     except OSError as error:
@@ -138,6 +144,7 @@ def _holder(path: Path) -> str:
 
 
 def run_is_alive(path: Path) -> bool:
+    """Whether a run holds the database's lock."""
     try:
         with nullcontext() if is_in_memory(path) else FileLock(f"{path}.lock").acquire(blocking=False):
             return False

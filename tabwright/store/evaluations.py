@@ -34,21 +34,25 @@ UPDATE results SET schema = saved.value ->> 'schema' FROM runs JOIN saved USING 
     WHERE name = run AND key = example || ' ' || digest;
 DELETE FROM saved;
 """
+LISTED_RUNS = 10
+"""How many of the latest runs are named when the one that was asked for is not there."""
 
 
 @dataclass
 class Prediction:
+    """What a run made of one example, and what that cost."""
+
     status: str
     error: str | None
     record: Any
     schema: dict[str, Any] | None
-    """The document's own, where the run has none."""
+    """The document's own schema, where the run has none."""
     cells: int
     cells_without_evidence: int
     usage: Usage = field(default_factory=Usage)
     seconds: float = 0
     reused: bool = False
-    """Some replies of its run came from the cache, so `seconds` is too low."""
+    """Whether some replies of its run came from the cache, so that `seconds` is too low."""
     rated: list[Any] = field(default_factory=list)
     """Each cell's table, column, value and signals."""
 
@@ -59,33 +63,44 @@ class Predicted(NamedTuple):
     status: str
     record: Any
     schema: dict[str, Any] | None
-    """None if the run was given the dataset's."""
+    """The schema that was inferred, or None if the run was given the dataset's."""
 
 
 class Evaluations:
+    """The file of evaluation runs in one folder."""
+
     def __init__(self, folder: Path, attempt: str) -> None:
         """`attempt` is equal for two commands of which the later may resume the earlier."""
         self.file, self._attempt = folder / "evals.duckdb", attempt
 
     def saved(self, recipe: str) -> dict[str, Any]:
+        """Return the work that an unfinished run has saved under this recipe, by its keys."""
         with self._open() as connection:
             query = "SELECT key, value FROM saved WHERE recipe = ?"
             rows = connection.execute(query, [f"{self._attempt} {recipe}"]).fetchall()
         return {key: json.loads(value) for key, value in rows}
 
     def save(self, recipe: str, values: dict[str, Any]) -> None:
-        """Kept until the run finishes."""
-        own, texts = f"{self._attempt} {recipe}", [json.dumps(value, default=asdict) for value in values.values()]
+        """Keep these values under the recipe until the run finishes."""
+        saved_under, texts = (
+            f"{self._attempt} {recipe}",
+            [json.dumps(value, default=asdict) for value in values.values()],
+        )
         with self._open() as connection:
             connection.execute(
-                "DELETE FROM saved WHERE recipe = ? AND key IN (SELECT unnest(?::VARCHAR[]))", [own, list(values)]
+                "DELETE FROM saved WHERE recipe = ? AND key IN (SELECT unnest(?::VARCHAR[]))",
+                [saved_under, list(values)],
             )
             connection.execute(
-                "INSERT INTO saved SELECT ?, unnest(?::VARCHAR[]), unnest(?::VARCHAR[])", [own, list(values), texts]
+                "INSERT INTO saved SELECT ?, unnest(?::VARCHAR[]), unnest(?::VARCHAR[])",
+                [saved_under, list(values), texts],
             )
 
     def name_for(self, given: str | None, default: str, recipe: str) -> str:
-        """A run that the user names replaces its earlier self. Any other is numbered, and replaces none."""
+        """Return the name for a run.
+
+        A run that the user names replaces its earlier self. Any other is numbered, and replaces none.
+        """
         with self._open() as connection:
             recipes = dict(connection.execute("SELECT name, recipe FROM runs").fetchall())
         if given and recipes.get(given, recipe) != recipe:
@@ -94,12 +109,12 @@ class Evaluations:
         return given or next(name for name in chain([default], numbered) if name not in recipes)
 
     def predicted(self, name: str) -> dict[str, Predicted]:
-        """By each example's id and text."""
+        """Return what a finished run made of each example, by the example's id and digest."""
         with self._open() as connection:
             summaries = connection.execute("SELECT summary FROM runs WHERE name = ?", [name]).fetchall()
             query = "SELECT example || ' ' || digest, status, record, schema FROM results WHERE run = ?"
             rows = connection.execute(query, [name]).fetchall()
-            known = connection.execute("SELECT name FROM runs ORDER BY finished DESC LIMIT 10").fetchall()
+            known = connection.execute(f"SELECT name FROM runs ORDER BY finished DESC LIMIT {LISTED_RUNS}").fetchall()
         if not summaries:
             raise UsageError(
                 f"{self.file} has no run {name!r}; its latest are: {', '.join(n for (n,) in known) or 'none'}."
@@ -117,6 +132,7 @@ class Evaluations:
         return dict(json.loads(summary))
 
     def finish(self, recipe: str, summary: dict[str, Any], results: Sequence[dict[str, Any]], parquet: Path) -> None:
+        """Store a run's summary and results, write them as Parquet too, and delete its saved work."""
         name, finished = summary["run"], datetime.now(UTC).replace(tzinfo=None)
         score = summary["accuracy" if "accuracy" in summary else "f1"]
         with self._open() as connection:

@@ -14,11 +14,14 @@ _CURES = {
     "breaks_rule": "its values break the schema's limits; see whether those are too tight",
 }
 FillRates = dict[str, dict[str, dict[str, float | None]]]
-"""By table and column: the share of rows with a value in this `run`, and in `earlier` ones."""
+"""The share of rows with a value in this `run` and in `earlier` ones, by table and column."""
 
 
 def count(connection: Connection, schema: Schema, run: int) -> None:
-    """Kept with the run, as later runs replace its documents. One without rows counts as one empty row."""
+    """Count the values of each column in a run's documents, and store the counts with the run.
+
+    Later runs replace its documents, so they cannot be counted later. A document without rows counts as one empty row.
+    """
     counts = {}
     for table in (table for table in schema.tables if table.columns):
         filled = ", ".join(f"count(own.{quoted(column.stored_name)})" for column in table.columns)
@@ -27,13 +30,18 @@ def count(connection: Connection, schema: Schema, run: int) -> None:
                     WHERE d.run = ? AND d.status != 'failed' AND (d.kind IS NULL OR d.kind = ?)"""
         [(rows, *values)] = connection.execute(query, [run, _kind_of(schema, table)]).fetchall()
         if rows:
-            counts[table.name] = {column.name: [own, rows] for column, own in zip(table.columns, values, strict=True)}
+            counts[table.name] = {
+                column.name: [with_value, rows] for column, with_value in zip(table.columns, values, strict=True)
+            }
     connection.execute("UPDATE _runs SET filled = ? WHERE id = ?", [json.dumps(counts) if counts else None, run])
 
 
 def rates(connection: Connection, run: int) -> FillRates:
+    """Return how often each column was filled in this run, and in the runs before it."""
     query = "SELECT id, filled FROM _runs WHERE filled IS NOT NULL AND id <= ? ORDER BY id DESC LIMIT ?"
-    runs = {number: json.loads(own) for number, own in connection.execute(query, [run, EARLIER_RUNS + 1]).fetchall()}
+    runs = {
+        number: json.loads(counted) for number, counted in connection.execute(query, [run, EARLIER_RUNS + 1]).fetchall()
+    }
     latest, filled, rows = runs.pop(run, {}), Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for counts in runs.values():
         for table, columns in counts.items():
@@ -43,24 +51,24 @@ def rates(connection: Connection, run: int) -> FillRates:
     return {
         table: {
             name: {
-                "run": own / total,
+                "run": with_value / total,
                 "earlier": filled[table, name] / rows[table, name] if rows[table, name] else None,
             }
-            for name, (own, total) in columns.items()
+            for name, (with_value, total) in columns.items()
         }
         for table, columns in latest.items()
     }
 
 
 def warnings(connection: Connection, schema: Schema, run: int) -> list[str]:
-    """For the columns that are refused or empty in most of the run's rows, each with the likely cure."""
+    """Return a warning, with the likely cure, for the columns that are refused or empty in most of the run's rows."""
     [(filled,)] = connection.execute("SELECT filled FROM _runs WHERE id = ?", [run]).fetchall()
     query = """SELECT table_name, column_name, count(DISTINCT (document, row_index)), mode(fault), mode(reason)
                FROM _cells JOIN _documents ON id = document
                WHERE run = ? AND support = 'unsupported' AND value IS NOT NULL GROUP BY ALL"""
     refused = {(table, column): rest for table, column, *rest in connection.execute(query, [run]).fetchall()}
     counts, lines, empty = json.loads(filled or "{}"), [], []
-    for table, column in ((own, column) for own in schema.tables for column in own.columns):
+    for table, column in ((holder, column) for holder in schema.tables for column in holder.columns):
         values, rows = counts.get(table.name, {}).get(column.name, (0, 0))
         if rows >= FEWEST_ROWS and 2 * values < rows and not column.canonical_of:
             name = column.name if table.single else table.name if table.plain_list else f"{table.name}.{column.name}"
@@ -74,5 +82,5 @@ def warnings(connection: Connection, schema: Schema, run: int) -> list[str]:
 
 
 def _kind_of(schema: Schema, table: Table) -> str:
-    """Of several schemas, the one that has the table."""
+    """Return the name of the schema that has the table, where there are several."""
     return next((top.path[0] for top in schema.root.children if top.path and table in top.walk()), "")

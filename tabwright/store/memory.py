@@ -35,7 +35,9 @@ def own_entries(
     changed: Collection[str] = (),
     unowned: Iterable[Pattern] = (),
 ) -> list[Entry]:
-    """Only of documents that have already been sent wherever this run sends its prompts.
+    """Return the examples and error patterns that this database's documents give.
+
+    Only documents count that have already been sent wherever this run sends its prompts.
 
     `changed` names documents that the run is about to replace. Of the `unowned` patterns, those that quote one of the
     documents are this database's.
@@ -44,23 +46,29 @@ def own_entries(
     reviewed = usable | {"without": [*changed, *(get_meta(connection, _LEFT_OUT) or ())]}
     quoting = f"{_USABLE} AND contains(text, $text) LIMIT 1"
     patterns = [*_corrected(connection, schema, reviewed), *_revised(connection, usable)]
-    patterns += [own for own in unowned if connection.execute(quoting, usable | {"text": own.text}).fetchall()]
+    patterns += [
+        pattern for pattern in unowned if connection.execute(quoting, usable | {"text": pattern.text}).fetchall()
+    ]
     examples = []
     for text, record in _examples(connection, schema, reviewed):
-        kind, own = own_record(schema, None, record) if schema.kinds else (None, record)
+        kind, of_kind = own_record(schema, None, record) if schema.kinds else (None, record)
         given = schema.kinds.get(kind or "", schema)
-        examples += [example_entry(replace(given, root=given.root.extracted), text, own, "")] * (own is not None)
+        examples += [example_entry(replace(given, root=given.root.extracted), text, of_kind, "")] * (
+            of_kind is not None
+        )
     return examples + [pattern_entry(pattern, "") for pattern in patterns]
 
 
 def set_remembered(connection: Connection, document: str, remembered: bool) -> None:
-    """Whether later runs may recall the decisions on this document."""
+    """Note whether later runs may recall the decisions on this document."""
     left_out = set(get_meta(connection, _LEFT_OUT) or ())
     if remembered == (document in left_out):
         set_meta(connection, _LEFT_OUT, sorted(left_out ^ {document}))
 
 
 def _runs_with_same_recipients(connection: Connection, settings: Settings) -> list[int]:
+    """Return the runs that sent their documents to every hosted model that this run uses."""
+
     def models(shown: dict[str, Any]) -> list[tuple[Any, Any]]:
         return [(shown.get("model"), shown.get("base_url")), (shown.get("escalate_to"), shown.get("escalate_base_url"))]
 
@@ -71,14 +79,22 @@ def _runs_with_same_recipients(connection: Connection, settings: Settings) -> li
 
 
 def _examples(connection: Connection, schema: Schema, usable: dict[str, Any]) -> list[tuple[str, Any]]:
+    """Return the text and record of the fully reviewed documents that were decided on last."""
     query = f"""SELECT document FROM _corrections own WHERE {APPLIES} AND document IN ({_USABLE})
                 GROUP BY document ORDER BY max(id) DESC LIMIT {MOST_EXAMPLES}"""
     latest = [name for (name,) in connection.execute(query, usable).fetchall()]
-    return [(own["text"], own["record"]) for own in reviewed_documents(connection, schema, latest)] if latest else []
+    return (
+        [(document["text"], document["record"]) for document in reviewed_documents(connection, schema, latest)]
+        if latest
+        else []
+    )
 
 
 def _corrected(connection: Connection, schema: Schema, usable: dict[str, Any]) -> Iterator[Pattern]:
-    """The latest correction of each column. A pattern shows which words to quote, so it needs a span."""
+    """Yield a pattern for the latest correction of each column.
+
+    A pattern shows which words to quote, so it needs a span.
+    """
     query = f"""WITH latest AS (
                     SELECT document, table_name, column_name, old_value IS NULL AS missing, span_start, span_end
                     FROM (SELECT * EXCLUDE (span_start, span_end) FROM _corrections own WHERE {APPLIES})
@@ -87,7 +103,7 @@ def _corrected(connection: Connection, schema: Schema, usable: dict[str, Any]) -
                     AND producer = 'person' AND support = 'quoted' AND span_start IS NOT NULL
                     QUALIFY row_number() OVER (PARTITION BY table_name, column_name, missing ORDER BY id DESC) = 1)
                 SELECT latest.*, text FROM latest JOIN _documents ON id = document ORDER BY ALL"""
-    columns = {(table.stored_name, own.stored_name): own for table in schema.tables for own in table.columns}
+    columns = {(table.stored_name, column.stored_name): column for table in schema.tables for column in table.columns}
     for cell in as_dicts(connection, query, usable):
         column, text = columns[cell["table_name"], cell["column_name"]], cell["text"]
         span = Span(cell["span_start"], cell["span_end"])
@@ -98,7 +114,7 @@ def _corrected(connection: Connection, schema: Schema, usable: dict[str, Any]) -
 
 
 def _revised(connection: Connection, usable: dict[str, Any]) -> list[Pattern]:
-    """The first revision that mended each fault of a field."""
+    """Return a pattern for the first revision that mended each fault of a field."""
     query = f"""SELECT fault, field, revision, text, words FROM _patterns WHERE document IN ({_USABLE})
                 QUALIFY row_number() OVER (PARTITION BY fault, field ORDER BY rowid) = 1 ORDER BY ALL"""
-    return [Pattern(**own) for own in as_dicts(connection, query, usable)]
+    return [Pattern(**row) for row in as_dicts(connection, query, usable)]

@@ -12,6 +12,7 @@ FORMAT_VERSION = 4
 
 
 def get_meta(connection: Connection, key: str) -> Any:
+    """Return the value that `_meta` has under the key, or None."""
     rows = connection.execute("SELECT value FROM _meta WHERE key = ?", [key]).fetchall()
     return json.loads(rows[0][0]) if rows else None
 
@@ -21,6 +22,10 @@ def set_meta(connection: Connection, key: str, value: Any) -> None:
 
 
 def stored_schema(connection: Connection) -> Schema | None:
-    """The layout is stored beside the JSON Schema, so that it never depends on how a later release reads that."""
+    """Return the database's schema, or None if it has none yet.
+
+    The layout of its tables is stored beside the JSON Schema, so that it never depends on how a later release reads
+    that.
+    """
     layout = get_meta(connection, "layout")
     return Schema(TypeAdapter(Table).validate_python(layout), get_meta(connection, "schema")) if layout else None

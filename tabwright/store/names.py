@@ -17,11 +17,12 @@ MOST_CONFIDENCE = 0.9999
 
 
 def canonical_columns(schema: Schema) -> list[tuple[Table, Column]]:
+    """Return each column that gives one name for one thing, with its table."""
     return [(table, column) for table in schema.tables for column in table.columns if column.canonical_of]
 
 
 def listed_names(column: Column) -> list[str]:
-    """The user's own: those in the schema, or the first column of a CSV or XLSX file below its heading."""
+    """Return the user's names: those in the schema, or the first column of a CSV or XLSX file below its heading."""
     if not isinstance(column.names, str):
         return list(column.names)
     path = Path(column.names).expanduser()

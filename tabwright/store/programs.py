@@ -10,15 +10,18 @@ from tabwright.store.database import reading
 from tabwright.store.meta import get_meta, set_meta
 from tabwright.store.recipes import digest_of
 
+NAME_LENGTH = 16
+
 
 def keep_program(connection: Connection, program: dict[str, Any]) -> str:
-    """Returns the name by which the run's settings refer to it."""
-    name = digest_of(program)[:16]
+    """Store a run's program, and return the name by which the run's settings refer to it."""
+    name = digest_of(program)[:NAME_LENGTH]
     set_meta(connection, f"program {name}", json.loads(json.dumps(program, default=str)))
     return name
 
 
 def program_of_run(db: Path, run: int) -> dict[str, Any]:
+    """Return the program that a run used."""
     with reading(db) as connection:
         for (settings,) in connection.execute("SELECT settings FROM _runs WHERE id = ?", [run]).fetchall():
             if program := get_meta(connection, f"program {json.loads(settings).get('prompts')}"):

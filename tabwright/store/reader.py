@@ -25,10 +25,11 @@ from tabwright.store.recipes import OUTDATED
 PAGE = 2000
 LISTED_FAILURES = 1000
 EVIDENCE_TABLES = ("_documents", "_cells")
+SAMPLE_CHARACTERS = 1000
 
 
 def current(connection: Connection, table: str, column: str = "_document") -> str:
-    """A FROM clause: the table without the rows of documents that have since changed and failed."""
+    """Return a FROM clause for the table, without the rows of documents that have since changed and failed."""
     stale = "SELECT id FROM _documents WHERE stale"
     if not connection.execute(f"{stale} LIMIT 1").fetchall():
         return quoted(table)
@@ -38,7 +39,7 @@ def current(connection: Connection, table: str, column: str = "_document") -> st
 def table_batches(
     connection: Connection, schema: Schema, table: Table, limit: int | None = None
 ) -> pyarrow.RecordBatchReader:
-    """The table under the user's own column names, which the database may not have allowed."""
+    """Read the table under the user's own column names, which the database may not have allowed."""
     links = ["_document", "_row"] + ["_parent_row"] * bool(schema.parent(table))
     stored = [column.stored_name for column in table.columns] + links
     names = [column.stored_name if column.name in links else column.name for column in table.columns] + links
@@ -55,6 +56,7 @@ def table_batches(
 
 
 def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchReader:
+    """Read `_cells` or `_documents` as an export has it."""
     if name == "_cells":
         return connection.sql(f"FROM {current(connection, name, 'document')}").to_arrow_reader(PAGE)
     query = """SELECT id, source, status, error, CASE WHEN stale THEN '' ELSE text END AS text,
@@ -63,7 +65,7 @@ def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchRe
 
 
 def records(connection: Connection, schema: Schema, only: Sequence[str] | None = None) -> Iterator[dict[str, Any]]:
-    """One for each document, or for those that are named, with the schema's own names and nesting."""
+    """Yield a record for each document, or for `only` those named, with the schema's own names and nesting."""
     query = """SELECT id, source, status, error, kind, parent, first_page, last_page, duplicate_of, stale
                FROM _documents
                WHERE $only::VARCHAR[] IS NULL OR id IN (SELECT unnest($only::VARCHAR[]))"""
@@ -108,12 +110,15 @@ def _record(root: Table, document: str, rows: RowsByParent) -> Any:
         )
         return assembled(table, zip(table.columns, values, strict=True), below)
 
-    own = rows[root.name, document, None] if root.columns else []
-    return built(root, own[0] if own else (None,) * (len(root.columns) + 1))
+    root_rows = rows[root.name, document, None] if root.columns else []
+    return built(root, root_rows[0] if root_rows else (None,) * (len(root.columns) + 1))
 
 
 def proven_schema(path: Path) -> Schema | None:
-    """The stored schema, if any cell passed the checks. One that was inferred loses the columns that none filled."""
+    """Return the stored schema, if any cell passed the checks.
+
+    One that was inferred loses the columns that none filled.
+    """
     with reading(path) as connection:
         schema = stored_schema(connection)
         query = "SELECT DISTINCT table_name, column_name FROM _cells WHERE support != 'unsupported'"
@@ -138,14 +143,14 @@ def proven_schema(path: Path) -> Schema | None:
 
 
 def settled_by_tool(connection: Connection) -> list[tuple[str, str, str, int]]:
-    """Table, column, tool and count."""
+    """Count the stored cells that each tool settled, as tuples of table, column, tool and count."""
     query = """SELECT table_name, column_name, tool, count(*) FROM _cells
                WHERE tool IS NOT NULL AND support != 'unsupported' GROUP BY ALL"""
     return connection.execute(query).fetchall()
 
 
-def sample_texts(path: Path, count: int, length: int = 1000) -> list[str]:
-    """The beginnings of some stored documents."""
+def sample_texts(path: Path, count: int, length: int = SAMPLE_CHARACTERS) -> list[str]:
+    """Return the beginnings of some stored documents."""
     with reading(path) as connection:
         query = "SELECT left(text, ?) FROM _documents WHERE status = 'done' LIMIT ?"
         return [text for (text,) in connection.execute(query, [length, count]).fetchall()]
@@ -159,6 +164,7 @@ def row_counts(connection: Connection, schema: Schema | None) -> dict[str, int]:
 
 
 def status_of(path: Path) -> dict[str, Any]:
+    """Return what `tabwright status` shows: counts of documents and rows, the failures and the last run."""
     with reading(path) as connection:
         counts = dict(connection.execute("SELECT status, count(*) FROM _documents GROUP BY status").fetchall())
         schema = stored_schema(connection)

@@ -23,21 +23,26 @@ KEY = "recipes"
 
 
 class Choice(BaseModel):
+    """The value that one setting had in a run."""
+
     value: Any = None
     given: bool = False
-    """By the user; otherwise it is a release's default."""
+    """Whether the user gave it. Otherwise it is a release's default."""
     digest: str | None = None
-    """Of the files that the value names."""
+    """The digest of the files that the value names."""
 
     def agrees_with(self, other: "Choice") -> bool:
+        """Whether the user changed nothing between the two. Two defaults agree even if they differ."""
         if self.digest and other.digest:
             return self.digest == other.digest
         return self.value == other.value or not (self.given or other.given)
 
 
 class Recipe(BaseModel):
+    """The schema and settings by which a document was extracted."""
+
     choices: dict[str, Choice | None]
-    """None for one that was not recorded."""
+    """Each setting by its name, or None for one that was not recorded."""
     root: Table | None
     requests: list[str] = []
     """Digests of the ways in which the user asked for the schema. Another release may read them differently."""
@@ -47,19 +52,24 @@ class Recipe(BaseModel):
         return digest_of(self.model_dump(mode="json"))
 
     def has_settings_of(self, other: "Recipe") -> bool:
+        """Whether the two agree in every setting that both recorded."""
         names, default = self.choices.keys() | other.choices.keys(), Choice()
         pairs = ((self.choices.get(name, default), other.choices.get(name, default)) for name in names)
-        return all(own.agrees_with(theirs) for own, theirs in pairs if own and theirs)
+        return all(ours.agrees_with(theirs) for ours, theirs in pairs if ours and theirs)
 
     def has_schema_of(self, other: "Recipe") -> bool:
+        """Whether the two have the same tables, or were asked for in the same way."""
         return self.root == other.root or not set(self.requests).isdisjoint(other.requests)
 
     def completed_from(self, other: "Recipe") -> "Recipe":
-        """With what an agreeing recipe knows and this one did not record, so that the next change to that is seen."""
+        """Return this recipe with what an agreeing one knows and this did not record.
+
+        The next change to that is then seen.
+        """
         choices = dict(self.choices)
-        for name, own in self.choices.items():
+        for name, ours in self.choices.items():
             theirs = other.choices.get(name)
-            if not own or (theirs and theirs.digest and not own.digest):
+            if not ours or (theirs and theirs.digest and not ours.digest):
                 choices[name] = theirs
         requests = sorted({*self.requests, *other.requests}) if self.has_schema_of(other) else self.requests
         return Recipe(choices=choices, root=self.root, requests=requests)

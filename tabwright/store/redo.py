@@ -9,11 +9,14 @@ from tabwright.core.errors import UsageError
 from tabwright.store.recipes import OUTDATED
 
 MOST_EMPTY_RUNS = 3
-"""After so many, an empty document waits for `--retry-failed`."""
+"""After so many runs that came back empty, a document waits for `--retry-failed`."""
 
 
 def chosen(connection: Connection, word: str, source: str) -> set[str]:
-    """`word` is `outdated`, `run:N` or an id; `source` is the same word as the name of a file or folder."""
+    """Return the ids of the documents that one word of `--redo` names.
+
+    `word` is `outdated`, `run:N` or an id, and `source` is the same word as the name of a file or folder.
+    """
     if word == "outdated":
         return _ids(connection, OUTDATED)
     kind, _, number = word.partition(":")
@@ -35,11 +38,12 @@ def digests(connection: Connection, word: str, source: str) -> set[str]:
 
 
 def empty_runs(connection: Connection) -> dict[str, int]:
-    """The documents of runs that came back all empty, each with how many such runs it has been in."""
+    """Return the documents of runs that came back all empty, each with how many such runs it has been in."""
     return dict(connection.execute("SELECT id, empty_runs FROM _documents WHERE empty_runs > 0").fetchall())
 
 
 def mark_empty(connection: Connection, run: int, earlier: Mapping[str, int]) -> None:
+    """Add one to the count of empty runs of each document in which this run found no value."""
     counts = {"name": pyarrow.array(earlier, "string"), "runs": pyarrow.array(earlier.values(), "int32")}
     connection.register("_incoming", pyarrow.table(counts))
     query = """UPDATE _documents SET empty_runs = 1 + coalesce((SELECT runs FROM _incoming WHERE name = id), 0)

@@ -52,6 +52,7 @@ def stored_places(connection: Connection, ids: Sequence[str]) -> dict[str, Place
 
 
 def stored_rows(connection: Connection, schema: Schema, ids: Sequence[str]) -> dict[str, Row]:
+    """Return the root row of each of these documents, with its cells and the rows below it."""
     roots = {name: Row(schema.root) for name in ids}
     rows: dict[tuple[str, str, int | None], Row] = {}
     values: dict[Row, dict[str, Any]] = defaultdict(dict)

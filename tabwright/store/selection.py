@@ -14,7 +14,7 @@ from tabwright.store.meta import stored_schema
 
 
 def ids_of(connection: Connection, by_source: Mapping[str, list[str] | None]) -> list[str]:
-    """A source without ids stands for all its stored documents."""
+    """Return the ids of the sources' documents in order. A source without ids stands for all its stored documents."""
     query = """SELECT source, list(id ORDER BY rowid) FROM _documents
                WHERE source IN (SELECT unnest(?::VARCHAR[])) GROUP BY source"""
     stored = dict(connection.execute(query, [[name for name, ids in by_source.items() if ids is None]]).fetchall())
@@ -22,7 +22,10 @@ def ids_of(connection: Connection, by_source: Mapping[str, list[str] | None]) ->
 
 
 def table_of(connection: Connection, name: str | None, ids: Sequence[str] | None, row_for_each: bool) -> pyarrow.Table:
-    """With `row_for_each`, a document's own table has a row also for one that failed."""
+    """Return the named table, or else the main one, for these documents or for all.
+
+    With `row_for_each`, a document's own table has a row also for one that failed.
+    """
     schema = stored_schema(connection)
     known = {table.name: table for table in schema.tables} if schema else {}
     if name in reader.EVIDENCE_TABLES and name not in known:
@@ -43,20 +46,22 @@ def table_of(connection: Connection, name: str | None, ids: Sequence[str] | None
 
 
 def _main(schema: Schema) -> Table | None:
-    """The one table to which all others are lists of values."""
+    """Return the one table of which all others are lists of values, if there is one."""
     tops = schema.tables if len(schema.tables) == 1 else [schema.root, *schema.root.children[:1]]
     wanted = set(schema.tables) - {schema.root}
     return next(
         (
-            own
-            for own in tops
-            if wanted <= {own, *(c for c in own.children if c.plain_list)} and (own.single or not schema.root.columns)
+            table
+            for table in tops
+            if wanted <= {table, *(child for child in table.children if child.plain_list)}
+            and (table.single or not schema.root.columns)
         ),
         None,
     )
 
 
 def _of(rows: pyarrow.Table, column: str, ids: Sequence[str] | None) -> pyarrow.Table:
+    """Return the rows whose `column` has one of the ids, in the order of the ids."""
     if ids is None:
         return rows
     places = pyarrow.compute.index_in(rows[column], pyarrow.array(ids, "string"))
@@ -64,14 +69,17 @@ def _of(rows: pyarrow.Table, column: str, ids: Sequence[str] | None) -> pyarrow.
 
 
 def _with_each(rows: pyarrow.Table, ids: Sequence[str]) -> pyarrow.Table:
+    """Return one row for each id, which is empty for a document that has none."""
     wanted = pyarrow.array(ids, "string")
     taken = rows.take(pyarrow.compute.index_in(wanted, rows["_document"].combine_chunks()))
     return taken.set_column(taken.column_names.index("_document"), "_document", wanted)
 
 
 def _lists(values: pyarrow.Table, rows: pyarrow.Table, parent: Table) -> pyarrow.Array:
+    """Return the list of `values` that belongs to each of the parent's `rows`."""
+
     def keys(table: pyarrow.Table, link: str) -> list[tuple[object, ...]]:
-        return list(zip(*(table[own].to_pylist() for own in ["_document", link][: 2 - parent.single]), strict=True))
+        return list(zip(*(table[name].to_pylist() for name in ["_document", link][: 2 - parent.single]), strict=True))
 
     values, lists = values.sort_by("_row"), defaultdict(list)
     for key, value in zip(keys(values, "_parent_row"), values.column(0).to_pylist(), strict=True):

@@ -28,8 +28,8 @@ def tables_of_database(path: Path, folder: Path, conventions: Conventions) -> li
     with reading(path) if is_ours else connected(path, read_only=True) as connection:
         schema, notes = (stored_schema(connection), _gaps(connection)) if is_ours else (None, ())
         listed = "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'main' ORDER BY table_oid"
-        own = OWN_TABLES if is_ours else ()
-        names = [name for (name,) in connection.execute(listed).fetchall() if name not in own]
+        internal = OWN_TABLES if is_ours else ()
+        names = [name for (name,) in connection.execute(listed).fetchall() if name not in internal]
         extracted = {table.stored_name: table for table in schema.tables} if schema else {}
         if schema:
             connection.register("_outgoing", connection.sql(_LEFT_OUT).to_arrow_table())
@@ -57,7 +57,7 @@ def tables_of_database(path: Path, folder: Path, conventions: Conventions) -> li
 
 
 def cells_of(table: DataTable, rows: list[list[object]], columns: list[str], most: int) -> list[dict[str, object]]:
-    """The evidence of these columns in these rows, each given as its `_document` and `_row`."""
+    """Return the evidence of these columns in these rows, each given as its `_document` and `_row`."""
     assert table.evidence
     query = f"""SELECT document, source, table_name AS "table", row_index AS "row", column_name AS "column", value, raw,
                        span_start, span_end, page, box
@@ -72,6 +72,7 @@ def cells_of(table: DataTable, rows: list[list[object]], columns: list[str], mos
 
 
 def _described(table: DataTable, schema: Schema, stored: Table) -> DataTable:
+    """Return the table with its columns' descriptions and its link to its parent, from the schema."""
     about = {column.stored_name: " ".join((*column.synonyms, column.description)).strip() for column in stored.columns}
     columns = tuple(replace(column, description=about.get(column.name, "")) for column in table.columns)
     parent = schema.parent(stored)

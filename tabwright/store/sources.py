@@ -16,6 +16,8 @@ REPLACED = "its file now has other parts, which are not all read; its rows are l
 
 
 class Finished(NamedTuple):
+    """A source whose documents are all done: its stamp when it was read, and how many it gave."""
+
     stamp: str
     documents: int
 
@@ -32,7 +34,7 @@ def finished_sources(connection: Connection, recipes: Collection[str], redone: C
 
 
 def earlier_readings(connection: Connection, sources: Collection[str]) -> list[tuple[str, str | None, float, Any]]:
-    """Of each source that an older version read: its stamp, and the start and settings of that run."""
+    """Return each source that an older version read, with its stamp and the start and settings of that run."""
     connection.register("_read", pyarrow.table({"source": pyarrow.array(sources, "string")}))
     query = f"""SELECT source, stamp, epoch(started), settings FROM
                 (SELECT source, min(run) AS id FROM _documents SEMI JOIN _read USING (source)
@@ -44,7 +46,7 @@ def earlier_readings(connection: Connection, sources: Collection[str]) -> list[t
 
 
 def unread_documents(connection: Connection) -> dict[str, str]:
-    """Each stands for a file, folder or line that could not be read. With its source."""
+    """Return the id and source of each document that stands for a file, folder or line that could not be read."""
     return dict(
         connection.execute("SELECT id, source FROM _documents WHERE status = 'failed' AND text = ''").fetchall()
     )
@@ -61,13 +63,14 @@ def save_sources(connection: Connection, sources: Iterable[tuple[str, str | None
 
 
 def move_documents(connection: Connection, sources: Mapping[str, str]) -> None:
+    """Give each document, by its id, the source in which it is now."""
     if sources:
         connection.register("_moved", pyarrow.table({"id": list(sources), "source": list(sources.values())}))
         connection.execute("UPDATE _documents SET source = _moved.source FROM _moved WHERE _documents.id = _moved.id")
 
 
 def restore_documents(connection: Connection, ids: list[str]) -> None:
-    """Their complete records are right again, whatever failed in between."""
+    """Mark documents as done whose complete records are right again, whatever failed in between."""
     if ids:
         query = """UPDATE _documents SET status = 'done', error = NULL, tried = NULL, stale = false
                    WHERE id IN (SELECT unnest(?::VARCHAR[]))"""
@@ -90,7 +93,10 @@ def sources_with_failures(connection: Connection, but: Collection[str]) -> set[s
 
 
 def change_digests(connection: Connection, digests: Mapping[str, str]) -> None:
-    """For documents whose files are as they were, but which this release reads as another text."""
+    """Give new digests to documents and their decisions.
+
+    Their files are as they were, but this release reads them as another text.
+    """
     if digests:
         connection.register("_incoming", pyarrow.table({"name": list(digests), "new": list(digests.values())}))
         connection.execute(
@@ -104,7 +110,10 @@ def change_digests(connection: Connection, digests: Mapping[str, str]) -> None:
 def copy_documents(
     connection: Connection, schema: Schema, twins: Sequence[tuple[str, str, str, str | None]], run: int
 ) -> dict[str, str]:
-    """Each twin is an id, its source, the id of a document with the same content, and its parent. Returns statuses."""
+    """Give each twin the stored rows of a document with the same content, and return the status of each copy.
+
+    A twin is an id, its source, the id of that other document, and its parent.
+    """
     if not twins:
         return {}
     connection.register(

@@ -29,6 +29,8 @@ from tabwright.store.confidence import calibration_of
 from tabwright.store.meta import set_meta
 from tabwright.store.recipes import VERSION
 
+FETCHED_AT_ONCE = 10_000
+
 Records = list[dict[str, Any]]
 Places = dict[tuple[int, int], tuple[int, list[float] | None]]
 """The page and box of spans, by their start and end."""
@@ -37,10 +39,12 @@ STALE = "it has changed, so its earlier rows stay stored but are left out of exp
 
 
 class Stored(NamedTuple):
+    """What a run needs to know of a stored document."""
+
     source: str
     digest: str
     recipe: str | None
-    """By which its stored record was made, if that is complete."""
+    """The recipe by which its stored record was made, if that is complete."""
     status: str
     tried: str | None
     """The digest on which the last attempt failed, and its recipe or cause, if another would end the same."""
@@ -60,6 +64,8 @@ class Amendment(NamedTuple):
 
 @dataclass
 class Run:
+    """The state of one run, its counts of documents, and what it has spent."""
+
     id: int
     state: str = "running"
     error: str | None = None
@@ -75,7 +81,7 @@ class Run:
 def stored_documents(connection: Connection) -> dict[str, Stored]:
     query = "SELECT id, source, digest, recipe, status, tried, version, kind, parent IS NOT NULL FROM _documents"
     connection.execute(query)
-    rows = chain.from_iterable(iter(lambda: connection.fetchmany(10_000), []))
+    rows = chain.from_iterable(iter(lambda: connection.fetchmany(FETCHED_AT_ONCE), []))
     return {
         name: Stored(
             intern(source),
@@ -92,6 +98,7 @@ def stored_documents(connection: Connection) -> dict[str, Stored]:
 
 
 def begin_run(connection: Connection, settings: dict[str, Any]) -> Run:
+    """Store a new run, and mark as stopped any earlier one that did not end."""
     connection.execute("UPDATE _runs SET state = 'stopped' WHERE state = 'running'")
     [(number,)] = connection.execute("SELECT coalesce(max(id), 0) + 1 FROM _runs").fetchall()
     started = datetime.now(UTC).replace(tzinfo=None)
@@ -107,6 +114,7 @@ def begin_run(connection: Connection, settings: dict[str, Any]) -> Run:
 
 
 def save_run(connection: Connection, run: Run, counts: dict[str, int] | None = None) -> None:
+    """Store a run's state. `counts` take the place of its own counts of the same names."""
     values = asdict(run) | asdict(run.usage) | (counts or {})
     values = {name: value for name, value in values.items() if name not in ("id", "usage")}
     assignments = ", ".join(f"{quoted(name)} = ?" for name in values)
@@ -114,9 +122,9 @@ def save_run(connection: Connection, run: Run, counts: dict[str, int] | None = N
 
 
 def owner_columns(schema: Schema | None) -> dict[str, str]:
-    """Each table that holds a part of a document, and its column for the document's id."""
-    own = {table.stored_name: "_document" for table in (schema.tables if schema else ())}
-    return {"_documents": "id", "_cells": "document", "_patterns": "document"} | own
+    """Return each table that holds a part of a document, and its column for the document's id."""
+    users_tables = {table.stored_name: "_document" for table in (schema.tables if schema else ())}
+    return {"_documents": "id", "_cells": "document", "_patterns": "document"} | users_tables
 
 
 def delete_documents(connection: Connection, schema: Schema | None, ids: list[str], for_good: bool = False) -> None:
@@ -181,6 +189,7 @@ def save_documents(
 
 
 def _rate(cells: Records, calibration: Calibration) -> None:
+    """Give each cell its confidence, and turn its signals into the text that is stored."""
     rated: dict[str | None, float] = {}
     for cell in cells:
         signals = cell["signals"] if cell["signals"] and (not cell["fault"] or EMPTY in cell["signals"]) else None
@@ -192,6 +201,7 @@ def _rate(cells: Records, calibration: Calibration) -> None:
 
 
 def _is_worse(document: Document, extraction: Extraction, earlier: Stored, is_extended: bool) -> bool:
+    """Whether a result would lose values if it replaced the stored one."""
     has_complete = earlier.recipe is not None and earlier.digest == document.digest
     return extraction.status == "failed" or (extraction.status == "partial" and has_complete and not is_extended)
 
@@ -230,11 +240,15 @@ def _tried_mark(document: Document, extraction: Extraction, recipe: str) -> str 
 
 
 def _flatten(document: Document, row: Row, parent: int | None, out: dict[str, Records], counts: dict[str, int]) -> None:
+    """Add a row, its evidence and the rows below it to `out`. `counts` has the next row number of each table."""
     table, index = row.table, None
     if table.columns if table.single else not row.empty:
         index = counts[table.stored_name]
         counts[table.stored_name] += 1
-        values = {c.stored_name: row.cells[c.name].value if c.name in row.cells else None for c in table.columns}
+        values = {
+            column.stored_name: row.cells[column.name].value if column.name in row.cells else None
+            for column in table.columns
+        }
         links = {"_document": document.id, "_row": index} | ({} if parent is None else {"_parent_row": parent})
         out[table.stored_name].append(values | links)
     # A refused value that a revision mended is of no further use; a rival that the text states is.
@@ -274,7 +288,10 @@ def _text(value: Any) -> str | None:
 
 
 def insert(connection: Connection, table: str, records: Records) -> None:
-    """As text, which DuckDB casts to each column's type: one path for every type, and as fast as Arrow."""
+    """Insert records as text, which DuckDB casts to each column's type.
+
+    That is one path for every type, and as fast as Arrow.
+    """
     if not records:
         return
     names = list(dict.fromkeys(chain.from_iterable(records)))

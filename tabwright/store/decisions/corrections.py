@@ -34,6 +34,8 @@ _JSON = ("row_values", "row_spans", "replaced")
 
 @dataclass
 class Correction:
+    """One decision of a person, as a row of `_corrections`."""
+
     action: Action | Literal["dismiss"]
     document: str
     table_name: str
@@ -54,7 +56,7 @@ class Correction:
     digest: str = ""
     id: int = 0
     step: int = 0
-    """The same for all that one key did."""
+    """A number that is the same for all the decisions that one key press made."""
     span_start: int | None = None
     span_end: int | None = None
     settles: int | None = None
@@ -85,6 +87,7 @@ class Correction:
         return Citation(self.span.start, self.span.of(text)) if self.span and is_same_content else None
 
     def place(self, schema: Schema) -> tuple[Table, Column | None]:
+        """Return the table that it is on, and the column unless it is on a whole row."""
         [table] = (table for table in schema.tables if table.stored_name == self.table_name)
         return table, next((column for column in table.columns if column.stored_name == self.column_name), None)
 
@@ -102,11 +105,12 @@ def record(connection: Connection, editor: Editor, corrections: list[Correction]
 
 
 def waiting(connection: Connection, condition: str = "true", values: Any = None) -> list[Correction]:
+    """Return the flagged decisions that meet a SQL condition, and that nobody has settled."""
     return not_undone(connection, f"id IN (SELECT id FROM {WAITING}) AND {condition}", values)
 
 
 def dismissal(old: Correction) -> Correction:
-    """The decision to keep the new reading. It can be recorded in one step with others."""
+    """Return the decision to keep the new reading. It can be recorded in one step with others."""
     return Correction("dismiss", old.document, old.table_name, settles=old.id)
 
 
@@ -120,7 +124,7 @@ def dismiss(connection: Connection, ids: Sequence[int]) -> None:
 
 
 def undo(connection: Connection, schema: Schema) -> list[Correction]:
-    """The last step that still has an effect."""
+    """Take back the last step that still has an effect, and return its decisions."""
     in_effect = f"(({APPLIES}) OR action = 'dismiss' AND undone IS NULL)"
     last = f"SELECT max(step) FROM _corrections own WHERE {in_effect}"
     corrections = not_undone(connection, f"{in_effect} AND step = ({last})")
@@ -131,7 +135,7 @@ def undo(connection: Connection, schema: Schema) -> list[Correction]:
 
 
 def take_back(connection: Connection, schema: Schema, corrections: list[Correction]) -> None:
-    """Puts back in the tables what the decisions replaced."""
+    """Put back in the tables what the decisions replaced."""
     for correction in reversed(corrections):
         editor, (table, column) = Editor(connection, schema, correction.document), correction.place(schema)
         row, replaced = correction.row_index, correction.replaced
@@ -142,14 +146,15 @@ def take_back(connection: Connection, schema: Schema, corrections: list[Correcti
 
 
 def standing(connection: Connection, condition: str, values: Any = None) -> list[Correction]:
-    """Those that apply."""
+    """Return the decisions in force that meet a SQL condition."""
     return not_undone(connection, f"{APPLIES} AND {condition}", values)
 
 
 def not_undone(connection: Connection, condition: str, values: Any = None) -> list[Correction]:
+    """Return the decisions that meet a SQL condition and were not undone, in the order in which they were made."""
     query = f"SELECT * EXCLUDE (made, undone) FROM _corrections own WHERE undone IS NULL AND {condition} ORDER BY id"
     found = as_dicts(connection, query, values)
-    return [Correction(**own | {name: json.loads(own[name] or "null") for name in _JSON}) for own in found]
+    return [Correction(**row | {name: json.loads(row[name] or "null") for name in _JSON}) for row in found]
 
 
 def update(connection: Connection, correction: Correction) -> None:

@@ -67,10 +67,13 @@ def _start_in(text: str, old_start: int, words: str) -> int | None:
 
 
 class Editor:
+    """Reads and changes the rows and cells of one stored document."""
+
     def __init__(self, connection: Connection, schema: Schema, document: str) -> None:
         self._connection, self.schema, self.document = connection, schema, document
 
     def rows(self, table: Table) -> dict[int, Values]:
+        """Return the values of each row as text, by the row's number."""
         names = [column.stored_name for column in table.columns]
         query = f"SELECT _row, {', '.join(map(quoted, names))} FROM {quoted(table.stored_name)} WHERE _document = ?"
         found = self._connection.execute(f"{query} ORDER BY _row", [self.document]).fetchall()
@@ -85,20 +88,22 @@ class Editor:
         return as_dicts(self._connection, query, [self.document, table.stored_name])
 
     def cell(self, table: Table, row: int, column: Column) -> dict[str, Any] | None:
+        """Return the row of `_cells` that counts for this place, if there is one."""
         found = as_dicts(self._connection, f"FROM _cells WHERE {_STANDING}", self._place(table, row, column))
         return found[0] if found else None
 
     def signals(self, table: Table, row: int, column: Column) -> str | None:
-        """Those of the cell's value, or of its being empty."""
+        """Return the signals of the cell's value, or of its being empty."""
         query = (
             f"SELECT signals FROM _cells WHERE {_OF_ROW} AND column_name = ? ORDER BY {STANDS} DESC, signals LIMIT 1"
         )
         return next(
-            (own for (own,) in self._connection.execute(query, self._place(table, row, column)).fetchall()), None
+            (signals for (signals,) in self._connection.execute(query, self._place(table, row, column)).fetchall()),
+            None,
         )
 
     def set_cell(self, table: Table, row: int, column: Column, value: str | None, cited: Citation | None = None) -> Any:
-        """Store a person's value, with the words that they pointed at. Returns what `restore_cell` needs."""
+        """Store a person's value, with the words that they pointed at. Return what `restore_cell` needs."""
         old, old_value = self.cell(table, row, column), self.value(table, row, column)
         typed = self._write(table, row, column, value)
         keeps_evidence = value is None or (as_text(typed) == old_value and not cited)
@@ -116,6 +121,7 @@ class Editor:
         self._replace(table, row, column, before["cell"])
 
     def add_row(self, table: Table, parent_row: int | None) -> int:
+        """Add an empty row after the last one, and return its number."""
         row, parent = max(self.rows(table), default=-1) + 1, self.schema.parent(table)
         if parent and parent.single and not self.rows(parent):
             self.add_row(parent, None)
@@ -124,12 +130,12 @@ class Editor:
         return row
 
     def remove_row(self, table: Table, row: int) -> list[tuple[str, Records]]:
-        """With the rows below it. Returns what `restore_rows` needs."""
+        """Remove a row with the rows below it. Return what `restore_rows` needs."""
         removed = []
-        for own, index in list(self._with_children(table, row)):
+        for holder, index in list(self._with_children(table, row)):
             for name, condition, values in (
-                (own.stored_name, "_document = ? AND _row = ?", [self.document, index]),
-                ("_cells", _OF_ROW, [self.document, own.stored_name, index]),
+                (holder.stored_name, "_document = ? AND _row = ?", [self.document, index]),
+                ("_cells", _OF_ROW, [self.document, holder.stored_name, index]),
             ):
                 removed.append((name, as_dicts(self._connection, f"FROM {quoted(name)} WHERE {condition}", values)))
                 self._connection.execute(f"DELETE FROM {quoted(name)} WHERE {condition}", values)
@@ -147,6 +153,7 @@ class Editor:
 
     @cached_property
     def stored(self) -> Document:
+        """The document, with its stored text."""
         query = "SELECT source, text, digest FROM _documents WHERE id = ?"
         [(source, text, digest)] = self._connection.execute(query, [self.document]).fetchall()
         return Document(self.document, source, text, file_digest=digest)
@@ -177,7 +184,10 @@ class Editor:
         insert(self._connection, "_cells", [cell | dict(zip(names, place, strict=True))] if cell else [])
 
     def _evidence(self, column: Column, value: Any, cited: Citation | None) -> dict[str, Any]:
-        """Words that merely spell the value are no evidence: only those that the person pointed at are."""
+        """Return the columns of `_cells` that hold a value's evidence.
+
+        Words that merely spell the value are no evidence: only those that the person pointed at are.
+        """
         evidence = dict.fromkeys(("raw", "span_start", "span_end", "more_spans", "page", "box", "method"))
         if not cited:
             return evidence | {"support": "derived"}

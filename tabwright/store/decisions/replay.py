@@ -32,7 +32,7 @@ class Transfer(NamedTuple):
 
 
 def reviewed_contents(connection: Connection) -> dict[str, list[str]]:
-    """By digest, the ids under which decisions were made on it."""
+    """Return, for each digest, the ids under which decisions were made on that content."""
     query = f"""SELECT digest, list(DISTINCT document ORDER BY document) FROM _corrections
                 WHERE undone IS NULL AND {_DECISIONS} GROUP BY digest"""
     return dict(connection.execute(query).fetchall())
@@ -57,7 +57,7 @@ def transfer(connection: Connection, transfers: Sequence[Transfer]) -> None:
 
 
 def flag_pruned(connection: Connection, documents: list[str]) -> None:
-    """What a person changed in these documents waits, as their files may live on renamed and edited."""
+    """Flag what a person changed in these pruned documents, as their files may live on renamed and edited."""
     query = """UPDATE _corrections own SET flagged = true
                WHERE document IN (SELECT unnest(?::VARCHAR[])) AND EXISTS (
                    FROM _corrections edit WHERE edit.undone IS NULL AND edit.action NOT IN ('accept', 'dismiss')

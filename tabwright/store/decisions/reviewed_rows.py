@@ -28,10 +28,12 @@ class ReviewedRow:
 
     @property
     def is_added(self) -> bool:
+        """Whether the person added it."""
         return bool(self.decisions) and self.decisions[0].action == "add_row"
 
     @property
     def is_removed(self) -> bool:
+        """Whether the person removed it."""
         return bool(self.decisions) and self.decisions[-1].action == "remove_row"
 
     @property

@@ -18,7 +18,11 @@ from tabwright.store.decisions.editing import UNREVIEWED
 from tabwright.store.rows import stored_rows
 
 TEST_SHARE = 5
+"""One document in so many goes into the test split."""
 MARK = ".reviewed"
+SPLIT_DIGITS = 8
+"""So many of a digest's last digits decide the split."""
+FILE_NAME_LENGTH = 16
 
 
 def reviewed_documents(
@@ -37,7 +41,10 @@ def reviewed_documents(
 
 
 def write_dataset(connection: Connection, schema: Schema, db: Path, out: Path, overwrite: bool) -> list[Path]:
-    """A document's content decides its split, so that it stays there as the review goes on."""
+    """Write the fully reviewed documents as a dataset, and return its files.
+
+    A document's content decides its split, so that it stays there as the review goes on.
+    """
     documents = reviewed_documents(connection, schema)
     if not documents:
         raise UsageError(f"{db} has no document whose every value is reviewed; see Accept document in the review.")
@@ -45,7 +52,9 @@ def write_dataset(connection: Connection, schema: Schema, db: Path, out: Path, o
         raise UsageError(f"{out} is a file; give --out a folder.")
     if not overwrite and out.is_dir() and any(out.iterdir()):
         _check_unedited(out)
-    tested = {d["digest"] for d in documents if int(d["digest"][-8:], 16) % TEST_SHARE == 0}
+    tested = {
+        document["digest"] for document in documents if int(document["digest"][-SPLIT_DIGITS:], 16) % TEST_SHARE == 0
+    }
     if len(tested) in (0, len({document["digest"] for document in documents})):
         tested = {documents[0]["digest"]} - {documents[-1]["digest"]}
     write_files({} if (out / MARK).exists() else {out / MARK: b""})
@@ -53,7 +62,7 @@ def write_dataset(connection: Connection, schema: Schema, db: Path, out: Path, o
     for document in documents:
         content = {"text": document["text"]}
         if file := original_file(db, document["source"], document["digest"]):
-            content = {"file": f"files/{document['digest'][:16]}{file.suffix}"}
+            content = {"file": f"files/{document['digest'][:FILE_NAME_LENGTH]}{file.suffix}"}
             write_files({out / content["file"]: file.read_bytes()})
         line = json.dumps({"id": document["id"], **content, "record": document["record"]}, ensure_ascii=False)
         splits["test" if document["digest"] in tested else "train"] += f"{line}\n"

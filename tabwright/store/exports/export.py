@@ -31,6 +31,14 @@ CELL_CHARACTERS = 32_767
 _DEVICES = ("con", "nul", "prn", "aux", *(f"{port}{number}" for port in ("com", "lpt") for number in range(10)))
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _PLAIN_NUMBER = re.compile(r"[+-]?[\d.,]+")
+STEM_CHARACTERS, STEM_BYTES = 60, 200
+SHEET_NAME_BYTES = 54
+"""Excel allows 31 UTF-16 units, of which a few are kept for a number."""
+COLUMN_WIDTH = 18
+EXACT_IN_EXCEL = 10**13
+"""An integer or amount from this size on is written as text, so that it loses no digit."""
+FIRST_YEAR_IN_EXCEL = 1900
+_CUT_MARK = " [cut]"
 
 Tables = dict[str, Callable[[], pyarrow.RecordBatchReader]]
 
@@ -38,7 +46,7 @@ Tables = dict[str, Callable[[], pyarrow.RecordBatchReader]]
 def export_database(
     db: Path, form: str, out: Path, evidence: bool, least: float | None = None, overwrite: bool = False
 ) -> list[Path]:
-    """`least` is the confidence below which a cell is left empty."""
+    """Write the tables in one format, and return the files. A cell whose confidence is below `least` is left empty."""
     if form not in FORMATS:
         raise UsageError(f"Unknown format {form!r}: use {', '.join(FORMATS)}.")
     if evidence and form in ("jsonl", "dataset"):
@@ -74,7 +82,7 @@ def export_database(
 
 
 def export_to_url(db: Path, form: str, url: str, evidence: bool, least: float | None, overwrite: bool) -> list[str]:
-    """The URL is a file if it has the format's ending, and otherwise a folder."""
+    """Export the tables and upload them. The URL is a file if it has the format's ending, and otherwise a folder."""
     if form == "dataset":
         raise UsageError("A dataset is exported to a local folder.")
     is_file = url.lower().endswith(f".{form}")
@@ -90,6 +98,7 @@ def export_to_url(db: Path, form: str, url: str, evidence: bool, least: float | 
 
 
 def _targets(tables: Tables, form: str, out: Path, db: Path) -> list[Path]:
+    """Return the files to write: one for all tables, or one for each."""
     if form in ("xlsx", "jsonl"):
         return [out / f"{db.stem}.{form}" if out.is_dir() else out]
     if out.suffix.lower() == f".{form}" and not out.is_dir():
@@ -103,13 +112,18 @@ def _targets(tables: Tables, form: str, out: Path, db: Path) -> list[Path]:
 
 
 def file_stem(name: str) -> str:
-    """File systems count a name's bytes, and a shell takes a leading dash for a flag."""
-    return re.sub(r'[\\/:*?"<>|]|^[.-]', "_", name)[:60].encode()[:200].decode(errors="ignore")
+    """Turn a table's name into a safe file name.
+
+    File systems count a name's bytes, and a shell takes a leading dash for a flag.
+    """
+    return re.sub(r'[\\/:*?"<>|]|^[.-]', "_", name)[:STEM_CHARACTERS].encode()[:STEM_BYTES].decode(errors="ignore")
 
 
 def _sheet_name(name: str) -> str:
-    """Excel allows 31 UTF-16 units, of which a few are kept for a number."""
-    return re.sub(r"[\[\]:*?/\\']", "_", name).encode("utf-16-le")[:54].decode("utf-16-le", errors="ignore")
+    """Turn a table's name into one that Excel allows for a sheet."""
+    return (
+        re.sub(r"[\[\]:*?/\\']", "_", name).encode("utf-16-le")[:SHEET_NAME_BYTES].decode("utf-16-le", errors="ignore")
+    )
 
 
 def _rows(batches: pyarrow.RecordBatchReader) -> Iterator[tuple[Any, ...]]:
@@ -143,6 +157,7 @@ def _write_jsonl(lines: Iterator[dict[str, Any]], path: Path) -> None:
 
 
 def write_workbook(tables: Tables, path: Path) -> None:
+    """Write each table as a sheet, or as several if it has more rows than a sheet holds."""
     import xlsxwriter
 
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as workbook:
@@ -156,7 +171,7 @@ def write_workbook(tables: Tables, path: Path) -> None:
         def new_sheet(name: str, header: list[str]) -> Any:
             sheet = workbook.add_worksheet(unique_name(_sheet_name(name), taken))
             sheet.freeze_panes(1, 0)
-            sheet.set_column(0, len(header) - 1, 18)
+            sheet.set_column(0, len(header) - 1, COLUMN_WIDTH)
             for column, title in enumerate(header):
                 sheet.write_string(0, column, title, bold)
             return sheet
@@ -174,13 +189,13 @@ def write_workbook(tables: Tables, path: Path) -> None:
 def _write_cell(sheet: Any, row: int, column: int, value: Any, formats: dict[Any, Any]) -> None:
     if isinstance(value, bool):
         sheet.write_boolean(row, column, value)
-    elif isinstance(value, float) or (isinstance(value, int | Decimal) and -(10**13) < value < 10**13):
+    elif isinstance(value, float) or (isinstance(value, int | Decimal) and -EXACT_IN_EXCEL < value < EXACT_IN_EXCEL):
         sheet.write_number(row, column, float(value))
-    elif isinstance(value, date) and value.year >= 1900:
+    elif isinstance(value, date) and value.year >= FIRST_YEAR_IN_EXCEL:
         sheet.write_datetime(row, column, value, formats[type(value)])
     elif value is not None:
         # Also what Excel would get wrong: long numbers and early dates.
         text = str(value)
         sheet.write_string(
-            row, column, text if len(text) <= CELL_CHARACTERS else f"{text[: CELL_CHARACTERS - 6]} [cut]"
+            row, column, text if len(text) <= CELL_CHARACTERS else text[: CELL_CHARACTERS - len(_CUT_MARK)] + _CUT_MARK
         )

@@ -19,13 +19,17 @@ _LONGEST_HEADER = 1_000_000
 
 
 def check_file(connection: Connection, db: Path, target: Path, form: str) -> None:
+    """Refuse to replace a local file that is a source of the database, or is no earlier export."""
     if has_content(target):
         home = os.path.dirname(located(db))
-        _check_sources(connection, target, [source_name(own, home) for own in (located(target), str(target.resolve()))])
+        _check_sources(
+            connection, target, [source_name(path, home) for path in (located(target), str(target.resolve()))]
+        )
         _check_kind(target, form, lambda: target.open("rb"))
 
 
 def check_url(connection: Connection, url: str, form: str) -> None:
+    """Refuse to replace a remote file that is a source of the database, or is no earlier export."""
     shown = remote.without_credentials(url)
     with remote.file_system(url) as (system, path):
         if system.isfile(path) and system.size(path):

@@ -51,8 +51,8 @@ def sync_database(snapshot: Snapshot, url: str | Path, overwrite: bool) -> dict[
             rows = CopiedRows(tables, name, columns, emptied)
             rows.delete_documents(stored.keys() - versions.keys())
             changed |= rows.update(snapshot.rows(name, versions), versions)
-        for some in in_batches(outdated):
-            target.execute(_VERSIONS.delete().where(_VERSIONS.c.id.in_(some)))
+        for batch in in_batches(outdated):
+            target.execute(_VERSIONS.delete().where(_VERSIONS.c.id.in_(batch)))
         if new:
             target.execute(_VERSIONS.insert(), [{"id": name, "version": versions[name]} for name in new])
         target.execute(_TABLES.delete())

@@ -25,8 +25,8 @@ Item = TypeVar("Item")
 
 def in_batches(items: Iterable[Item]) -> Iterator[list[Item]]:
     left = iter(items)
-    while some := list(islice(left, DOCUMENTS_AT_ONCE)):
-        yield some
+    while batch := list(islice(left, DOCUMENTS_AT_ONCE)):
+        yield batch
 
 
 class CopiedRows:
@@ -58,14 +58,14 @@ class CopiedRows:
             self._address = sql.column("ctid")
 
     def delete_documents(self, ids: Iterable[str]) -> None:
-        for some in in_batches(ids):
-            self._target.execute(self._table.delete().where(self._document.in_(some)))
+        for batch in in_batches(ids):
+            self._target.execute(self._table.delete().where(self._document.in_(batch)))
 
     def update(self, batches: pyarrow.RecordBatchReader, ids: Iterable[str]) -> set[str]:
         """Give these documents the rows of `batches`, and name those whose rows in the copy were different."""
         changed = set()
-        for some in in_batches(self._by_document(batches, ids)):
-            wanted, found = dict(some), defaultdict[str, dict[Any, Row]](dict)
+        for batch in in_batches(self._by_document(batches, ids)):
+            wanted, found = dict(batch), defaultdict[str, dict[Any, Row]](dict)
             query = sql.select(self._address, *self._table.c).where(self._document.in_(wanted))
             for address, *row in self._target.execute(query.order_by(self._address)):
                 found[row[self._document_at]][address] = tuple(row)
