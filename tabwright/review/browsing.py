@@ -60,6 +60,8 @@ LISTS = {
 
 @dataclass(frozen=True)
 class View:
+    """Which rows of a table the page asks for, and in which order."""
+
     page: int = 0
     sort: str | None = None
     descending: bool = False
@@ -72,10 +74,17 @@ class View:
 
 
 def overview(connection: Connection, schema: Schema) -> dict[str, Any]:
+    """Return the tables with their columns and counts of rows, and the length of each list."""
+
     def described(table: Table) -> dict[str, Any]:
         columns = [
-            {"id": c.stored_name, "name": c.name, "kind": c.kind, "options": list(map(as_text, c.choices))}
-            for c in table.columns
+            {
+                "id": column.stored_name,
+                "name": column.name,
+                "kind": column.kind,
+                "options": list(map(as_text, column.choices)),
+            }
+            for column in table.columns
         ]
         count = _count(connection, quoted(table.stored_name))
         return {"id": table.stored_name, "name": table.name, "single": table.single, "columns": columns, "count": count}
@@ -99,7 +108,10 @@ def list_page(connection: Connection, name: str, page: int, search: str = "") ->
 
 
 def table_page(connection: Connection, table: Table, view: View) -> dict[str, Any]:
-    """A sort or search names a column only by choosing among the table's own."""
+    """Return one page of a table's rows, with the confidence of each cell.
+
+    A sort or search names a column only by choosing among the table's own.
+    """
     names = [*(column.stored_name for column in table.columns), "_document"]
     kinds = {column.stored_name: column.kind for column in table.columns}
     conditions, values = [], []
@@ -112,25 +124,29 @@ def table_page(connection: Connection, table: Table, view: View) -> dict[str, An
         values.append(view.document)
     if view.only:
         conditions.append(f"_row IN ({', '.join(f'{row:d}' for row in view.only)})")
-    rows = quoted(table.stored_name) + "".join(f" {'AND' if at else 'WHERE'} ({c})" for at, c in enumerate(conditions))
+    rows = quoted(table.stored_name) + "".join(
+        f" {'AND' if at else 'WHERE'} ({condition})" for at, condition in enumerate(conditions)
+    )
     order = "ORDER BY _row" if view.document is not None else ""
     if view.sort in names:
         key = quoted(view.sort) + " COLLATE en" * (kinds.get(view.sort, "text") == "text")
         order = f"ORDER BY {key} {'DESC' if view.descending else 'ASC'}, _document, _row"
     query = f"SELECT _row, {', '.join(map(quoted, names))} FROM {rows} {order} LIMIT {PAGE} OFFSET {view.page * PAGE:d}"
     found = connection.execute(query, values).fetchall()
-    listed = [{"document": own[-1], "row": own[0], "values": list(map(as_text, own[1:-1]))} for own in found]
+    listed = [
+        {"document": stored[-1], "row": stored[0], "values": list(map(as_text, stored[1:-1]))} for stored in found
+    ]
     documents = list({row["document"] for row in listed})
     query = f"""SELECT document, row_index, column_name, confidence FROM _cells
                 WHERE document IN ({", ".join("?" * len(documents)) or "NULL"}) AND table_name = ? AND {STANDS}"""
-    rated = {tuple(own[:3]): own[3] for own in connection.execute(query, [*documents, table.stored_name]).fetchall()}
+    rated = {tuple(cell[:3]): cell[3] for cell in connection.execute(query, [*documents, table.stored_name]).fetchall()}
     for row in listed:
         row["confidences"] = [rated.get((row["document"], row["row"], name)) for name in names[:-1]]
     return {"total": _count(connection, rows, values), "rows": listed}
 
 
 def _shown(name: str, kinds: Mapping[str, str]) -> str:
-    """The column as the page prints it."""
+    """Return SQL for the column's text as the page prints it."""
     text = f"{quoted(name)}::VARCHAR"
     forms = {"money": rf"regexp_replace({text}, '(\.\d\d\d*?)0*$', '\1')", "datetime": f"replace({text}, ' ', 'T')"}
     return forms.get(kinds.get(name, ""), text)

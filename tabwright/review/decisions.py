@@ -30,11 +30,13 @@ class Pointed:
     words: str
     page: int | None = None
     box: tuple[float, float, float, float] | None = None
-    """With `page`, their place if they were dragged over on the page's picture."""
+    """The words' place on `page`, if they were dragged over on the page's picture."""
 
 
 @dataclass(frozen=True)
 class Decision(Place):
+    """What a person decided on the page, and where."""
+
     action: Action | Literal["accept_document", "reapply", "dismiss"] = "accept"
     value: str = ""
     seen: str | None = None
@@ -47,7 +49,7 @@ class Decision(Place):
 
 
 def carry_out(connection: Connection, schema: Schema, decision: Decision, conventions: Conventions) -> list[Correction]:
-    """Returns the corrections that were recorded, as one step."""
+    """Carry out a decision as one step, and return the corrections that were recorded."""
     if decision.run not in (None, run_of(connection, decision.document)):
         raise StaleError(CHANGED)
     if decision.action == "dismiss":
@@ -68,6 +70,7 @@ def carry_out(connection: Connection, schema: Schema, decision: Decision, conven
 
 
 def _on_cell(connection: Connection, editor: Editor, decision: Decision, conventions: Conventions) -> list[Correction]:
+    """Return the corrections for a decision on the selected cell, or on its row."""
     table, column = named(editor.schema, decision.table, decision.column)
     if not column:
         raise UsageError("Select a cell first.")
@@ -158,16 +161,16 @@ def _again(editor: Editor, old: Correction, row: int | None) -> Correction:
 
 
 def _waiting(connection: Connection, decision: Decision) -> list[Correction]:
-    """The waiting decision that is meant, then the others on its row."""
+    """Return the waiting decision that is meant, then the others on its row."""
     waiting = corrections.waiting(connection, "document = ?", [decision.document])
-    if not (meant := next((own for own in waiting if own.id == decision.earlier), None)):
+    if not (meant := next((other for other in waiting if other.id == decision.earlier), None)):
         raise StaleError("That decision no longer waits.")
     row = meant.table_name, meant.row_index
-    return [meant, *(own for own in waiting if own is not meant and (own.table_name, own.row_index) == row)]
+    return [meant, *(other for other in waiting if other is not meant and (other.table_name, other.row_index) == row)]
 
 
 def _new_row(editor: Editor, table: Table, beside: int | None = None) -> Correction:
-    """Under the parent of the row `beside`, or else the last one."""
+    """Return the decision to add a row: under the parent of the row `beside`, or else under the last parent."""
     rows, parent, parent_row = editor.rows(table), editor.schema.parent(table), None
     if table.single and rows:
         raise _one_row(table)

@@ -13,9 +13,12 @@ from tabwright.store.confidence import calibration_of
 from tabwright.store.decisions.corrections import ON_PRESENT_CONTENT, WAITING
 
 CONTEXT = 1500
+"""How many characters are shown before the evidence. Twice as many are shown after it."""
 _AT = """(document, table_name, row_index, column_name)
          IS NOT DISTINCT FROM (?::VARCHAR, ?::VARCHAR, ?::INTEGER, ?::VARCHAR)"""
 _SHOWN = ("producer", "tool", "method", "support", "confidence", "calibrated", "critique", "reason", "page", "box")
+DOUBT_WEIGHT = -0.3
+"""A signal that weighs less than this is named as a doubt."""
 
 
 def cell_details(connection: Connection, schema: Schema, place: Place, whole: bool) -> dict[str, Any]:
@@ -42,15 +45,18 @@ def cell_details(connection: Connection, schema: Schema, place: Place, whole: bo
         "withheld": proposed["value"] if proposed else None,
         **{name: cell.get(name) for name in _SHOWN},
         "pages": _pages(connection, place, cell),
-        "doubts": [name for weight, name in doubts if weight < -0.3 and not name.startswith(("in ", "by ", "always"))],
+        "doubts": [
+            name for weight, name in doubts if weight < DOUBT_WEIGHT and not name.startswith(("in ", "by ", "always"))
+        ],
         "refused": [
-            {"value": own["value"], "reason": own["reason"]}
-            for own in cells
-            if _is_withheld(own) and own["value"] is not None
+            {"value": other["value"], "reason": other["reason"]}
+            for other in cells
+            if _is_withheld(other) and other["value"] is not None
         ],
         "waiting": [
-            own | {"applicable": values is not None or own["action"] == "add_row" or own["value"] is not None}
-            for own in waiting
+            decision
+            | {"applicable": values is not None or decision["action"] == "add_row" or decision["value"] is not None}
+            for decision in waiting
         ],
         "evidence": [span.of(text) for span in spans],
         # Plain and marked stretches take turns. They are cut here, since the browser counts characters differently.
@@ -62,7 +68,7 @@ def cell_details(connection: Connection, schema: Schema, place: Place, whole: bo
 
 
 def withheld_cell(connection: Connection, place: Place) -> dict[str, Any] | None:
-    """The value that an acceptance would store: the one that is picked, or the first of a cell with nothing else."""
+    """Return the withheld value that Accept would store: the one picked, or the first of a cell with no other."""
     cells = _cells(connection, place)
     withheld = [cell for cell in cells if _is_withheld(cell) and cell["value"] is not None]
     if place.withheld is not None:
@@ -100,7 +106,10 @@ def _waiting(connection: Connection, place: Place) -> list[dict[str, Any]]:
 
 
 def _pages(connection: Connection, place: Place, cell: dict[str, Any]) -> dict[str, int] | None:
-    """For a document that has pictures of its pages: its first, and the one to show. An empty cell takes its row's."""
+    """Return the first page and the one to show, if the document has pictures of its pages.
+
+    An empty cell takes the page of its row.
+    """
     query = """SELECT coalesce(first_page, 1), source, (SELECT page FROM _cells WHERE document = id AND box IS NOT NULL
                ORDER BY (table_name, row_index) IS NOT DISTINCT FROM (?::VARCHAR, ?::INTEGER) DESC, page LIMIT 1)
                FROM _documents WHERE id = ?"""
@@ -110,7 +119,7 @@ def _pages(connection: Connection, place: Place, cell: dict[str, Any]) -> dict[s
 
 
 def _cells(connection: Connection, place: Place) -> list[dict[str, Any]]:
-    """The one that stands, if any, comes first."""
+    """Return the rows of `_cells` at a place. The one that stands, if any, comes first."""
     return sorted(as_dicts(connection, f"FROM _cells WHERE {_AT} ORDER BY rowid", _parts(place)), key=_is_withheld)
 
 

@@ -28,10 +28,14 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 STATUSES = {UnknownError: 404, StaleError: 409, UsageError: 422}
+LONGEST_QUESTION = 2000
+TOKEN_BYTES = 24
+SHUTDOWN_SECONDS = 5
 Number = Annotated[int, Query(ge=0, lt=2**31)]
 
 
 def application(service: ReviewService, ask: Callable[[str], Answer], port: int, token: str) -> FastAPI:
+    """Make the web application, which answers only on this port and to requests with the token."""
     app = FastAPI(openapi_url=None)
     hosts = {f"127.0.0.1:{port}", f"localhost:{port}"}
 
@@ -94,7 +98,7 @@ def application(service: ReviewService, ask: Callable[[str], Answer], port: int,
         return service.decide(decision)
 
     @app.post("/api/ask")
-    def answer(question: Annotated[str, Body(embed=True, max_length=2000)]) -> dict[str, Any]:
+    def answer(question: Annotated[str, Body(embed=True, max_length=LONGEST_QUESTION)]) -> dict[str, Any]:
         return ask(question).to_dict()
 
     app.get("/api/overview")(service.overview)
@@ -104,21 +108,27 @@ def application(service: ReviewService, ask: Callable[[str], Answer], port: int,
 
 
 def serve(service: ReviewService, ask: Callable[[str], Answer], port: int, announce: Callable[[str], None]) -> None:
+    """Serve the review page on this machine until it is stopped. `announce` is given its address."""
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
         raise UsageError(f"Port {port} cannot be used: {error.strerror}; set --port.") from None
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        port, token = listener.getsockname()[1], secrets.token_urlsafe(24)
-        config = uvicorn.Config(application(service, ask, port, token), log_config=None, timeout_graceful_shutdown=5)
+        port, token = listener.getsockname()[1], secrets.token_urlsafe(TOKEN_BYTES)
+        config = uvicorn.Config(
+            application(service, ask, port, token), log_config=None, timeout_graceful_shutdown=SHUTDOWN_SECONDS
+        )
         config.access_log = False
         announce(f"http://127.0.0.1:{port}/?token={token}")
         uvicorn.Server(config).run([listener])
 
 
 def _refusal(request: Request, hosts: set[str], token: str) -> str | None:
-    """The token is no cookie, which a browser would send to every other port of this machine too."""
+    """Return why a request is refused, or None if it is not.
+
+    The token is no cookie, which a browser would send to every other port of this machine too.
+    """
     host, path = request.headers.get("host"), request.scope["path"]
     if host not in hosts or request.headers.get("origin", f"http://{host}") != f"http://{host}":
         return "This server answers only its own page."

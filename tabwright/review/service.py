@@ -54,6 +54,7 @@ class ReviewService:
         self._opened: Document | None = None
 
     def close(self) -> None:
+        """End the review, and fit the confidences to all that was decided."""
         self._parsers.close()
         with self._open(write=True) as (connection, _):
             confidence.recalibrate(connection)
@@ -77,6 +78,7 @@ class ReviewService:
             return details.cell_details(connection, schema, place, whole)
 
     def picture(self, document: str, page: int) -> bytes:
+        """Return a page of the document as a PNG image."""
         try:
             return self._parsers.picture(self._original(document)[0], Page(page), Box(0, 0, 1, 1))
         except DocumentError as error:
@@ -96,7 +98,7 @@ class ReviewService:
         return Pointed(span.start, words, page, place[1] if place else None)
 
     def _original(self, document: str) -> tuple[Document, str]:
-        """Its file, and its stored text."""
+        """Return the document with its unchanged file, and its stored text."""
         with self._open() as (connection, schema):
             stored = editor_of(connection, schema, document).stored
             [pages] = connection.execute(
@@ -109,6 +111,7 @@ class ReviewService:
         ), stored.text
 
     def decide(self, decision: Decision) -> Decided:
+        """Carry out a decision, and bring the canonical names and the confidences up to date."""
         collection = self._collection
         with self._open(write=True) as (connection, schema):
             locale = self.settings.locale or _locale_of(connection, decision.document)
@@ -122,6 +125,7 @@ class ReviewService:
         return Decided(**asdict(_place_of(made[0]) if made else Place(decision.document)), waiting=len(waiting))
 
     def undo(self) -> Place:
+        """Take back the last step, and return the place that it was on."""
         with self._open(write=True) as (connection, schema):
             undone = corrections.undo(connection, schema)
             _follow_names(connection, schema, undone)
@@ -152,10 +156,12 @@ def _locale_of(connection: Connection, document: str) -> str | None:
 
 
 def _follow_names(connection: Connection, schema: Schema, changed: list[Correction]) -> None:
-    """A decision on a name holds at once for the other cells that have it."""
-    places = {(own.table_name, own.column_name) for own in changed}
+    """Make a decision on a name hold at once for the other cells that have that name."""
+    places = {(correction.table_name, correction.column_name) for correction in changed}
     for table, column in canonical_columns(schema):
-        if places & {(table.stored_name, own.stored_name) for own in (column, table.column(str(column.canonical_of)))}:
+        if places & {
+            (table.stored_name, member.stored_name) for member in (column, table.column(str(column.canonical_of)))
+        }:
             resolve_names(connection, schema)
             return
 

@@ -98,13 +98,13 @@ export async function settle(action, earlier, target) {
 export async function addRow({ place }) {
   // From a document's own fields, the row goes to its first table; from a failed document, to the first of all.
   const { tables } = state.overview;
-  const own = tables.find(({ id }) => id === (state.view.id ?? place?.table));
-  const table = own && !own.single ? own : (own && tables.find(({ single }) => !single)) ?? tables[0];
+  const shownTable = tables.find(({ id }) => id === (state.view.id ?? place?.table));
+  const table = shownTable && !shownTable.single ? shownTable : (shownTable && tables.find(({ single }) => !single)) ?? tables[0];
   const document = place?.document ?? state.query.document;
   if (document == null) throw new Error("Select a cell of the document first.");
   // If no row is added, what is typed for it must not land in the cell that was selected.
   Object.assign(state, { place: null, cell: null });
-  await goTo(await post("decide", { action: "add_row", document, table: table.id, row: table === own ? place?.row : null }));
+  await goTo(await post("decide", { action: "add_row", document, table: table.id, row: table === shownTable ? place?.row : null }));
   say("Added a row. Type to fill in a cell.");
 }
 

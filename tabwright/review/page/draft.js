@@ -35,10 +35,10 @@ export function markTyped() {
 
 // Ends the editing, and returns the draft if anything was typed.
 export function take() {
-  const own = draft;
+  const taken = draft;
   draft = null;
   drawDraft();
-  return own?.isTyped ? Object.assign(own, { text: input.value }) : null;
+  return taken?.isTyped ? Object.assign(taken, { text: input.value }) : null;
 }
 
 export function keep(refused, reason, edit) {

@@ -65,8 +65,8 @@ function tableParts(table, rows, query, select, sort) {
     const cells = table.columns.map((column, index) => {
       const confidence = row.confidences[index];
       const state = confidence === 1 ? "reviewed" : confidence != null && confidence < DOUBTFUL ? "doubtful" : "";
-      const own = { className: `${align(column)} ${state}`, title: row.values[index] ?? "", onclick: () => select(row, index) };
-      return element("td", own, row.values[index]);
+      const properties = { className: `${align(column)} ${state}`, title: row.values[index] ?? "", onclick: () => select(row, index) };
+      return element("td", properties, row.values[index]);
     });
     const name = element("td", { className: "quiet", title: row.document, onclick: () => select(row, 0) }, row.document);
     return element("tr", {}, name, ...cells);

@@ -74,7 +74,7 @@ function drag(down, figure, where, cell) {
   down.preventDefault();
   const frame = figure.getBoundingClientRect();
   const edges = (event) => {
-    const [xs, ys] = [[down, event].map((own) => (own.clientX - frame.left) / frame.width), [down, event].map((own) => (own.clientY - frame.top) / frame.height)];
+    const [xs, ys] = [[down, event].map((corner) => (corner.clientX - frame.left) / frame.width), [down, event].map((corner) => (corner.clientY - frame.top) / frame.height)];
     return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
   };
   figure.querySelector(".dragged")?.remove();
@@ -100,6 +100,6 @@ async function loaded(document, page) {
 
 function centre(part) {
   const pane = byId("source");
-  const [outer, inner] = [pane, part ?? pane].map((own) => own.getBoundingClientRect());
+  const [outer, inner] = [pane, part ?? pane].map((node) => node.getBoundingClientRect());
   pane.scrollTop = part ? pane.scrollTop + inner.top - outer.top - Math.max(outer.height - inner.height, 0) / 2 : 0;
 }

@@ -47,7 +47,7 @@ export async function refresh(document) {
   const shown = page.rows.filter((row) => row.document === document);
   const only = shown.map(({ row }) => row).join(" ");
   const fresh = only ? (await get("rows", { table: view.id, document, only })).rows : [];
-  const rows = page.rows.flatMap((row) => (shown.includes(row) ? fresh.filter((own) => own.row === row.row) : row));
+  const rows = page.rows.flatMap((row) => (shown.includes(row) ? fresh.filter((loaded) => loaded.row === row.row) : row));
   const left = { rows, total: page.total - page.rows.length + rows.length };
   await show(rows.length ? left : await fetchPage(), page.rows[at], at);
 }
@@ -130,7 +130,7 @@ export function switchView(step) {
 
 export async function goTo({ document, table, row, column }) {
   await open(`table ${table}`, { document });
-  const isThere = () => state.page.rows.some((own) => own.row === row);
+  const isThere = () => state.page.rows.some((listed) => listed.row === row);
   if (row == null) return;
   while (!isThere() && (state.query.page + 1) * PAGE < state.page.total) await turnPage(1);
   await selectRow({ document, row }, state.view.columns.findIndex(({ id }) => id === column));
