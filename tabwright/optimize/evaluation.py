@@ -39,6 +39,10 @@ DOCUMENT_STAGES = ("schema", "critique", "validate", "memory", "tables", "vision
 STAGES = (*DOCUMENT_STAGES, *answering.STAGES)
 OPEN_REQUEST = "Extract the key information as tables"
 _UNSAFE_IN_NAME = re.compile(r"[^\w.-]|^\.")
+LONGEST_NAME = 100
+DATASET_IN_NAME, SPLIT_IN_NAME, RECIPE_IN_NAME = 40, 20, 6
+"""How many characters of each go into a run's default name."""
+ATTEMPT_LENGTH = 16
 
 
 @dataclass(frozen=True)
@@ -73,33 +77,35 @@ class Trial:
             raise UsageError("metric takes a function of an example and a prediction.")
         if self.baseline and self.without:
             raise UsageError("--baseline has no stage to leave out; drop --without.")
-        if self.name is not None and (not 0 < len(self.name) <= 100 or _UNSAFE_IN_NAME.search(self.name)):
-            raise UsageError("--name takes up to 100 letters, digits, dots and dashes.")
+        if self.name is not None and (not 0 < len(self.name) <= LONGEST_NAME or _UNSAFE_IN_NAME.search(self.name)):
+            raise UsageError(f"--name takes up to {LONGEST_NAME} letters, digits, dots and dashes.")
 
     def run_name(self, dataset: str, recipe: str, store: Evaluations) -> str:
-        stem = _UNSAFE_IN_NAME.sub("_", f"{dataset[:40]}-{self.split[:20]}-{self.variant}")
-        return store.name_for(self.name, f"{stem}-{recipe[:6]}", recipe)
+        """Return the name that the user gave the run, or else a new one that says what it is."""
+        stem = _UNSAFE_IN_NAME.sub("_", f"{dataset[:DATASET_IN_NAME]}-{self.split[:SPLIT_IN_NAME]}-{self.variant}")
+        return store.name_for(self.name, f"{stem}-{recipe[:RECIPE_IN_NAME]}", recipe)
 
     def store(self) -> Evaluations:
-        """Only the same command resumes a run, and only under the same code."""
+        """Open the file of evaluations. Only the same command resumes a run there, and only under the same code."""
         attempt = hashlib.sha256(repr([self.dataset.resolve(), self.split, self.limit, self.name]).encode())
         for file in sorted(Path(__file__).parents[1].rglob("*.py")):
             attempt.update(file.read_bytes())
-        return Evaluations(self.out, attempt.hexdigest()[:16])
+        return Evaluations(self.out, attempt.hexdigest()[:ATTEMPT_LENGTH])
 
     @property
     def request(self) -> str | None:
-        """None where the dataset's schema is given."""
+        """The request from which a schema is inferred, or None where the dataset's schema is given."""
         return self.ask or (OPEN_REQUEST if self.open or "schema" in self.without else None)
 
     @property
     def variant(self) -> str:
+        """A name for how the run differs from the full pipeline with the dataset's schema."""
         parts = ["open"] * bool(self.request) + ["baseline"] * self.baseline
         return "-".join(parts + [f"without-{stage}" for stage in STAGES if stage in self.without]) or "full"
 
 
 class Predictor:
-    """Nothing here writes to the memory, and no text of the split is ever recalled from it."""
+    """Extracts the examples of one split. It writes nothing to the memory, and recalls no text of the split."""
 
     def __init__(
         self, trial: Trial, dataset: Dataset, split: list[Document], runtime: Runtime, store: Evaluations
@@ -114,7 +120,7 @@ class Predictor:
         self._plain = PlainCall()
         self._pipeline = runtime.pipeline("critique" not in trial.without, "validate" not in trial.without)
         self.schema = self._schema_for(trial.request) if trial.request else dataset.schema
-        self._extractor = self.schema and DocumentReader(
+        self._reader = self.schema and DocumentReader(
             runtime, self.schema, self._pipeline, runtime.learned, self._recall, without=trial.without
         )
         self.memory = self._recall.fingerprint(self.schema) if self.schema else ""
@@ -132,12 +138,13 @@ class Predictor:
         return resumed(documents, self._predicted, self.recipe, self.store, self.runtime)
 
     def _texts(self, memory: bool) -> list[str]:
-        """Files are opened for their text only if the memory has examples, which one of them might be."""
+        """Return the split's texts. Files are opened only if the memory has examples, which one of them might be."""
         unread = memory and any(document.file for document in self._split)
         recalls = unread and Recall(self.runtime.settings, self.runtime.reporter.note).has_examples()
         return [(self.runtime.parsers.opened(document) if recalls else document).text for document in self._split]
 
     def _schema_for(self, request: str) -> Schema | None:
+        """Return the schema for a request, or None if each document is to get its own."""
         if self.trial.baseline or "schema" in self.trial.without:
             return None
         if named := schema_from_request(request):
@@ -167,8 +174,8 @@ class Predictor:
             return extraction
 
         with self.runtime.model().metered() as usage:
-            if self._extractor and not self.trial.baseline:
-                extraction = self._extractor(document)
+            if self._reader and not self.trial.baseline:
+                extraction = self._reader(document)
             else:
                 extraction = attach_signals(document, contained(document, plainly))
         root = extraction.root if extraction.status != "failed" else None
@@ -185,6 +192,7 @@ def resumed(
     store: Evaluations,
     runtime: Runtime,
 ) -> dict[str, Prediction]:
+    """Return a prediction for each document: the one that an unfinished run saved, or else a new one."""
     saved = store.saved(recipe)
     found = {
         document.id: Prediction(**known | {"usage": Usage(**known["usage"])})
@@ -213,10 +221,12 @@ def resumed(
 
 
 def key_of(document: Document) -> str:
+    """Return the key of a document's prediction, which changes with its content."""
     return f"{document.id} {document.digest}"
 
 
 def spending(predictions: list[Prediction]) -> dict[str, Any]:
+    """Count the predictions by status, and add up their calls, tokens, cost and seconds."""
     usage, statuses = Usage(), Counter(prediction.status for prediction in predictions)
     for prediction in predictions:
         usage.add(prediction.usage)

@@ -40,6 +40,7 @@ def run_learning(
     overwrite: bool = False,
     against_model: bool = False,
 ) -> dict[str, Any]:
+    """Learn layout rules, and a tagger where they leave much open. Save them in `out`, and return a report."""
     began = time.monotonic()
     if not next(path for path in (out, *out.absolute().parents) if path.exists()).is_dir():
         raise UsageError(f"--out names a folder, and {out} cannot be one.")
@@ -95,7 +96,7 @@ def run_learning(
 
 
 def _model_on_held_out(samples: list[Sample], schema: Schema, settings: Settings, reporter: Reporter) -> Trust:
-    """On the documents that the tagger held out, shown examples from those that it trained on."""
+    """Measure the model on the documents that the tagger held out, with examples from those that it trained on."""
     from tabwright.extractors.tagger.training import shuffled_for_holding_out
 
     (shuffled, count), trials = shuffled_for_holding_out(samples), list[tuple[Row, Any]]()
@@ -105,7 +106,7 @@ def _model_on_held_out(samples: list[Sample], schema: Schema, settings: Settings
         trials.extend((found.root, labels[document.id]) for document, found in results if found.root)
 
     with Runtime(settings, reporter) as runtime:
-        pipeline, taught = runtime.pipeline(), ((own.indexed.text, own.record) for own in shuffled[count:])
+        pipeline, taught = runtime.pipeline(), ((sample.indexed.text, sample.record) for sample in shuffled[count:])
         pipeline.extract.read_record.demos = demonstrations(schema.root, taught, runtime.model().profile.example_room)
         documents = [sample.indexed.document for sample in shuffled[:count]]
         runtime.over("learn", "Measuring the model", documents, count, DocumentReader(runtime, schema, pipeline), keep)

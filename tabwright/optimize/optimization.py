@@ -41,13 +41,18 @@ from tabwright.store.database import only_run
 
 CHOICES = ("auto", "labels", *tuning.OPTIMIZERS)
 VALIDATION_RESERVE = 1.25
+"""An optimizer must leave the calls and the time for so many passes over the held-out examples."""
+LONGEST_FAILURE = 400
+"""How many characters of an optimizer's error are reported."""
 logger = logging.getLogger("tabwright")
 
 
 @dataclass(frozen=True)
 class Study:
+    """The options of one `optimize`."""
+
     dataset: Path | None
-    """None for the documents that were reviewed in the database."""
+    """The folder of labels, or None for the documents that were reviewed in the database."""
     out: Path
     optimizer: Any = "auto"
     budget: int = 1000
@@ -74,10 +79,12 @@ class Study:
 
 @dataclass
 class Attempt:
+    """One version of the program, with its grades on the held-out examples."""
+
     final: dspy.Module
-    """Made from all the examples."""
+    """The module that is made from all the examples."""
     modules: list[dspy.Module]
-    """For each fold, made without its held-out examples."""
+    """For each fold, the module that is made without its held-out examples."""
     grades: dict[str, Graded]
 
     @property
@@ -90,6 +97,7 @@ class Attempt:
 
 
 def run_optimization(study: Study, settings: Settings, reporter: Reporter) -> dict[str, Any]:
+    """Optimize the program, save the best version in `study.out`, and return a report."""
     if study.label and not settings.teacher:
         raise UsageError("--label needs a --teacher to label the documents.")
     if settings.module is not None and not hasattr(settings.module, "pipeline"):
@@ -181,7 +189,7 @@ class _Optimization:
             "gain": paired(self.best.scores, start.scores),
             "fields": self.subject.by_field(start.grades, self.best.grades),
             "kept": self.kept[-1],
-            "changes": prompt_changes(*(Program.of(own.final).model_dump() for own in (start, self.best)))[0],
+            "changes": prompt_changes(*(Program.of(attempt.final).model_dump() for attempt in (start, self.best)))[0],
             "candidates": {name: candidate.mean for name, candidate in self.candidates.items()},
             "unfinished": self.unfinished,
             "budget": self.study.budget,
@@ -190,6 +198,7 @@ class _Optimization:
         }
 
     def _attempt(self, name: str, propose: Callable[[], Attempt | None]) -> None:
+        """Try one change to the program, and keep it if it is a clear gain."""
         try:
             candidate = propose()
         except BudgetSpentError:
@@ -216,18 +225,19 @@ class _Optimization:
         return found and Attempt(found[0], self.best.modules, found[1])
 
     def _tuned(self, name: str, optimizer: Any) -> Attempt | None:
-        """An optimizer takes long, so it is run and judged on the first fold alone."""
+        """Run an optimizer and grade its prompts. That takes long, so it is done on the first fold alone."""
         start = self.best.modules[0]
         tuned = self._optimized(name, optimizer, start, self.subject.folds[0])
         if Program.of(tuned) == Program.of(start):
             self.note(f"{name}: no new prompts")
             return None
         final = self.best.final.deepcopy()
-        for before, after, own in zip(start.predictors(), tuned.predictors(), final.predictors(), strict=True):
-            own.signature, own.demos = after.signature, own.demos if after.demos == before.demos else after.demos
+        for before, after, kept in zip(start.predictors(), tuned.predictors(), final.predictors(), strict=True):
+            kept.signature, kept.demos = after.signature, kept.demos if after.demos == before.demos else after.demos
         return Attempt(final, [tuned, *self.best.modules[1:]], self._graded(name, [tuned]))
 
     def _optimized(self, name: str, optimizer: Any, start: dspy.Module, fold: Fold) -> dspy.Module:
+        """Return what an optimizer makes of `start` within the budget that is left, or `start` if it fails."""
         reserved = VALIDATION_RESERVE * len(fold.held_out)
         limit, deadline = (
             self.study.budget - int(reserved * self.calls_each),
@@ -238,7 +248,7 @@ class _Optimization:
         )
         if runs < 1:
             raise BudgetSpentError
-        used = [own for own, _ in start.named_predictors() if own in self.used]
+        used = [predictor for predictor, _ in start.named_predictors() if predictor in self.used]
         task = tuning.Tuning(
             self.subject.run, fold.train, self.subject.grade, self.teacher.model(), self.best.mean, runs, used
         )
@@ -254,7 +264,7 @@ class _Optimization:
             logger.debug("The optimizer failed", exc_info=True)
             if self.budget.is_spent:
                 raise BudgetSpentError from error
-            self._gave_up(f"{name} failed: {type(error).__name__}: {error}"[:400])
+            self._gave_up(f"{name} failed: {type(error).__name__}: {error}"[:LONGEST_FAILURE])
             return start
         finally:
             self.budget.limit, self.budget.deadline = self.study.budget, float("inf")
@@ -263,7 +273,7 @@ class _Optimization:
             self.teacher.model().check_open()
 
     def _graded(self, name: str, modules: list[dspy.Module]) -> dict[str, Graded]:
-        """Each module on the held-out examples of its fold."""
+        """Grade each module on the held-out examples of its fold."""
         pairs = list(zip(modules, self.subject.folds, strict=False))
         module_of = {document.id: module for module, fold in pairs for document in fold.held_out}
         documents, grades = [document for _, fold in pairs for document in fold.held_out], dict[str, Graded]()
@@ -272,7 +282,9 @@ class _Optimization:
             module, trace = module_of[document.id], list[Any]()
             with dspy.context(trace=trace):
                 result = self.subject.graded(module, document)
-            self.used.update(own for own, part in module.named_predictors() if any(step[0] is part for step in trace))
+            self.used.update(
+                predictor for predictor, part in module.named_predictors() if any(step[0] is part for step in trace)
+            )
             return result
 
         def keep(results: list[tuple[Document, Graded]]) -> None:

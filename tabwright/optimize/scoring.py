@@ -38,6 +38,7 @@ from tabwright.store.evaluations import Evaluations, Predicted, Prediction
 
 
 def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict[str, Any]:
+    """Evaluate one split of a dataset, write the results and the report, and return the run's summary."""
     if holds_questions(trial.dataset):
         if trial.calibrate or trial.metric or trial.min_f1 is not None or trial.schema:
             raise UsageError(
@@ -75,11 +76,13 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
         pairs = _pairs(labels, predictor.schema if trial.request else None, examples, predictions)
         scores = _scores(pairs, encoder)
         rated = (predictions[example.document.id].rated for example in examples)
-        marked = [cell for pair, own in zip(pairs, rated, strict=True) for cell in marked_cells(*pair, own)]
+        marked = [
+            cell for pair, cells_rated in zip(pairs, rated, strict=True) for cell in marked_cells(*pair, cells_rated)
+        ]
         if trial.calibrate:
             _calibrate(marked, trial.calibrate.expanduser(), reporter)
         figures = summarized(scores)
-        own = dict(zip((example.document.id for example in examples), scores, strict=True))
+        by_example = dict(zip((example.document.id for example in examples), scores, strict=True))
         missing = sum(field.predicted is None for score in scores for field in score.fields)
         given = [mark for mark in marks.values() if mark is not None]
         folder, cells = trial.out / name, sum(prediction.cells for prediction in predictions.values())
@@ -115,7 +118,7 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
         }
         if rival and trial.compare:
             summary["comparison"] = _compared(
-                summary, own, store.summary(trial.compare), _rescored(labels, examples, rival)
+                summary, by_example, store.summary(trial.compare), _rescored(labels, examples, rival)
             )
         results = [
             _result(example, predictions[example.document.id], score, marks.get(example.document.id))
@@ -124,12 +127,13 @@ def run_evaluation(trial: Trial, settings: Settings, reporter: Reporter) -> dict
         folder.mkdir(exist_ok=True)
         store.finish(predictor.recipe, summary, results, folder / "results.parquet")
         write_report(folder / "report.html", summary, examples, scores)
-        _write_cells(folder / "cells.parquet", own)
+        _write_cells(folder / "cells.parquet", by_example)
     track("evaluation", {name: summary[name] for name in ("f1", "model_calls", "cost", "seconds")}, figures["columns"])
     return summary
 
 
 def check_passed(summary: dict[str, Any], least: float | None) -> None:
+    """Raise an error if the run's F1 is under `--min-f1`."""
     if not summary.get("passed", True):
         raise TabwrightError(f"F1 is {summary['f1']:.3f}, which is under --min-f1 {least}; see {summary['report']}.")
 
@@ -137,11 +141,13 @@ def check_passed(summary: dict[str, Any], least: float | None) -> None:
 def _own_metric(
     trial: Trial, labels: Labels, examples: list[Example], predictions: dict[str, Prediction], runtime: Runtime
 ) -> dict[str, float] | None:
+    """Return the mean and interval of the user's metric, or None if there is none."""
     if not (metric := trial.metric):
         return None
     opened = (replace(example, document=runtime.parsers.opened(example.document)) for example in examples)
     pairs = (
-        (as_dspy(own, labels), dspy.Prediction(record=predictions[own.document.id].record or {})) for own in opened
+        (as_dspy(example, labels), dspy.Prediction(record=predictions[example.document.id].record or {}))
+        for example in opened
     )
     return estimate([own_score(metric, *pair)[0] for pair in pairs])
 
@@ -149,6 +155,7 @@ def _own_metric(
 def _compared(
     run: dict[str, Any], mine: dict[str, Scored], other: dict[str, Any], theirs: dict[str, Scored]
 ) -> dict[str, Any]:
+    """Return how this run differs from another in its scores, cells, prompts and spending."""
     before, after = ({name: score.fields for name, score in side.items()} for side in (theirs, mine))
     words, lines = prompt_changes(other["prompts"], run["prompts"]) if "prompts" in other else ([], "")
     return {
@@ -166,7 +173,9 @@ def _compared(
 
 def _write_cells(file: Path, scores: dict[str, Scored]) -> None:
     rows = [
-        {"example": name, **asdict(own), "right": own.right} for name, score in scores.items() for own in score.fields
+        {"example": name, **asdict(field), "right": field.right}
+        for name, score in scores.items()
+        for field in score.fields
     ]
     columns = [(name, "string") for name in ("example", "table", "row", "column", "label", "predicted")]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, pyarrow.schema([*columns, ("right", "bool")])), file)
@@ -193,7 +202,7 @@ def _pairs(
 
 
 def _rescored(labels: Labels, examples: list[Example], rival: dict[str, Predicted]) -> dict[str, Scored]:
-    """Another run's scores on each example, against the labels as they are now."""
+    """Score another run's record of each example against the labels as they are now."""
     scores = {}
     for example in examples:
         if theirs := rival.get(key_of(example.document)):
@@ -215,6 +224,7 @@ def _scores(pairs: list[tuple[Tables, Tables]], encoder: str | None) -> list[Sco
 def _marks(
     runtime: Runtime, store: Evaluations, examples: list[Example], predictions: dict[str, Prediction]
 ) -> dict[str, int | None]:
+    """Return the judge's mark for each example. Those that an unfinished run saved are not asked for again."""
     judge = Judge()
     recipe = fingerprint(runtime.settings, [judge], None)
     pairs = {example.document.id: (example.record, predictions[example.document.id].record) for example in examples}

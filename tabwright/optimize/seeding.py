@@ -28,7 +28,11 @@ from tabwright.store import reader
 def seed_memory(
     sources: Sequence[Path], settings: Settings, notify: Callable[[str], None], unshared_of: str | None = None
 ) -> dict[str, Any]:
-    """A source is a path, or the id of an entry that is not shared yet. `unshared_of` names the source of such."""
+    """Add the sources to the memory, and count the entries that were added and merged.
+
+    A source is a path, or the id of an entry that is not shared yet. `unshared_of` shares all such entries of the
+    source that it names.
+    """
     memory = Bank(settings)
     ids = [str(source) for source in sources if not source.exists()]
     known = {entry["id"] for entry in memory.listed()} if ids else set()
@@ -72,6 +76,7 @@ def _read(sources: list[Path], settings: Settings, notify: Callable[[str], None]
 
 
 def _members(source: Path) -> list[Path]:
+    """Return the source itself, or for a folder that is no dataset, the files and datasets in it."""
     if not source.is_dir() or (source / "schema.json").exists() or holds_questions(source):
         return [source]
     visible = sorted(path for path in source.iterdir() if not path.name.startswith("."))
@@ -88,7 +93,7 @@ def _entries(path: Path, settings: Settings, problems: list[str], notify: Callab
         with Runtime(settings, Reporter()) as runtime:
             found = solved(examples, Asker(runtime))
         notify(f"The model solved {len(found):,} of {len(examples):,} questions")
-        yield from (question_entry(question_scope(case.catalog), own, name) for case, own in found)
+        yield from (question_entry(question_scope(case.catalog), solution, name) for case, solution in found)
     elif path.is_dir():
         with Parsers(settings) as parsers:
             yield from _of_dataset(Dataset(path, settings.locale), parsers, problems, notify)

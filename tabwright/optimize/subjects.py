@@ -36,46 +36,63 @@ SCORINGS = 4
 """The time and the budget are to last for so many passes over the held-out documents."""
 FEWEST_HELD_OUT = 4
 THRESHOLDS = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+"""The probabilities that are tried as the least at which a field's value is kept."""
+MOST_FAULTS_TOLD, MOST_DOUBTS_TOLD = 10, 5
+"""How many wrong cells, and how many findings of the critique, the feedback to an optimizer names."""
+LONGEST_ANSWER_TOLD = 200
 
 
 class Fold(NamedTuple):
+    """Examples to learn from, and those that are held out to judge the result."""
+
     train: list[dspy.Example]
     held_out: list[Document]
 
 
 class Graded(NamedTuple):
+    """One example's score, with its text and the prediction that was scored."""
+
     score: float
     text: str
     prediction: dspy.Prediction | None = None
 
 
 Grades = dict[str, Graded]
-"""By the example's id."""
+"""The grade of each example, by its id."""
 
 
 class Subject(Protocol):
+    """What an optimization needs of the thing that it improves."""
+
     name: str
     measure: str
     folds: list[Fold]
 
-    def start(self) -> dspy.Module: ...
+    def start(self) -> dspy.Module:
+        """Return the module as it is before any change."""
 
     def taught(self, start: Any, fold: Fold | None) -> dspy.Module:
-        """With demonstrations made from the labels alone: the fold's, or all."""
+        """Return the module with demonstrations made from the labels alone: the fold's, or else all."""
 
-    def run(self, module: dspy.Module, text: str) -> dspy.Prediction: ...
+    def run(self, module: dspy.Module, text: str) -> dspy.Prediction:
+        """Return the module's prediction for an example's text."""
 
-    def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]: ...
+    def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
+        """Return a prediction's score, and in words what is wrong with it."""
 
-    def graded(self, module: dspy.Module, document: Document) -> Graded: ...
+    def graded(self, module: dspy.Module, document: Document) -> Graded:
+        """Run the module on a held-out example, and score the result."""
 
     def with_thresholds(self, module: Any, grades: Grades) -> tuple[dspy.Module, Grades] | None:
-        """A module that leaves out its less likely values, and how that would have scored. It takes no call."""
+        """Return a module that leaves out its less likely values, and how that would have scored. It takes no call."""
 
-    def by_field(self, before: Grades, after: Grades) -> list[dict[str, Any]]: ...
+    def by_field(self, before: Grades, after: Grades) -> list[dict[str, Any]]:
+        """Compare two sets of grades field by field."""
 
 
 class DocumentSubject:
+    """Extraction from labelled documents, as the subject of an optimization."""
+
     def __init__(
         self, given: TrainingSet, held_out: int, seconds: float, runtime: Runtime, metric: Metric | None
     ) -> None:
@@ -95,11 +112,11 @@ class DocumentSubject:
             [judged] if len(examples) >= len(judged) + MOST_DEMOS or len(judged) < 2 else [judged[::2], judged[1::2]]
         )
         self.folds = [
-            Fold([own for text, own in self._examples.items() if self._documents[text] not in part], part)
+            Fold([example for text, example in self._examples.items() if self._documents[text] not in part], part)
             for part in parts
         ]
-        labelled = (LabelledText(self.schema.root, own.document.text, own.record) for own in examples)
-        if not any(row.cells for own in labelled for row in own.root.walk()):
+        labelled = (LabelledText(self.schema.root, example.document.text, example.record) for example in examples)
+        if not any(row.cells for text in labelled for row in text.root.walk()):
             raise UsageError(
                 f"No label of {self.name} has a value that its document gives; are they those of other documents?"
             )
@@ -108,7 +125,7 @@ class DocumentSubject:
         return self.runtime.pipeline()
 
     def taught(self, start: Any, fold: Fold | None) -> dspy.Module:
-        examples = ((own.text, own.record) for own in (fold.train if fold else self._examples.values()))
+        examples = ((example.text, example.record) for example in (fold.train if fold else self._examples.values()))
         module, root = start.deepcopy(), self.runtime.for_model(self.schema).root
         shown = demonstrations(root, examples, self.runtime.model().profile.example_room)
         module.extract.read_record.demos = shown or start.extract.read_record.demos
@@ -120,9 +137,11 @@ class DocumentSubject:
 
     def grade(self, example: dspy.Example, prediction: dspy.Prediction) -> tuple[float, str]:
         result = self._scored(example.text, prediction)
-        wrong = [field for field in result.fields if not field.right][:10]
+        wrong = [field for field in result.fields if not field.right][:MOST_FAULTS_TOLD]
         faults = [f"{f.row} {f.column} is {f.predicted!r} but should be {f.label!r}.".strip() for f in wrong]
-        doubts = [f"The critique said of {f.target}: {f.cause}." for f in prediction.extraction.findings[:5]]
+        doubts = [
+            f"The critique said of {f.target}: {f.cause}." for f in prediction.extraction.findings[:MOST_DOUBTS_TOLD]
+        ]
         score, feedback = own_score(self._metric, example, prediction) if self._metric else (result.f1, "")
         return score, feedback or " ".join([*(faults or ["Every cell is right."]), *doubts])
 
@@ -137,31 +156,37 @@ class DocumentSubject:
         tuned.thresholds = thresholds
         fitted = [self._thresholds(half) for half in reversed(halves)]
         return tuned, {
-            n: self._without(own, least) for half, least in zip(halves, fitted, strict=True) for n, own in half.items()
+            name: self._without(graded, least)
+            for half, least in zip(halves, fitted, strict=True)
+            for name, graded in half.items()
         }
 
     def by_field(self, before: Grades, after: Grades) -> list[dict[str, Any]]:
         old, new = (
-            {n: self._scored(own.text, own.prediction).fields for n, own in side.items()} for side in (before, after)
+            {name: self._scored(graded.text, graded.prediction).fields for name, graded in side.items()}
+            for side in (before, after)
         )
         return by_field(old, new)
 
     def _thresholds(self, grades: Grades) -> Thresholds:
-        """For each field, the lowest that takes out most wrong values for the right ones that it costs."""
+        """Choose for each field the lowest threshold that takes out most wrong values for the right ones it costs."""
         cells: dict[tuple[str, str], list[tuple[float, bool]]] = defaultdict(list)
-        for text, prediction in ((own.text, own.prediction) for own in grades.values() if own.prediction):
-            right = {(own.column, own.predicted) for own in self._scored(text, prediction).fields if own.right}
+        for text, prediction in ((graded.text, graded.prediction) for graded in grades.values() if graded.prediction):
+            right = {(field.column, field.predicted) for field in self._scored(text, prediction).fields if field.right}
             for row in prediction.extraction.root.walk() if prediction.extraction.root else ():
                 for name, cell in row.cells.items() if row.table.single or not row.table.key else ():
                     cells[row.table.name, name].append((cell.stated, (name, written(plain(cell.value))) in right))
         found: Thresholds = defaultdict(dict)
-        for (table, name), own in cells.items():
-            gains = {least: sum(1 - 2 * is_right for stated, is_right in own if stated < least) for least in THRESHOLDS}
+        for (table, name), outcomes in cells.items():
+            gains = {
+                least: sum(1 - 2 * is_right for stated, is_right in outcomes if stated < least) for least in THRESHOLDS
+            }
             if gains[best := max(gains, key=gains.__getitem__)] > 1:
                 found[table][name] = best
         return dict(found)
 
     def _without(self, graded: Graded, thresholds: Thresholds) -> Graded:
+        """Grade a prediction again, without the values that are below the thresholds."""
         assert graded.prediction
         extraction = deepcopy(graded.prediction.extraction)
         for finding in unlikely_cells(extraction.root, thresholds) if extraction.root else ():
@@ -176,6 +201,8 @@ class DocumentSubject:
 
 
 class QuestionSubject:
+    """Answers to labelled questions, as the subject of an optimization."""
+
     measure = "accuracy"
 
     def __init__(self, folder: Path, held_out: int, runtime: Runtime) -> None:
@@ -190,7 +217,8 @@ class QuestionSubject:
         size = min(held_out, len(shuffled) // 2)
         self.name, self._train, self._taught = self._dataset.name, shuffled[size:], None
         train = [
-            dspy.Example(text=own.question.text, record=own.question.answer).with_inputs("text") for own in self._train
+            dspy.Example(text=case.question.text, record=case.question.answer).with_inputs("text")
+            for case in self._train
         ]
         self.folds = [Fold(train, [case.document for case in shuffled[:size]])]
         self._asker = Asker(
@@ -205,10 +233,12 @@ class QuestionSubject:
             return self._taught
         found = solved(self._train[:MOST_SOLVED], self._asker)
         module = self._taught = start.deepcopy()
-        for case, own in islice({case.question.type: (case, own) for case, own in found}.values(), DEMONSTRATIONS):
+        for case, solution in islice(
+            {case.question.type: (case, solution) for case, solution in found}.values(), DEMONSTRATIONS
+        ):
             runner = self._asker.asking(case.catalog).runner
             module.code.demos.append(
-                dspy.Example(question=own.question, code=runner.as_written(own.code[runner.engine]))
+                dspy.Example(question=solution.question, code=runner.as_written(solution.code[runner.engine]))
             )
         return module
 
@@ -220,10 +250,8 @@ class QuestionSubject:
         answer = prediction.answer
         if self._cases[example.text].accepts(answer):
             return 1, "The answer is right."
-        return (
-            0,
-            f"{answer.code} gave {answer.reason or answer.answer!r:.200}, and should give {example.record!r:.200}.",
-        )
+        given, wanted = (repr(side)[:LONGEST_ANSWER_TOLD] for side in (answer.reason or answer.answer, example.record))
+        return 0, f"{answer.code} gave {given}, and should give {wanted}."
 
     def graded(self, module: dspy.Module, document: Document) -> Graded:
         with suppress(DocumentError):
@@ -233,7 +261,7 @@ class QuestionSubject:
         return Graded(0, document.text)
 
     def with_thresholds(self, module: Any, grades: Grades) -> None:
-        """An answer has no values to leave out."""
+        """Return None, as an answer has no values to leave out."""
 
     def by_field(self, before: Grades, after: Grades) -> list[dict[str, Any]]:
         return []

@@ -27,19 +27,24 @@ MOST_TAUGHT = 2 * MOST_DEMOS
 
 
 class Labelling(NamedTuple):
+    """Documents without labels, and the model that is to label them."""
+
     sources: Sequence[str | Path]
     teacher: Runtime
 
 
 class TrainingSet(NamedTuple):
+    """The labelled documents of one optimization, with their schema."""
+
     name: str
     schema: Schema
     split: Split
     taught: list[Example]
-    """Labelled by the teacher. They are held out only where no others are."""
+    """The examples that the teacher labelled. They are held out only where no others are."""
 
 
 def training_set(dataset: Path | None, schema: Any, runtime: Runtime, labelling: Labelling) -> TrainingSet:
+    """Gather the labels of a dataset, or else of the reviewed documents, and add the teacher's."""
     if dataset:
         labels = Dataset(dataset, runtime.settings.locale, schema)
         name, whole, split = labels.name, labels.schema, labels.training(runtime.reporter.note, runtime.parsers)
@@ -50,7 +55,7 @@ def training_set(dataset: Path | None, schema: Any, runtime: Runtime, labelling:
     for problem in split.problems:
         runtime.reporter.note(f"Label left out: {problem}")
     distinct = {keys(example.document.text): example for example in split.examples}
-    taught = [own for own in _taught(whole, labelling) if keys(own.document.text) not in distinct]
+    taught = [example for example in _taught(whole, labelling) if keys(example.document.text) not in distinct]
     if len(distinct) + len(taught) < FEWEST:
         kind = "train examples that are not in its test split" if dataset else "documents whose every value is reviewed"
         raise UsageError(
@@ -64,24 +69,31 @@ def _reviewed(db: Path) -> tuple[Schema, Split]:
         if not (schema := stored_schema(connection)):
             raise UsageError(f"{db} has no tables yet; run tabwright extract first.")
         documents = reviewed_documents(connection, schema)
-    examples = [Example(Document(own["id"], own["source"], own["text"]), own["record"]) for own in documents]
+    examples = [
+        Example(Document(document["id"], document["source"], document["text"]), document["record"])
+        for document in documents
+    ]
     return schema, Split(examples, [], replace(schema, root=schema.root.extracted))
 
 
 def _taught(schema: Schema, labelling: Labelling) -> list[Example]:
+    """Have the teacher extract some documents, and return those that it read whole as examples."""
     if not labelling.sources:
         return []
     teacher, examples = labelling.teacher, list[Example]()
 
     def keep(results: list[tuple[Document, Extraction]]) -> None:
         done = [(document, found.root) for document, found in results if found.root and found.status == "done"]
-        examples.extend(Example(replace(own, id=f"teacher {own.id}"), record_of(root)) for own, root in done)
+        examples.extend(
+            Example(replace(document, id=f"teacher {document.id}"), record_of(root)) for document, root in done
+        )
 
     with closing(Collection(labelling.sources, [], teacher.settings)) as collection:
         documents = [
-            own for own, _ in zip(collection.documents(list(collection.locations)), range(MOST_TAUGHT), strict=False)
+            document
+            for document, _ in zip(collection.documents(list(collection.locations)), range(MOST_TAUGHT), strict=False)
         ]
         teacher.over(
             "label", "Labelling", documents, len(documents), DocumentReader(teacher, schema, teacher.pipeline()), keep
         )
-    return [Example(replace(own.document, file=None), own.record) for own in examples]
+    return [Example(replace(example.document, file=None), example.record) for example in examples]
