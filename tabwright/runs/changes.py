@@ -26,36 +26,41 @@ Twin = tuple[str, str, str, str | None]
 
 @dataclass
 class RunPlan:
+    """What a run is to do with each document. Documents are named by their ids."""
+
     skipped: int = 0
     pending: set[str] = field(default_factory=set)
+    """The documents that are extracted whole."""
     extended: dict[str, Extension] = field(default_factory=dict)
-    """Those that are read only for the fields that are new or changed."""
+    """The documents that are read only for the fields that are new or changed."""
     from_stored_text: list[str] = field(default_factory=list)
-    """Of the extended, those that are outside the run's sources or its sample."""
+    """The extended documents that are outside the run's sources or its sample."""
     recipes: dict[str, Recipe] = field(default_factory=dict)
-    """The recipes that those will have."""
+    """The recipes that the documents read from their stored text will have."""
     stored_twins: list[Twin] = field(default_factory=list)
+    """The documents that are copied from a stored one with the same content."""
     twins: list[Twin] = field(default_factory=list)
-    """Of pending documents."""
+    """The documents that are copied from a pending one, once that is read."""
     moved: dict[str, str] = field(default_factory=dict)
+    """The new source of each document that is now in another file."""
     given_up: Counter[str] = field(default_factory=Counter)
-    """By status: those that the same recipe has failed on."""
+    """How many documents the same recipe has failed on before, by their status."""
     ids: dict[str, list[str]] = field(default_factory=dict)
-    """Of each source that was read, those of its documents that the run is about, in their order."""
+    """For each source that was read, the documents of it that the run is about, in their order."""
     read: Counter[str] = field(default_factory=Counter)
-    """The documents in each file that was read."""
+    """How many documents each file that was read has."""
     all_ids: list[str] = field(default_factory=list)
-    """With a sample, those outside it too."""
+    """Every document, also those outside the sample. It is empty without a sample."""
     unfinished: set[str] = field(default_factory=set)
     """Sources with a document that is outside the sample."""
     damaged: set[str] = field(default_factory=set)
     """Files with a line that cannot be read. A missing id may be that line's."""
     changed: set[str] = field(default_factory=set)
-    """Stored with another content than they have now."""
+    """The documents that are stored with another content than they have now."""
     reread: dict[str, str] = field(default_factory=dict)
-    """The new digest of each whose file is as it was, but which this release reads as another text."""
+    """The new digest of each document whose file is as it was, but which this release reads as another text."""
     restored: list[str] = field(default_factory=list)
-    """Skipped, as the complete record that they had before a failure is right again."""
+    """The documents that are skipped, as the complete record that they had before a failure is right again."""
     unreadable: dict[str, dict[str, str]] = field(default_factory=dict)
     """By source, the id and digest of each document that cannot be read."""
     in_pieces: set[str] = field(default_factory=set)
@@ -63,17 +68,18 @@ class RunPlan:
     left_out: list[str] = field(default_factory=list)
     """The earlier parts of files that now have others."""
     replaced: list[str] = field(default_factory=list)
-    """Of those, the ones that go once the present parts have been read."""
+    """The left-out parts that go once the present parts have been read."""
     replaced_and_lost: set[str] = field(default_factory=set)
-    """Of the replaced, those whose content is under no other id."""
+    """The replaced parts whose content is under no other id."""
     transfers: list[Transfer] = field(default_factory=list)
     mended: list[str] = field(default_factory=list)
     """Failures to read a file, folder or line that are over."""
     gone: list[str] = field(default_factory=list)
+    """The documents that `--prune` removes."""
     lost: list[str] = field(default_factory=list)
-    """Of the gone, those whose content is under no other id."""
+    """The pruned documents whose content is under no other id."""
     out_of_reach: int = 0
-    """To be redone, but not among the run's sources."""
+    """How many documents are to be redone, but are not among the run's sources."""
 
     @property
     def total(self) -> int:
@@ -82,6 +88,8 @@ class RunPlan:
 
 
 class Changes:
+    """Compares a collection with what the database holds, and plans the run."""
+
     def __init__(
         self, collection: Collection, settings: Settings, redone: Sequence[str] = (), sample: int | None = None
     ) -> None:
@@ -100,7 +108,10 @@ class Changes:
         self.empty_runs: dict[str, int] = {}
 
     def documents(self) -> Iterator[Document]:
-        """Two never share an id: the later one's is qualified by its file."""
+        """Yield the documents of the sources that need reading.
+
+        Two never share an id: the later one's is qualified by its file.
+        """
         taken = {name for name, earlier in self.stored.items() if earlier.source in self._unread}
         cause = stall_cause(self._settings.read_timeout)
         for document in self._collection.documents(self._names):
@@ -130,7 +141,9 @@ class Changes:
                 if self._names or self._settings.prune or (behind and behind.documents):
                     self.stored = writer.stored_documents(connection)
         digests = self._sort(plan)
-        unseen = {name for name, own in self.stored.items() if own.source not in self._unread and name not in digests}
+        unseen = {
+            name for name, earlier in self.stored.items() if earlier.source not in self._unread and name not in digests
+        }
         plan.out_of_reach = len(asked - digests.keys())
         plan.mended = [
             name
@@ -184,20 +197,21 @@ class Changes:
         return tried_on == digest and tried_by in self.current and not self._settings.retry_failed
 
     def _compare_recipes(self, earlier: dict[str, Recipe], recipe: Recipe, is_mixed: bool) -> None:
+        """Sort the stored recipes: those that still hold, those that hold for some kinds, those that lack fields."""
         self.current = {recipe.id}
-        for name, own in earlier.items():
-            if not own.root or not recipe.root or not own.has_settings_of(recipe):
+        for name, stored in earlier.items():
+            if not stored.root or not recipe.root or not stored.has_settings_of(recipe):
                 continue
-            fields = changed_fields(own.root, recipe.root)
-            if own.has_schema_of(recipe) or fields == set():
+            fields = changed_fields(stored.root, recipe.root)
+            if stored.has_schema_of(recipe) or fields == set():
                 self.current.add(name)
             elif is_mixed:
-                self._same_kinds[name] = unchanged_kinds(own.root, recipe.root)
+                self._same_kinds[name] = unchanged_kinds(stored.root, recipe.root)
             elif fields:
                 self._added[name] = Extension(fields, recipe.id)
 
     def _choose_redone(self, connection: Connection) -> set[str]:
-        """Returns those that the user asked for."""
+        """Note which documents are read again, and return those of them that the user asked for."""
         asked = {name for word in self._asked for name in redo.chosen(connection, word, self._collection.name_of(word))}
         self.empty_runs, retries = redo.empty_runs(connection), self._settings.retry_failed
         self._redone = asked | {
@@ -206,15 +220,16 @@ class Changes:
         return asked
 
     def _pass_over_unchanged(self, connection: Connection) -> int:
+        """Leave out the sources that are finished and unchanged, and return how many documents they have."""
         finished, stamp = sources.finished_sources(connection, self.current, self._redone), self._collection.stamp
         self._unread = {name for name in self._names if name in finished and finished[name].stamp == stamp(name)}
         self._names = [name for name in self._names if name not in self._unread]
         readings = sources.earlier_readings(connection, self._names)
-        self._untouched = {own[0] for own in readings if self._collection.is_untouched(*own)}
+        self._untouched = {reading[0] for reading in readings if self._collection.is_untouched(*reading)}
         return sum(finished[name].documents for name in self._unread)
 
     def _sort(self, plan: RunPlan) -> dict[str, str | None]:
-        """Returns each document's digest; None for one that cannot be read."""
+        """Give each document its place in the plan. Return the digest of each, or None if it cannot be read."""
         done = {
             earlier.digest: name
             for name, earlier in self.stored.items()
@@ -252,11 +267,12 @@ class Changes:
         return digests
 
     def _sampled(self) -> set[str]:
-        """By a hash of the id, so that they are spread over the pile, and mostly stay as it grows."""
+        """Choose the sample by a hash of the ids, so that it is spread over the pile and mostly stays as that grows."""
         ids = (document.id for document in self.documents() if not document.error) if self._sample else ()
         return set(heapq.nsmallest(self._sample or 0, ids, key=digest_of))
 
     def _earlier(self, document: Document, plan: RunPlan) -> Stored | None:
+        """Return what is stored under the document's id, and note in the plan if its content differs."""
         name, earlier = document.id, self.stored.get(document.id)
         if not earlier or document.digest in (earlier.digest, UNKNOWN_DIGEST):
             return earlier
@@ -289,22 +305,30 @@ class Changes:
     def _find_gone(
         self, plan: RunPlan, unseen: set[str], digests: dict[str, str | None], unread: Container[str]
     ) -> None:
+        """Note in the plan the stored documents that their sources no longer have."""
         files = {self.stored[name].source for name in unseen} - plan.damaged
         files = {source for source in files if source in plan.read or self._collection.is_gone(source)}
         plan.gone = sorted(name for name in unseen if self.stored[name].source in files)
         if plan.gone:
-            left = {*digests.values(), *(own.digest for own in self.stored.values() if own.source in self._unread)}
+            left = {
+                *digests.values(),
+                *(earlier.digest for earlier in self.stored.values() if earlier.source in self._unread),
+            }
             plan.lost = [name for name in plan.gone if self.stored[name].digest not in left and name not in unread]
 
     def _transfers(self, plan: RunPlan, digests: dict[str, str | None]) -> list[Transfer]:
-        """Decisions follow their content to the id that it has now."""
+        """Return the moves and copies by which decisions follow their content to the id that it has now."""
         gone, transfers, moved = set(plan.gone), [], set()
         for name, digest in digests.items():
             holders = self._reviewed.get(digest or "", [])
             if not digest or not holders or name in holders or (name in self.stored and name not in plan.changed):
                 continue
-            left = [own for own in holders if own in gone or own in plan.changed or own not in self.stored]
-            old = next((own for own in left if (own, digest) not in moved and digests.get(own) != digest), None)
+            left = [
+                holder for holder in holders if holder in gone or holder in plan.changed or holder not in self.stored
+            ]
+            old = next(
+                (holder for holder in left if (holder, digest) not in moved and digests.get(holder) != digest), None
+            )
             transfers.append(Transfer(digest, old or holders[0], name, moves=bool(old)))
             moved.add((old, digest))
         return transfers

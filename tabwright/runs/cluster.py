@@ -33,10 +33,15 @@ from tabwright.tools.own import Tool, load_tools
 LOCAL = "local"
 CORES_PER_WORKER, THREADS_PER_WORKER = 4, 4
 BATCHES_AHEAD = 64
+BATCHES_AHEAD_UNDER_A_CAP = 2
+"""So few are under way at once when spending is capped, since a cap cannot stop a batch that was sent."""
+FEWEST_WORKERS = 2
 
 
 @dataclass(frozen=True)
 class Assignment:
+    """All that a worker needs to read the documents of one run."""
+
     settings: Settings
     schema: Schema
     tools: Sequence[Tool | str]
@@ -46,9 +51,10 @@ class Assignment:
     modes: dict[str, Mode]
     run: str = field(default_factory=lambda: uuid4().hex)
 
-    def extractor(self) -> DocumentReader:
-        own = load_settings()
-        secrets = {name: getattr(self.settings, name) or getattr(own, name) for name in ("api_key", "password")}
+    def reader(self) -> DocumentReader:
+        """Make the run's reader on a worker, with the worker's own secrets where none were sent."""
+        local = load_settings()
+        secrets = {name: getattr(self.settings, name) or getattr(local, name) for name in ("api_key", "password")}
         runtime = Runtime(self.settings.model_copy(update=secrets), Reporter())
         runtime.conventions, runtime.modes = self.conventions, self.modes
         recall = Recall(runtime.settings, runtime.reporter.note)
@@ -57,28 +63,30 @@ class Assignment:
 
 
 class Cluster(Workers):
+    """Workers that are the processes of a Dask cluster, on this machine or on others."""
+
     width = 8
 
-    def __init__(self, extractor: DocumentReader, tools: Sequence[Tool | str], committer: Committer) -> None:
-        super().__init__(extractor)
+    def __init__(self, reader: DocumentReader, tools: Sequence[Tool | str], committer: Committer) -> None:
+        super().__init__(reader)
         runtime, settings, self._committer = self.runtime, self.runtime.settings, committer
         shared: dict[str, Any] = {"program": settings.program and settings.program.absolute()}
         if settings.cluster != LOCAL:  # Secrets do not cross the network: those workers have their own variables.
             shared |= {"api_key": None, "password": None}
         uncapped = settings.model_copy(update=shared | {"max_cost": None, "max_tokens": None})
-        runtime.for_model(extractor.schema)
-        entries = list(extractor.recall.own.entries) if extractor.recall else []
-        self._assignment = Assignment(uncapped, extractor.schema, tools, runtime.conventions, entries, runtime.modes)
+        runtime.for_model(reader.schema)
+        entries = list(reader.recall.own.entries) if reader.recall else []
+        self._assignment = Assignment(uncapped, reader.schema, tools, runtime.conventions, entries, runtime.modes)
 
     def extract(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
         def store(done: list[tuple[Document, tuple[Document, Extraction]]]) -> None:
             commit([result for _, result in done])
             self.runtime.reporter.advanced(len(done))
 
-        self.flow(lambda: self._with_model(batches(documents, lambda own: own), _extracted, store), total)
+        self.flow(lambda: self._with_model(batches(documents, lambda document: document), _extracted, store), total)
 
     def opened(self, documents: list[Document]) -> list[Document]:
-        return self._gathered(batches(documents, lambda own: own), open_all)
+        return self._gathered(batches(documents, lambda document: document), open_all)
 
     def begin(self, documents: list[IndexedDocument]) -> list[Record]:
         return self._gathered(cheap_batches(documents), partial(_read, self.extractor.learned))
@@ -101,7 +109,7 @@ class Cluster(Workers):
     def _with_model(
         self, parts: Iterable[list[Any]], work: Callable[[DocumentReader, Any], Any], commit: Callable[[Any], None]
     ) -> None:
-        """A cap is checked between batches."""
+        """Send batches to the workers and commit their outcomes. A cap on spending is checked between batches."""
         settings, sent, caps = self.runtime.settings, deque[list[Any]](), list[CapReachedError]()
 
         def allowed() -> Iterator[list[Any]]:
@@ -116,7 +124,7 @@ class Cluster(Workers):
             self._committer.elsewhere.add(done[1])
             commit(list(zip(sent.popleft(), done[0], strict=True)))
 
-        ahead = 2 if settings.max_cost or settings.max_tokens else BATCHES_AHEAD
+        ahead = BATCHES_AHEAD_UNDER_A_CAP if settings.max_cost or settings.max_tokens else BATCHES_AHEAD
         self._spread(allowed(), partial(_on_worker, self._assignment, partial(_metered, work)), received, ahead)
         if caps:
             raise caps[0]
@@ -126,35 +134,35 @@ class Cluster(Workers):
 
         if self.runtime.settings.cluster != LOCAL:
             return DaskTaskRunner(address=self.runtime.settings.cluster)
-        own = {
-            "n_workers": max((os.cpu_count() or 1) // CORES_PER_WORKER, 2),
+        options = {
+            "n_workers": max((os.cpu_count() or 1) // CORES_PER_WORKER, FEWEST_WORKERS),
             "threads_per_worker": THREADS_PER_WORKER,
             "host": "127.0.0.1",
             "dashboard_address": None,
             "memory_limit": 0,
         }
-        return DaskTaskRunner(cluster_kwargs=own)
+        return DaskTaskRunner(cluster_kwargs=options)
 
 
-def _read(learned: Learned, extractor: DocumentReader, documents: list[IndexedDocument]) -> list[Record]:
-    return replace(extractor, learned=learned).begin(documents)
+def _read(learned: Learned, reader: DocumentReader, documents: list[IndexedDocument]) -> list[Record]:
+    return replace(reader, learned=learned).begin(documents)
 
 
-def _extracted(extractor: DocumentReader, document: Document) -> tuple[Document, Extraction]:
-    opened = extractor.runtime.parsers.opened(document)
-    return opened, extractor(opened)
+def _extracted(reader: DocumentReader, document: Document) -> tuple[Document, Extraction]:
+    opened = reader.runtime.parsers.opened(document)
+    return opened, reader(opened)
 
 
 def _metered(
-    work: Callable[[DocumentReader, Any], Any], extractor: DocumentReader, batch: list[Any]
+    work: Callable[[DocumentReader, Any], Any], reader: DocumentReader, batch: list[Any]
 ) -> tuple[list[Any], Usage]:
-    gateway = extractor.runtime.model()
+    gateway = reader.runtime.model()
     with gateway.in_use(), gateway.metered() as spent:
-        return in_parallel(partial(work, extractor), batch, len(batch)), spent
+        return in_parallel(partial(work, reader), batch, len(batch)), spent
 
 
-_extractors: dict[str, DocumentReader] = {}
-"""That of the latest run, which a worker's process keeps from batch to batch, above all for its model."""
+_readers: dict[str, DocumentReader] = {}
+"""The reader of the latest run, which a worker's process keeps from batch to batch, above all for its model."""
 _starting = threading.Lock()
 
 
@@ -162,9 +170,9 @@ def _on_worker(
     assignment: Assignment, work: Callable[[DocumentReader, list[Any]], Outcome], batch: list[Any]
 ) -> Outcome:
     with _starting:
-        if assignment.run not in _extractors:
-            while _extractors:
-                _extractors.popitem()[1].runtime.close()
-            _extractors[assignment.run] = assignment.extractor()
-        extractor = _extractors[assignment.run]
-    return work(extractor, batch)
+        if assignment.run not in _readers:
+            while _readers:
+                _readers.popitem()[1].runtime.close()
+            _readers[assignment.run] = assignment.reader()
+        reader = _readers[assignment.run]
+    return work(reader, batch)

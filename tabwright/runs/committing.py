@@ -16,18 +16,20 @@ from tabwright.store.decisions.replay import replay
 
 Results = list[tuple[Document, Extraction]]
 PAUSE_PER_COMMIT = 10
-"""As a multiple of the last commit's time: readers get the database in between."""
+"""The time from one commit to the next, as a multiple of a commit's own. Readers get the database in between."""
 MOST_WAITING = 1000
 
 
 class Committer:
+    """Gathers a run's results, and stores them a transaction at a time."""
+
     def __init__(self, run: writer.Run, runtime: Runtime, recall: Recall, began: float) -> None:
         self.run, self._runtime, self._recall, self._began = run, runtime, recall, began
         self.schema: Schema | None = None
         self.recipe = ""
         self.stored: Mapping[str, writer.Stored] = {}
         self.amendments: dict[str, writer.Amendment] = {}
-        """For each document under way that is read for some fields only."""
+        """The amendment of each document under way that is read for some fields only."""
         self.health = Health()
         self.elsewhere = Usage()
         """What a cluster's workers have spent."""
@@ -35,12 +37,13 @@ class Committer:
         self._next = 0.0
 
     def add(self, results: Results) -> None:
+        """Take results, and commit if the pause is over or too many are waiting."""
         self._waiting += results
         if time.monotonic() >= self._next or len(self._waiting) >= MOST_WAITING:
             self.flush()
 
     def flush(self) -> None:
-        """What a commit that fails has taken is left to the next run."""
+        """Commit the waiting results. If that fails, their documents are left to the next run."""
         if not self._waiting:
             return
         began, db, run = time.monotonic(), self._runtime.settings.db, self.run
@@ -67,13 +70,14 @@ class Committer:
         writer.save_run(connection, self.run, counts)
 
     def problem(self) -> str | None:
-        """What has gone wrong with the run as a whole, so far."""
+        """Return what has gone wrong with the run as a whole, so far."""
         self.flush()
         with database.reading(self._runtime.settings.db) as connection:
             return self.health.problem(connection, self.run)
 
     @property
     def spent(self) -> Usage:
+        """What the run has spent, here and on a cluster's workers."""
         usage = Usage()
         for part in (self.elsewhere, *([self._runtime.gateway.usage] if self._runtime.gateway else [])):
             usage.add(part)

@@ -15,9 +15,10 @@ from tabwright.runs.runtime import Runtime
 
 CHARACTERS_PER_TOKEN = 3.5
 INSTRUCTIONS = 400
-"""Tokens of a prompt before its fields and text."""
+"""How many tokens a prompt has before its fields and text."""
 TOKENS_PER_CELL, ROWS_PER_TABLE, COLUMNS_UNKNOWN = 10, 3, 8
 REVISIONS = 1.3
+"""The factor by which revisions add to the calls and tokens."""
 HOSTED_SECONDS_PER_CALL, HOSTED_REPLY_RATE = 1, 60
 EMBEDDED_PROMPT_RATE, EMBEDDED_REPLY_RATE = 45, 25
 
@@ -25,7 +26,10 @@ EMBEDDED_PROMPT_RATE, EMBEDDED_REPLY_RATE = 45, 25
 def estimated(
     documents: Iterable[Document], count: int, schema: Schema | None, runtime: Runtime
 ) -> tuple[Usage, float]:
-    """With the seconds. It leaves out what learned extractors would save."""
+    """Estimate the calls, tokens and seconds that `count` documents like these will take.
+
+    It leaves out what learned extractors would save.
+    """
     lengths = [len(text) for text in sample(documents, runtime.parsers)]
     if not lengths:
         return Usage(), 0

@@ -28,13 +28,13 @@ class Extender:
         self,
         schema: Schema,
         extensions: Mapping[str, Extension],
-        extractor_for: Callable[[Schema], DocumentReader],
+        reader_for: Callable[[Schema], DocumentReader],
         runtime: Runtime,
         committer: Committer,
     ) -> None:
         self._schema, self._extensions, self._runtime, self._committer = schema, extensions, runtime, committer
         kinds = {extension.kind for extension in extensions.values()}
-        self._extractors = {kind: extractor_for(schema.kinds[kind] if kind else schema) for kind in kinds}
+        self._readers = {kind: reader_for(schema.kinds[kind] if kind else schema) for kind in kinds}
         self._rows: dict[str, Row] = {}
 
     def run(self, documents: Iterator[Document]) -> None:
@@ -45,21 +45,21 @@ class Extender:
 
     def _loaded(self, documents: Iterator[Document]) -> Iterator[Document]:
         """Load each document's stored rows before it is worked on. Its decisions are made again when it is stored."""
-        while some := list(islice(documents, LOADED_AT_ONCE)):
-            ids = [document.id for document in some]
+        while batch := list(islice(documents, LOADED_AT_ONCE)):
+            ids = [document.id for document in batch]
             with without_decisions(self._runtime.settings.db, self._schema, ids) as connection:
                 self._rows |= stored_rows(connection, self._schema, ids)
                 places = stored_places(connection, ids)
             for name in ids:
                 self._committer.amendments[name] = Amendment(self._extensions[name].recipe, places.get(name, {}))
-            yield from some
+            yield from batch
 
     def _read(self, document: Document) -> Extraction:
         fields, recipe, kind = self._extensions[document.id]
         root = deepcopy(self._rows[document.id])  # Under --batch, this runs again once the replies have come.
         root = _record_of_kind(root, self._schema.kinds[kind]) if kind else root
-        replaces_values, extractor = _has_values(root, fields), self._extractors[kind]
-        found = extractor.complete(Record.reopened(extractor.indexed(document), extractor.schema, root, fields))
+        replaces_values, reader = _has_values(root, fields), self._readers[kind]
+        found = reader.complete(Record.reopened(reader.indexed(document), reader.schema, root, fields))
         del self._rows[document.id]
         if not found.root or found.interrupted or (found.problems and replaces_values):
             return Extraction(None, found.problems, interrupted=found.interrupted)  # All that is stored stays.

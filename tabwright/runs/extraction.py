@@ -57,11 +57,13 @@ from tabwright.tools.resources import Tally
 MODES, BORDERS = "modes", "borders"
 NO_SCHEMA = "there is no schema, as none of the documents sampled for one could be read"
 OPENED_AHEAD = 8
-"""Files that are parsed before the work starts, to see how the collection writes numbers and dates."""
+"""So many files are parsed before the work starts, to see how the collection writes numbers and dates."""
 
 
 @dataclass
 class Outcome:
+    """What a run of `extract` did, or for a dry run, what it would do."""
+
     run: writer.Run
     schema: Schema | None
     savings: Savings = field(default_factory=Savings)
@@ -71,12 +73,13 @@ class Outcome:
     fill_rates: FillRates = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     ids: dict[str, list[str] | None] = field(default_factory=dict)
-    """By source, in their order. None for one that was not read, all of whose stored documents count."""
+    """The documents of each source, in order. None stands for all the stored ones of a source that was not read."""
     all_ids: list[str] = field(default_factory=list)
-    """With a sample, those outside it too."""
+    """Every document, also those outside the sample. It is empty without a sample."""
 
 
 def run_extraction(job: Job, settings: Settings, reporter: Reporter) -> Outcome:
+    """Bring the database up to date with the job's sources and schema, or for a dry run, estimate that."""
     if job.redo and not database.exists(settings.db):
         raise UsageError(f"There is no database {settings.db}, and so nothing to redo.")
     if settings.cluster:
@@ -168,7 +171,7 @@ class _Extraction:
         return outcome
 
     def _recall_choices(self, connection: Connection) -> None:
-        """What the model has settled for this database stays so: the mode of each field, and where a PDF is split."""
+        """Load what the model has settled for this database: the mode of each field, and where each PDF is split."""
         self.runtime.modes |= get_meta(connection, MODES) or {}
         self.borders |= get_meta(connection, BORDERS) or {}
 
@@ -182,6 +185,7 @@ class _Extraction:
                 del self.borders[digest]
 
     def _conclude(self) -> tuple[FillRates, list[str]]:
+        """Store the run's end, settle duplicates and names, and return the fill rates and their warnings."""
         run, committer = self.run, self.committer
         committer.flush()
         with database.writing(self.db) as connection:
@@ -213,7 +217,7 @@ class _Extraction:
         return (document for document in self.changes.documents() if document.id in ids) if ids else iter(())
 
     def _inferred_schema(self, request: str) -> Schema | None:
-        """None if not one document can be read."""
+        """Infer a schema from a sample and make its tables. Return None if not one document can be read."""
         texts = sample(self.changes.documents(), self.runtime.parsers)
         if not texts:
             return None
@@ -302,14 +306,20 @@ class _Extraction:
         writer.save_run(connection, self.run)
 
     def _learned_under(self, kind: str) -> str:
-        """What earlier runs learned lasts until the user changes something, or redoes the outdated."""
+        """Return the recipe under which learned extractors are kept.
+
+        What earlier runs learned lasts until the user changes something, or redoes the outdated.
+        """
         with database.reading(self.db) as connection:
             recipe = (get_meta(connection, key_of(kind)) or {}).get("recipe")
         lasts = recipe in self.changes.current and "outdated" not in self.job.redo
         return str(recipe) if lasts else self.committer.recipe
 
     def _adopt_conventions(self, documents: Iterator[Document]) -> Iterator[Document]:
-        """From the stored documents and the first of these, which are given back."""
+        """Learn how numbers and dates are written from the stored documents and the first of these.
+
+        Return all of these documents, as the iterator is partly used up.
+        """
         if self.settings.locale:
             return documents
         head = list(islice(documents, MOST_DOCUMENTS // 2))
@@ -320,7 +330,7 @@ class _Extraction:
         return chain(head, documents)
 
     def _copy(self, connection: Connection, schema: Schema | None, twins: list[Twin]) -> dict[str, str]:
-        """Returns those whose twin failed, each with that twin."""
+        """Copy each twin's rows from its original. Return those whose original failed, each with that original."""
         copied = sources.copy_documents(connection, schema, twins, self.run.id) if schema else {}
         if schema:
             replay(connection, schema, copied)
@@ -328,7 +338,7 @@ class _Extraction:
             setattr(self.run, status, getattr(self.run, status) + 1)
         return {name: twin for name, _, twin, _ in twins if name not in copied}
 
-    def _extractor(self, schema: Schema, learned: Learned) -> DocumentReader:
+    def _reader(self, schema: Schema, learned: Learned) -> DocumentReader:
         return DocumentReader(
             self.runtime, schema, self.runtime.pipeline(), learned, self.recall, self.tools, self.tally
         )
@@ -340,8 +350,8 @@ class _Extraction:
     def _extend(self, schema: Schema, plan: RunPlan) -> None:
         """Ask the model only for the fields that are new, or are defined anew."""
         documents = self._adopt_conventions(self._to_extend(plan))
-        extractor_for = partial(self._extractor, learned=Learned())
-        Extender(schema, plan.extended, extractor_for, self.runtime, self.committer).run(documents)
+        reader_for = partial(self._reader, learned=Learned())
+        Extender(schema, plan.extended, reader_for, self.runtime, self.committer).run(documents)
 
     def _extract(self, outcome: Outcome, plan: RunPlan) -> None:
         schema, pending = outcome.schema, self._among(plan.pending)
@@ -365,8 +375,8 @@ class _Extraction:
         router.route(documents, total)
         for kind, ids in router.ids.items():
             self.reporter.note(f"{kind}: {len(ids):,} of {total:,} documents")
-            own = router.opened(self._among(ids))
-            self._read(schema.kinds[kind], own, len(ids), router.committing(kind), outcome.savings, kind)
+            of_kind = router.opened(self._among(ids))
+            self._read(schema.kinds[kind], of_kind, len(ids), router.committing(kind), outcome.savings, kind)
 
     def _read(
         self,
@@ -378,6 +388,10 @@ class _Extraction:
         kind: str = "",
     ) -> None:
         learned = LearnedStore(self.settings, self._learned_under(kind), self.runtime.learned, kind)
-        extractor = self._extractor(schema, learned.load())
-        workers = Cluster(extractor, self.job.tools, self.committer) if self.settings.cluster else Workers(extractor)
+        document_reader = self._reader(schema, learned.load())
+        workers = (
+            Cluster(document_reader, self.job.tools, self.committer)
+            if self.settings.cluster
+            else Workers(document_reader)
+        )
         Cascade(workers, learned.save, savings).run(documents, total, commit)

@@ -8,11 +8,14 @@ from tabwright.core.extraction import Extraction
 from tabwright.store.writer import Run, Stored
 
 UNLIKELY = 0.05
+"""A run came back empty if the chance that all its documents are rightly empty is at most this."""
 FEWEST_EMPTY = 2
-"""Where no earlier document has a value, and so nothing says how common empty ones are."""
+"""So many empty documents are a problem where no earlier one has a value to tell how common they are."""
 
 
 class Health:
+    """Counts the documents of one run that were read, that gave a value, and that failed."""
+
     def __init__(self) -> None:
         self._read = self._filled = self._failed = 0
 
@@ -37,6 +40,7 @@ class Health:
         return bool(((earlier - filled + 1) / (earlier + 2)) ** self._read <= UNLIKELY)
 
     def problem(self, connection: Connection, run: Run) -> str | None:
+        """Say what has gone wrong with the run as a whole, or return None."""
         if self._failed > self._read:
             return f"{self._failed:,} of the {self._failed + self._read:,} documents that it worked on failed"
         if 2 * run.failed > run.total:

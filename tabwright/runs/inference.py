@@ -14,6 +14,7 @@ from tabwright.runs.runtime import Runtime
 
 
 def inferred_schema(job: Job, texts: list[str], runtime: Runtime, recall: Recall) -> Schema:
+    """Infer the schema for the job's request from sample texts."""
     request, note = job.ask or "", runtime.reporter.note
 
     def source_for(samples: list[str]) -> dict[str, Any]:

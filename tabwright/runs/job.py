@@ -23,6 +23,8 @@ from tabwright.tools.own import Tool
 
 @dataclass(frozen=True)
 class Job:
+    """The options of one `extract` that are not settings."""
+
     sources: Sequence[str | Path]
     ask: str | None = None
     schema: Any = None
@@ -33,12 +35,12 @@ class Job:
     confirm_prune: int = 0
     overwrite: bool = False
     is_question: bool = False
-    """`ask` is a question that the tables are to answer."""
+    """Whether `ask` is a question that the tables are to answer."""
     documents: Sequence[Document] = ()
-    """Those that are in no file."""
+    """The documents that are in no file."""
     sample: int | None = None
     mixed: bool = False
-    """An open request gets a schema for each kind of document."""
+    """Whether an open request gets a schema for each kind of document."""
 
     def __post_init__(self) -> None:
         if (self.ask is None) == (self.schema is None) or (self.ask is not None and not self.ask.strip()):
@@ -57,14 +59,17 @@ class Job:
         return str(self.schema) if is_ready else self.ask
 
     def given_schema(self) -> Schema | None:
-        """None for an open request."""
+        """Return the schema that the job gives or whose columns it names, or None for an open request."""
         if self.ask is None:
             return schema_from(self.schema)
         named = None if self.is_question or self.mixed else schema_from_request(self.ask)
         return parse_schema(named, "The request") if named else None
 
     def schema_in(self, connection: Connection, given: Schema | None) -> Schema | None:
-        """The stored schema stands for the same open request, and for one that this release would retype."""
+        """Return the schema to use with this database, or None if one must be inferred.
+
+        The stored schema stands for the same open request, and for a given one that only this release would retype.
+        """
         stored = stored_schema(connection)
         if given is None:
             if not stored or get_meta(connection, "ask") != self.ask:
@@ -73,14 +78,14 @@ class Job:
         if not stored or given.kinds or not alteration(connection, given) or not is_used(connection):
             return given
         recipes = (recipe for recipe in stored_recipes(connection).values() if recipe.root == stored.root)
-        is_same = given.source == stored.source or any(digest_of(self.request) in own.requests for own in recipes)
+        is_same = given.source == stored.source or any(digest_of(self.request) in recipe.requests for recipe in recipes)
         return stored if is_same else given
 
     def check_schema_file(self, connection: Connection, schema: Schema | None) -> None:
-        """`--save-schema` replaces only the very schema that it would write, or that the last request gave."""
+        """Refuse a `--save-schema` file that holds anything but this schema, or the one that the last request gave."""
         if self.save_schema and has_content(self.save_schema) and not self.overwrite:
             inferred = get_meta(connection, "schema") if get_meta(connection, "ask") else None
-            if json_in(self.save_schema) not in [own for own in (inferred, schema and schema.source) if own]:
+            if json_in(self.save_schema) not in [source for source in (inferred, schema and schema.source) if source]:
                 raise overwrite_error(self.save_schema, "holds something other than this request's schema")
 
     def write_schema_file(self, schema: Schema) -> None:

@@ -20,19 +20,24 @@ from tabwright.runs.committing import Results
 from tabwright.runs.runtime import Runtime
 
 KEPT_OPEN = 5_000_000
-"""Characters of the files that were read to find their schema, which then need not be read again."""
+"""So many characters are kept of the files that were read to find their schema, to spare a second reading."""
 SPLIT_AT_ONCE = 16
 
 
 class Splitter:
-    """`borders` has each file's page ranges by its digest, from earlier runs too. Without `asks` it has no more."""
+    """Splits each PDF into the documents that it holds.
+
+    `borders` has each file's page ranges by its digest, from earlier runs too. Without `asks`, no more are added to it.
+    """
 
     def __init__(self, runtime: Runtime, borders: dict[str, list[list[int]]], asks: bool) -> None:
         self._runtime, self.borders, self._asks = runtime, borders, asks
 
     def __call__(self, documents: Iterator[Document]) -> Iterator[Document]:
         for _, numbered in groupby(enumerate(documents), lambda pair: pair[0] // SPLIT_AT_ONCE):
-            yield from (part for parts in in_parallel(self._parts, (own for _, own in numbered)) for part in parts)
+            yield from (
+                part for parts in in_parallel(self._parts, (document for _, document in numbered)) for part in parts
+            )
 
     def _parts(self, document: Document) -> list[Document]:
         if self._asks and document.digest not in self.borders and _is_pdf(document):
@@ -41,9 +46,10 @@ class Splitter:
             except DocumentError as error:
                 return [replace(document, error=str(error))]
         ranges = self.borders.get(document.digest, [])
-        return [part_of(document, *own) for own in ranges] if len(ranges) > 1 else [document]
+        return [part_of(document, *pages) for pages in ranges] if len(ranges) > 1 else [document]
 
     def _ranges(self, document: Document) -> list[list[int]]:
+        """Return the first and last page of each document in a PDF. The model decides the borders that are unclear."""
         opened = self._runtime.parsers.opened(document)
         if not opened.layout:
             raise DocumentError(opened.error)
@@ -66,27 +72,33 @@ class Splitter:
 
 
 class Router:
+    """Sorts the documents of a mixed pile by the schema that fits each."""
+
     def __init__(self, runtime: Runtime, schema: Schema, commit: Callable[[Results], None]) -> None:
         self._runtime, self._schema, self._commit = runtime, schema, commit
         self.ids: dict[str, set[str]] = defaultdict(set)
-        """By kind."""
+        """The ids of the documents of each kind."""
         self._opened: dict[str, Document] = {}
         self._room = KEPT_OPEN
 
     def route(self, documents: Iterable[Document], total: int) -> None:
-        """Those that fit no schema, or cannot be read, are committed here."""
+        """Find each document's kind. Those that fit no schema, or cannot be read, are committed here."""
         self._runtime.over("route", "Sorting", documents, total, self._kind_of, self._sort)
 
     def opened(self, documents: Iterable[Document]) -> Iterator[Document]:
+        """Yield the documents, already parsed where they were kept from the sorting."""
         return (self._opened.pop(document.id, document) for document in documents)
 
     def committing(self, kind: str) -> Callable[[Results], None]:
+        """Return a function that commits the results of one kind as records of the combined schema."""
+
         def within(found: Extraction) -> Extraction:
             return replace(found, root=found.root and mixed.within(self._schema, found.root), kind=kind)
 
         return lambda results: self._commit([(document, within(found)) for document, found in results])
 
     def _kind_of(self, document: Document) -> str | Extraction:
+        """Return the document's kind, or its finished result if it has none or cannot be read."""
         try:
             kind = (
                 None

@@ -10,15 +10,18 @@ from tabwright.core.schema import Schema
 from tabwright.runs.runtime import Reporter, described
 
 REDRAWN_AFTER = 0.5
+"""The least time between two drawings of the progress bar, in seconds."""
 
 
 def reporter_here() -> Reporter:
-    """One that keeps quiet, but for a notebook."""
+    """Return a reporter that shows the run in a notebook, or anywhere else one that keeps quiet."""
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return NotebookReporter() if hasattr(shell, "kernel") else Reporter()
 
 
 class NotebookReporter(Reporter):
+    """Shows a run in one output of a notebook, which it draws again as the run goes on."""
+
     def __init__(self) -> None:
         from IPython.display import HTML, display
 

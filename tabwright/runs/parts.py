@@ -12,9 +12,9 @@ class EarlierParts(NamedTuple):
     """The documents that one file gave in earlier runs, and gives no more."""
 
     replaced: list[str]
-    """These go once its present parts have been read."""
+    """The documents that go once the file's present parts have been read."""
     in_doubt: list[str]
-    """These came from something that cannot be read now. They stay stored."""
+    """The documents that came from something that cannot be read now. They stay stored."""
 
 
 def earlier_parts(

@@ -11,13 +11,13 @@ SAMPLE_SIZE = 12
 BATCH_DOCUMENTS = 16
 BATCH_CHARACTERS = 4000
 UNREAD = 1000
-"""What a file that is not yet read counts for."""
+"""How many characters a file that is not yet read counts for."""
 
 Item = TypeVar("Item")
 
 
 def sample(documents: Iterable[Document], parsers: Parsers) -> list[str]:
-    """Texts from all over the collection, the same ones every time."""
+    """Return texts from all over the collection, the same ones every time."""
     chance = random.Random(0)
     chosen: list[Document] = []
     for count, document in enumerate(document for document in documents if not document.error):
@@ -29,7 +29,7 @@ def sample(documents: Iterable[Document], parsers: Parsers) -> list[str]:
 
 
 def batches(items: Iterable[Item], document_of: Callable[[Item], Document]) -> Iterator[list[Item]]:
-    """Small enough that an interrupted run loses little."""
+    """Cut items into batches so small that an interrupted run loses little."""
     batch: list[Item] = []
     for item in items:
         batch.append(item)

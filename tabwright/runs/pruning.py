@@ -12,7 +12,10 @@ FEWEST_OF_A_PART = 3
 
 
 def check_prune(stored: Mapping[str, Stored], lost: Collection[str], given: Collection[str], confirmed: int) -> None:
-    """`lost` are the documents to prune whose content is nowhere else, and `given` the names of the run's folders."""
+    """Refuse a prune that would take most of a folder or file, unless the user has confirmed so many.
+
+    `lost` are the documents to prune whose content is nowhere else, and `given` the names of the run's folders.
+    """
     if len(lost) <= confirmed:
         return
     losses = _by_place(Counter(stored[name].source for name in lost))
@@ -34,6 +37,6 @@ def _by_place(by_source: Counter[str]) -> Counter[str]:
 
 
 def _places(source: str) -> Iterator[str]:
-    """The file itself, and each folder above it."""
+    """Yield the file itself, and each folder above it."""
     path = PurePosixPath(source)
     return map(str, (path, *path.parents))

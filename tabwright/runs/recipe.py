@@ -1,4 +1,4 @@
-"""From a run's settings to what its results depend on."""
+"""Work out, from a run's settings, what its results depend on."""
 
 import json
 from collections.abc import Sequence
@@ -38,7 +38,11 @@ _NOT_PROGRAM = ("report", "format_version", CHECKSUM)
 def recipe_of(
     settings: Settings, schema: Schema | None, request: str | None = None, tools: Sequence[str] = ()
 ) -> Recipe:
-    """`request` is the words or the ready schema's name that gave the schema, and `tools` are their sources."""
+    """Return the recipe of a run.
+
+    `request` is the words or the ready schema's name that gave the schema, and `tools` are the sources of the user's
+    tools.
+    """
     shown = settings.without_secrets()
     choices: dict[str, Choice | None] = {
         name: Choice(
@@ -56,14 +60,17 @@ def recipe_of(
         choices["target_precision"] = Choice()
     elif not _changes_values(settings.program):
         choices["program"] = Choice(value=shown["program"])
-    requests = [digest_of(own) for own in (request, schema and schema.source) if own]
+    requests = [digest_of(asked) for asked in (request, schema and schema.source) if asked]
     return Recipe(choices=choices, root=schema.root if schema else None, requests=requests)
 
 
 def fingerprint(settings: Settings, modules: Sequence[dspy.Module], schema: Schema | None, *more: Any) -> str:
-    """Changes with all that a prediction depends on but its document, whether the user or the release chose it."""
+    """Return a digest of all that a prediction depends on but its document.
+
+    The user's choices and the release's both count.
+    """
     recipe = recipe_of(settings, schema)
-    choices = {name: own and (own.digest or own.value) for name, own in recipe.choices.items()}
+    choices = {name: choice and (choice.digest or choice.value) for name, choice in recipe.choices.items()}
     prompts = [prompt.model_dump() for module in modules for prompt in prompts_of(module).values()]
     return digest_of([VERSION, choices, recipe.model_dump(mode="json")["root"], prompts, *more])
 
@@ -77,12 +84,12 @@ def _files_digest(settings: Settings, name: str) -> str | None:
 
 
 def _changes_values(program: Path) -> bool:
-    """One that holds only a calibration does not."""
+    """Whether a program can change what is extracted. One that holds only a calibration cannot."""
     return any(any(content.values()) for content in _contents(program))
 
 
 def _contents(program: Path) -> list[dict[str, Any]]:
-    files = [in_program(program, own) for own in PROGRAM_FILES]
+    files = [in_program(program, name) for name in PROGRAM_FILES]
     files[0] = program if program.is_file() else files[0]
     return [_content(file) for file in files if file.is_file()]
 

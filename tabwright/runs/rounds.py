@@ -19,10 +19,12 @@ def in_rounds(
     work: Callable[[Item], Outcome],
     run: Callable[[Iterable[Item], Callable[[Item], list[tuple[Item, Outcome]]]], None],
 ) -> None:
-    """`run` applies a function to items, and commits what it returns: the prepared item and its outcome, or nothing.
+    """Prepare and work on each item, and try those that wait for a reply again in the next round.
 
-    An item that has to wait is kept as it was prepared, so that no file is read twice. Without the setting `batch`
-    none waits, and there is one round.
+    `run` applies a function to items, and commits what it returns: the prepared item and its outcome, or nothing.
+
+    An item that has to wait is kept as it was prepared, so that no file is read twice. Without the setting `batch` none
+    waits, and there is one round.
     """
     waiting: list[Item] = []
     source, cap = iter(items), None
@@ -37,8 +39,8 @@ def in_rounds(
             return []
 
     def fresh() -> Iterator[Item]:
-        while not cap and len(waiting) < MOST_WAITING and (some := list(islice(source, 1))):
-            yield some[0]
+        while not cap and len(waiting) < MOST_WAITING and (taken := list(islice(source, 1))):
+            yield taken[0]
 
     while True:
         again = waiting.copy()

@@ -13,24 +13,27 @@ from tabwright.runs.committing import Results
 from tabwright.runs.document_reader import DocumentReader
 
 CHEAP_BATCH = 500
+CHEAP_BATCHES_AT_ONCE = 2
 
 Outcome = TypeVar("Outcome")
 
 
 class Workers:
+    """The threads of this process, which work on a run's documents. `extractor` is their `DocumentReader`."""
+
     width = 1
     """How many times the usual block of documents it takes to keep them busy."""
 
-    def __init__(self, extractor: DocumentReader) -> None:
-        self.extractor, self.runtime = extractor, extractor.runtime
+    def __init__(self, reader: DocumentReader) -> None:
+        self.extractor, self.runtime = reader, reader.runtime
         self._spread: Spread
 
     def extract(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
-        """A flow in which the model reads every document."""
+        """Run a flow in which the model reads every document."""
         self.runtime.over("extract", "Extracting", documents, total, self.extractor, commit)
 
     def flow(self, body: Callable[[], None], total: int) -> None:
-        """A flow whose `body` gives out work by the other methods."""
+        """Run a flow whose `body` gives out work by the other methods."""
 
         def with_spread(spread: Spread) -> None:
             self._spread = spread
@@ -40,12 +43,13 @@ class Workers:
         self.runtime.flow("extract", with_spread, total, self._task_runner())
 
     def opened(self, documents: list[Document]) -> list[Document]:
+        """Return the documents with their files parsed."""
         return open_all(self.extractor, documents)
 
     def begin(self, documents: list[IndexedDocument]) -> list[Record]:
         """Return a record for each document, filled as far as the learned extractors can."""
         records: list[Record] = []
-        self._spread(cheap_batches(documents), self.extractor.begin, records.extend, 2)
+        self._spread(cheap_batches(documents), self.extractor.begin, records.extend, CHEAP_BATCHES_AT_ONCE)
         return records
 
     def with_model(
@@ -54,7 +58,7 @@ class Workers:
         work: Callable[[DocumentReader, Record], Outcome],
         commit: Callable[[list[tuple[Record, Outcome]]], None],
     ) -> None:
-        """`work` may be run in another process, on a copy of its item."""
+        """Do `work`, which may call the model, on each record. It may be run in another process, on a copy."""
         self.runtime.with_model(self._spread, items, document_of, partial(work, self.extractor), commit)
 
     def _task_runner(self) -> object:
@@ -65,10 +69,10 @@ def document_of(item: Record) -> Document:
     return item.indexed.document
 
 
-def open_all(extractor: DocumentReader, documents: list[Document]) -> list[Document]:
-    return in_parallel(extractor.runtime.parsers.opened, documents)
+def open_all(reader: DocumentReader, documents: list[Document]) -> list[Document]:
+    return in_parallel(reader.runtime.parsers.opened, documents)
 
 
 def cheap_batches(documents: list[IndexedDocument]) -> Iterator[list[IndexedDocument]]:
-    """For the learned extractors."""
+    """Cut documents into large batches, for the learned extractors, which call no model."""
     return (documents[start : start + CHEAP_BATCH] for start in range(0, len(documents), CHEAP_BATCH))
