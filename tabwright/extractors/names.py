@@ -31,8 +31,10 @@ _LONGEST_FORM = max(map(len, _LEGAL_FORMS))
 
 
 class NameMatch(NamedTuple):
+    """The name that a spelling is given, how sure that is, and any other that it may be."""
+
     name: str | None
-    """None where a list was given, and has no such name."""
+    """The name, or None where a list was given and has no such name."""
     sureness: float = 1
     rival: str | None = None
     """The name that is proposed instead."""

@@ -1,4 +1,4 @@
-"""From the tagger's scores for one document to rows of cells."""
+"""Turn the tagger's scores for one document into rows of cells."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -20,15 +20,21 @@ from tabwright.grounding.indexed import IndexedDocument
 LIKELY = 0.35
 """Below this, the tagger takes it that the document does not state the value."""
 CONSIDERED = 0.02
+"""A place that is less likely than this adds nothing to the likelihood of its value."""
+HIGHEST_SCORE = 50
+"""Scores are capped here, so that their exponentials cannot overflow."""
 
 
 class TagDecoder:
+    """Reads the rows of one document out of the network's output for its tokens."""
+
     def __init__(self, heads: Heads, indexed: IndexedDocument, tokens: Tokens, output: np.ndarray) -> None:
         self.heads, self.indexed, self.tokens = heads, indexed, tokens
         self.parts = np.split(output, np.cumsum(heads.sizes)[:-1], axis=1)
-        self.starts = np.exp(np.minimum(self.parts[0].astype(np.float64), 50))
+        self.starts = np.exp(np.minimum(self.parts[0].astype(np.float64), HIGHEST_SCORE))
 
     def record(self, root: Table) -> Row:
+        """Return the document's root row, with the rows of its flat tables below it."""
         record = self._only_row(root)
         for table in flat_tables(root):
             rows = self._rows(table) if table.name in self.heads.named_by else [self._only_row(table)]
@@ -36,6 +42,7 @@ class TagDecoder:
         return record
 
     def _only_row(self, table: Table) -> Row:
+        """Return the row of a table that a document fills once, with the likeliest value of each column."""
         row = Row(table, [Span(0, len(self.indexed.text))])
         for column in table.columns:
             slots = self.heads.fields.get((name_of(table), column.name), [])
@@ -56,6 +63,7 @@ class TagDecoder:
         return row
 
     def _rows(self, table: Table) -> list[Row]:
+        """Return a row for each name that was tagged, with the values that are linked to it."""
         named_by, cells = self.heads.named_by[table.name], list(self._repeated(table))
         names = [cell for _, cell in cells if cell.column == named_by and cell.span]
         rows: dict[Hashable, Row] = {}
@@ -71,7 +79,7 @@ class TagDecoder:
             weights = np.exp(scores - scores.max(1, keepdims=True))
             for (_, cell), chances in zip(values, weights / weights.sum(1, keepdims=True), strict=True):
                 for identity, row in rows.items():
-                    sureness = cell.sureness * float(chances[[own == identity for _, own in found]].sum())
+                    sureness = cell.sureness * float(chances[[mentioned == identity for _, mentioned in found]].sum())
                     if sureness >= max(LIKELY, row.cells[cell.column].sureness if cell.column in row.cells else 0):
                         row.add(replace(cell, sureness=sureness))
         # A name that nothing is said about is no row.
@@ -79,13 +87,14 @@ class TagDecoder:
         return sorted(stated, key=lambda row: row.spans[named_by])
 
     def _identity(self, table: Table, name: Cell, names: list[Cell]) -> Hashable:
-        """`Okafor` is the row of `Ada Okafor`, if no other name ends so."""
+        """Return what tells a name's row from the others. `Okafor` is the row of `Ada Okafor`, if no other ends so."""
         if not table.key:
             return key_of(name.value) if table.plain_list else name.span
         longer = {key_of(other.value) for other in names if str(other.value).endswith(f" {name.value}")}
         return longer.pop() if len(longer) == 1 else key_of(name.value)
 
     def _repeated(self, table: Table) -> Iterator[tuple[int, Cell]]:
+        """Yield each likely value of a table with several rows, with its first token, in the order of the text."""
         slots = self.heads.repeated
         chances = self.starts[:, slots] / (1 + self.starts[:, slots].sum(1, keepdims=True))
         columns, taken = {column.name: column for column in table.columns}, -1
@@ -106,8 +115,12 @@ class TagDecoder:
             cell, chance = self.indexed.cell(column, span), chance / np.exp(ends - ends.max()).sum()
         else:
             whole = (number.span for number in source.numbers) if column.kind in NUMERIC else source.dates
-            own = [other for other in whole if other.overlaps(self.tokens.spans[first])]
-            cell = self.indexed.cell(column, min(own, key=lambda other: abs(other.end - span.end))) if own else None
+            touched = [other for other in whole if other.overlaps(self.tokens.spans[first])]
+            cell = (
+                self.indexed.cell(column, min(touched, key=lambda other: abs(other.end - span.end)))
+                if touched
+                else None
+            )
         return cell and replace(cell, producer="tagger", sureness=float(chance))
 
     def _option(self, column: Column, option: object, word: Span) -> Cell | None:
@@ -115,7 +128,9 @@ class TagDecoder:
             return None
         source = self.indexed.source
         clause = cues.clause(source, word)
-        spelled = [span for own, span in cues.option_mentions(source, [source.sentence(word)], column) if own == option]
+        spelled = [
+            span for named, span in cues.option_mentions(source, [source.sentence(word)], column) if named == option
+        ]
         if spelled:
             return Cell(column.name, option, min(spelled, key=word.gap), method="option")
         return Cell(column.name, option, clause, "derived", "judged")

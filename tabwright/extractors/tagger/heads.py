@@ -14,17 +14,22 @@ from tabwright.extractors.samples import Sample, values_of
 LINK_SIZE = 32
 MENTION_STEPS, SENTENCE_STEPS = 9, 5
 LONGEST_VALUE = 64
-"""In tokens."""
+"""The most tokens that a value can have."""
 
 
 class TagSlot(BaseModel, frozen=True):
+    """One thing that the tagger marks: a column's value, or one option of a column with choices."""
+
     table: str
     column: str
     option: Any = None
 
 
 class Heads(BaseModel):
-    """The output is: whether each slot's value starts here, whether it ends here, and what links it to a row's name."""
+    """The layout of the tagger's output for each token.
+
+    It tells whether each slot's value starts here, whether it ends here, and what links it to a row's name.
+    """
 
     slots: list[TagSlot]
     named_by: dict[str, str]
@@ -32,6 +37,7 @@ class Heads(BaseModel):
 
     @cached_property
     def fields(self) -> dict[tuple[str, str], list[int]]:
+        """The positions of each field's slots, by its table and column."""
         found: dict[tuple[str, str], list[int]] = {}
         for at, slot in enumerate(self.slots):
             found.setdefault((slot.table, slot.column), []).append(at)
@@ -44,10 +50,12 @@ class Heads(BaseModel):
 
     @property
     def sizes(self) -> list[int]:
+        """The width of each part of the output."""
         return [len(self.slots), len(self.slots), LINK_SIZE, LINK_SIZE, MENTION_STEPS, SENTENCE_STEPS]
 
 
 def heads_for(root: Table, samples: list[Sample]) -> Heads:
+    """Lay out the tagger's output for a schema. The samples show which tables have several rows in a document."""
     slots, named_by = [], {}
     for table in [root, *flat_tables(root)]:
         records = [[] if table.single else rows_at(sample.record, table) for sample in samples]
@@ -57,7 +65,7 @@ def heads_for(root: Table, samples: list[Sample]) -> Heads:
             if not copied or len(table.key) > 1:
                 continue
             named_by[table.name] = max(
-                copied, key=lambda c: (c.name in table.key, filled[c.name], c.kind == "text")
+                copied, key=lambda column: (column.name in table.key, filled[column.name], column.kind == "text")
             ).name
         for column in (column for column in table.columns if not column.is_composed):
             options = column.choices or [None]

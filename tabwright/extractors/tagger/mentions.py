@@ -12,11 +12,19 @@ from tabwright.extractors.tagger.tokens import Tokens
 from tabwright.grounding.source import Source
 from tabwright.grounding.words import FUNCTION_WORDS
 
+MENTIONS_AFTER, SENTENCES_AFTER = 4, 2
+"""Of the steps that are told apart, so many are mentions after a value, and so many its sentence and later ones."""
+PENALTY_PER_MENTION, PENALTY_PER_SENTENCE = 0.7, 1.0
+"""What the prior takes off for each mention, and each sentence, that lies between a value and a name."""
+
 Mention = tuple[Span, Hashable]
 
 
 def mentions(source: Source, names: Sequence[Mention]) -> list[Mention]:
-    """In the order of the text. `Leeds` stands for the Rhinos where the text once says `Leeds Rhinos`."""
+    """Return each mention of a row, in the order of the text.
+
+    `Leeds` stands for the Rhinos where the text once says `Leeds Rhinos`.
+    """
     words, text = source.words, source.text
     owners: dict[str, set[Hashable]] = defaultdict(set)
     named = {at: row for span, row in names for at in source.word_range(span)}
@@ -46,14 +54,18 @@ def mentions(source: Source, names: Sequence[Mention]) -> list[Mention]:
 
 
 def link_scores(parts: Sequence[Any], tokens: Tokens, values: np.ndarray, named: np.ndarray) -> Any:
-    """How well each value's token fits each mention's, for NumPy and PyTorch alike. `parts` are the tagger's output."""
+    """Score how well each value's token fits each mention's, and return that with a prior that needs no training.
+
+    `parts` are the tagger's output, in NumPy or in PyTorch.
+    """
     asks, answers, by_mention, by_sentence = parts[2:]
     steps = np.arange(len(named))[None] - np.searchsorted(named, values, side="right")[:, None]
-    steps = np.clip(steps + MENTION_STEPS - 4, 0, MENTION_STEPS - 1)
+    steps = np.clip(steps + MENTION_STEPS - MENTIONS_AFTER, 0, MENTION_STEPS - 1)
     apart = tokens.sentences[named][None] - tokens.sentences[values][:, None]
-    apart = np.clip(apart + SENTENCE_STEPS - 2, 0, SENTENCE_STEPS - 1)
+    apart = np.clip(apart + SENTENCE_STEPS - SENTENCES_AFTER, 0, SENTENCE_STEPS - 1)
     each = values[:, None]
     likeness = asks[values] @ answers[named].T / LINK_SIZE**0.5
     # Before any training, the last mention in the same sentence is the best guess.
-    prior = -0.7 * abs(steps - (MENTION_STEPS - 5)) - 1.0 * abs(apart - (SENTENCE_STEPS - 2))
+    last_mention, same_sentence = MENTION_STEPS - MENTIONS_AFTER - 1, SENTENCE_STEPS - SENTENCES_AFTER
+    prior = -PENALTY_PER_MENTION * abs(steps - last_mention) - PENALTY_PER_SENTENCE * abs(apart - same_sentence)
     return likeness + by_mention[each, steps] + by_sentence[each, apart], prior.astype(np.float32)

@@ -15,9 +15,13 @@ from tabwright.llm.pretrained import pretrained
 
 MOST_LAYERS = 6
 UNLIKELY = -5.0
+"""The score that every slot starts from, since most tokens begin no value."""
+PADDING_PENALTY = 1e4
+"""This is taken off the attention paid to padding, which then gets none."""
 
 
 def load_tokenizer(encoder: str) -> Any:
+    """Load the encoder's tokenizer, set neither to pad nor to cut a text."""
     from transformers import AutoTokenizer
 
     tokenizer = pretrained("encoder", encoder, AutoTokenizer.from_pretrained).backend_tokenizer
@@ -27,6 +31,8 @@ def load_tokenizer(encoder: str) -> Any:
 
 
 class TaggerNetwork(torch.nn.Module):
+    """The first layers of a BERT encoder, with an embedding of token shapes and a linear output."""
+
     def __init__(self, encoder: str, heads: Heads) -> None:
         from transformers import AutoModel
 
@@ -44,14 +50,17 @@ class TaggerNetwork(torch.nn.Module):
         torch.nn.init.constant_(self.output.bias[: len(heads.slots)], UNLIKELY)
 
     def forward(self, ids: Any, shapes: Any, mask: Any) -> Any:
-        """The layers are run by hand: that exports cleanly, and leaves out dropout, which is slow on a CPU."""
+        """Return the scores for each token.
+
+        The layers are run by hand: that exports cleanly, and leaves out dropout, which is slow on a CPU.
+        """
         words = self.embeddings.word_embeddings(ids) + self.embeddings.token_type_embeddings.weight[0]
         states = self.embeddings.LayerNorm(words + self.embeddings.position_embeddings.weight[: ids.shape[1]])
         states = states + self.shapes(shapes)
-        hidden = (mask[:, None, None, :].to(states.dtype) - 1) * 1e4
+        hidden = (mask[:, None, None, :].to(states.dtype) - 1) * PADDING_PENALTY
         for layer in self.layers:
-            own, mixing = layer.attention.self, layer.attention.output
-            projected = (self._split(project(states)) for project in (own.query, own.key, own.value))
+            attention, mixing = layer.attention.self, layer.attention.output
+            projected = (self._split(project(states)) for project in (attention.query, attention.key, attention.value))
             attended = torch.nn.functional.scaled_dot_product_attention(*projected, attn_mask=hidden)
             states = mixing.LayerNorm(states + mixing.dense(attended.transpose(1, 2).flatten(2)))
             states = layer.output.LayerNorm(states + layer.output.dense(layer.intermediate(states)))
@@ -62,6 +71,7 @@ class TaggerNetwork(torch.nn.Module):
         return states.reshape(states.shape[0], -1, self.attention_heads, size).transpose(1, 2)
 
     def quantized(self) -> bytes:
+        """Return the network as an ONNX model with 8-bit weights."""
         from onnxruntime.quantization import quantize_dynamic
 
         inputs = padded([([1, 2, 3], [0, 1, 0]), ([1, 2], [0, 0])])

@@ -18,9 +18,12 @@ from tabwright.extractors.trust import Trust
 from tabwright.grounding.indexed import IndexedDocument
 
 BATCH_TOKENS = 768
+DIGEST_LENGTH = 16
 
 
 class Tagger(BaseModel):
+    """A trained tagger. Its weights are stored apart from it, and `digest` names them."""
+
     heads: Heads
     digest: str = Field(default="", pattern="^[0-9a-f]*$")
     trust: Trust = {}
@@ -42,24 +45,28 @@ class Tagger(BaseModel):
         self._teachers = tuple(hashlib.sha256(text.encode(errors="replace")).hexdigest() for text in texts)
 
     def holding(self, network: bytes, vocabulary: str) -> "Tagger":
+        """Give the tagger these weights and their digest, and return it."""
         self._network, self._vocabulary = network, vocabulary
-        self.digest = hashlib.sha256(network + vocabulary.encode()).hexdigest()[:16]
+        self.digest = hashlib.sha256(network + vocabulary.encode()).hexdigest()[:DIGEST_LENGTH]
         return self
 
     def __getstate__(self) -> dict[Any, Any]:
-        """Without the loaded network, which cannot be sent to another process."""
+        """Return the state without the loaded network, which cannot be sent to another process."""
         return super().__getstate__() | {"__dict__": {name: getattr(self, name) for name in Tagger.model_fields}}
 
     def files(self, folder: Path) -> dict[Path, bytes]:
+        """Return the files in which the weights are saved in a folder, with their content."""
         stem = folder / f"tagger-{self.digest}"
         return {stem.with_suffix(".onnx"): self._network, stem.with_suffix(".json"): self._vocabulary.encode()}
 
     def load(self, folder: Path) -> None:
+        """Read the weights from a folder. Raise `ValueError` if they do not have the tagger's digest."""
         expected, (network, vocabulary) = self.digest, self.files(folder)
         if self.holding(network.read_bytes(), vocabulary.read_bytes().decode()).digest != expected:
             raise ValueError(f"{network.name} or {vocabulary.name} is damaged")
 
     def read(self, documents: Sequence[IndexedDocument], root: Table) -> list[Row]:
+        """Return the root row of each document, with the values that the network marks."""
         texts = [Tokens(indexed.source, self._tokenizer) for indexed in documents]
         outputs = [np.zeros((len(tokens.ids), sum(self.heads.sizes)), np.float32) for tokens in texts]
         windows = [(window, at) for at, tokens in enumerate(texts) for window in tokens.windows]

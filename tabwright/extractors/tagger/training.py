@@ -25,13 +25,24 @@ from tabwright.grounding import cues
 from tabwright.grounding.values.origin import Origin
 
 MOST_TOKENS = 600_000
-"""Read in all, which bounds the time."""
+"""The most tokens that training reads in all, which bounds its time."""
 FEWEST_EPOCHS, MOST_EPOCHS, FEWEST_STEPS = 3, 10, 600
 STEP_TOKENS = 400
 LONGEST_DOCUMENT = 3000
 HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.25, 40, 300
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENCODER_RATE, HEAD_RATE = 2e-4, 2e-3
+LANGUAGE_SAMPLES, LANGUAGE_CHARACTERS = 50, 200
+"""The language is told from the first characters of so many samples."""
+STEPS_PER_WARM_UP_STEP = 15
+"""The learning rate rises during the first steps, which are one in so many."""
+PROGRESS_NOTES = 5
+LARGEST_GRADIENT = 1.0
+FEWEST_STEPS_PER_EPOCH = 20
+LENGTH_JITTER = (0.9, 1.1)
+"""Lengths are varied by a factor in this range before sorting, so that each epoch has other steps."""
+IMPOSSIBLE = -1e4
+"""A log-probability that stands for none at all."""
 
 Place = tuple[int, int]
 """A value's first and last token."""
@@ -39,15 +50,19 @@ Place = tuple[int, int]
 
 @dataclass
 class TrainingExample:
+    """The tokens of one document, and what the network should mark in them."""
+
     tokens: Tokens
     once: list[tuple[list[int], int | None, list[Place]]] = field(default_factory=list)
-    """Of each field that a document fills once: its slots, the right one, and its places, if any are known."""
+    """For each field that a document fills once: its slots, the right one, and its places, if any are known."""
     repeated: list[tuple[int, Place]] = field(default_factory=list)
+    """The slot and place of each value of a table with several rows."""
     links: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = field(default_factory=list)
-    """Of each table: its values' tokens, its mentions' tokens, and which belong together."""
+    """For each table: its values' tokens, its mentions' tokens, and which belong together."""
 
 
 def train_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: Callable[[str], None]) -> Tagger | None:
+    """Train a tagger and measure it on held-out samples. Return None if there is nothing to learn from."""
     (shuffled, count), encoder = shuffled_for_holding_out(samples), _encoder_for(samples, encoder)
     heads, tokenizer = heads_for(root, shuffled), load_tokenizer(encoder)
     examples = [
@@ -68,14 +83,14 @@ def train_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: Cal
 
 
 def shuffled_for_holding_out(samples: Sequence[Sample]) -> tuple[list[Sample], int]:
-    """With how many of the first are held out."""
+    """Return the samples in a fixed random order, and how many of the first are held out."""
     count = min(max(int(HELD_OUT_SHARE * len(samples)), FEWEST_HELD_OUT), MOST_HELD_OUT, len(samples) // 2)
     return random.Random(0).sample(list(samples), len(samples)), count
 
 
 def _encoder_for(samples: Sequence[Sample], chosen: str) -> str:
-    """The default encoder knows English alone."""
-    texts = " ".join(sample.indexed.text[:200] for sample in samples[:50])
+    """Return the chosen encoder. The default knows English alone, so other languages get a multilingual one."""
+    texts = " ".join(sample.indexed.text[:LANGUAGE_CHARACTERS] for sample in samples[:LANGUAGE_SAMPLES])
     return MULTILINGUAL if chosen == DEFAULT_EMBEDDER and Origin(texts, None).languages[0] != "en" else chosen
 
 
@@ -121,7 +136,9 @@ def _teach_rows(example: TrainingExample, heads: Heads, table: Table, sample: Sa
     owned = [(span, row) for (span, _), rows in found.values.items() for row in sorted(rows, key=str)]
     if owned and len(found.mentions) > 1:
         values, named = (np.array([tokens.covering(span)[0] for span, _ in side]) for side in (owned, found.mentions))
-        example.links.append((values, named, np.array([[row == own for _, own in found.mentions] for _, row in owned])))
+        example.links.append(
+            (values, named, np.array([[row == mentioned for _, mentioned in found.mentions] for _, row in owned]))
+        )
 
 
 def _fit(network: TaggerNetwork, heads: Heads, examples: list[TrainingExample], note: Callable[[str], None]) -> None:
@@ -133,10 +150,10 @@ def _fit(network: TaggerNetwork, heads: Heads, examples: list[TrainingExample], 
         {"params": [*network.shapes.parameters(), *network.output.parameters()], "lr": HEAD_RATE},
     ]
     optimizer = torch.optim.AdamW(groups, fused=True)
-    warm = len(steps) // 15 + 1
+    warm = len(steps) // STEPS_PER_WARM_UP_STEP + 1
     schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda at: min((at + 1) / warm, 1 - at / len(steps)))
     for at, step in enumerate(steps):
-        if at % (len(steps) // 5 + 1) == 0:
+        if at % (len(steps) // PROGRESS_NOTES + 1) == 0:
             note(f"Training the tagger on {len(examples):,} documents: step {at:,} of {len(steps):,}")
         inputs = padded([example.tokens.framed(window) for example in step for window in example.tokens.windows])
         outputs = iter(network(**{name: torch.from_numpy(array).to(device) for name, array in inputs.items()}).cpu())
@@ -146,20 +163,20 @@ def _fit(network: TaggerNetwork, heads: Heads, examples: list[TrainingExample], 
         ]
         if losses:
             torch.stack(losses).sum().backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
+            torch.nn.utils.clip_grad_norm_(network.parameters(), LARGEST_GRADIENT, foreach=True)
             optimizer.step()
             optimizer.zero_grad()
         schedule.step()
 
 
 def _steps(examples: list[TrainingExample]) -> Iterator[list[TrainingExample]]:
-    """Documents of like length go together, so that little is padded."""
+    """Yield the examples of each training step. Documents of like length go together, so that little is padded."""
     chance, size = random.Random(0), sum(len(example.tokens.ids) for example in examples)
     epochs = min(max(-(-FEWEST_STEPS * STEP_TOKENS // size), FEWEST_EPOCHS), MOST_EPOCHS)
-    step_tokens, read = min(STEP_TOKENS, size // 20), 0
+    step_tokens, read = min(STEP_TOKENS, size // FEWEST_STEPS_PER_EPOCH), 0
     for _ in range(epochs):
         steps: list[list[TrainingExample]] = [[]]
-        for example in sorted(examples, key=lambda example: len(example.tokens.ids) * chance.uniform(0.9, 1.1)):
+        for example in sorted(examples, key=lambda example: len(example.tokens.ids) * chance.uniform(*LENGTH_JITTER)):
             if steps[-1] and sum(len(member.tokens.ids) for member in [*steps[-1], example]) > step_tokens:
                 steps.append([])
             steps[-1].append(example)
@@ -170,7 +187,10 @@ def _steps(examples: list[TrainingExample]) -> Iterator[list[TrainingExample]]:
 
 
 def _losses(heads: Heads, example: TrainingExample, output: Any) -> Iterator[Any]:
-    """Wherever several places are right, it is enough to find one. "None" always scores 0."""
+    """Yield the losses for one document.
+
+    Wherever several places are right, it is enough to find one. "None" always scores 0.
+    """
     parts = output.split(heads.sizes, dim=1)
     starts, ends = parts[:2]
 
@@ -195,4 +215,4 @@ def _losses(heads: Heads, example: TrainingExample, output: Any) -> Iterator[Any
     for values, named, together in example.links:
         scores, prior = link_scores(parts, example.tokens, values, named)
         chances = (scores + torch.from_numpy(prior)).log_softmax(1)
-        yield -chances.masked_fill(torch.from_numpy(~together), -1e4).logsumexp(1).sum()
+        yield -chances.masked_fill(torch.from_numpy(~together), IMPOSSIBLE).logsumexp(1).sum()
