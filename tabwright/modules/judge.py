@@ -10,6 +10,7 @@ from tabwright.modules import shapes
 from tabwright.modules.predictors import predictor, with_second_try
 
 MARKS = [str(mark) for mark in range(11)]
+REPLY_TOKENS = 8
 
 
 class MarkRecord(dspy.Signature):
@@ -23,14 +24,16 @@ class MarkRecord(dspy.Signature):
 
 
 class Judge(dspy.Module):
+    """Asks a model to mark a record against its label."""
+
     def __init__(self) -> None:
         super().__init__()
         self.mark_record = predictor(MarkRecord)
 
     def forward(self, label: Any, record: Any) -> dspy.Prediction:
-        """`mark` is None if the model gave none."""
+        """Return a prediction whose `mark` is from 0 to 10, or None if the model gave none."""
         reference, extracted = (json.dumps(side, ensure_ascii=False) for side in (label, record))
-        config = {"shape": shapes.one_of(MARKS), "max_tokens": 8}
+        config = {"shape": shapes.one_of(MARKS), "max_tokens": REPLY_TOKENS}
         try:
             mark = with_second_try(
                 lambda: self.mark_record(reference=reference, extracted=extracted, config=config)

@@ -20,6 +20,8 @@ _STILL_NAMED = ("extract.read_record", "validate.choose", "code", "debug")
 
 
 class Prompt(BaseModel):
+    """The instructions and demonstrations of one predictor, with the names of its inputs and its output."""
+
     inputs: list[str]
     output: str
     instructions: str
@@ -27,28 +29,31 @@ class Prompt(BaseModel):
 
 
 class Program(BaseModel):
+    """The content of `program.json`."""
+
     format_version: int = FORMAT_VERSION
     strategy: Literal["narrow", "whole"] | None = None
-    """None if its prompts suit any."""
+    """The strategy that its prompts were made for, or None if they suit any."""
     report: dict[str, Any] = {}
     predictors: dict[str, Prompt]
     synonyms: dict[str, dict[str, list[str]]] = {}
-    """By table and column. They join the schema's `x-synonyms`."""
+    """Further names of each column, by table and column. They join the schema's `x-synonyms`."""
     thresholds: dict[str, dict[str, float]] = {}
     """By table and column, the probability below which a value counts as not stated."""
 
     @classmethod
     def of(cls, module: dspy.Module, strategy: Any = None) -> "Program":
-        own: dict[str, Any] = {name: getattr(module, name, {}) for name in ("synonyms", "thresholds")}
-        return cls(strategy=strategy, predictors=prompts_of(module), **own)
+        """Return the program that a module has now."""
+        tuned: dict[str, Any] = {name: getattr(module, name, {}) for name in ("synonyms", "thresholds")}
+        return cls(strategy=strategy, predictors=prompts_of(module), **tuned)
 
     def apply(self, module: dspy.Module, origin: Path | None) -> None:
-        """A predictor that the program does not name keeps its own prompt."""
+        """Give a module this program's prompts. A predictor that the program does not name keeps its own."""
         known, own_prompts = dict(module.named_predictors()), prompts_of(module)
         module.synonyms, module.thresholds = self.synonyms, self.thresholds
         for name, prompt in self.predictors.items():
-            own = own_prompts.get(name)
-            if not own or prompt.output != own.output or not set(prompt.inputs) <= set(own.inputs):
+            present = own_prompts.get(name)
+            if not present or prompt.output != present.output or not set(prompt.inputs) <= set(present.inputs):
                 raise UsageError(f"The program {origin} has a predictor {name!r} that fits none of this Tabwright's.")
             if any(prompt.output not in demo for demo in prompt.demos):
                 raise UsageError(f"In the program {origin}, a demonstration of {name!r} has no {prompt.output!r}.")
@@ -56,7 +61,7 @@ class Program(BaseModel):
             known[name].demos = [dspy.Example(**demo) for demo in prompt.demos]
 
     def export(self, folder: Path, overwrite: bool) -> Path:
-        """As `save`, with a checksum, and not over a file that was edited."""
+        """Save the program with a checksum. Without `overwrite`, refuse to replace a file that was edited."""
         if not overwrite:
             check_unedited(folder / FILE)
         self.save(folder)
@@ -69,6 +74,7 @@ class Program(BaseModel):
 
 
 def prompts_of(module: dspy.Module) -> dict[str, Prompt]:
+    """Return the prompt of each of a module's predictors, by its name."""
     return {
         name: Prompt(
             inputs=list(predictor.signature.input_fields),
@@ -85,12 +91,16 @@ def prompts_of(module: dspy.Module) -> dict[str, Prompt]:
 
 
 def read_program(folder: Path) -> Program:
+    """Read a program from its folder or file, and convert one of an older format."""
     program = read_saved(folder if folder.is_file() else folder / FILE, Program, FORMAT_VERSION, older=(1,))
     return _from_format_1(program, folder) if program.format_version == 1 else program
 
 
 def _from_format_1(program: Program, origin: Path) -> Program:
-    """Its `read_rows` read one table at a time, where `read_record` now reads them all. `write` is `code`."""
+    """Convert a program of format 1.
+
+    Its `read_rows` read one table at a time, where `read_record` now reads them all, and its `write` is now `code`.
+    """
     old = program.predictors
     kept = {name: prompt for name, prompt in old.items() if name in _STILL_NAMED}
     if rows := old.get("extract.read_rows"):

@@ -21,10 +21,15 @@ SHOWN_FIELDS = 12
 ALIKE = 0.25
 """The cosine from which a text is of the nearest kind. Below it, the model says whether it is of that or none."""
 SURE_OF_BORDER = 0.95
-"""A small model takes most headings for the start of a document."""
+"""The probability from which a page begins a document. A small model takes most headings for such a start."""
 EMBEDDED = 600
+"""How many characters of a text are embedded."""
 OPENINGS = 10
 """How many openings of documents make up what one call reads."""
+NAME_TOKENS, LONGEST_NAME = 40, 40
+"""The most tokens in the reply that names a kind, and the most characters that are kept of that name."""
+SPACE_ALLOWANCE = 4
+"""So many times the wanted characters are taken from a text, as runs of white space are then squeezed out."""
 
 
 class ChooseKind(dspy.Signature):
@@ -56,12 +61,14 @@ class TellBorder(dspy.Signature):
 
 
 class Route(dspy.Module):
+    """Tells the kinds of the documents in a mixed pile, and where each begins."""
+
     def __init__(self) -> None:
         super().__init__()
         self.choose, self.name, self.border = predictor(ChooseKind), predictor(NameKind), predictor(TellBorder, BORDERS)
 
     def forward(self, text: str, kinds: Mapping[str, Schema], embedder: str | None = None) -> dspy.Prediction:
-        """`kind` is one of the names, or `NO_KIND`."""
+        """Return a prediction whose `kind` is the name of the schema that fits the text, or `NO_KIND`."""
         nearest, likeness = _nearest(text, kinds, embedder) if embedder and not current_profile().sorts else (None, 0)
         if nearest and likeness >= ALIKE:
             return dspy.Prediction(kind=nearest)
@@ -77,12 +84,12 @@ class Route(dspy.Module):
         return dspy.Prediction(kind=with_second_try(chosen))
 
     def grouped(self, texts: Sequence[str]) -> dict[str, list[str]]:
-        """By a name for their kind. One after the other, so that a later text takes up an earlier one's name."""
+        """Group texts by a name for their kind. They are asked about in turn, so that later ones reuse a name."""
         groups: dict[str, list[str]] = {}
         for text in texts:
-            config = {"shape": shapes.TEXT, "max_tokens": 40}
+            config = {"shape": shapes.TEXT, "max_tokens": NAME_TOKENS}
             kind = self.name(known_kinds=", ".join(groups), text=_opening(text), config=config).kind
-            name = shapes.label(str(kind or "")).lower().replace(" ", "_")[:40]
+            name = shapes.label(str(kind or "")).lower().replace(" ", "_")[:LONGEST_NAME]
             groups.setdefault(name if name not in ("", NONE) else "document", []).append(text)
         return groups
 
@@ -98,32 +105,40 @@ class Route(dspy.Module):
 
 def _opening(text: str) -> str:
     size = current_profile().passage_size // OPENINGS
-    return " ".join(text[: 4 * size].split())[:size]
+    return " ".join(text[: SPACE_ALLOWANCE * size].split())[:size]
 
 
 def _nearest(text: str, kinds: Mapping[str, Schema], embedder: str) -> tuple[str | None, float]:
-    """By the meaning of each schema as a whole, and of its fields one by one. None without the embedding model."""
+    """Return the kind that is nearest in meaning to the text, and their cosine; None without the embedding model.
+
+    Each schema is embedded as a whole, and its fields one by one.
+    """
     likeness = {}
     try:
         for name, kind in kinds.items():
             title, fields = spaced(name), _fields(kind)
-            whole, *parts = remembering(embedder)([". ".join([title, *fields]), *(f"{title}. {own}" for own in fields)])
+            whole, *parts = remembering(embedder)(
+                [". ".join([title, *fields]), *(f"{title}. {field}" for field in fields)]
+            )
             centre = np.mean(parts, axis=0)
             likeness[name] = (whole + centre / np.linalg.norm(centre)) / 2
-        [vector] = embed(embedder, [" ".join(text[: 4 * EMBEDDED].split())[:EMBEDDED]])
+        [vector] = embed(embedder, [" ".join(text[: SPACE_ALLOWANCE * EMBEDDED].split())[:EMBEDDED]])
     except TabwrightError:
         return None, 0
-    return max(((name, float(own @ vector)) for name, own in likeness.items()), key=lambda pair: pair[1])
+    return max(((name, float(meaning @ vector)) for name, meaning in likeness.items()), key=lambda pair: pair[1])
 
 
 def _fields(kind: Schema) -> list[str]:
+    """Return a line on each of a schema's first tables and columns."""
     tables = list(kind.root.walk())
     named = (
-        (table.name if table.plain_list else own.name, own.description) for table in tables for own in table.columns
+        (table.name if table.plain_list else column.name, column.description)
+        for table in tables
+        for column in table.columns
     )
     about = [table.description for table in tables if table.description and not table.plain_list]
     return [*about, *(f"{spaced(name)}: {text}".removesuffix(": ") for name, text in named)][:SHOWN_FIELDS]
 
 
 def _described(name: str, kind: Schema) -> str:
-    return f"- {name}. {'; '.join(' '.join(own.split()) for own in _fields(kind))}"
+    return f"- {name}. {'; '.join(' '.join(field.split()) for field in _fields(kind))}"

@@ -28,6 +28,10 @@ MOST_THINGS, MOST_FACTS = 4, 14
 WITH_ROWS = 1 / 3  # The share of the samples in which a kind of thing must repeat to get a table.
 OWN = ""
 FOR_QUESTION = "What this text is called or about, and its facts that help to answer, over many such texts: {}"
+ROUND_GROWTH = 3
+"""Each round of notes brings their number to so many times what it was, and one more."""
+NOTED_PER_STRAY = 4
+"""A template is taken up only if at most one noted value in so many has no column in it."""
 Tables = dict[str, dict[str, list[str]]]
 """The values that were noted, by kind of thing and attribute. The document's own are under `OWN`."""
 
@@ -47,23 +51,31 @@ class NoteFacts(dspy.Signature):
 
 
 class Thing(NamedTuple):
+    """Something that a sample speaks of: its general kind, and its values by attribute."""
+
     kind: str
     facts: dict[str, str]
 
 
 class InferSchema(dspy.Module):
+    """Infers one schema from the facts that the model notes in sample texts."""
+
     def __init__(self) -> None:
         super().__init__()
         self.note_facts = predictor(NoteFacts, NOTES)
 
     def forward(self, request: str, texts: Sequence[str], templates: Sequence[dict[str, Any]] = ()) -> dspy.Prediction:
-        """`templates` are schemas that served like requests, the best first."""
+        """Return a prediction whose `schema` is a JSON Schema. `templates` served like requests, the best first."""
         samples, notes, errors = _samples(texts, current_profile().passage_size), list[list[Thing]](), list[str]()
         shown = "\n".join(shapes.describe(parse_schema(template).root) for template in templates)
         while len(notes) < len(samples):  # In growing rounds, so that later samples take up the names of earlier ones.
-            known = "; ".join(f"{kind} with " * bool(kind) + ", ".join(own) for kind, own in _tables(notes).items())
+            known = "; ".join(
+                f"{kind} with " * bool(kind) + ", ".join(columns) for kind, columns in _tables(notes).items()
+            )
             inputs = {"templates": shown, "request": request, "known_attributes": known}
-            notes += in_parallel(partial(self._noted, inputs, errors), samples[len(notes) : 3 * len(notes) + 1])
+            notes += in_parallel(
+                partial(self._noted, inputs, errors), samples[len(notes) : ROUND_GROWTH * len(notes) + 1]
+            )
         if not (tables := _tables(notes)):
             cause = errors[0] if errors else "the documents suggest no columns for this request"
             raise TabwrightError(f"No schema could be inferred, as {cause}; name the columns, or pass --schema.")
@@ -72,6 +84,7 @@ class InferSchema(dspy.Module):
         return dspy.Prediction(schema=taken or _schema(tables))
 
     def _noted(self, inputs: dict[str, str], errors: list[str], text: str) -> list[Thing]:
+        """Return what the model notes in one sample. If that fails, add the cause to `errors` and return nothing."""
         facts = _list_of(_list_of(shapes.TEXT, 2, 2), 1, MOST_FACTS)
         shape = _list_of(shapes.object_of({"kind": shapes.TEXT, "facts": facts}), 1, MOST_THINGS)
         config = {"shape": shape, "max_tokens": current_profile().reply_tokens}
@@ -83,12 +96,12 @@ class InferSchema(dspy.Module):
 
 
 def _list_of(item: shapes.Shape, least: int, most: int) -> shapes.Shape:
-    """Bounded where the decoder is ours, since a small model may not stop."""
+    """Return the shape of a list. It is bounded where the decoder is ours, since a small model may not stop."""
     return shapes.list_of(item, **({"minItems": least, "maxItems": most} if current_profile().spans else {}))
 
 
 def _things(reply: Any, text: str) -> list[Thing]:
-    """Without the facts that share no word with the text, or whose attribute is their value."""
+    """Read the things in a reply, without facts that share no word with the text or whose attribute is their value."""
     present = set(keys(text))
 
     def is_fact(name: str, value: str) -> bool:
@@ -106,7 +119,7 @@ def _name(words: str) -> str:
 
 
 def _samples(texts: Sequence[str], room: int) -> list[str]:
-    """The openings of as many as fit."""
+    """Return the openings of as many texts as fit in `room` characters."""
     size, samples = max(room // max(len(texts), 1), SHORTEST_SAMPLE), list[str]()
     for text in (text[: 2 * size] for text in texts):
         opening = "\n".join(span.of(text) for passage in pack(text, sentences(text), size)[:1] for span in passage)
@@ -117,9 +130,12 @@ def _samples(texts: Sequence[str], room: int) -> list[str]:
 
 
 def _tables(notes: list[list[Thing]]) -> Tables:
-    """A kind of thing gets a table if documents have several with an attribute in common."""
+    """Sort the noted values into tables.
+
+    A kind of thing gets one if documents have several with an attribute in common.
+    """
     pairs = [Counter((kind, name) for kind, facts in things for name in facts) for things in notes if things]
-    repeating = Counter(kind for own in pairs for kind in dict.fromkeys(k for (k, _), n in own.items() if n > 1))
+    repeating = Counter(kind for counts in pairs for kind in dict.fromkeys(k for (k, _), n in counts.items() if n > 1))
     tables: Tables = {OWN: {}} | {kind: {} for kind, count in repeating.items() if count >= WITH_ROWS * len(pairs)}
     for kind, facts in (thing for things in notes for thing in things):
         for name, value in facts.items():
@@ -129,27 +145,36 @@ def _tables(notes: list[list[Thing]]) -> Tables:
     for kind, columns in tables.items():
         # What only one row has is mostly a value that was taken for an attribute.
         commonest = sorted(columns, key=lambda name: -len(columns[name]))[: current_profile().fields_per_call]
-        tables[kind] = {name: own for name, own in columns.items() if name in commonest and len(own) > bool(kind)}
+        tables[kind] = {
+            name: values for name, values in columns.items() if name in commonest and len(values) > bool(kind)
+        }
     return {kind: columns for kind, columns in tables.items() if columns}
 
 
 def _schema(tables: Tables) -> dict[str, Any]:
+    """Return the JSON Schema for the noted tables. Attributes with the same stems become one column."""
     properties: dict[str, Any] = {}
     for kind, noted in tables.items():
         alike: dict[tuple[str, ...], list[str]] = {}
         for name in noted:  # `dates` is `date`, and in a table of rooms `room_area` is `area`.
             alike.setdefault(stems(spaced(name.removeprefix(f"{kind}_"))), []).append(name)
-        columns = {own[0]: typed(_kind([value for name in own for value in noted[name]])) for own in alike.values()}
+        columns = {
+            names[0]: typed(_kind([value for name in names for value in noted[name]])) for names in alike.values()
+        }
         # A key would merge two rows that share a name, which no sample can show to be right.
         properties |= {kind: table_schema(columns, [])} if kind else columns
     return {"type": "object", "properties": properties}
 
 
 def _kind(values: list[str]) -> str:
-    """The type of which every value is a whole example. A zero in front marks a code."""
+    """Return the type of which every value is a whole example. A zero in front marks a code."""
     kinds = set()
     for source in (Source(value.strip()) for value in values):
-        numbers = [own for own in source.numbers if own.span.length + len(own.currency or "") + 1 >= len(source.text)]
+        numbers = [
+            number
+            for number in source.numbers
+            if number.span.length + len(number.currency or "") + 1 >= len(source.text)
+        ]
         if any(span.length == len(source.text) for span in source.dates):
             kinds.add("date")
         elif numbers and not re.match(r"0\d", source.text):
@@ -160,9 +185,14 @@ def _kind(values: list[str]) -> str:
 
 
 def _is_taken_up(template: dict[str, Any], tables: Tables) -> bool:
-    """Whether its columns hold most of what was noted, and at least half of them were used."""
+    """Whether a template's columns hold most of what was noted, and at least half of them were used."""
     offered = {_name(column.name) for table in parse_schema(template).tables for column in table.columns}
     noted = Counter(name for columns in tables.values() for name, values in columns.items() for _ in values)
-    held = {own for own in offered for name in noted if name == own or (own == "name" and name.endswith("_name"))}
+    held = {
+        column
+        for column in offered
+        for name in noted
+        if name == column or (column == "name" and name.endswith("_name"))
+    }
     beside = sum(count for name, count in noted.items() if name not in held and name.rpartition("_")[2] not in held)
-    return 2 * len(held) >= len(offered) and 4 * beside <= noted.total()
+    return 2 * len(held) >= len(offered) and NOTED_PER_STRAY * beside <= noted.total()

@@ -16,13 +16,17 @@ THREADS = 16
 NEW_DEMOS = 3
 CANDIDATES = 4
 MINIBATCH = 3
+LEAST_DEMO_SCORE = 0.01
+MOST_TRIALS = 20
+MIPRO_RUNS_PER_HELD_OUT, GEPA_RUNS_PER_HELD_OUT = 10, 6
+"""The optimizer holds out one example for so many runs that the budget pays for."""
 
 Grade = Callable[[dspy.Example, dspy.Prediction], tuple[float, str]]
 """A prediction's score from 0 to 1, and in words what is wrong with it."""
 
 
 class Bound(dspy.Module):
-    """Optimizers give a program only the example's inputs."""
+    """A pipeline that takes only a text, since optimizers give a program only the example's inputs."""
 
     def __init__(self, pipeline: dspy.Module, tuning: "Tuning") -> None:
         super().__init__()
@@ -35,12 +39,14 @@ class Bound(dspy.Module):
 
 @dataclass(frozen=True)
 class Tuning:
+    """All that an optimizer is given besides the pipeline: the examples, a way to grade, and a budget."""
+
     run: Callable[[dspy.Module, str], dspy.Prediction]
     train: Sequence[dspy.Example]
     grade: Grade
     teacher: Gateway
     score: float
-    """Of the pipeline that is to be improved."""
+    """The score of the pipeline that is to be improved."""
     runs: int
     """About how many documents the budget pays for."""
     used: Sequence[str]
@@ -58,15 +64,19 @@ class Tuning:
         return {"lm": self.teacher.lm, "adapter": self.teacher.adapter, "profile": self.teacher.profile}
 
     def parts(self, held_out: int) -> dict[str, list[dspy.Example]]:
-        """An optimizer chooses by examples of its own, so that the validation split stays unseen."""
+        """Split the train examples in two.
+
+        An optimizer chooses by a part of them, so that ours for validation stay unseen.
+        """
         size = max(min(held_out, len(self.train) // 2), 1)
         return {"valset": list(self.train[:size]), "trainset": list(self.train[size:] or self.train)}
 
 
 def bootstrap(start: dspy.Module, tuning: Tuning) -> dspy.Module:
+    """Add demonstrations from runs that scored at least as well as the pipeline does on average."""
     optimizer = dspy.BootstrapFewShot(
         tuning.metric,
-        metric_threshold=max(tuning.score, 0.01),
+        metric_threshold=max(tuning.score, LEAST_DEMO_SCORE),
         teacher_settings=tuning.teacher_settings,
         max_bootstrapped_demos=NEW_DEMOS,
         max_labeled_demos=0,
@@ -81,6 +91,7 @@ def bootstrap(start: dspy.Module, tuning: Tuning) -> dspy.Module:
 
 
 def mipro(start: dspy.Module, tuning: Tuning) -> dspy.Module:
+    """Search over instructions and demonstrations with MIPROv2."""
     optimizer = dspy.MIPROv2(
         tuning.metric,
         prompt_model=tuning.teacher.lm,
@@ -92,8 +103,8 @@ def mipro(start: dspy.Module, tuning: Tuning) -> dspy.Module:
         num_threads=THREADS,
         max_errors=tuning.runs + 1,
     )
-    parts = tuning.parts(tuning.runs // 10)
-    trials = max(min(tuning.runs // 2 // len(parts["valset"]), 20), 1)
+    parts = tuning.parts(tuning.runs // MIPRO_RUNS_PER_HELD_OUT)
+    trials = max(min(tuning.runs // 2 // len(parts["valset"]), MOST_TRIALS), 1)
     logging.getLogger("optuna").disabled = True
     tuned: dspy.Module = optimizer.compile(
         Bound(start, tuning),
@@ -108,6 +119,8 @@ def mipro(start: dspy.Module, tuning: Tuning) -> dspy.Module:
 
 
 def gepa(start: dspy.Module, tuning: Tuning) -> dspy.Module:
+    """Have GEPA rewrite the instructions from feedback on the pipeline's mistakes."""
+
     def feedback(
         gold: Any, pred: Any, trace: Any = None, pred_name: Any = None, pred_trace: Any = None
     ) -> dspy.Prediction:
@@ -134,12 +147,14 @@ def gepa(start: dspy.Module, tuning: Tuning) -> dspy.Module:
         instruction_proposer=propose,
         gepa_kwargs={"stop_callbacks": [lambda state: tuning.is_spent()]},
     )
-    tuned: dspy.Module = optimizer.compile(Bound(start, tuning), **tuning.parts(tuning.runs // 6)).pipeline
+    tuned: dspy.Module = optimizer.compile(
+        Bound(start, tuning), **tuning.parts(tuning.runs // GEPA_RUNS_PER_HELD_OUT)
+    ).pipeline
     return tuned
 
 
 def own(optimizer: Any, start: dspy.Module, tuning: Tuning) -> dspy.Module:
-    """The user's optimizer object, which has a metric of its own."""
+    """Run the user's optimizer object, which has a metric of its own."""
     tuned: dspy.Module = optimizer.compile(Bound(start, tuning), trainset=list(tuning.train)).pipeline
     return tuned
 
