@@ -9,14 +9,12 @@ import gc
 import os
 import secrets
 import shutil
-import signal
 import socket
-import subprocess
-import sys
 import tempfile
 import threading
 from functools import cached_property
 
+from tabwright.core.child import Child, Parent, module_command
 from tabwright.core.errors import TabwrightError
 
 
@@ -26,25 +24,13 @@ class TemporaryServer:
     def __init__(self) -> None:
         self.password = f"tabwright:{secrets.token_urlsafe()}"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=inherited | {"PREFECT_SERVER_API_AUTH_STRING": self.password},
-            text=True,
-        )
+        self.process = Child(module_command(__name__), inherited | {"PREFECT_SERVER_API_AUTH_STRING": self.password})
 
     @cached_property
     def url(self) -> str:
-        assert self.process.stdout
-        port = self.process.stdout.readline().strip()
-        if not port.isdigit():
+        if not (started := self.process.receive()):
             raise TabwrightError("Prefect's temporary server did not start; set PREFECT_API_URL to use your own.")
-        return f"http://127.0.0.1:{port}/api"
-
-    def stop(self) -> None:
-        self.process.communicate()
+        return f"http://127.0.0.1:{started['port']}/api"
 
 
 _server: TemporaryServer | None = None
@@ -55,9 +41,9 @@ def temporary_server() -> TemporaryServer:
     """One for the life of the process, so that only the first run of a program waits for it."""
     global _server
     with _starting:
-        if _server is None or _server.process.poll() is not None:
+        if _server is None or _server.process.status is not None:
             _server = TemporaryServer()
-            atexit.register(_server.stop)
+            atexit.register(_server.process.stop)
         return _server
 
 
@@ -76,15 +62,8 @@ def _create_tables(file: str) -> None:
 
 
 def _serve() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     home = tempfile.mkdtemp(prefix="tabwright-prefect-")
-
-    def end_with_parent() -> None:
-        sys.stdin.read()
-        shutil.rmtree(home, ignore_errors=True)
-        os._exit(0)
-
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    parent = Parent(clean_up=lambda: shutil.rmtree(home, ignore_errors=True))
     unneeded = ("PREFECT_UI_ENABLED", "PREFECT_API_DATABASE_MIGRATE_ON_START", "PREFECT_API_BLOCKS_REGISTER_ON_START")
     os.environ.update(dict.fromkeys(unneeded, "0"), PREFECT_HOME=home)
     gc.set_threshold(50_000)
@@ -98,13 +77,11 @@ def _serve() -> None:
         async def startup(self, sockets: list[socket.socket] | None = None) -> None:
             await super().startup(sockets)
             if self.started:
-                print(listener.getsockname()[1], file=announcements, flush=True)
+                parent.send(port=listener.getsockname()[1])
 
         def handle_exit(self, sig: int, frame: object) -> None:
             """Ctrl-C reaches the whole process group, and the flow still has its state to report."""
 
-    announcements = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
     Server(uvicorn.Config(create_app(ephemeral=True, final=True), log_level="critical")).run([listener])
 
 

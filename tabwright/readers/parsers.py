@@ -1,18 +1,14 @@
 """Open PDFs, scans, Office files and mail in other processes, each page within a deadline."""
 
 import base64
-import json
 import os
 import queue
-import subprocess
-import sys
-import threading
-from contextlib import suppress
 from dataclasses import asdict, replace
 from typing import Any
 
 from pydantic import TypeAdapter
 
+from tabwright.core.child import Child, module_command
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError, TabwrightError
 from tabwright.core.layout import Box, Layout, Page
@@ -20,7 +16,7 @@ from tabwright.core.settings import Settings
 
 VERSION = 3
 """Raised with any change to the text that a file gives, so that stored documents are read again."""
-WORKER = [sys.executable, "-P", "-m", "tabwright.readers.worker"]
+WORKER = module_command("tabwright.readers.worker")
 MOST_PROCESSES = 4
 START_SECONDS = 120
 _LAYOUT = TypeAdapter(Layout)
@@ -34,47 +30,20 @@ def stall_cause(seconds: float) -> str:
     return f"reading a page of it took more than {seconds:g} seconds; raise --read-timeout to try again"
 
 
-class _Process:
-    def __init__(self) -> None:
-        self._child = subprocess.Popen(
-            WORKER, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
-        )
-        self._replies: queue.Queue[str] = queue.Queue()
-        threading.Thread(target=self._listen, daemon=True).start()
-
-    @property
-    def alive(self) -> bool:
-        return self._child.poll() is None
-
-    def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
-        """An empty reply says that the work goes on, and puts off the deadline."""
-        with suppress(OSError, ValueError):
-            print(json.dumps(request), file=self._child.stdin, flush=True)
-        wait: float = START_SECONDS
-        try:
-            while (line := self._replies.get(timeout=wait)).endswith("\n"):
-                if reply := dict(json.loads(line)):
-                    return reply
-                wait = seconds
-        except queue.Empty:
-            self.close()
-            raise StalledError(stall_cause(seconds)) from None
-        self.close()
-        raise DocumentError(f"its parser crashed with status {self._child.returncode}")
-
-    def close(self) -> None:
-        self._child.kill()
-        self._child.wait()
-        with suppress(OSError):
-            if self._child.stdin:
-                self._child.stdin.close()
-
-    def _listen(self) -> None:
-        assert self._child.stdout
-        with self._child.stdout:
-            for line in self._child.stdout:
-                self._replies.put(line)
-        self._replies.put("")
+def _reply_of(parser: Child, request: dict[str, Any], seconds: float) -> dict[str, Any]:
+    """Send a parser a request, and return its reply. A parser that is silent for `seconds` is killed."""
+    parser.send(request)
+    try:
+        reply = parser.receive(START_SECONDS)
+        while reply == {}:  # An empty message says that the work goes on, and so puts off the deadline.
+            reply = parser.receive(seconds)
+    except TimeoutError:
+        parser.close()
+        raise StalledError(stall_cause(seconds)) from None
+    if reply is None:
+        parser.close()
+        raise DocumentError(f"its parser crashed with status {parser.status}")
+    return reply
 
 
 class Parsers:
@@ -87,7 +56,7 @@ class Parsers:
             "encoding": settings.encoding,
             "saved_scans": str(settings.cache / f"scans-{VERSION}") if settings.reuse_replies else None,
         }
-        self._processes: list[_Process | None] = [None] * max(min((os.cpu_count() or 1) // 2, MOST_PROCESSES), 1)
+        self._processes: list[Child | None] = [None] * max(min((os.cpu_count() or 1) // 2, MOST_PROCESSES), 1)
         self._free: queue.LifoQueue[int] = queue.LifoQueue()
         for at in range(len(self._processes)):
             self._free.put(at)
@@ -122,9 +91,9 @@ class Parsers:
         try:
             self._check_open()
             process = self._processes[at]
-            if not process or not process.alive:
-                process = self._processes[at] = _Process()
-            reply = process.ask({"path": str(document.file), **self._common, **more}, self._seconds)
+            if not process or process.status is not None:
+                process = self._processes[at] = Child(WORKER)
+            reply = _reply_of(process, {"path": str(document.file), **self._common, **more}, self._seconds)
         finally:
             self._free.put(at)
             self._check_open()

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from tabwright.core import limits
-from tabwright.core.child import incoming, reply_stream
+from tabwright.core.child import Parent
 from tabwright.core.layout import Box, Layout, Page
 from tabwright.readers.formats import picture_of, read_bytes
 from tabwright.readers.reading import Reading, cause_of
@@ -36,18 +35,14 @@ def main() -> None:
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (limits.MAX_MEMORY_BYTES, limits.MAX_MEMORY_BYTES))
-    replies, requests = reply_stream(), incoming()
-
-    def send(**reply: Any) -> None:
-        print(json.dumps(reply), file=replies, flush=True)
-
+    parent = Parent()
     while True:
-        request = requests.get()
-        send()
+        request = parent.requests.get()
+        parent.send()
         try:
-            send(**answer(request, send))
+            parent.send(**answer(request, parent.send))
         except Exception as error:
-            send(error=cause_of(error))
+            parent.send(error=cause_of(error))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,8 @@
 """A DSPy engine backed by the embedded model's process."""
 
-import contextlib
 import hashlib
 import itertools
 import json
-import subprocess
-import tempfile
 import threading
 from collections import Counter
 from concurrent.futures import Future
@@ -14,11 +11,12 @@ from typing import Any
 
 from dspy import lm15
 
+from tabwright.core.child import Child
 from tabwright.core.errors import DocumentError, TabwrightError, TooLongError
 from tabwright.core.profile import ModelProfile
 from tabwright.core.settings import Settings
 from tabwright.llm.embedded.replies import SavedReplies
-from tabwright.llm.embedded.weights import WORKER, Notify, config_of, identity, last_line, prepared
+from tabwright.llm.embedded.weights import WORKER, Notify, config_of, identity, prepared
 
 CONTEXT_TOKENS, REPLY_TOKENS = 8192, 2048
 REMEMBERED_REPLIES = 4096
@@ -35,13 +33,8 @@ class EmbeddedEngine:
         self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, sorts=False, votes=5).preset(
             "narrow"
         )
-        command = [*WORKER, "serve", str(folder), str(context)]
-        self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
-        self._process = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._log, text=True
-        )
+        self._worker = Child([*WORKER, "serve", str(folder), str(context)], keeps_errors=True)
         self._lock = threading.Lock()
-        self._writing = threading.Lock()
         self._ids = itertools.count()
         self._pending: dict[int, Future[dict[str, Any]]] = {}
         self._asked: dict[bytes, Future[dict[str, Any]]] = {}
@@ -89,12 +82,8 @@ class EmbeddedEngine:
     def close(self) -> None:
         if self in _lasting.values():
             return
-        self._process.kill()
+        self._worker.close()
         self._listener.join()
-        for stream in (self._process.stdin, self._process.stdout, self._log):
-            with contextlib.suppress(OSError):
-                if stream:
-                    stream.close()
 
     def _ask(self, request: dict[str, Any]) -> tuple[dict[str, Any], bool]:
         """Decoding is repeatable, so a question that a collection keeps raising is answered once."""
@@ -125,25 +114,20 @@ class EmbeddedEngine:
         if known:
             return known, True
         # If the process is gone, the listener tells every caller why.
-        with self._writing, contextlib.suppress(OSError, ValueError):
-            print(json.dumps({"id": number, **request}), file=self._process.stdin, flush=True)
+        self._worker.send({"id": number, **request})
         reply = future.result()
         if saved and "text" in reply:
             saved.put(digest, reply)
         return reply, True
 
     def _listen(self) -> None:
-        for line in self._process.stdout or ():
-            if line.endswith("\n"):
-                reply = json.loads(line)
-                with self._lock:
-                    self._pending.pop(reply["id"]).set_result(reply)
-        self._process.wait()
-        self._log.seek(0)
+        for reply in self._worker.messages():
+            with self._lock:
+                self._pending.pop(reply["id"]).set_result(reply)
         if _lasting.get(self._folder) is self:
             del _lasting[self._folder]
         with self._lock:
-            self._failure = TabwrightError(f"The embedded model stopped: {last_line(self._log.read())}")
+            self._failure = TabwrightError(f"The embedded model stopped: {self._worker.last_error}")
             for future in self._pending.values():
                 future.set_exception(self._failure)
 

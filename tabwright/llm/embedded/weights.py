@@ -5,21 +5,19 @@ import json
 import os
 import re
 import shutil
-import subprocess
-import sys
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from tabwright.core.child import Child, module_command
 from tabwright.core.errors import UsageError
 from tabwright.llm.downloads import downloaded
 from tabwright.llm.hosted.providers import NAME_FORMS
 
-WORKER = [sys.executable, "-P", "-m", "tabwright.llm.embedded.worker"]
+WORKER = module_command("tabwright.llm.embedded.worker")
 FORMAT = 2
 READY = "openvino_model.xml"
 REVISIONS = {"ibm-granite/granite-3.3-2b-instruct": "707f574c62054322f6b5b04b6d075f0a8f05e0f0"}
@@ -142,19 +140,10 @@ def _run_converter(source: Path, work: Path) -> None:
     """In a process of its own, which gives its memory back."""
     from huggingface_hub.utils.tqdm import tqdm
 
-    command = [*WORKER, "convert", str(source), str(work)]
-    with (
-        tempfile.TemporaryFile("w+", errors="replace") as log,
-        tqdm(desc="Preparing", unit="layer", disable=None) as bar,
-    ):
-        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process:
-            for line in process.stdout or ():
-                bar.total = int(line)
-                bar.update()
-        log.seek(0)
-        if process.returncode or not (work / READY).exists():
-            raise UsageError(f"Model {source} cannot be run by the embedded runtime: {last_line(log.read())}")
-
-
-def last_line(log: str) -> str:
-    return (log.strip().splitlines() or ["it ended without a message, perhaps for lack of memory"])[-1]
+    converter = Child([*WORKER, "convert", str(source), str(work)], keeps_errors=True)
+    with closing(converter), tqdm(desc="Preparing", unit="layer", disable=None) as bar:
+        for progress in converter.messages():
+            bar.total = progress["layers"]
+            bar.update()
+    if converter.status or not (work / READY).exists():
+        raise UsageError(f"Model {source} cannot be run by the embedded runtime: {converter.last_error}")

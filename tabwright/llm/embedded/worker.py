@@ -4,13 +4,12 @@ OpenVINO prints to standard output, and a model that runs out of memory must not
 """
 
 import codecs
-import json
 import queue
 import sys
 from pathlib import Path
 from typing import Any, TextIO, cast
 
-from tabwright.core.child import incoming, reply_stream
+from tabwright.core.child import Parent, write_message
 from tabwright.llm.embedded.batching import Batcher
 from tabwright.llm.embedded.decoding import Decoder, Reply
 from tabwright.llm.embedded.paged import Network
@@ -71,31 +70,30 @@ class Server:
         )
 
     def _send(self, **message: Any) -> None:
-        print(json.dumps(message), file=self._replies, flush=True)
+        write_message(self._replies, message)
 
 
-def serve(folder: Path, context: int, replies: TextIO) -> None:
-    requests = incoming()
-    server = Server(folder, context, replies)
+def serve(folder: Path, context: int, parent: Parent) -> None:
+    server = Server(folder, context, parent.replies)
     while True:
         if not server.batcher.sequences:
-            server.accept(requests.get())
+            server.accept(parent.requests.get())
         try:
             while True:
                 # The pause lets the listener run, and lets a burst of requests arrive whole.
-                server.accept(requests.get(timeout=0.003))
+                server.accept(parent.requests.get(timeout=0.003))
         except queue.Empty:
             pass
         if server.batcher.sequences:
             server.step()
 
 
-def convert(source: Path, target: Path, progress: TextIO) -> None:
-    """Save a checkpoint or a GGUF file in OpenVINO's format. `progress` gets the number of layers after each."""
+def convert(source: Path, target: Path, parent: Parent) -> None:
+    """Save a checkpoint or a GGUF file in OpenVINO's format. The parent gets the number of layers after each."""
     if source.is_dir():
         from tabwright.llm.embedded.network import write_network
 
-        write_network(source, target / "openvino_model.xml", lambda layers: print(layers, file=progress, flush=True))
+        write_network(source, target / "openvino_model.xml", lambda layers: parent.send(layers=layers))
         return
     import openvino_genai as genai
 
@@ -110,12 +108,12 @@ def convert(source: Path, target: Path, progress: TextIO) -> None:
 
 
 def main() -> None:
-    replies = reply_stream()
+    parent = Parent()
     command, path, argument = sys.argv[1:]
     if command == "serve":
-        serve(Path(path), int(argument), replies)
+        serve(Path(path), int(argument), parent)
     else:
-        convert(Path(path), Path(argument), replies)
+        convert(Path(path), Path(argument), parent)
 
 
 if __name__ == "__main__":
