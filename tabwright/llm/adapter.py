@@ -20,10 +20,10 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str, 
 
 
 class CompactAdapter(dspy.Adapter):
-    """The call's config gives `shape`, the JSON Schema of the output.
+    """An adapter that writes short prompts and reads one JSON value from each reply.
 
-    With `bare` the reply is that value alone. Otherwise it is wrapped in an object under the
-    output's name, as hosted models require.
+    The call's config gives `shape`, the JSON Schema of the output. With `bare` the reply is that value alone. Otherwise
+    it is wrapped in an object under the output's name, as hosted models require.
     """
 
     def __init__(self, bare: bool, explain: Callable[[Exception], Exception]) -> None:
@@ -71,7 +71,7 @@ class CompactAdapter(dspy.Adapter):
 
 
 def parse_json(reply: str) -> Any:
-    """The one whole JSON value in a reply. Nothing is repaired, since a repair can invent a value."""
+    """Return the one whole JSON value in a reply. Nothing is repaired, since a repair can invent a value."""
     text = reply.strip()
     if not text.startswith(("{", "[", '"')):
         text = _THINKING.sub("", text).strip()
@@ -92,7 +92,7 @@ def _output(signature: Any) -> str:
 
 
 def _question(signature: Any, inputs: dict[str, Any], before: dict[str, Any]) -> lm15.Message:
-    """What stays the same for a run is not repeated where the turn before has it."""
+    """Write the inputs as a user's turn. What stays the same for a run is not repeated where the turn before has it."""
     names = [name for name in signature.input_fields if name not in STANDING or inputs.get(name) != before.get(name)]
     given = [(name.replace("_", " ").capitalize(), str(inputs[name])) for name in names if inputs.get(name)]
     lines = [f"{label}:\n{value}\n" if value.startswith("- ") else f"{label}: {value}" for label, value in given]

@@ -10,6 +10,7 @@ from tabwright.core.usage import Usage
 
 
 def over_cap(usage: Usage, settings: Settings) -> CapReachedError | None:
+    """Return the error with which to stop the run if it has reached a cap on tokens or cost, and else None."""
     tokens, advice = usage.prompt_tokens + usage.reply_tokens, "the same command goes on from here"
     if settings.max_tokens and tokens >= settings.max_tokens:
         return CapReachedError(f"The run has reached --max-tokens, with {tokens:,}; {advice}.")
@@ -26,7 +27,7 @@ class Budget:
     def __init__(self, limit: int) -> None:
         self.limit, self.spent = limit, 0
         self.deadline = math.inf
-        """By `time.monotonic`."""
+        """The time, by `time.monotonic`, after which the budget counts as spent."""
         self._lock = threading.Lock()
 
     @property
@@ -34,11 +35,13 @@ class Budget:
         return self.spent >= self.limit or time.monotonic() > self.deadline
 
     def take(self) -> None:
+        """Count one call, or raise `BudgetSpentError` if none is left."""
         with self._lock:
             if self.is_spent:
                 raise BudgetSpentError("The budget of model calls is spent.")
             self.spent += 1
 
     def give_back(self) -> None:
+        """Undo `take`, for a call that turned out to cost nothing."""
         with self._lock:
             self.spent -= 1

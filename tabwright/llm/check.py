@@ -16,19 +16,21 @@ from tabwright.llm.hosted.engine import PROBE, HostedEngine, is_hosted
 from tabwright.llm.images import image_part
 
 WORD = "heron"
-"""Only a model that is held to the schema replies with it, as no prompt has it."""
+"""The word of the trial schema. No prompt has it, so only a model that is held to the schema replies with it."""
 SMALL_CONTEXT = 8000
 _WORD = {"type": "object", "properties": {"word": {"type": "string", "enum": [WORD]}}, "required": ["word"]}
+PROBE_REPLY_TOKENS = 64
+SQUARE_PIXELS = 64
 
 
 def check_model(settings: Settings, notify: Notify) -> dict[str, Any]:
-    """The model's profile, what the check spent, and `advice` on the settings."""
+    """Check a model, and return its profile, what the check spent, and `advice` on the settings."""
     engine = HostedEngine(settings, notify) if is_hosted(settings) else None
     with closing(Gateway(engine, settings) if engine else open_gateway(settings, notify)) as gateway:
         if engine:
             engine.capabilities.forget()
         try:
-            gateway.complete(_asking(PROBE, max_tokens=64))
+            gateway.complete(_asking(PROBE, max_tokens=PROBE_REPLY_TOKENS))
         except DocumentError as error:
             if not gateway.usage.model_calls:
                 raise TabwrightError(f"Model {settings.model} cannot be used: {error}") from error
@@ -40,6 +42,8 @@ def check_model(settings: Settings, notify: Notify) -> dict[str, Any]:
 
 
 def _probe(engine: HostedEngine, gateway: Gateway) -> None:
+    """Try a reply schema, a tool call and a picture on the model, and record which of them work."""
+
     def reply(request: lm15.Request) -> str:
         try:
             return str(gateway.complete(request).text)
@@ -65,7 +69,7 @@ def _asking(content: Any, tools: tuple[lm15.FunctionTool, ...] = (), **options: 
 def _square(colour: str) -> bytes:
     from PIL import Image
 
-    Image.new("RGB", (64, 64), colour).save(png := io.BytesIO(), "PNG")
+    Image.new("RGB", (SQUARE_PIXELS, SQUARE_PIXELS), colour).save(png := io.BytesIO(), "PNG")
     return png.getvalue()
 
 

@@ -11,11 +11,12 @@ WORTH_ANNOUNCING = 1_000_000
 
 
 def announce(message: str) -> None:
-    """On standard error, beside the download's own progress bar, so that a caller in Python sees it too."""
+    """Print a message on standard error, beside the download's progress bar, where a caller in Python sees it too."""
     print(message, file=sys.stderr, flush=True)
 
 
 def downloaded(repository: str, patterns: Sequence[str], revision: str | None = None) -> Path:
+    """Download a repository's files that match the patterns, unless they are cached, and return their folder."""
     from huggingface_hub import constants, snapshot_download
     from huggingface_hub.errors import RepositoryNotFoundError
 
@@ -33,7 +34,7 @@ def downloaded(repository: str, patterns: Sequence[str], revision: str | None = 
 
 
 def _missing_bytes(repository: str, patterns: Sequence[str], revision: str | None) -> int:
-    """0 where the hub cannot be asked: the files may be on the disk already."""
+    """Count the bytes yet to download. It is 0 where the hub cannot be asked, as they may be on the disk already."""
     from huggingface_hub import snapshot_download
     from huggingface_hub.errors import DryRunError
     from huggingface_hub.utils.tqdm import disable_progress_bars

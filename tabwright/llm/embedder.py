@@ -18,7 +18,7 @@ from tabwright.llm.pretrained import pretrained
 DEFAULT_AS_ONNX = "Xenova/all-MiniLM-L6-v2"
 REMEMBERED_TEXTS = 20_000
 RETRY_SECONDS = 600
-"""Without a network, every document would otherwise wait for the same download to fail."""
+"""A model that failed to load is not tried again for so long, or offline every document would wait for it."""
 Encode = Callable[[Sequence[str]], np.ndarray]
 _models: dict[str, Encode] = {}
 _failures: dict[str, tuple[float, TabwrightError]] = {}
@@ -26,7 +26,7 @@ _lock = threading.Lock()
 
 
 def embed(model: str, texts: Sequence[str]) -> np.ndarray:
-    """One unit vector for each text."""
+    """Return one unit vector for each text."""
     with _lock:
         if model in _failures and time.monotonic() < _failures[model][0]:
             raise _failures[model][1].with_traceback(None)
@@ -41,7 +41,7 @@ def embed(model: str, texts: Sequence[str]) -> np.ndarray:
 
 @cache
 def remembering(model: str) -> Encode:
-    """`embed` for short texts that keep coming back, such as the names of columns."""
+    """Return an `embed` that remembers its vectors, for short texts that keep coming back, such as names of columns."""
     known: dict[str, np.ndarray] = {}
     report = cache(announce)
 

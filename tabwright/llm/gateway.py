@@ -36,15 +36,21 @@ from tabwright.llm.hosted.providers import route_of
 from tabwright.llm.images import with_attached
 from tabwright.llm.journal import Journal, key_of, owner
 
+SHOWN_REFUSAL_CHARACTERS = 200
+
 
 class Engine(Protocol):
+    """What answers requests: the embedded model, or a hosted one."""
+
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
-        """The reply as text, and its price in dollars if that is known."""
+        """Return the reply as text, and its price in dollars if that is known."""
 
     def close(self) -> None: ...
 
 
 class Gateway:
+    """The way to one model for all of a run's calls. `lm` is the same model as DSPy sees it."""
+
     supports_response_schema = True
     supported_params = frozenset({"response_format"})
 
@@ -76,12 +82,13 @@ class Gateway:
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
+        """Make this the model that DSPy calls within this context."""
         with dspy.context(lm=self.lm, adapter=self.adapter, profile=self.profile, disable_history=True, trace=None):
             yield
 
     @contextmanager
     def metered(self) -> Iterator[Usage]:
-        """What the calls made within this context spend."""
+        """Yield a `Usage` that counts what the calls made within this context spend."""
         usage = Usage()
         token = self._meters.set((*self._meters.get(), usage))
         try:
@@ -91,7 +98,7 @@ class Gateway:
 
     @contextmanager
     def deferring(self) -> Iterator[None]:
-        """With the setting `batch`, a call within this context may join a batch and raise `DeferredError`."""
+        """Let a call within this context join a batch and raise `DeferredError`, if the setting `batch` is on."""
         token = self._deferring.set(self.settings.batch)
         try:
             yield
@@ -100,7 +107,7 @@ class Gateway:
 
     @contextmanager
     def for_the_run(self) -> Iterator[None]:
-        """A call within this context serves all documents, so it waits for no batch and is none's own."""
+        """Mark the calls within this context as serving all documents: they join no batch and belong to no document."""
         deferring, named = self._deferring.set(False), owner.set("")
         try:
             yield
@@ -109,7 +116,7 @@ class Gateway:
             owner.reset(named)
 
     def wait_for_batches(self) -> None:
-        """Sends the calls that were deferred, and returns when their replies are in the journal."""
+        """Send the calls that were deferred, and return when their replies are in the journal."""
         if self._batches and self.journal:
             self._batches.send()
             self._batches.collect(self._paid)
@@ -120,6 +127,7 @@ class Gateway:
         return self._engine.reused if isinstance(self._engine, EmbeddedEngine) else 0
 
     def keep_open(self) -> None:
+        """Keep an embedded model loaded until this process ends."""
         if isinstance(self._engine, EmbeddedEngine):
             self._engine.keep_open()
 
@@ -129,10 +137,12 @@ class Gateway:
         return self._failure is not None
 
     def check_open(self) -> None:
+        """Raise the failure that closed the gateway, if there was one."""
         if self._failure:
             raise self._failure
 
     def complete(self, request: lm15.Request) -> lm15.Response:
+        """Return the model's whole reply to a request. A reply that was cut off or refused is an error."""
         self.check_open()
         response = None
         if (illustrated := with_attached(request)) is not request and self.profile.images:
@@ -145,16 +155,18 @@ class Gateway:
             # DSPy would repair the JSON and take half a reply for a whole one.
             raise CutOffError("the model's reply was cut off")
         if response.finish_reason == "content_filter":
-            raise RefusedError(f"the model refused: {(response.text or '').strip()[:200] or 'it gave no reason'}")
+            reason = (response.text or "").strip()[:SHOWN_REFUSAL_CHARACTERS]
+            raise RefusedError(f"the model refused: {reason or 'it gave no reason'}")
         return response
 
     def count(self, spent: Usage) -> None:
+        """Add what was spent to the run's total, and to each `metered` context that is open."""
         with self._lock:
             for usage in (self.usage, *self._meters.get()):
                 usage.add(spent)
 
     def reply_to(self, message: lm15.Message) -> str:
-        """For a question that is no signature's, such as one about a picture."""
+        """Return the reply to a message that comes from no signature, such as a question about a picture."""
         return str(self.complete(lm15.Request(self.lm.model, (message,))).text or "").strip()
 
     def close(self) -> None:
@@ -174,7 +186,10 @@ class Gateway:
         return response
 
     def _from_batch(self, journal: Journal, key: str, request: lm15.Request) -> lm15.Response | None:
-        """A reply that an earlier run has ordered is waited for, with or without the setting `batch`."""
+        """Return the reply from a batch that has the request, or defer it to a new one. None means to ask at once.
+
+        A reply that an earlier run has ordered is waited for, with or without the setting `batch`.
+        """
         batches, deferring = self._open_batches(journal), self._deferring.get()
         if batches and batches.awaits(key):
             if deferring:
@@ -208,6 +223,7 @@ class Gateway:
         return response
 
     def _allow(self, expected: Usage) -> None:
+        """Raise an error if a cap or the budget forbids one more call, counting also what is `expected` to be spent."""
         spent = Usage()
         for usage in (self.usage, expected):
             spent.add(usage)
@@ -217,6 +233,7 @@ class Gateway:
             self.budget.take()
 
     def _paid(self, response: lm15.Response, cost: float | None) -> None:
+        """Count a reply's tokens and cost. One that the embedded model only repeated counts as no call."""
         usage = response.usage
         repeated = self.embedded and not usage.input_tokens
         if repeated and self.budget:
@@ -232,13 +249,14 @@ def _is_prose(response: lm15.Response) -> bool:
 
 
 def explained(error: Exception) -> Exception:
-    """Our own error, from the one in which DSPy has wrapped it."""
+    """Take our own error out of the one in which DSPy has wrapped it. Any other becomes a `DocumentError`."""
     if isinstance(error.__cause__, TabwrightError | DocumentError):
         return error.__cause__
     return DocumentError(f"{CALL_FAILED}: {error.message if isinstance(error, LMError) else error}")
 
 
 def open_gateway(settings: Settings, notify: Notify) -> Gateway:
+    """Open the model that the settings name, whether hosted or embedded."""
     route = route_of(settings)
     if settings.batch and not (route and route.protocol in batch_api.PROTOCOLS):
         raise UsageError("--batch needs a model of OpenAI or Anthropic: openai/NAME or anthropic/NAME.")

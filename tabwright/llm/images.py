@@ -13,7 +13,7 @@ _attached: ContextVar[tuple[bytes, ...]] = ContextVar("attached", default=())
 
 @contextmanager
 def attached(pngs: Sequence[bytes]) -> Iterator[None]:
-    """The calls made within this context show these images after their text, if the model takes images."""
+    """Have the calls made within this context show these images after their text, if the model takes images."""
     token = _attached.set(tuple(pngs))
     try:
         yield
@@ -22,6 +22,7 @@ def attached(pngs: Sequence[bytes]) -> Iterator[None]:
 
 
 def with_attached(request: lm15.Request) -> lm15.Request:
+    """Return the request with the attached images in its last message, or the request itself if there are none."""
     if not (pngs := _attached.get()):
         return request
     *earlier, last = request.messages

@@ -29,11 +29,14 @@ class Batch:
     """The key and the document of each request."""
     sent: float
     id: str | None = None
-    """None until the provider has confirmed it."""
+    """The provider's id for the batch. It is None until the provider has confirmed it."""
 
 
 class Journal:
-    """Each reply of an earlier run is given once, so that asking again about a bad one reaches the model."""
+    """The SQLite file, beside the database, that holds the replies and the batches of unfinished work.
+
+    Each reply of an earlier run is given once, so that asking again about a bad one reaches the model.
+    """
 
     def __init__(self, db: Path) -> None:
         self._path = Path(f"{db}.replies")
@@ -42,6 +45,7 @@ class Journal:
         self._unused: set[str] = set()
 
     def replay(self, key: str) -> lm15.Response | None:
+        """Return the saved reply to a request, or None if there is none or it was given already."""
         with self._open() as connection:
             if key not in self._unused:
                 return None
@@ -70,17 +74,19 @@ class Journal:
             connection.execute("REPLACE INTO replies VALUES (?, ?, ?)", [key, document, reply])
 
     def rewind(self) -> None:
-        """Every reply can be given once more, as to a new run."""
+        """Let every reply be given once more, as to a new run."""
         with self._open() as connection:
             self._unused = _keys(connection)
 
     def forget(self, documents: Sequence[str]) -> None:
+        """Delete the replies for these documents."""
         if self._connection:
             with self._open() as connection:
                 query = "DELETE FROM replies WHERE document IN (SELECT value FROM json_each(?))"
                 connection.execute(query, [json.dumps(documents)])
 
     def batches(self, model: str) -> list[Batch]:
+        """List the batches that were sent to a model and are not collected yet."""
         with self._open() as connection:
             stored = [Batch(**json.loads(batch)) for (batch,) in connection.execute("SELECT batch FROM batches")]
         return [batch for batch in stored if batch.model == model]
@@ -95,7 +101,10 @@ class Journal:
             connection.execute("DELETE FROM batches WHERE label = ?", [batch.label])
 
     def close(self, finished: bool) -> None:
-        """The file stays while it has a batch that is paid for and not collected."""
+        """Close the file, and delete it if the run is `finished`.
+
+        The file stays while it has a batch that is paid for and not collected.
+        """
         if finished and self._path.exists():
             with self._open() as connection:
                 finished = not connection.execute("SELECT 1 FROM batches").fetchone()
@@ -123,7 +132,7 @@ class Journal:
 
 
 def key_of(model: str, request: lm15.Request) -> str:
-    """Of a request for the document that is being worked on."""
+    """Return the key under which a request is saved for the document that is being worked on."""
     asked = [model, owner.get(), request.system, request_to_dict(request)["messages"], request.config.response_format]
     return hashlib.sha256(json.dumps(asked).encode()).hexdigest()
 

@@ -8,11 +8,15 @@ import numpy as np
 from tabwright.core.errors import TabwrightError
 
 FILES = ("onnx/model.onnx", "tokenizer.json")
-LONGEST_TEXT, BATCH = 256, 32
-"""In tokens, as all-MiniLM-L6-v2 is configured; and in texts."""
+LONGEST_TEXT = 256
+"""A text is cut after so many tokens, as all-MiniLM-L6-v2 is configured."""
+BATCH = 32
+"""So many texts are encoded at once."""
 
 
 class OnnxEncoder:
+    """A callable that turns each of some texts into a unit vector."""
+
     def __init__(self, folder: Path) -> None:
         import onnxruntime
         from tokenizers import Tokenizer
@@ -37,8 +41,10 @@ class OnnxEncoder:
 
     def _pooled(self, texts: list[str]) -> np.ndarray:
         encoded = self._tokenizer.encode_batch(texts)
-        ids, mask = (np.array([getattr(one, part) for one in encoded], np.int64) for part in ("ids", "attention_mask"))
+        ids, mask = (
+            np.array([getattr(text, part) for text in encoded], np.int64) for part in ("ids", "attention_mask")
+        )
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-        states = self._session.run(None, {own.name: inputs[own.name] for own in self._session.get_inputs()})[0]
+        states = self._session.run(None, {port.name: inputs[port.name] for port in self._session.get_inputs()})[0]
         sums = (states * mask[..., None]).sum(axis=1)
         return np.asarray(sums / np.linalg.norm(sums, axis=1, keepdims=True), np.float32)

@@ -18,7 +18,7 @@ _lock = threading.Lock()
 
 @contextmanager
 def configured_model() -> Iterator[None]:
-    """Our modules work within this as in a run, on the model of `dspy.configure`."""
+    """Make our modules work within this context as they do in a run, on the model of `dspy.configure`."""
     if not isinstance(dspy.settings.lm, dspy.BaseLM):
         raise UsageError("No model is configured: call dspy.configure(lm=tabwright.lm()), or give it any dspy.LM.")
     gateway = _gateway_of(dspy.settings.lm)
@@ -36,6 +36,8 @@ def _gateway_of(lm: dspy.BaseLM) -> Gateway:
 
 
 class Predict(dspy.Predict):
+    """A `dspy.Predict` that sends its calls through a gateway, also when the LM is the user's own."""
+
     def forward(self, **inputs: Any) -> dspy.Prediction:
         lm = inputs.get("lm") or self.lm or dspy.settings.lm
         if not isinstance(lm, dspy.BaseLM) or isinstance(lm.engine, Gateway):

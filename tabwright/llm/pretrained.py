@@ -12,7 +12,10 @@ _FILES = ("*.json", "vocab.txt", "merges.txt", "*.model", "*.jinja", "model*.saf
 
 
 def pretrained(role: str, model: str, load: Callable[..., Any]) -> Any:
-    """From the disk if it is there, so that a run needs no network."""
+    """Load a model with `load`, from the disk if it is there, so that a run needs no network.
+
+    `role` names it in an error.
+    """
     import transformers
 
     transformers.logging.set_verbosity_error()

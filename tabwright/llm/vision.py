@@ -23,7 +23,7 @@ SIDE = 512
 
 
 def vision_settings(settings: Settings) -> Settings | None:
-    """Unless one is named, a hosted model looks at the page itself."""
+    """Return the vision model's settings, or None if it is off. Unless one is named, a hosted model looks itself."""
     if settings.vision_model == OFF:
         return None
     named = settings.vision_model or (None if is_hosted(settings) else DEFAULT_VISION_MODEL)
@@ -31,7 +31,10 @@ def vision_settings(settings: Settings) -> Settings | None:
 
 
 class Vision:
-    """Opened when first needed. A model that cannot be used is reported once, and the run goes on without it."""
+    """The vision model of a run, which is opened when first needed.
+
+    A model that cannot be used is reported once, and the run goes on without it.
+    """
 
     def __init__(self, settings: Settings, notify: Notify) -> None:
         self._settings, self._notify = settings, notify
@@ -40,6 +43,7 @@ class Vision:
         self._failure: str | None = None
 
     def answer(self, png: bytes, question: str) -> tuple[str, Usage]:
+        """Answer a question about a picture, and return also what that spent."""
         try:
             with self._lock:
                 if self._failure:

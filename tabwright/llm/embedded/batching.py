@@ -16,20 +16,25 @@ SPARE_BLOCKS = 3
 
 @dataclass(eq=False)
 class Sequence:
+    """Tokens that the network is reading, with the blocks of the cache that hold them."""
+
     tokens: list[int]
     read: int = 0
-    """How many of them are in the cache."""
+    """How many of its tokens are in the cache."""
     blocks: list[int] = field(default_factory=list)
     prefixes: list[int] = field(default_factory=list)
     """For each full block, a hash of all tokens up to its end."""
     reused: int = 0
-    """How many were in the cache when it last started."""
+    """How many of its tokens were in the cache when it last started."""
     draft: list[int] = field(default_factory=list)
     """A guess at the tokens that come next. Those that prove right have been read, and count in `read`."""
 
 
 class Batcher:
-    """Sequences run in the order of their coming. When the cache is full, the latest give up their blocks."""
+    """The scheduler that shares one network, and its cache, among sequences.
+
+    Sequences run in the order of their coming. When the cache is full, the latest give up their blocks.
+    """
 
     def __init__(self, network: Network) -> None:
         self._network = network
@@ -48,7 +53,10 @@ class Batcher:
         self.sequences.remove(sequence)
 
     def step(self) -> list[tuple[Sequence, np.ndarray]]:
-        """The sequences that are now read to their end, each with scores: of its next token, and after each draft."""
+        """Run the network once, and return the sequences that are now read to their end.
+
+        Each comes with scores: those of its next token, and those after each token of its draft.
+        """
         counts: dict[Sequence, int] = {}
         budget = STEP_TOKENS
         for at, sequence in enumerate(self.sequences[:MAX_RUNNING]):
@@ -72,7 +80,7 @@ class Batcher:
         return list(zip(ready, np.split(scores, ends)[:-1], strict=True))
 
     def _start(self, sequence: Sequence, running: int) -> bool:
-        """Takes the cached blocks of its prefix, if the rest of it fits."""
+        """Give a sequence the cached blocks of its prefix if the rest of it fits, and return whether it does."""
         while (len(sequence.blocks) + 1) * BLOCK < len(sequence.tokens):
             prefix = _next_prefix(sequence)
             if prefix not in self._block_of:
@@ -88,10 +96,12 @@ class Batcher:
         return True
 
     def _take_opening(self, sequence: Sequence) -> None:
-        """A shared prefix seldom ends with a block, so the block that holds most of its rest is copied."""
+        """Copy the cached block with most of a sequence's next tokens: a shared prefix seldom ends with a block."""
         rest = sequence.tokens[sequence.read : min(sequence.read + BLOCK, len(sequence.tokens) - 1)]
         cached = self._following.get(_last_prefix(sequence), {})
-        shared = {block: shared_length(rest, own) for block, own in cached.items() if block not in self._unwritten}
+        shared = {
+            block: shared_length(rest, tokens) for block, tokens in cached.items() if block not in self._unwritten
+        }
         best = max(shared, key=shared.__getitem__, default=None)
         if best is not None and shared[best] and self._free:
             self._take(sequence, self._unused())
@@ -99,6 +109,7 @@ class Batcher:
             sequence.read += shared[best]
 
     def _grow(self, sequence: Sequence, length: int, later: list[Sequence]) -> bool:
+        """Give a sequence blocks for `length` tokens, from `later` sequences if need be. Return whether it has them."""
         needed = -(-length // BLOCK) - len(sequence.blocks)
         while len(self._free) < needed and later:
             self._release(later.pop())
@@ -117,7 +128,7 @@ class Batcher:
         return True
 
     def _unused(self) -> int:
-        """The block that has been free for longest, taken out of the cache."""
+        """Take the block that has been free for longest out of the cache, and return it."""
         block: int = next(iter(self._free))
         if block in self._prefix_of:
             before, prefix = self._prefix_of.pop(block)
@@ -140,9 +151,9 @@ class Batcher:
 
 
 def shared_length(first: list[int], second: list[int]) -> int:
-    """Of the beginning that both have."""
+    """Count the tokens with which both lists begin."""
     pairs = enumerate(zip(first, second, strict=False))
-    return next((at for at, (own, other) in pairs if own != other), min(len(first), len(second)))
+    return next((at for at, (token, other) in pairs if token != other), min(len(first), len(second)))
 
 
 def _part(sequence: Sequence, count: int) -> Part:

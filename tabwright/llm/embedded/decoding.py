@@ -13,11 +13,16 @@ from tabwright.llm.embedded.tokenizer import Tokenizer
 
 LOOKED_BACK = 5
 _LIMITS = LLParserLimits(initial_lexer_fuel=50_000_000, step_lexer_fuel=5_000_000, max_lexer_states=500_000)
+TAIL_TOKENS = 12
+"""So many of a reply's last tokens show where in its JSON it stands."""
+RARE_BELOW = 3
+"""A token is rare if it has stood in fewer places than this."""
+LEAST_CHANCE = 1e-30
 
 
 @dataclass(eq=False)
 class Reply(Sequence):
-    """Its `tokens` are the prompt's, then its own."""
+    """A reply that is being written. Its `tokens` are those of the prompt, and then its own."""
 
     id: int = 0
     room: int = 0
@@ -27,11 +32,12 @@ class Reply(Sequence):
     null_above: float | None = None
     """A value is null where the model's probability of that is above this, whatever its likeliest token."""
     logprobs: list[float] = field(default_factory=list)
-    """The model's own, before the grammar: words that it would not have chosen are unlikely."""
+    """The log probability of each written token before the grammar applies, so forced words are unlikely."""
     ended: bool = False
 
     @property
     def written(self) -> list[int]:
+        """The tokens of the reply so far, without the prompt's."""
         return self.tokens[len(self.tokens) - len(self.logprobs) :]
 
     @property
@@ -40,6 +46,8 @@ class Reply(Sequence):
 
 
 class Decoder:
+    """The chooser of each reply's next tokens, from the scores that the network gives."""
+
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         self._says_null = tokenizer.matching(rb' ?(null|None$|"")')
@@ -48,6 +56,7 @@ class Decoder:
         self._answers = [tokenizer.matching(rb"(?i)(yes|true)$"), tokenizer.matching(rb"(?i)(no|false)$")]
 
     def begin(self, number: int, prompt: list[int], room: int, temperature: float, shape: Any, seed: int = 0) -> Reply:
+        """Start a reply of at most `room` tokens, held to the JSON Schema `shape` if there is one."""
         reply = Reply(prompt, id=number, room=room, temperature=temperature, seed=seed)
         if shape:
             reply.matcher = LLMatcher(self._tokenizer.guidance, grammar_for(shape), log_level=0, limits=_LIMITS)
@@ -56,7 +65,10 @@ class Decoder:
         return reply
 
     def advance(self, reply: Reply, rows: np.ndarray) -> None:
-        """`rows` are the scores after its last token, and after each of its draft."""
+        """Add tokens to a reply for as long as its draft proves right, and then make a new draft.
+
+        `rows` are the scores after its last token, and after each token of its draft.
+        """
         start, draft = reply.read, reply.draft
         while len(reply.tokens) == reply.read and not reply.is_over:
             self._choose(reply, rows[reply.read - start])
@@ -64,14 +76,15 @@ class Decoder:
         reply.draft = _looked_up(reply.tokens)
 
     def _choose(self, reply: Reply, scores: np.ndarray) -> None:
+        """Add the next token to a reply, with its probability, or end the reply."""
         size = len(self._tokenizer.spellings)
         scores = scores[:size] - scores[:size].max()
         scores -= np.log(np.exp(scores).sum())
         allowed = np.frombuffer(reply.matcher.compute_logit_bias(), np.uint8) > 0 if reply.matcher else True
-        tail = b"".join(self._tokenizer.spellings[token] for token in reply.written[-12:])
-        if tail.endswith(b'"value": "') and all((allowed & own).any() for own in self._answers):
-            for own in self._answers:  # A model that would write "true" is no less sure of "Yes".
-                scores[own] = np.logaddexp.reduce(scores[own])
+        tail = b"".join(self._tokenizer.spellings[token] for token in reply.written[-TAIL_TOKENS:])
+        if tail.endswith(b'"value": "') and all((allowed & answer).any() for answer in self._answers):
+            for answer in self._answers:  # A model that would write "true" is no less sure of "Yes".
+                scores[answer] = np.logaddexp.reduce(scores[answer])
         chance = None
         if reply.null_above is not None and _at_value(tail) and (allowed & self._says_null).any():
             null = float(np.exp(scores[self._says_null]).sum())
@@ -80,9 +93,8 @@ class Decoder:
             chance = null if is_null else 1 - null
         noisy = scores
         if reply.temperature:
-            noisy = scores / reply.temperature + np.random.default_rng([reply.seed, len(reply.tokens)]).gumbel(
-                size=size
-            )
+            noise = np.random.default_rng([reply.seed, len(reply.tokens)]).gumbel(size=size)
+            noisy = scores / reply.temperature + noise
         token = int(np.where(allowed, noisy, -np.inf).argmax())
         if token == self._tokenizer.guidance.eos_token:
             reply.ended = True
@@ -91,12 +103,13 @@ class Decoder:
             # What follows a closing quotation mark is spacing, not doubt about the value.
             chance = float(np.exp(scores[self._closes if self._closes[token] else token]).sum())
         reply.tokens.append(token)
-        reply.logprobs.append(math.log(min(max(chance, 1e-30), 1)))
+        reply.logprobs.append(math.log(min(max(chance, LEAST_CHANCE), 1)))
         if reply.matcher:
             reply.matcher.consume_token(token)
             self._add_forced(reply)
 
     def _add_forced(self, reply: Reply) -> None:
+        """Add the tokens for which the grammar leaves no choice."""
         assert reply.matcher
         forced = [] if reply.matcher.is_stopped() else reply.matcher.compute_ff_tokens()
         reply.matcher.consume_tokens(forced)
@@ -108,7 +121,7 @@ class Decoder:
 
 
 def _looked_up(tokens: list[int]) -> list[int]:
-    """What followed the last tokens where they stood before: a value is mostly copied from the prompt."""
+    """Guess the next tokens from what followed the last ones earlier: a value is mostly copied from the prompt."""
     known = np.array(tokens)
     places = np.flatnonzero(known[:-1] == known[-1])
     for back in range(1, LOOKED_BACK):
@@ -116,7 +129,7 @@ def _looked_up(tokens: list[int]) -> list[int]:
         longer = longer[known[longer - back] == known[-1 - back]]
         if not len(longer):
             # One token alone is a poor guide, unless it is rare.
-            length = back + 1 if back > 1 or len(places) < 3 else 0
+            length = back + 1 if back > 1 or len(places) < RARE_BELOW else 0
             break
         places = longer
     else:
@@ -125,4 +138,5 @@ def _looked_up(tokens: list[int]) -> list[int]:
 
 
 def _at_value(written: bytes) -> bool:
+    """Whether the reply so far ends where a JSON value is to begin."""
     return not written or (written.rstrip().endswith(b'":') and not written.rstrip().endswith(b'\\":'))

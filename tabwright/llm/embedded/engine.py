@@ -21,18 +21,23 @@ from tabwright.llm.embedded.weights import WORKER, Notify, config_of, identity, 
 CONTEXT_TOKENS, REPLY_TOKENS = 8192, 2048
 REMEMBERED_REPLIES = 4096
 _lasting: dict[Path, "EmbeddedEngine"] = {}
+DEFAULT_REPLY_TOKENS = 1024
+"""The room for a reply, where the request sets no limit."""
+VOTES = 5
 
 
 class EmbeddedEngine:
-    """Returns from its constructor at once; the first calls wait for the model to load."""
+    """The parent of the embedded model's process.
+
+    The constructor returns at once; the first calls wait for the model to load.
+    """
 
     def __init__(self, folder: Path, saved: SavedReplies | None = None) -> None:
         self.reused = 0
         self._saved, self._folder = saved, folder
         context = min(config_of(folder).get("max_position_embeddings", CONTEXT_TOKENS), CONTEXT_TOKENS)
-        self.profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, sorts=False, votes=5).preset(
-            "narrow"
-        )
+        profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, sorts=False, votes=VOTES)
+        self.profile = profile.preset("narrow")
         self._worker = Child([*WORKER, "serve", str(folder), str(context)], keeps_errors=True)
         self._lock = threading.Lock()
         self._ids = itertools.count()
@@ -44,6 +49,7 @@ class EmbeddedEngine:
         self._listener.start()
 
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
+        """Return the model's reply, and its price, which is 0."""
         config = request.config
         messages = [{"role": "system", "content": request.system}] if request.system else []
         messages += [{"role": message.role, "content": message.text or ""} for message in request.messages]
@@ -52,7 +58,7 @@ class EmbeddedEngine:
             {
                 "messages": messages,
                 "shape": shape,
-                "max_tokens": config.max_tokens or 1024,
+                "max_tokens": config.max_tokens or DEFAULT_REPLY_TOKENS,
                 "temperature": config.temperature or 0,
             }
         )
@@ -76,7 +82,7 @@ class EmbeddedEngine:
         return response, 0.0
 
     def keep_open(self) -> None:
-        """Until this process ends, and for every run in it: two copies of a model may not fit in memory."""
+        """Keep the model loaded until this process ends, for every run in it: two copies may not fit in memory."""
         _lasting[self._folder] = self
 
     def close(self) -> None:
@@ -86,7 +92,10 @@ class EmbeddedEngine:
         self._listener.join()
 
     def _ask(self, request: dict[str, Any]) -> tuple[dict[str, Any], bool]:
-        """Decoding is repeatable, so a question that a collection keeps raising is answered once."""
+        """Return the reply to a request, and whether this engine is asked it for the first time.
+
+        Decoding is repeatable, so a question that a collection keeps raising is answered once.
+        """
         if request["temperature"]:
             with self._lock:  # Each sample of a request has the next seed.
                 self._samples[key := hash(json.dumps(request))] += 1
@@ -121,6 +130,7 @@ class EmbeddedEngine:
         return reply, True
 
     def _listen(self) -> None:
+        """Hand each reply to its caller. When the process ends, tell every caller why."""
         for reply in self._worker.messages():
             with self._lock:
                 self._pending.pop(reply["id"]).set_result(reply)
@@ -133,6 +143,7 @@ class EmbeddedEngine:
 
 
 def open_embedded(settings: Settings, notify: Notify) -> EmbeddedEngine:
+    """Prepare and start the model that the settings name, unless it is being kept open."""
     saved = SavedReplies(settings.cache, identity(settings.model)) if settings.reuse_replies else None
     folder = prepared(settings.model, settings.cache, notify)
     return _lasting.get(folder) or EmbeddedEngine(folder, saved)

@@ -23,9 +23,12 @@ _SPANS = {False: "SPAN", True: "SPAN | DAY"}
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 # Hangul has spaces, but its particles cling to the word before them.
 _WORD = regex.compile(rf"\d+(?:[.,]\d+)*|[[\p{{L}}\p{{M}}]--[{_UNSPACED}]]+|\X", regex.V1)
+LONGEST_SHORT_WORD = 3
+"""A word of up to so many letters is not capitalized, and is not lowered if it is all in capitals."""
 
 
 def grammar_for(schema: dict[str, Any]) -> str:
+    """Return the grammar, in llguidance's Lark syntax, of the replies that fit a schema."""
     rules: list[str] = []
 
     def named(node: dict[str, Any]) -> str:
@@ -43,7 +46,7 @@ def grammar_for(schema: dict[str, Any]) -> str:
             return " | ".join(named(option) for option in node["anyOf"])
         kind = node.get("type", "string")
         if isinstance(kind, list):
-            return " | ".join(named({**node, "type": one}) for one in kind)
+            return " | ".join(named({**node, "type": member}) for member in kind)
         if kind == "array":
             return _series("[", named(node.get("items", {})), "]", node.get("minItems", 0), node.get("maxItems"))
         if kind != "object":
@@ -63,18 +66,18 @@ def grammar_for(schema: dict[str, Any]) -> str:
         words = _WORD.findall(" ".join(schema["x-document"].split()))
         # A model often changes the letter case of what it copies, and must not be forced onto other words for that.
         cases = dict.fromkeys(tuple(_json(case(word))[1:-1] for word in words) for case in (str, _lower, _capital))
-        lines += (f"WORDS{at}: %regex {_json({'substring_chunks': own})}" for at, own in enumerate(cases))
+        lines += (f"WORDS{at}: %regex {_json({'substring_chunks': chunks})}" for at, chunks in enumerate(cases))
         either = " | ".join(f"WORDS{at}" for at in range(len(cases)))
         lines.append(rf'SPAN: "\"" (({either}) & /[^ ](.*[^ ])?/) "\""')
     return "\n".join([*lines, schema.get("x-grammar", "")]) + _BASICS
 
 
 def _lower(word: str) -> str:
-    return word if word.isupper() and len(word) < 4 else word.lower()  # US is not us.
+    return word if word.isupper() and len(word) <= LONGEST_SHORT_WORD else word.lower()  # US is not us.
 
 
 def _capital(word: str) -> str:
-    return word.capitalize() if len(word) > 3 else word
+    return word.capitalize() if len(word) > LONGEST_SHORT_WORD else word
 
 
 def _series(opening: str, item: str, closing: str, least: int, most: int | None) -> str:

@@ -23,18 +23,26 @@ ROTATED_TOGETHER = 64
 LARGEST_WEIGHT = 63  # Without VNNI, a CPU adds two products in 16 bits, which larger weights overflow.
 _ROTATION = (hadamard(ROTATED_TOGETHER) / ROTATED_TOGETHER**0.5).astype(np.float32)
 _ROWS_AT_ONCE = 4096
+DEFAULT_ROPE_THETA = 10000.0
+SMALLEST_STEP = 1e-12  # So that a row of zeros is not divided by zero.
 
 Quantized = tuple[Node, Node]
 """Integers, and the size of one step of them for each token."""
 
 
 def write_network(folder: Path, target: Path, advance: Callable[[int], None]) -> None:
-    """`advance` is called after each layer, with the number of layers."""
+    """Save the checkpoint in a folder as an OpenVINO model.
+
+    `advance` is called after each layer, with the number of layers.
+    """
     openvino.save_model(_Builder(folder).model(advance), target, compress_to_fp16=False)
 
 
 class _Builder:
-    """Tensors are (batch, token, width) throughout, in the stateful form that optimum-intel exports."""
+    """The builder of one checkpoint's network.
+
+    Tensors are (batch, token, width) throughout, in the stateful form that optimum-intel exports.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.config: dict[str, Any] = json.loads((folder / "config.json").read_text(encoding="utf-8"))
@@ -56,7 +64,7 @@ class _Builder:
         table, steps = _rounded(self.weights("model.embed_tokens.weight"), 127, rotate=False)
         rows = (op.gather(op.constant(part), self.inputs["input_ids"], 0) for part in (table, steps))
         x = op.convert(next(rows), "f32") * next(rows) * _number(config.get("embedding_multiplier", 1))
-        theta = config.get("rope_parameters", config).get("rope_theta", 10000.0)
+        theta = config.get("rope_parameters", config).get("rope_theta", DEFAULT_ROPE_THETA)
         speeds = np.tile(theta ** -(np.arange(0, self.head_size, 2) / self.head_size), 2).astype(np.float32)
         angles = op.unsqueeze(op.convert(self.inputs["position_ids"], "f32"), [1, 3]) * op.constant(speeds)
         turn = op.cos(angles), op.sin(angles)
@@ -124,7 +132,7 @@ class _Builder:
         return op.reshape(op.transpose(y, [0, 2, 1, 3]), [0, 0, self.heads * self.head_size], True)
 
     def remembered(self, new: Node) -> Node:
-        """The keys or values of all tokens so far, once for each head that reads them."""
+        """Return the keys or values of all tokens so far, once for each head that reads them."""
         info = VariableInfo()
         info.data_shape = openvino.PartialShape([-1, self.key_heads, -1, self.head_size])
         info.data_type, info.variable_id = openvino.Type.f32, f"past.{len(self.states)}"
@@ -146,22 +154,26 @@ def _number(value: float) -> Node:
 
 
 def _quantized(x: Node) -> Quantized:
+    """Rotate activations, and round them to integers."""
     width = x.get_output_partial_shape(0)[2].get_length()
     groups = op.matmul(op.reshape(x, [0, -1, ROTATED_TOGETHER], True), op.constant(_ROTATION), False, True)
     rotated = op.reshape(groups, [0, -1, width], True)
-    step = op.reduce_max(op.absolute(rotated), [2], True) * _number(1 / 127) + _number(1e-12)
+    step = op.reduce_max(op.absolute(rotated), [2], True) * _number(1 / 127) + _number(SMALLEST_STEP)
     low, high = _number(-128), _number(127)
     return op.fake_quantize(rotated / step, low, high, low, high, 256), step
 
 
 def _rounded(weights: np.ndarray, largest: int, rotate: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Integers, and the size of one step for each row. In slices, so that no large matrix is whole in floats."""
+    """Round weights to integers, and return them with the size of one step for each row.
+
+    It works in slices, so that no large matrix is whole in floats.
+    """
     integers, steps = np.empty(weights.shape, np.int8), np.empty((len(weights), 1), np.float32)
     for start in range(0, len(weights), _ROWS_AT_ONCE):
         part = slice(start, start + _ROWS_AT_ONCE)
         rows = weights[part].astype(np.float32)
         if rotate:
             rows = (rows.reshape(-1, ROTATED_TOGETHER) @ _ROTATION).reshape(rows.shape)
-        steps[part] = np.abs(rows).max(1, keepdims=True) / largest + 1e-12
+        steps[part] = np.abs(rows).max(1, keepdims=True) / largest + SMALLEST_STEP
         integers[part] = np.rint(rows / steps[part])
     return integers, steps

@@ -18,6 +18,8 @@ BLOCK = 32  # Tokens; the CPU plugin knows no other size.
 CACHE_BYTES = 1_000_000_000
 # For several tokens of one sequence the CPU plugin first copies all its keys, which only a longer run pays for.
 SINGLY_BELOW = 16
+MOST_BLOCKS = 4096
+PAGE_OUT_SECONDS = 0.2
 
 
 class Part(NamedTuple):
@@ -31,6 +33,8 @@ class Part(NamedTuple):
 
 
 class Network:
+    """A compiled model, with a cache of `blocks` blocks that holds at least `most_tokens` tokens."""
+
     def __init__(self, file: Path, most_tokens: int) -> None:
         core = openvino.Core()
         with file.with_suffix(".bin").open("rb") as stored:
@@ -41,18 +45,21 @@ class Network:
             ports = [port for port in self._request.model_inputs if "_cache." in port.get_any_name()]
             shapes = {port: [size.get_length() for size in list(port.get_partial_shape())[1:]] for port in ports}
             block_bytes = sum(int(np.prod(shape)) * port.element_type.size for port, shape in shapes.items())
-            self.blocks = max(min(CACHE_BYTES // block_bytes, 4096), most_tokens // BLOCK + 1)
-            self._caches = [openvino.Tensor(port.element_type, [self.blocks, *own]) for port, own in shapes.items()]
+            self.blocks = max(min(CACHE_BYTES // block_bytes, MOST_BLOCKS), most_tokens // BLOCK + 1)
+            self._caches = [
+                openvino.Tensor(port.element_type, [self.blocks, *block_shape]) for port, block_shape in shapes.items()
+            ]
             for port, cache in zip(ports, self._caches, strict=True):
                 self._request.set_tensor(port, cache)
             self.logits([Part([0], 0, [0], 1)])  # The first step copies the weights into the kernels' own order.
 
     def copy(self, source: int, target: int) -> None:
+        """Copy the keys and values of one block into another."""
         for cache in self._caches:
             cache.data[target] = cache.data[source]
 
     def logits(self, parts: list[Part]) -> np.ndarray:
-        """A row for each token that is to be scored."""
+        """Read the parts in one pass, and return a row of scores for each token that is to be scored."""
         ends = np.cumsum([len(part.tokens) for part in parts])
         wanted = [at for end, part in zip(ends, parts, strict=True) for at in range(end - part.scored, end)]
         runs = [
@@ -91,7 +98,10 @@ def _compiled(core: openvino.Core, model: openvino.Model) -> openvino.CompiledMo
 
 
 def _score_only_wanted(model: openvino.Model) -> None:
-    """The output layer is the largest, and only a sequence's last token needs it."""
+    """Give the model an input that says which tokens to score.
+
+    The output layer is the largest, and only a sequence's last token needs it.
+    """
     head = model.get_results()[0]
     while head.get_type_name() != "MatMul":
         head = head.input_value(0).get_node()
@@ -104,12 +114,12 @@ def _score_only_wanted(model: openvino.Model) -> None:
 
 @contextmanager
 def _paged_out(file: mmap.mmap) -> Iterator[None]:
-    """Keeps giving back the pages of a file that is being copied, so that it is never in memory twice."""
+    """Keep giving back the pages of a file that is being copied, so that it is never in memory twice."""
     is_over = threading.Event()
 
     def give_back() -> None:
         while hasattr(mmap, "MADV_DONTNEED"):
-            was_over = is_over.wait(0.2)
+            was_over = is_over.wait(PAGE_OUT_SECONDS)
             file.madvise(mmap.MADV_DONTNEED)
             if was_over:
                 return

@@ -9,15 +9,19 @@ from typing import Any
 from tabwright.core.errors import TabwrightError
 from tabwright.core.privacy import private_file
 
+BUSY_SECONDS = 60
+
 
 class SavedReplies:
+    """One model's replies in the cache folder, each under the digest of its request."""
+
     def __init__(self, cache: Path, model: str) -> None:
         self._model = model
         self._lock = threading.Lock()
         path = cache / "replies-2.sqlite"
         try:
             private_file(path)
-            self._db = sqlite3.connect(path, timeout=60, check_same_thread=False, isolation_level=None)
+            self._db = sqlite3.connect(path, timeout=BUSY_SECONDS, check_same_thread=False, isolation_level=None)
             self._db.execute("PRAGMA synchronous = OFF")
             self._db.execute("CREATE TABLE IF NOT EXISTS replies (model, request, reply, PRIMARY KEY (model, request))")
         except (OSError, sqlite3.Error) as error:

@@ -16,13 +16,15 @@ _MARKER = re.compile(r"<[|/]?\w+\|?>")
 
 
 class Tokenizer:
+    """The tokenizer of the model in a folder. `spellings` has the bytes of each token."""
+
     def __init__(self, folder: Path) -> None:
         load = _from_hugging_face if (folder / "tokenizer.json").exists() else _from_openvino
         self.guidance, self._render, self._encode, self._markers = load(folder)
         self.spellings = [self.guidance.decode_bytes([token]) for token in range(self.guidance.vocab_size)]
 
     def prompt(self, messages: Messages) -> list[int]:
-        """A document that spells a chat marker must not be able to end its turn."""
+        """Turn a chat into tokens. Chat markers in its text are broken up, so that a document cannot end its turn."""
 
         def defused(text: str) -> str:
             return _MARKER.sub(lambda found: f"< {found[0][1:]}" if found[0] in self._markers else found[0], text)
@@ -30,7 +32,7 @@ class Tokenizer:
         return self._encode(self._render([{**message, "content": defused(message["content"])} for message in messages]))
 
     def matching(self, pattern: bytes) -> np.ndarray:
-        """For each token, whether it starts with the pattern."""
+        """Tell, for each token, whether it starts with the pattern."""
         starts = re.compile(pattern).match
         return np.array([bool(starts(spelling)) for spelling in self.spellings])
 
@@ -41,7 +43,7 @@ Loaded = tuple[LLTokenizer, Callable[[Messages], str], Callable[[str], list[int]
 def _from_hugging_face(folder: Path) -> Loaded:
     import tokenizers
 
-    own = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer = tokenizers.Tokenizer.from_file(str(folder / "tokenizer.json"))
     config = json.loads((folder / "tokenizer_config.json").read_text(encoding="utf-8"))
     named = {k: v["content"] if isinstance(v, dict) else v for k, v in config.items() if k.endswith("_token")}
     file = folder / "chat_template.jinja"
@@ -51,33 +53,33 @@ def _from_hugging_face(folder: Path) -> Loaded:
     # No date, so that a reply does not depend on the day.
     context: dict[str, Any] = {"add_generation_prompt": True, "enable_thinking": False, "strftime_now": lambda _: ""}
     return (
-        LLTokenizer(own.to_str(), eos_token=own.token_to_id(named["eos_token"])),
+        LLTokenizer(tokenizer.to_str(), eos_token=tokenizer.token_to_id(named["eos_token"])),
         lambda messages: template.render(messages=messages, **named, **context),
-        lambda text: own.encode(text, add_special_tokens=False).ids,
-        {token.content for token in own.get_added_tokens_decoder().values()},
+        lambda text: tokenizer.encode(text, add_special_tokens=False).ids,
+        {token.content for token in tokenizer.get_added_tokens_decoder().values()},
     )
 
 
 def _from_openvino(folder: Path) -> Loaded:
-    """What a GGUF file converts to."""
+    """Load a tokenizer in OpenVINO's format, which is what a GGUF file converts to."""
     import openvino_genai
 
-    own = openvino_genai.Tokenizer(folder)
-    spelled = {number: token for token, number in own.get_vocab().items()}
+    tokenizer = openvino_genai.Tokenizer(folder)
+    spelled = {number: token for token, number in tokenizer.get_vocab().items()}
     tokens = [spelled.get(number, b"") for number in range(max(spelled) + 1)]
     markers = {at: name for at, token in enumerate(tokens) if _MARKER.fullmatch(name := token.decode(errors="ignore"))}
 
     class Wrapped(SimpleNamespace):
         def __call__(self, text: str | bytes) -> list[int]:
             text = text.decode() if isinstance(text, bytes) else text
-            return list(own.encode(text, add_special_tokens=False).input_ids.data[0].tolist()) if text else []
+            return list(tokenizer.encode(text, add_special_tokens=False).input_ids.data[0].tolist()) if text else []
 
     encode = Wrapped(
-        eos_token_id=own.get_eos_token_id(), bos_token_id=None, tokens=tokens, special_token_ids=[*markers]
+        eos_token_id=tokenizer.get_eos_token_id(), bos_token_id=None, tokens=tokens, special_token_ids=[*markers]
     )
     return (
         LLTokenizer(TokenizerWrapper(encode)),
-        lambda messages: own.apply_chat_template(messages, True, extra_context={"enable_thinking": False}),
+        lambda messages: tokenizer.apply_chat_template(messages, True, extra_context={"enable_thinking": False}),
         encode,
         set(markers.values()),
     )

@@ -23,6 +23,7 @@ READY = "openvino_model.xml"
 REVISIONS = {"ibm-granite/granite-3.3-2b-instruct": "707f574c62054322f6b5b04b6d075f0a8f05e0f0"}
 ARCHITECTURES = ("granite", "llama", "qwen2", "qwen3", "smollm3")
 SMALLER = "HuggingFaceTB/SmolLM2-360M-Instruct"
+DIGEST_CHARACTERS = 12
 BESIDES_WEIGHTS = 2_000_000_000  # Bytes, for the model's cache and the flow.
 _HUB_NAME = re.compile(r"[\w.-]+/[\w.-]+(/.+\.gguf)?")
 _SMALL_FILES = ["config.json", "tokenizer*.json", "chat_template.jinja"]
@@ -31,7 +32,7 @@ Notify = Callable[[str], None]
 
 
 def identity(model: str) -> str:
-    """Changes when a local model's files do."""
+    """Return a text that identifies a model, and that changes when a local model's files do."""
     path = Path(model).expanduser()
     if not path.exists():
         return model
@@ -40,18 +41,19 @@ def identity(model: str) -> str:
 
 
 def check_name(model: str) -> None:
+    """Refuse a name that is neither a path that exists nor of the form that Hugging Face uses."""
     on_hub = not model.startswith(".") and _HUB_NAME.fullmatch(model) and not _is_missing_file(model)
     if not on_hub and not Path(model).expanduser().exists():
         raise UsageError(f"There is no model {model}. {NAME_FORMS}")
 
 
 def prepared(model: str, cache: Path, notify: Notify) -> Path:
-    """The folder of the model in OpenVINO's format."""
+    """Return the folder of the model in OpenVINO's format, after downloading and converting it if need be."""
     check_name(model)
     path = Path(model).expanduser()
     if not (path / READY).exists():
-        digest = hashlib.sha256(f"{FORMAT} {identity(model)} {REVISIONS.get(model)}".encode()).hexdigest()[:12]
-        target = cache / "models" / f"{re.sub(r'[^A-Za-z0-9.-]', '_', path.name)}-{digest}"
+        digest = hashlib.sha256(f"{FORMAT} {identity(model)} {REVISIONS.get(model)}".encode()).hexdigest()
+        target = cache / "models" / f"{re.sub(r'[^A-Za-z0-9.-]', '_', path.name)}-{digest[:DIGEST_CHARACTERS]}"
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):
             if target.exists():
@@ -63,6 +65,7 @@ def prepared(model: str, cache: Path, notify: Notify) -> Path:
 
 
 def config_of(folder: Path) -> dict[str, Any]:
+    """Read a model's config.json. It is empty if the folder has none."""
     file = folder / "config.json"
     try:
         return dict(json.loads(file.read_text(encoding="utf-8"))) if file.exists() else {}
@@ -88,7 +91,7 @@ def _download(model: str) -> Path:
 
 
 def _check_checkpoint(folder: Path, name: str) -> None:
-    """Refuse one that would convert but answer nonsense, or not fit."""
+    """Refuse a checkpoint that would convert but answer nonsense, or that would not fit in memory."""
     config, advice = config_of(folder), "pass a GGUF file, a model exported for OpenVINO, or a server with --base-url"
     if config.get("model_type") not in ARCHITECTURES:
         raise UsageError(
@@ -137,7 +140,7 @@ def _convert(source: Path, target: Path, notify: Notify) -> Path:
 
 
 def _run_converter(source: Path, work: Path) -> None:
-    """In a process of its own, which gives its memory back."""
+    """Convert a model in a child process, which gives its memory back when it ends."""
     from huggingface_hub.utils.tqdm import tqdm
 
     converter = Child([*WORKER, "convert", str(source), str(work)], keeps_errors=True)

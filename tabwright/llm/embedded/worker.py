@@ -16,9 +16,14 @@ from tabwright.llm.embedded.paged import Network
 from tabwright.llm.embedded.tokenizer import Tokenizer
 
 LEAST_ROOM = 256
+"""A prompt is too long if it leaves fewer tokens than this for a reply that may need them."""
+BURST_SECONDS = 0.003
+"""The wait for a further request. It lets the listener run, and lets a burst of requests arrive whole."""
 
 
 class Server:
+    """The loaded model, with the requests that it is working on. It writes each finished reply to `replies`."""
+
     def __init__(self, folder: Path, context: int, replies: TextIO) -> None:
         self._context, self._replies = context, replies
         self._tokenizer = Tokenizer(folder)
@@ -26,6 +31,7 @@ class Server:
         self.batcher = Batcher(Network(folder / "openvino_model.xml", context))
 
     def accept(self, request: dict[str, Any]) -> None:
+        """Begin the reply to a request, or answer at once why it cannot be given."""
         try:
             prompt = self._tokenizer.prompt(request["messages"])
             room = min(request["max_tokens"], self._context - len(prompt))
@@ -44,6 +50,7 @@ class Server:
             self.batcher.sequences.append(reply)
 
     def step(self) -> None:
+        """Advance the running replies by one pass of the network, and send those that are finished."""
         for sequence, scores in self.batcher.step():
             reply = cast(Reply, sequence)
             try:
@@ -74,14 +81,14 @@ class Server:
 
 
 def serve(folder: Path, context: int, parent: Parent) -> None:
+    """Answer the parent's requests until it ends."""
     server = Server(folder, context, parent.replies)
     while True:
         if not server.batcher.sequences:
             server.accept(parent.requests.get())
         try:
             while True:
-                # The pause lets the listener run, and lets a burst of requests arrive whole.
-                server.accept(parent.requests.get(timeout=0.003))
+                server.accept(parent.requests.get(timeout=BURST_SECONDS))
         except queue.Empty:
             pass
         if server.batcher.sequences:

@@ -20,9 +20,10 @@ CLOCK_SLACK_SECONDS = 3600
 
 
 class BatchApi:
-    """A batch can be found again by its label, should the run be killed before it has the id.
+    """The batch API of one provider's model.
 
-    Anthropic's batches have no label, so there the lines are numbered from it.
+    A batch can be found again by its label, should the run be killed before it has the id. Anthropic's batches have no
+    label, so there the lines are numbered from it.
     """
 
     def __init__(self, client: ProviderClient) -> None:
@@ -30,6 +31,7 @@ class BatchApi:
         self._numbered = client.protocol == "anthropic"
 
     def submit(self, requests: Sequence[lm15.Request], label: int) -> str:
+        """Send requests as one batch, and return the provider's id for it."""
         requests = tuple(replace(request, model=self._client.model) for request in requests)
         batch = lm15.BatchRequest(requests=requests, label=f"tabwright-{label}")
         if self._numbered:
@@ -40,7 +42,7 @@ class BatchApi:
             return str(self._api.batch_submit(batch).id)
 
     def candidates(self, batch: Batch) -> list[str]:
-        """The ids that a batch may have. `entries` finds no line in one that is somebody else's."""
+        """List the ids that a batch may have. `entries` finds no line in one that is somebody else's."""
         if batch.id:
             return [batch.id]
         return [job.id for job in self._api.batch_list(LISTED) if self._may_be(job, batch)]
@@ -60,7 +62,7 @@ class BatchApi:
                 yield place, entry
 
     def delete_files(self, job: lm15.BatchJobInfo) -> None:
-        """OpenAI would keep the documents' text."""
+        """Delete a batch's files at the provider, since OpenAI would keep the documents' text."""
         for name in ("input_file_id", "output_file_id", "error_file_id"):
             if file := (job.provider_data or {}).get(name):
                 with suppress(lm15.LM15Error):

@@ -23,12 +23,13 @@ from tabwright.llm.hosted.prices import BATCH_SHARE, cost_of, token_prices
 from tabwright.llm.journal import Batch, Journal, owner
 
 MOST_LINES, MOST_CHARACTERS = 10_000, 30_000_000
-"""Of one batch. As UTF-8 or JSON escapes, that stays under both providers' limits."""
+"""The limits of one batch. As UTF-8 or JSON escapes, that stays under both providers' limits."""
 MOST_ROUNDS = 8
 """A document that has been in so many rounds of batches is finished with ordinary calls."""
 FIRST_POLL_SECONDS, LONGEST_POLL_SECONDS = 5.0, 60.0
 PATIENCE_SECONDS = 3600
 CHARACTERS_PER_TOKEN, EXPECTED_REPLY_TOKENS = 3, 500
+LABEL_BITS = 48
 Paid = Callable[[lm15.Response, float | None], None]
 
 
@@ -41,6 +42,8 @@ class _Line:
 
 
 class Batches:
+    """A run's queue of deferred calls, and the batches that it has sent."""
+
     def __init__(
         self,
         engine: HostedEngine,
@@ -64,13 +67,18 @@ class Batches:
         """What the queue will cost, roughly."""
 
     def awaits(self, key: str) -> bool:
+        """Whether the request is in a batch that an earlier run sent, and that is not collected yet."""
         return key in self._awaited
 
     def takes(self, key: str) -> bool:
-        """A line that failed is sent alone, and so is a second try after a bad reply."""
+        """Whether the request may join a batch.
+
+        A line that failed is sent alone, as is a second try after a bad reply.
+        """
         return key not in self._failed and self._rounds[owner.get()] < MOST_ROUNDS and not self._journal.has(key)
 
     def add(self, key: str, request: lm15.Request) -> None:
+        """Put a request in the queue, and add its rough cost to `expected`."""
         parts = [part for message in request.messages for part in message.parts]
         text = len(request.system or "") + sum(len(part.text) for part in parts if part.type == "text")
         rest = len(str(request.config.response_format)) + sum(len(part.data) for part in parts if part.type == "image")
@@ -81,6 +89,7 @@ class Batches:
             self.expected.add(Usage(1, usage.input_tokens, usage.output_tokens, cost))
 
     def send(self) -> None:
+        """Send the queue, in as many batches as its size needs."""
         with self._lock:
             lines, self._queue, self.expected = list(self._queue.values()), {}, Usage()
         lines = [line for line in lines if not self._journal.has(line.key)][: self._most_at_once]
@@ -93,7 +102,7 @@ class Batches:
                 start, characters = end, 0
 
     def collect(self, paid: Paid) -> None:
-        """Waits for every batch in the journal, an earlier run's too."""
+        """Wait for every batch in the journal, an earlier run's too, and put its replies there."""
         with self._collecting, self._engine.explained(fatal=True):
             batches = self._journal.batches(self._name)
             for batch in batches:
@@ -109,7 +118,8 @@ class Batches:
         self._closed.set()
 
     def _submit(self, lines: list[_Line]) -> None:
-        batch = Batch(secrets.randbits(48), self._name, [(line.key, line.document) for line in lines], time.time())
+        label = secrets.randbits(LABEL_BITS)
+        batch = Batch(label, self._name, [(line.key, line.document) for line in lines], time.time())
         fitted = [self._engine.fitted(line.request) for line in lines]
         self._sent |= {line.key: (line.request, features) for line, (_, features) in zip(lines, fitted, strict=True)}
         self._journal.save_batch(batch)
@@ -150,7 +160,7 @@ class Batches:
             self._failed.add(key)
 
     def _finished(self, batch_id: str) -> lm15.BatchJobInfo | None:
-        """None if the provider no longer has it."""
+        """Wait until a batch is done, and return it, or None if the provider no longer has it."""
         pause, heard = FIRST_POLL_SECONDS, time.monotonic()
         while True:
             try:
@@ -176,7 +186,10 @@ class Batches:
         return bool(feature)
 
     def _rejected(self, batch: Batch, job: lm15.BatchJobInfo) -> None:
-        """OpenAI rejects a whole batch if the account may not queue so many tokens."""
+        """Halve the batches to come if this one was rejected for its size, and else end the run.
+
+        OpenAI rejects a whole batch if the account may not queue so many tokens.
+        """
         errors = ((job.provider_data or {}).get("errors") or {}).get("data") or [{}]
         if errors[0].get("code") != "token_limit_exceeded" or len(batch.lines) == 1:
             raise TabwrightError(f"The provider rejected batch {job.id}: {errors[0].get('message', 'no cause given')}")

@@ -37,14 +37,20 @@ _NAMED_BY = {
 _ABOUT_THIS_SCHEMA = re.compile(r"too (many|large|complex)|invalid schema|\.schema|exceed", re.IGNORECASE)
 _UNSUPPORTED = re.compile(r"support|not allowed|requires --", re.IGNORECASE)
 _STORING = ("openai", "azure")
+NAME_CHARACTERS = 16
+CONTEXT_PER_REPLY = 3
+"""The context is at least so many times as long as a reply may be."""
 
 
 class Capabilities:
-    """What was found out is kept in the home folder, for each model and address."""
+    """The optional features that one model takes.
+
+    What was found out is kept in the home folder, for each model and address.
+    """
 
     def __init__(self, client: Client, settings: Settings, address: str | None) -> None:
         self._client, self._context = client, settings.context_tokens
-        name = hashlib.sha256(f"{settings.model} {address}".encode()).hexdigest()[:16]
+        name = hashlib.sha256(f"{settings.model} {address}".encode()).hexdigest()[:NAME_CHARACTERS]
         # The name of a user's own LM does not say which server is behind it.
         self._file = None if settings.lm else settings.home / "profiles" / f"{name}.json"
         self._found = _read(self._file)
@@ -58,9 +64,10 @@ class Capabilities:
     def profile(self) -> ModelProfile:
         usual, facts = ModelProfile(), self._client.facts
         context = self._context or facts.get("max_input_tokens") or usual.context_tokens
+        longest_reply = min(facts.get("max_output_tokens") or context, context // CONTEXT_PER_REPLY)
         return ModelProfile(
             context_tokens=context,
-            reply_tokens=min(usual.reply_tokens, facts.get("max_output_tokens") or context, context // 3),
+            reply_tokens=min(usual.reply_tokens, longest_reply),
             passage_size=min(usual.passage_size, context),  # At three characters a token, a third of the context.
             schemas=self._takes["schemas"],
             tools=self._takes["tools"],
@@ -69,10 +76,11 @@ class Capabilities:
         )
 
     def lacks(self, feature: str) -> bool:
+        """Whether the model is known not to take a feature."""
         return self._takes.get(feature) is False
 
     def features_for(self, request: lm15.Request) -> set[str]:
-        """Those that the request is to be sent with."""
+        """Return the features that the request is to be sent with."""
         features = {feature for feature, taken in self._takes.items() if taken} - {"images"}
         if any(part.type == "image" for message in request.messages for part in message.parts):
             features.add("images")
@@ -81,7 +89,10 @@ class Capabilities:
         return features if request.tools else features - {"tools", "forced_tool"}
 
     def blamed(self, error: lm15.LM15Error, sent: Set[str], guess: bool) -> str | None:
-        """The feature that a refusal names. With `guess`, else one that this server has never accepted."""
+        """Return the feature that a refusal names.
+
+        If it names none, `guess` gives one that this server never accepted.
+        """
         message = message_of(error)
         invalid = isinstance(error, lm15.CapabilityError) or type(error) is lm15.InvalidRequestError
         invalid = invalid and error.status != 404
@@ -98,7 +109,7 @@ class Capabilities:
         return untried[0] if guess and untried and invalid and error.status else None
 
     def refused(self, feature: str, error: lm15.LM15Error, request: lm15.Request) -> None:
-        """A guess holds for this run only."""
+        """Record that the server refused a feature. If that is only a guess, it holds for this run only."""
         if feature == "schemas" and (feature in self._accepted or _ABOUT_THIS_SCHEMA.search(message_of(error))):
             self._refused_schemas.add(_schema(request))
         elif feature in self._accepted:  # The fault was this request's.
@@ -109,11 +120,13 @@ class Capabilities:
             self._takes = self._takes | {feature: False}
 
     def accepted(self, features: Set[str], response: lm15.Response) -> None:
+        """Record that a request with these features went through."""
         self._accepted = self._accepted | features
         if "logprobs" in features and not response.tool_calls:
             self._gives_logprobs = bool(response.logprobs)
 
     def found(self, feature: str, taken: bool) -> None:
+        """Record, for later runs too, whether the model takes a feature."""
         with self._lock:
             self._takes = self._takes | {feature: taken}
             if self._found.get(feature) != taken:
@@ -121,6 +134,7 @@ class Capabilities:
                 self._save()
 
     def forget(self) -> None:
+        """Drop all that was found out, and go back to what is expected of the model."""
         with self._lock:
             self._found, self._takes = {}, _expected(self._client)
             self._save()
@@ -133,7 +147,10 @@ class Capabilities:
 
 
 def _expected(client: Client) -> dict[str, bool]:
-    """A feature whose refusal costs nothing is tried; `images` is left out where nothing is known."""
+    """Tell which features a model is expected to take, before any was tried.
+
+    A feature whose refusal costs nothing is tried; `images` is left out where nothing is known.
+    """
     facts = client.facts
     openai_reasoning = facts.get("supports_reasoning") and facts.get("litellm_provider") in _STORING
     # Google advises against any temperature but the default for Gemini 3, which can loop at a lower one.

@@ -17,7 +17,7 @@ from tabwright.llm.hosted.providers import COMPATIBLE, PROVIDERS, Endpoint, rout
 from tabwright.llm.hosted.transport import Transport
 
 NO_KEY = "unused"
-"""Sent in place of a key, so that lm15 looks for none of the user's."""
+"""What is sent in place of a key, so that lm15 looks for none of the user's."""
 _DSPY_ERRORS = (
     (LMUnsupportedFeatureError, lm15.UnsupportedFeatureError),
     (LMConfigurationError, lm15.ConfigurationError),
@@ -27,6 +27,8 @@ _OLLAMA_OPTIONS = {"api_base", "api_key", "num_ctx", "temperature", "max_tokens"
 
 
 class Client(Protocol):
+    """The connection to one hosted model."""
+
     provider: str
     protocol: str
     model: str
@@ -39,6 +41,8 @@ class Client(Protocol):
 
 
 class ProviderClient:
+    """A client for any protocol that lm15 speaks. `served` is what the server itself says of the model."""
+
     def __init__(self, route: Endpoint, transport: Transport, served: dict[str, Any]) -> None:
         self.provider, self.protocol, self.model, self.transport = (
             route.provider,
@@ -63,7 +67,7 @@ class ProviderClient:
         self.transport.close()
 
     def _unsupported(self) -> dict[str, bool]:
-        """What the protocol would drop without a word."""
+        """Find the features that the protocol would drop without a word, and return them as facts that are false."""
         schema = {"type": "json_schema", "name": "reply", "schema": {"type": "object", "properties": {}}}
         asked: dict[str, Any] = {
             "supports_logprobs": {"logprobs": 1},
@@ -80,7 +84,7 @@ class ProviderClient:
 
 
 class OwnClient:
-    """The user's own `dspy.LM`. Its connection is used as it is, and the options that it sets win over ours."""
+    """A client for the user's own `dspy.LM`. Its connection is used as it is, and its options win over ours."""
 
     def __init__(self, lm: dspy.BaseLM) -> None:
         self._lm = lm.copy(cache=False, num_retries=0)
@@ -89,8 +93,8 @@ class OwnClient:
         if self.protocol == "openai" and lm.model_type == "chat":
             self.protocol = COMPATIBLE
         self.facts = listed_facts(prefix, self.model)
-        own = build_request(self._lm, ".").config
-        self._options = {field.name: getattr(own, field.name) for field in fields(own)}
+        config = build_request(self._lm, ".").config
+        self._options = {field.name: getattr(config, field.name) for field in fields(config)}
         self._options = {name: value for name, value in self._options.items() if value not in (None, ())}
 
     def complete(self, request: lm15.Request) -> lm15.Response:
@@ -100,16 +104,17 @@ class OwnClient:
         except LMError as error:
             if isinstance(error.__cause__, lm15.LM15Error):
                 raise error.__cause__ from None
-            kind = next(theirs for own, theirs in _DSPY_ERRORS if isinstance(error, own))
+            kind = next(lm15_error for dspy_error, lm15_error in _DSPY_ERRORS if isinstance(error, dspy_error))
             raise kind(error.message) from None
         except ImportError as error:
             raise lm15.ConfigurationError(str(error)) from error
 
     def close(self) -> None:
-        """The connections are the user's."""
+        """Close nothing, as the connections are the user's."""
 
 
 def open_client(settings: Settings) -> Client:
+    """Open the right kind of client for the model that the settings name."""
     route, lm = route_of(settings), settings.lm
     if lm and route and route.protocol == "ollama" and lm.engine == "auto" and lm.kwargs.keys() <= _OLLAMA_OPTIONS:
         # DSPy would use the protocol in which Ollama cuts long prompts.
@@ -134,13 +139,19 @@ def open_client(settings: Settings) -> Client:
 
 
 def listed_facts(provider: str, model: str) -> dict[str, Any]:
-    """A deployment or a proxy often has the name of the OpenAI model behind it."""
+    """Return what DSPy's list of models says of a model.
+
+    On Azure, a deployment often has the name of the OpenAI model behind it, so that name is tried too.
+    """
     facts: dict[str, Any] = model_info(provider, model)
     return facts if "litellm_provider" in facts or provider != "azure" else model_info("openai", model)
 
 
 def _as_served(route: Endpoint, whole_name: str, transport: Transport) -> tuple[Endpoint, dict[str, Any]]:
-    """The server's list of models says whether a prefix is part of the name, which server it is, and the context."""
+    """Correct a route by the server's list of models, and return it with the facts that the server gives.
+
+    The list says whether a prefix is part of the name, which server it is, and the size of the context.
+    """
     url = (route.address or "").rstrip("/")
     try:
         listed = {model["id"]: model for model in transport.json(f"{url}/models", route.key)["data"]}

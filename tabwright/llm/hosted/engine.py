@@ -23,13 +23,19 @@ from tabwright.llm.hosted.providers import route_of
 from tabwright.llm.hosted.retries import Retrier
 
 PROBE = "Reply with OK."
+SHOWN_ERROR_CHARACTERS = 400
+SHORTEST_KEY = 8
+"""A shorter value is no real key, and hiding it in a message would hide ordinary words."""
 
 
 def is_hosted(settings: Settings) -> bool:
+    """Whether the settings name a provider's model, a server or the user's own `dspy.LM`, and not an embedded model."""
     return bool(settings.lm or route_of(settings))
 
 
 class HostedEngine:
+    """One hosted model, with its client, its retries and what is known of its features."""
+
     def __init__(self, settings: Settings, notify: Callable[[str], None]) -> None:
         self._settings, self._route = settings, route_of(settings)
         probe = lm15.Request(settings.model, (lm15.Message.user(PROBE),))
@@ -45,7 +51,10 @@ class HostedEngine:
         return self.capabilities.profile
 
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float | None]:
-        """Sent from a thread of its own, so that a run that is stopped need not wait for the server."""
+        """Return the model's reply, and its price in dollars if that is known.
+
+        The request is sent from a thread of its own, so that a run that is stopped need not wait for the server.
+        """
         reply: Future[Any] = Future()
 
         def send() -> None:
@@ -63,7 +72,7 @@ class HostedEngine:
         return response, cost_of(response, self._settings)
 
     def fitted(self, request: lm15.Request, without: frozenset[str] = frozenset()) -> tuple[lm15.Request, set[str]]:
-        """The request as it is to be sent, and the optional features that it has."""
+        """Return the request as it is to be sent, and the optional features that it has."""
         protocol = self.client.protocol
         features = wire.sent_features(request, self.capabilities.features_for(request) - without, protocol)
         fitted = wire.with_features(request, features, protocol)
@@ -77,13 +86,13 @@ class HostedEngine:
 
     @contextmanager
     def explained(self, fatal: bool = False) -> Iterator[None]:
-        """Turns a provider's error into our own."""
+        """Turn a provider's error within this context into our own. With `fatal`, a failed call ends the run."""
         try:
             yield
         except lm15.ContextLengthError as error:
             raise TooLongError("the text is too long for the model") from error
         except lm15.LM15Error as error:
-            message = self._without_keys(faults.message_of(error))[:400]
+            message = self._without_keys(faults.message_of(error))[:SHOWN_ERROR_CHARACTERS]
             never_reached = isinstance(error, lm15.TransportError) and not self._retrier.answered
             if not (fatal or never_reached or faults.ends_the_run(error)):
                 raise DocumentError(f"{CALL_FAILED}: {message}") from error
@@ -92,7 +101,10 @@ class HostedEngine:
             raise TabwrightError(f"Model {self._settings.model} cannot be used: {message}") from error
 
     def _in_best_form(self, request: lm15.Request) -> lm15.Response:
-        """A feature that the server refuses is left out, and is held against it once the request has gone through."""
+        """Send a request with as many optional features as the server takes.
+
+        A feature that the server refuses is left out, and is recorded as refused once the request has gone through.
+        """
         refusals: dict[str, lm15.LM15Error] = {}
         without = frozenset[str]()
         while not self._closed.done():
@@ -126,6 +138,6 @@ class HostedEngine:
             self._settings.lm and self._settings.lm.kwargs.get("api_key"),
         ]
         for key in keys:
-            if isinstance(key, str) and len(key) > 7:
+            if isinstance(key, str) and len(key) >= SHORTEST_KEY:
                 message = message.replace(key, "***")
         return without_credentials(message)

@@ -16,10 +16,11 @@ _TOO_LONG = re.compile(
     r"context.(size|length|window)|too (long|many tokens)|maximum.{0,20}(tokens|model length)", re.IGNORECASE
 )
 _RETRY_DELAY = re.compile(r'(?:"retryDelay":\s*"|Please retry in )([\d.]+)s')
+SHOWN_REFUSAL_CHARACTERS = 200
 
 
 def classified(error: lm15.LM15Error) -> lm15.LM15Error | RefusedError:
-    """The error in the class that says what to do: stop, wait, try again, split the text, or fail the document."""
+    """Give an error the class that says what to do: stop, wait, try again, split the text, or fail the document."""
     message, body = message_of(error), getattr(error, "body", "")
     if isinstance(error, lm15.BillingError) or _NO_CREDIT.search(message):
         return lm15.BillingError(message)
@@ -30,7 +31,7 @@ def classified(error: lm15.LM15Error) -> lm15.LM15Error | RefusedError:
         delay = _RETRY_DELAY.search(f"{body} {message}")
         return lm15.RateLimitError(message, retry_after=error.retry_after or (float(delay[1]) if delay else None))
     if error.provider_code in _BLOCK_CODES or _FLAGGED.search(message):
-        return RefusedError(f"the provider refused the text: {message[:200]}")
+        return RefusedError(f"the provider refused the text: {message[:SHOWN_REFUSAL_CHARACTERS]}")
     if isinstance(error, lm15.InvalidRequestError) and _TOO_LONG.search(message):
         return lm15.ContextLengthError(message)
     if type(error) is lm15.ProviderError and (error.status or 0) < 400:  # What answered is no model's server.
@@ -39,9 +40,11 @@ def classified(error: lm15.LM15Error) -> lm15.LM15Error | RefusedError:
 
 
 def message_of(error: lm15.LM15Error) -> str:
+    """Return the cause that an error gives, on one line."""
     return " ".join((error.message or getattr(error, "body", "") or f"HTTP {error.status}").split())
 
 
 def ends_the_run(error: lm15.LM15Error) -> bool:
+    """Whether every further call would fail too, as with a wrong key, no credit or an unknown model."""
     fatal = (lm15.AuthError, lm15.BillingError, lm15.ConfigurationError, lm15.UnsupportedModelError)
     return isinstance(error, fatal) or error.status in (401, 404)

@@ -9,10 +9,12 @@ from tabwright.llm.hosted.providers import Endpoint
 from tabwright.llm.hosted.transport import TIMEOUT_SECONDS, Transport
 
 CONTEXT_TOKENS = 16_384
-"""Unless the model or the user says otherwise. A model's full context can take more memory than its weights."""
+"""The context to use if neither the model nor the user sets one. A full one can take more memory than the weights."""
 
 
 class OllamaClient:
+    """A client for a model on an Ollama server. Its constructor asks the server about the model."""
+
     def __init__(
         self, route: Endpoint, transport: Transport, context_tokens: int | None, temperature: float | None = None
     ) -> None:

@@ -13,7 +13,7 @@ BATCH_SHARE = 0.5
 
 
 class Prices(NamedTuple):
-    """In US dollars, for one token."""
+    """The price of one token of each kind, in US dollars."""
 
     prompt: float
     reply: float
@@ -21,13 +21,17 @@ class Prices(NamedTuple):
     cache_write: float
 
     def of(self, usage: lm15.Usage) -> float:
+        """Return the cost of the tokens that a call used."""
         cached, written = usage.cache_read_tokens or 0, usage.cache_write_tokens or 0
         counts = ((usage.input_tokens or 0) - cached - written, usage.output_tokens or 0, cached, written)
         return sum(count * price for count, price in zip(counts, self, strict=True))
 
 
 def token_prices(settings: Settings, hosted: bool, served_as: str | None = None) -> Prices | None:
-    """None if neither the user nor DSPy's list says. `served_as` is the model's name in a reply."""
+    """Return a model's prices, or None if neither the user nor DSPy's list gives them.
+
+    `served_as` is the model's name in a reply.
+    """
     provider, _, model = settings.model.partition("/")
     if route := route_of(settings):
         provider, model = route.provider, route.model
@@ -41,7 +45,7 @@ def token_prices(settings: Settings, hosted: bool, served_as: str | None = None)
 
 
 def cost_of(response: lm15.Response, settings: Settings, batched: bool = False) -> float | None:
-    """By the user's prices, else as the provider reports it, else by the list."""
+    """Return a reply's cost: by the user's prices, else as the provider reports it, else by the list, else None."""
     usage: Any = (response.provider_data or {}).get("usage")
     reported = usage.get("cost") if isinstance(usage, dict) else None
     if isinstance(reported, int | float) and not _is_priced_by_user(settings):

@@ -12,15 +12,17 @@ KINDS_REMEMBERED = 256
 
 
 class CacheMarks:
-    """The fixed part is what all requests so far with the same instructions and reply schema began with.
+    """What a run's prompts have shown of their fixed parts.
 
-    Writing to a cache costs extra, so the mark must never come after a document's text, or examples chosen for it.
+    The fixed part is what all requests so far with the same instructions and reply schema began with. Writing to a
+    cache costs extra, so the mark must never come after a document's text, or examples chosen for it.
     """
 
     def __init__(self) -> None:
         self._shared: dict[str, list[str]] = {}
 
     def marked(self, request: lm15.Request) -> lm15.Request:
+        """Return the request with a mark after its fixed part. A message is split in two if the part ends within it."""
         kind = json.dumps([request.system, request.config.response_format])
         texts = ["\n".join(part.text for part in message.parts if part.type == "text") for message in request.messages]
         earlier = self._shared.get(kind)
@@ -42,13 +44,13 @@ class CacheMarks:
 
 
 def _common(earlier: list[str], texts: list[str]) -> list[str]:
-    """The messages that both begin with, and the whole lines of the first in which they differ."""
+    """Return the messages that both begin with, and the shared whole lines of the first in which they differ."""
     shared: list[str] = []
-    for one, other in zip(earlier, texts, strict=False):
-        if one != other:
-            pairs = zip(one.splitlines(keepends=True), other.rstrip().splitlines(keepends=True)[:-1], strict=False)
+    for before, now in zip(earlier, texts, strict=False):
+        if before != now:
+            pairs = zip(before.splitlines(keepends=True), now.rstrip().splitlines(keepends=True)[:-1], strict=False)
             return [*shared, "".join(line for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))]
-        shared.append(one)
+        shared.append(before)
     return shared
 
 

@@ -11,15 +11,17 @@ COMPATIBLE = "openai-chat"
 
 @dataclass(frozen=True)
 class Provider:
+    """What is known of one provider: its protocol, its address, and where its key is found."""
+
     protocol: str
-    """As DSPy's client, lm15, names it."""
+    """Its protocol, as DSPy's client, lm15, names it."""
     keys: tuple[str, ...] = ()
     """The variables that may hold its key."""
     address: str | None = None
     address_variables: tuple[str, ...] = ()
-    """Beside PREFIX_API_BASE and PREFIX_BASE_URL."""
+    """The variables that may hold its address, beside PREFIX_API_BASE and PREFIX_BASE_URL."""
     needs_key: bool = True
-    """False for a local server, and for a cloud whose own sign-in will do."""
+    """Whether it needs a key. A local server does not, nor does a cloud whose own sign-in will do."""
     claude_protocol: str | None = None
 
 
@@ -60,6 +62,8 @@ NAME_FORMS = (
 
 @dataclass(frozen=True)
 class Endpoint:
+    """Where the requests for one model go, in which protocol, and with which key."""
+
     provider: str
     protocol: str
     model: str
@@ -70,7 +74,10 @@ class Endpoint:
 
 
 def route_of(settings: Settings) -> Endpoint | None:
-    """None for a model that runs embedded. A provider's key goes only to it, or to the address in its own variable."""
+    """Return the endpoint of the model that the settings name, or None for a model that runs embedded.
+
+    A provider's key goes only to it, or to the address in its own variable.
+    """
     prefix, model = _split(settings.model)
     if not settings.base_url and (not prefix or os.path.exists(settings.model)):
         return None
@@ -78,8 +85,8 @@ def route_of(settings: Settings) -> Endpoint | None:
     provider = PROVIDERS[name]
     variables = [f"{spelling.upper()}_{kind}" for spelling in (prefix, name) for kind in ("API_BASE", "BASE_URL")]
     own_address = _first_set(*variables, *provider.address_variables)
-    own = {address.rstrip("/") for address in (own_address, provider.address) if address}
-    unknown = settings.base_url is not None and settings.base_url.rstrip("/") not in own
+    known_addresses = {address.rstrip("/") for address in (own_address, provider.address) if address}
+    unknown = settings.base_url is not None and settings.base_url.rstrip("/") not in known_addresses
     key = settings.api_key.get_secret_value() if settings.api_key else None
     protocol = provider.claude_protocol if provider.claude_protocol and "claude" in model else provider.protocol
     if name == "openai" and settings.base_url and settings.base_url.rstrip("/") != provider.address:
@@ -89,7 +96,7 @@ def route_of(settings: Settings) -> Endpoint | None:
 
 
 def _split(name: str) -> tuple[str, str]:
-    """The provider's prefix, if there is one, and the rest."""
+    """Split a model's name into the provider's prefix, if there is one, and the rest."""
     prefix, _, rest = name.partition("/")
     if prefix == "google" and rest.startswith("gemini-"):  # Google's other models are on Hugging Face.
         return "gemini", rest

@@ -13,15 +13,21 @@ from tabwright.core.errors import DocumentError, TabwrightError
 
 RETRIES = 3
 FIRST_PAUSE, LONGEST_PAUSE = 1.0, 60.0
+PAUSE_JITTER = 0.75, 1.25
+"""A pause is multiplied by a random factor in this range, so that requests do not all come back at once."""
+MOST_DOUBLINGS = 10
 PATIENCE_SECONDS = 3600
 UNPROVEN_PATIENCE_SECONDS = 60
-"""For a server that has not answered once."""
+"""How long to wait for a server that has not answered once."""
 _PASSING = (lm15.ServerError, lm15.TimeoutError, lm15.TransportError)
 Reply = TypeVar("Reply")
 
 
 class Retrier:
-    """Sends a request until it is answered. A rate limit halves the requests in flight; each round adds one."""
+    """The sender that repeats a request until it is answered.
+
+    A rate limit halves the requests in flight; each round of answers adds one.
+    """
 
     def __init__(self, most: int, probe: Callable[[], object], notify: Callable[[str], None]) -> None:
         self._most, self._probe, self._notify = most, probe, notify
@@ -31,6 +37,7 @@ class Retrier:
         self._changed, self._probing, self._closed = threading.Condition(), threading.Lock(), threading.Event()
 
     def call(self, send: Callable[[], Reply]) -> Reply:
+        """Call `send` when there is room for one more request, and again after a rate limit or a passing failure."""
         failures = refusals = 0
         while True:
             try:
@@ -43,7 +50,7 @@ class Retrier:
             except _PASSING as error:
                 failures += 1
                 if failures < RETRIES:
-                    self._closed.wait(_pause(failures) * random.uniform(0.75, 1.25))
+                    self._closed.wait(_pause(failures) * random.uniform(*PAUSE_JITTER))
                 elif isinstance(error, lm15.TransportError) and not self.answered:
                     raise
                 # It is the request's own fault only if the server is up both before and after its last try.
@@ -59,6 +66,7 @@ class Retrier:
 
     @contextmanager
     def _slot(self) -> Iterator[float]:
+        """Wait until one more request may be in flight, and yield the time at which it is sent."""
         with self._changed:
             while not self._closed.is_set():
                 pause = self._resume - time.monotonic()
@@ -93,7 +101,7 @@ class Retrier:
                 self._limit, self._last_cut = max(self._limit / 2, 1), now
 
     def _waited_out(self, error: lm15.LM15Error) -> bool:
-        """Whether the server was down, as a trivial request that fails in the same way shows."""
+        """Wait while the server is down, and return whether it was, as a trivial request that fails alike shows."""
         if not self._probing.acquire(blocking=False):
             began = self._outages
             with self._probing:
@@ -125,4 +133,4 @@ class Retrier:
 
 
 def _pause(tries: int) -> float:
-    return float(min(FIRST_PAUSE * 2 ** min(tries - 1, 10), LONGEST_PAUSE))
+    return float(min(FIRST_PAUSE * 2 ** min(tries - 1, MOST_DOUBLINGS), LONGEST_PAUSE))

@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from http import HTTPStatus
 from typing import Any
 
 from dspy import lm15
@@ -12,10 +13,11 @@ from dspy._vendor.lm15.errors import map_http_error
 
 TIMEOUT_SECONDS = 300
 LOOKUP_SECONDS = 10
+SHOWN_BODY_CHARACTERS = 200
 
 
 class Transport(transports.StdlibTransport):
-    """Keeps the body of an error, of which lm15 drops all that is not in OpenAI's form."""
+    """A pool of connections that keeps the body of an error, of which lm15 drops all that is not in OpenAI's form."""
 
     def __init__(self, connections: int) -> None:
         super().__init__(read_timeout=TIMEOUT_SECONDS, max_connections=connections)
@@ -24,7 +26,7 @@ class Transport(transports.StdlibTransport):
     def stream(self, request: Any) -> Any:
         response = super().stream(request)
         self._last.error = b""
-        if response.status < 400:
+        if response.status < HTTPStatus.BAD_REQUEST:
             return response
         self._last.error = response.read()
         head = {name: getattr(response, name) for name in ("status", "reason", "headers", "http_version")}
@@ -32,7 +34,7 @@ class Transport(transports.StdlibTransport):
 
     @contextmanager
     def error_bodies(self) -> Iterator[None]:
-        """Gives a provider's error the attribute `body`."""
+        """Give a provider's error that is raised within this context the attribute `body`."""
         try:
             yield
         except lm15.ProviderError as error:
@@ -40,7 +42,7 @@ class Transport(transports.StdlibTransport):
             raise
 
     def json(self, url: str, key: str | None, body: Any = None, seconds: float = LOOKUP_SECONDS) -> dict[str, Any]:
-        """A GET, or a POST of the body."""
+        """Send a GET, or a POST of the body if there is one, and return the JSON object of the reply."""
         headers = [("Content-Type", "application/json"), *([("Authorization", f"Bearer {key}")] if key else [])]
         method, content = ("GET", b"") if body is None else ("POST", json.dumps(body).encode())
         try:
@@ -52,6 +54,7 @@ class Transport(transports.StdlibTransport):
             value = json.loads(text)
         except ValueError:
             value = None
-        if status < 400 and isinstance(value, dict):
+        if status < HTTPStatus.BAD_REQUEST and isinstance(value, dict):
             return value
-        raise map_http_error(status, str(value.get("error", text) if isinstance(value, dict) else text[:200]))
+        cause = value.get("error", text) if isinstance(value, dict) else text[:SHOWN_BODY_CHARACTERS]
+        raise map_http_error(status, str(cause))

@@ -16,7 +16,10 @@ _CHOICES = ("choices", "output", "stop_reason", "candidates")
 
 
 def sent_features(request: lm15.Request, features: Set[str], protocol: str) -> set[str]:
-    """Native tools take the place of the schema, and Claude compiles no schema past its limits."""
+    """Choose which of the features that a model takes are sent with this request.
+
+    Native tools take the place of the schema, and Claude compiles no schema past its limits.
+    """
     if "tools" in features:
         return set(features) - {"schemas", "logprobs"}
     if "schemas" in features and "anthropic" in protocol:
@@ -28,7 +31,10 @@ def sent_features(request: lm15.Request, features: Set[str], protocol: str) -> s
 
 
 def with_features(request: lm15.Request, features: Set[str], protocol: str) -> lm15.Request:
-    """Without `max_tokens`, since a reasoning model spends an unknown number of tokens before it answers."""
+    """Return the request with these optional features and no others.
+
+    It has no `max_tokens`, since a reasoning model spends an unknown number of tokens before it answers.
+    """
     system, form = request.system, request.config.response_format
     if form and "schema" in form:
         schema = _portable(form["schema"], bounded="anthropic" not in protocol)
@@ -46,7 +52,10 @@ def with_features(request: lm15.Request, features: Set[str], protocol: str) -> l
 
 
 def as_text(response: lm15.Response) -> lm15.Response:
-    """A tool call becomes the JSON that a model without native tools would write, and a refusal gets its own finish."""
+    """Turn any reply into one of plain text.
+
+    A tool call becomes the JSON that a model without native tools would write, and a refusal gets its own finish.
+    """
     refusals = [part.text for part in response.message.parts if part.type == "refusal"]
     text, finish, tokens = response_text(response) or "", response.finish_reason, response.logprobs
     if refusals:
@@ -65,7 +74,10 @@ def as_text(response: lm15.Response) -> lm15.Response:
 
 
 def _portable(schema: dict[str, Any], bounded: bool) -> dict[str, Any]:
-    """Only the keywords that every provider takes. A reply is checked in any case, so none is needed."""
+    """Keep only the keywords of a schema that every provider takes.
+
+    A reply is checked in any case, so none is needed.
+    """
     if isinstance(schema.get("type"), list) and "enum" in schema:  # Claude refuses an enum that has several types.
         listed = [option for option in schema["enum"] if option is not None]
         kinds = [{"type": kind} | ({} if kind == "null" else {"enum": listed}) for kind in schema["type"]]
