@@ -15,9 +15,12 @@ from tabwright.core.errors import RunFailedError
 from tabwright.flows.server import TemporaryServer, temporary_server
 
 Spread = Callable[[Iterable[Any], Callable[[Any], Any], Callable[[Any], None], int], None]
-"""Takes batches, the work on one, what to do with its outcome, and how many to work on at once. Keeps their order."""
+"""A function that works on batches side by side, and keeps their order.
+
+It takes the batches, the work on one, what to do with its outcome, and how many to work on at once.
+"""
 Submit = Callable[[Callable[[], Any]], Callable[[], Any]]
-"""Starts some work, and gives a function that waits for its outcome."""
+"""A function that starts some work, and returns a function that waits for its outcome."""
 SMALL_JOB = 1000
 """With no server to record them, up to so many documents run on plain threads, which start at once."""
 _body: ContextVar[Callable[[], None]] = ContextVar("body")
@@ -35,7 +38,10 @@ def failing_on(problem: Callable[[], str | None]) -> Iterator[None]:
 
 
 def fan_out(name: str, body: Callable[[Spread], None], abort: Callable[[], None], workers: Any, documents: int) -> None:
-    """`workers` is a number of threads, or a task runner."""
+    """Call `body` with a function that spreads batches over the workers, as a Prefect flow or on plain threads.
+
+    `workers` is a number of threads, or a task runner. `abort` is called if `body` fails.
+    """
 
     def run(submit: Submit) -> None:
         try:
@@ -56,7 +62,10 @@ def fan_out(name: str, body: Callable[[Spread], None], abort: Callable[[], None]
 
 
 def _has_server() -> bool:
-    """Importing Prefect takes over a second, so it is asked only if one of the places that it reads may name one."""
+    """Whether the user has configured a Prefect server.
+
+    Importing Prefect takes over a second, so it is asked only if one of the places that it reads may name one.
+    """
     profiles = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser() / "profiles.toml"
     files = map(Path, (os.environ.get("PREFECT_PROFILES_PATH", profiles), "prefect.toml", ".env", "pyproject.toml"))
     is_named = any(name.upper() == "PREFECT_API_URL" for name in os.environ)
@@ -80,7 +89,7 @@ def _spread(
 
 
 def _as_flow(name: str, run: Callable[[Submit], None], workers: Any, server: TemporaryServer | None) -> None:
-    """Prefect stores neither documents nor keys."""
+    """Call `run` within a Prefect flow whose tasks are the batches. Prefect stores neither documents nor keys."""
     from prefect import flow, task
     from prefect.cache_policies import NO_CACHE
     from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_KEY, PREFECT_API_URL, temporary_settings
@@ -104,12 +113,15 @@ def _as_flow(name: str, run: Callable[[Submit], None], workers: Any, server: Tem
     runner: Any = ThreadPoolTaskRunner(max_workers=workers) if isinstance(workers, int) else workers
     with suppress(RunFailedError), ExitStack() as stack:
         if server:
-            own: dict[Any, str] = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
-            stack.enter_context(temporary_settings(own, restore_defaults={PREFECT_API_KEY}))
+            access: dict[Any, str] = {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
+            stack.enter_context(temporary_settings(access, restore_defaults={PREFECT_API_KEY}))
         stack.callback(_body.reset, _body.set(run_all))
         flow(name=f"tabwright-{name}", task_runner=runner, persist_result=False)(_run_body)()
 
 
 def _run_body() -> None:
-    """A cluster's workers are sent the flow, so it must not hold on to the run."""
+    """Run the work that `_as_flow` has set aside.
+
+    A cluster's workers are sent the flow, so it must not hold on to the run.
+    """
     _body.get()()

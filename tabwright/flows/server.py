@@ -17,9 +17,12 @@ from functools import cached_property
 from tabwright.core.child import Child, Parent, module_command
 from tabwright.core.errors import TabwrightError
 
+GC_THRESHOLD = 50_000
+"""By default, Python collects garbage far more often during Prefect's imports than it pays."""
+
 
 class TemporaryServer:
-    """Returns from its constructor at once, so that the model can load meanwhile."""
+    """A Prefect server in a child process. The constructor returns at once, so that the model can load meanwhile."""
 
     def __init__(self) -> None:
         self.password = f"tabwright:{secrets.token_urlsafe()}"
@@ -28,6 +31,7 @@ class TemporaryServer:
 
     @cached_property
     def url(self) -> str:
+        """The address of its API. The first use waits until the server has started."""
         if not (started := self.process.receive()):
             raise TabwrightError("Prefect's temporary server did not start; set PREFECT_API_URL to use your own.")
         return f"http://127.0.0.1:{started['port']}/api"
@@ -38,7 +42,7 @@ _starting = threading.Lock()
 
 
 def temporary_server() -> TemporaryServer:
-    """One for the life of the process, so that only the first run of a program waits for it."""
+    """Return the one server of this process, so that only the first run of a program waits for it to start."""
     global _server
     with _starting:
         if _server is None or _server.process.status is not None:
@@ -48,7 +52,7 @@ def temporary_server() -> TemporaryServer:
 
 
 def _create_tables(file: str) -> None:
-    """From Prefect's models, as replaying its migrations would be two thirds of the server's start."""
+    """Create Prefect's tables from its models: replaying its migrations would be two thirds of the server's start."""
     from prefect.server.database.orm_models import Base
     from sqlalchemy import NullPool, create_engine
     from sqlalchemy.schema import CreateIndex, CreateTable
@@ -66,7 +70,7 @@ def _serve() -> None:
     parent = Parent(clean_up=lambda: shutil.rmtree(home, ignore_errors=True))
     unneeded = ("PREFECT_UI_ENABLED", "PREFECT_API_DATABASE_MIGRATE_ON_START", "PREFECT_API_BLOCKS_REGISTER_ON_START")
     os.environ.update(dict.fromkeys(unneeded, "0"), PREFECT_HOME=home)
-    gc.set_threshold(50_000)
+    gc.set_threshold(GC_THRESHOLD)
     import uvicorn
     from prefect.server.api.server import create_app
 
@@ -80,7 +84,7 @@ def _serve() -> None:
                 parent.send(port=listener.getsockname()[1])
 
         def handle_exit(self, sig: int, frame: object) -> None:
-            """Ctrl-C reaches the whole process group, and the flow still has its state to report."""
+            """Ignore Ctrl-C: it reaches the whole process group, and the flow still has its state to report."""
 
     Server(uvicorn.Config(create_app(ephemeral=True, final=True), log_level="critical")).run([listener])
 

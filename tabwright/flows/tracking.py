@@ -6,7 +6,10 @@ from typing import Any
 
 
 def track(job: str, figures: Mapping[str, Any], fields: Sequence[dict[str, Any]]) -> None:
-    """Neither library is imported for this: a run of theirs can be active only if it already is."""
+    """Give a job's figures, and its rows about fields, to whichever trackers are running.
+
+    Neither library is imported for this: a run of theirs can be active only if it already is.
+    """
     if "prefect" in sys.modules and fields:
         from prefect.artifacts import create_table_artifact
         from prefect.context import FlowRunContext
