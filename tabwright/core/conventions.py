@@ -7,12 +7,14 @@ from functools import cache
 from tabwright.core.errors import UsageError
 
 SET_LOCALE = "; set --locale"
-"""Ends the reason of every cell that had two readings."""
+"""The words that end the reason of every cell that had two readings."""
+AGREEING_PER_DISSENT = 9
+"""A convention is agreed if so many documents show it for each that shows the opposite."""
 
 
 @dataclass(frozen=True)
 class Conventions:
-    """Each is None where it is not known."""
+    """The way in which numbers and dates are written. Each field is None where it is not known."""
 
     decimal_comma: bool | None = None
     day_first: bool | None = None
@@ -24,16 +26,22 @@ class Conventions:
 
 
 def agreed(shown: Sequence[Conventions]) -> Conventions:
-    """What nine in ten of those that show anything show."""
+    """Return the conventions on which nine in ten agree, of the documents that show any."""
 
     def common(votes: list[bool | None]) -> bool | None:
-        return next((one for one in (True, False) if votes.count(one) >= max(9 * votes.count(not one), 1)), None)
+        for answer in (True, False):
+            if votes.count(answer) >= max(AGREEING_PER_DISSENT * votes.count(not answer), 1):
+                return answer
+        return None
 
-    return Conventions(common([one.decimal_comma for one in shown]), common([one.day_first for one in shown]))
+    return Conventions(
+        common([document.decimal_comma for document in shown]), common([document.day_first for document in shown])
+    )
 
 
 @cache
 def conventions_of(locale: str | None) -> Conventions:
+    """Return the conventions of a locale such as de_DE. With no locale, nothing is known."""
     if not locale:
         return Conventions()
     import babel

@@ -1,4 +1,4 @@
-"""Bytes to text, in whichever encoding a person's software saved them."""
+"""Turn bytes into text, in whichever encoding a person's software saved them."""
 
 import codecs
 import io
@@ -32,6 +32,8 @@ _SURELY_UTF_8 = re.compile("[a-z][À-ÿ]|[À-ßá-ùû-ÿ][a-z]|[\xa0-©°\u2010
 _NON_LATIN_WORD = re.compile("[\udc80-\udcff]{4}")
 _FEWEST_TO_DETECT = 20
 """Fewer accents than this do not tell one Latin encoding from another."""
+_HEADER_BYTES, _HEADER_ZEROS = 16, 5
+"""A file is binary if its first bytes hold a run of so many zeros."""
 
 
 def open_text(path: Path, encoding: str | None = None) -> TextIO:
@@ -42,14 +44,17 @@ def open_text(path: Path, encoding: str | None = None) -> TextIO:
 
 
 def read_text(path: Path) -> str:
-    """For a file that is read whole, such as a schema. It may have been copied with Markdown's code fence."""
+    """Read a whole text file, such as a schema.
+
+    Markdown's code fence, with which it may have been copied, is removed.
+    """
     limits.check(path.stat().st_size, limits.MAX_TEXT_BYTES, "bytes")
     text = decoded(path.read_bytes())
     return CODE_FENCE.sub("", text) if CODE_FENCE.match(text.lstrip()) else text
 
 
 def lines_of(file: TextIO) -> Iterator[str | None]:
-    """None in place of a line past the limit, which is never held whole."""
+    """Yield a file's lines, with None in place of a line past the limit, which is never held whole."""
     while line := file.readline(limits.MAX_TEXT_BYTES + 1):
         is_too_long = len(line) > limits.MAX_TEXT_BYTES
         while is_too_long and line and not line.endswith("\n"):
@@ -63,7 +68,7 @@ def decoded(data: bytes, encoding: str | None = None) -> str:
 
 
 def cleaned(text: str) -> str:
-    """Without what no database stores, and what only says how a file was saved."""
+    """Remove from a text what no database stores, and what only says how a file was saved."""
     text = text.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")
     return text.replace("\0", " ").removeprefix("\ufeff").rstrip("\x1a")
 
@@ -75,7 +80,7 @@ def _decoding(file: BinaryIO, given: str | None) -> tuple[str, str]:
         sample = more
     found, mime_type = _detected(sample)
     # The header of a small binary file can pass for UTF-16, but no text begins with a run of zeros.
-    if not found or bytes(5) in sample[:16]:
+    if not found or bytes(_HEADER_ZEROS) in sample[:_HEADER_BYTES]:
         kind = (mime_type or "").rpartition("/")[2].upper()
         raise DocumentError("it is a binary file, not text" + (f" ({kind})" if kind.isalnum() else ""))
     is_unicode = found.lower().startswith("utf")
@@ -93,7 +98,7 @@ def _detected(sample: bytes) -> tuple[str | None, str | None]:
     guesses = chardet.detect_all(
         sample.translate(_HARMLESS), ignore_threshold=True, prefer_superset=True, include_encodings=_IN_USE.split()
     )
-    best = max(guesses, key=lambda one: one["confidence"] * (_WESTERN_ODDS if one["encoding"] == _WESTERN else 1))
+    best = max(guesses, key=lambda guess: guess["confidence"] * (_WESTERN_ODDS if guess["encoding"] == _WESTERN else 1))
     return best["encoding"], best["mime_type"]
 
 

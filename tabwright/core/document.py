@@ -9,6 +9,8 @@ from tabwright.core.layout import Layout
 
 @dataclass(frozen=True)
 class Document:
+    """One text from which one record is extracted, with where it came from."""
+
     id: str
     source: str
     text: str
@@ -16,7 +18,7 @@ class Document:
     error: str | None = None
     """Why it could not be read."""
     file: Path | None = None
-    """Set for a file that is slow to read. It has no text until it is opened."""
+    """The file, if it is one that is slow to read. The document then has no text until it is opened."""
     file_digest: str | None = None
     layout: Layout | None = None
     stalled: bool = False
@@ -24,8 +26,9 @@ class Document:
     parent: str | None = None
     """The id of the file or mail that it came in."""
     pages: tuple[int, int] | None = None
-    """The first and the last, if it is only a part of its file."""
+    """Its first and last page, if it is only a part of its file."""
 
     @property
     def digest(self) -> str:
+        """A hash of its file, or else of its text, which shows whether it has changed."""
         return self.file_digest or hashlib.sha256(self.text.encode()).hexdigest()

@@ -15,6 +15,7 @@ from tabwright.core.saved import check_format
 
 IN_MEMORY = ":memory:"
 BUSY_SECONDS = 60
+RETRY_SECONDS = 0.2
 SCRATCH_MEMORY = "400MB"
 _CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -26,16 +27,18 @@ Connection = duckdb.DuckDBPyConnection
 
 
 def quoted(name: str) -> str:
+    """Write a name as an SQL identifier."""
     return '"' + name.replace('"', '""') + '"'
 
 
 def literal(text: str | Path) -> str:
+    """Write a text or a path as an SQL string."""
     return "'" + str(text).replace("'", "''") + "'"
 
 
 @contextmanager
 def scratch() -> Iterator[Connection]:
-    """A database in memory, for our own queries over files of any size."""
+    """Open a database in memory, for our own queries over files of any size."""
     with (
         TemporaryDirectory(prefix="tabwright-") as spill,
         duckdb.connect(config=_CONFIG | {"memory_limit": SCRATCH_MEMORY, "temp_directory": spill}) as connection,
@@ -46,6 +49,7 @@ def scratch() -> Iterator[Connection]:
 
 @contextmanager
 def connected(path: Path, read_only: bool, patience: float = BUSY_SECONDS) -> Iterator[Connection]:
+    """Open a database file, and wait up to `patience` seconds while another process has it locked."""
     if path.is_file() and not is_duckdb(path):
         # DuckDB would open a CSV or SQLite file too, and keep our tables in memory only.
         raise UsageError(f"{path} is not a DuckDB database.")
@@ -60,7 +64,7 @@ def connected(path: Path, read_only: bool, patience: float = BUSY_SECONDS) -> It
 def transaction(
     path: Path, kind: str, version: int, tables: str, upgrades: Mapping[int, str] | None = None
 ) -> Iterator[Connection]:
-    """On a file that holds nothing but `tables`, which are created on first use.
+    """Open a transaction on a file that holds nothing but `tables`, which are created on first use.
 
     `upgrades` has the SQL that takes each older format to the next.
     """
@@ -87,11 +91,13 @@ def transaction(
 
 
 def table_names(connection: Connection) -> set[str]:
+    """Return the names of a database's tables and views, in lower case."""
     names = connection.execute("SELECT table_name FROM information_schema.tables").fetchall()
     return {name.lower() for (name,) in names}
 
 
 def as_dicts(connection: Connection, query: str, parameters: Any = None) -> list[dict[str, Any]]:
+    """Run a query, and return each row as a dict by the names of the columns."""
     rows = connection.execute(query, parameters).fetchall()
     return [dict(zip((column[0] for column in connection.description), row, strict=True)) for row in rows]
 
@@ -101,12 +107,13 @@ def is_in_memory(path: Path) -> bool:
 
 
 def in_memory() -> tuple[Path, Connection]:
-    """A new database that is on no disk, and the connection with which it lasts."""
+    """Create a database that is on no disk, and return its path and the connection with which it lasts."""
     path = Path(f"{IN_MEMORY}{uuid4().hex}")
     return path, _when_free(path, False, 0)
 
 
 def is_duckdb(path: Path) -> bool:
+    """Whether a file begins as a DuckDB database does."""
     with path.open("rb") as file:
         return file.read(12)[8:] == b"DUCK"
 
@@ -123,4 +130,4 @@ def _when_free(path: Path, read_only: bool, patience: float) -> Connection:
         except duckdb.IOException as error:
             if "lock" not in str(error).lower() or time.monotonic() > deadline:
                 raise
-            time.sleep(0.2)
+            time.sleep(RETRY_SECONDS)

@@ -40,11 +40,11 @@ class DocumentError(Exception):
 
 
 class TooLongError(DocumentError):
-    """The prompt or the reply did not fit. A smaller question may."""
+    """The prompt or the reply did not fit in the model's context. A smaller question may."""
 
 
 class CutOffError(TooLongError):
-    """It was the reply that did not fit."""
+    """The model's reply did not fit, and was cut off."""
 
 
 class RefusedError(DocumentError):

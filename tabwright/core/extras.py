@@ -20,6 +20,7 @@ def is_installed(extra: str) -> bool:
 
 
 def require(extra: str, subject: str) -> None:
+    """Raise an error that says how to install an extra, if `subject` needs it and it is missing."""
     if not is_installed(extra):
         command = f"{shlex.quote(sys.executable)} -m pip install 'tabwright[{extra}]'"
         raise UsageError(f"{subject} needs the extra {extra}: {command}. {_BEFORE.get(extra, '')}".strip())

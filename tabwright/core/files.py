@@ -12,7 +12,10 @@ from tabwright.core.errors import TabwrightError, UsageError
 
 @contextmanager
 def replacing(target: Path) -> Iterator[Path]:
-    """Yields the file to write. An earlier file's mode stays, and so does a symlink to it."""
+    """Yield a new file to write, and then put it in the target's place.
+
+    An earlier file's mode stays, and so does a symlink to it.
+    """
     real = Path(os.path.realpath(target))
     partial = real.with_name(f".{uuid4().hex}.partial")
     try:
@@ -38,8 +41,10 @@ def write_files(files: dict[Path, bytes]) -> None:
 
 
 def has_content(path: Path) -> bool:
+    """Whether the path is a file that is not empty."""
     return path.is_file() and path.stat().st_size > 0
 
 
 def overwrite_error(path: Path | str, cause: str) -> UsageError:
+    """Return the error for a file that is replaced only with --overwrite."""
     return UsageError(f"{path} {cause}; name another place, or pass --overwrite to replace it.")

@@ -14,5 +14,6 @@ MAX_NESTED_MAILS = 5
 
 
 def check(count: int, limit: int, unit: str) -> None:
+    """Refuse a document that has more of some unit, such as pages, than the limit allows."""
     if count > limit:
         raise DocumentError(f"it has {count:,} {unit}, and the limit is {limit:,}")

@@ -15,7 +15,7 @@ TELEMETRY_OFF = {
 
 
 def switch_off_telemetry() -> None:
-    """This must run before the dependencies are imported."""
+    """Tell the dependencies to send no telemetry. This must run before they are imported."""
     os.environ.update(TELEMETRY_OFF)
 
 

@@ -19,13 +19,13 @@ def is_url(source: object) -> bool:
 
 
 def without_credentials(text: str) -> str:
-    """Neither `user:password@` nor a query, which may be a signature."""
+    """Remove `user:password@` from each URL in a text, and also a web address's query, which may be a signature."""
     return re.sub(r"(?<=://)[^/\s]+@", "", re.sub(r"(https?://[^\s?]*)\?\S*", r"\1", text))
 
 
 @contextmanager
 def file_system(url: str) -> Iterator[tuple[Any, str]]:
-    """With the path within it."""
+    """Yield the file system of a URL and the path within it. A failure within this context becomes our own error."""
     import fsspec
 
     shown = without_credentials(url)
@@ -63,13 +63,12 @@ def remote_files(url: str) -> list[tuple[str, str | None]]:
         found = system.glob(path, detail=True) if is_pattern else system.find(path, detail=True)
         scheme, authority = re.match(r"([^:]+://)([^/]*)", url).groups()  # type: ignore[union-attr]
         # Some systems' paths hold the bucket or the whole URL, and some only what follows the host.
-        prefix = (
-            ""
-            if is_url(path)
-            else scheme
-            if not authority or path.lstrip("/").startswith(authority)
-            else scheme + authority
-        )
+        if is_url(path):
+            prefix = ""
+        elif not authority or path.lstrip("/").startswith(authority):
+            prefix = scheme
+        else:
+            prefix = scheme + authority
         files = []
         for name, details in sorted(found.items()):
             if details["type"] == "file" and not name.endswith("/"):

@@ -26,15 +26,17 @@ _OVER_ROWS: dict[str, Callable[[Any], Any]] = {"sum": sum, "min": min, "max": ma
 
 @dataclass(frozen=True)
 class Rule:
+    """A parsed rule, with the names of the values that it reads."""
+
     text: str
     fields: tuple[str, ...]
-    """Of the row itself, in the order in which the rule names them."""
+    """The fields of the row itself, in the order in which the rule names them."""
     columns: tuple[str, ...]
-    """Of the tables below it, as `table.column`."""
+    """The columns of the tables below the row, each as `table.column`."""
     _test: Callable[[Mapping[str, Any]], bool]
 
     def holds(self, values: Mapping[str, Any]) -> bool | None:
-        """None where a value is missing. Each of `columns` has a list of values."""
+        """Whether the values keep the rule, or None where one is missing. Each of `columns` has a list of values."""
         if any(values.get(name) is None for name in self.fields):
             return None
         if any(not values.get(name) or None in values[name] for name in self.columns):
@@ -47,10 +49,10 @@ class Rule:
 
 @lru_cache(maxsize=1024)
 def parse_rule(text: str) -> Rule:
-    """Raises ValueError with the cause."""
+    """Parse a rule, or raise ValueError with the cause."""
     quoted = re.findall(r"`([^`]*)`", text)
     plain = re.sub(r"(?<![<>!=])=(?!=)", "==", re.sub(r"`([^`]*)`", lambda m: f"_{quoted.index(m.group(1))}", text))
-    stood_for: dict[str, str] = {f"_{at}": own for at, own in enumerate(quoted)}
+    stood_for: dict[str, str] = {f"_{at}": quoted_name for at, quoted_name in enumerate(quoted)}
     fields: list[str] = []
     columns: list[str] = []
 

@@ -13,21 +13,26 @@ from tabwright.core.errors import DocumentError, UsageError
 from tabwright.core.files import has_content, overwrite_error, write_files
 
 CHECKSUM = "checksum"
+CHECKSUM_CHARACTERS = 16
 Saved = TypeVar("Saved", bound=BaseModel)
 
 
 def check_format(path: Path, found: object, known: int) -> None:
+    """Refuse a file whose format number is not the one that this version reads."""
     if found != known:
         raise UsageError(f"{path} has format {found}, and this Tabwright reads format {known}; upgrade it.")
 
 
 def in_program(program: Path, name: str) -> Path:
-    """A program is named by its folder, or by a file in that."""
+    """Return the path of one of a program's files. A program is named by its folder, or by a file in that."""
     return (program.parent if program.is_file() else program) / name
 
 
 def read_saved(path: Path, kind: type[Saved], version: int, older: Container[int] = ()) -> Saved:
-    """The format is checked first, since a newer file need not fit `kind`. The `older` formats fit it too."""
+    """Read a saved file as a `kind`, if its format is `version` or one of the `older` ones that fit `kind` too.
+
+    The format is checked first, since a newer file need not fit `kind`.
+    """
     try:
         saved = json.loads(read_text(path))
         if isinstance(saved, dict):
@@ -43,7 +48,7 @@ def read_saved(path: Path, kind: type[Saved], version: int, older: Container[int
 
 
 def json_in(path: Path) -> Any:
-    """None if the file holds none."""
+    """Return the JSON value in a file, or None if it holds none or cannot be read."""
     try:
         return json.loads(read_text(path))
     except (OSError, ValueError, RecursionError, DocumentError):
@@ -55,12 +60,13 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def add_checksum(path: Path) -> None:
+    """Write a checksum into a JSON file, by which `check_unedited` can tell a later edit."""
     saved = json_in(path)
     write_json(path, saved | {CHECKSUM: _checksum(saved)})
 
 
 def check_unedited(path: Path) -> None:
-    """Refuses a file that is not known to be just as Tabwright saved it."""
+    """Refuse a file that is not known to be just as Tabwright saved it."""
     if has_content(path):
         saved = json_in(path)
         if not isinstance(saved, dict) or CHECKSUM not in saved:
@@ -71,4 +77,4 @@ def check_unedited(path: Path) -> None:
 
 def _checksum(saved: dict[str, Any]) -> str:
     content = {key: value for key, value in saved.items() if key != CHECKSUM}
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:CHECKSUM_CHARACTERS]

@@ -14,6 +14,7 @@ class Span(NamedTuple):
         return self.end - self.start
 
     def of(self, text: str) -> str:
+        """Return the part of a text that the span covers."""
         return text[self.start : self.end]
 
     def overlaps(self, other: "Span") -> bool:
@@ -23,4 +24,5 @@ class Span(NamedTuple):
         return self.start <= other.start and other.end <= self.end
 
     def gap(self, other: "Span") -> int:
+        """Count the code points between two spans. It is 0 if they touch or overlap."""
         return max(other.start - self.end, self.start - other.end, 0)

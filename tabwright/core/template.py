@@ -2,12 +2,14 @@
 
 from typing import Any
 
+MAX_DEPTH = 50
+
 
 def is_template(source: Any) -> bool:
-    """No JSON Schema is made of nulls alone."""
+    """Whether a JSON value is a template, which is made of nulls alone, as no JSON Schema is."""
 
     def only_nulls(node: Any, depth: int) -> bool:
-        if isinstance(node, dict | list) and depth < 50:
+        if isinstance(node, dict | list) and depth < MAX_DEPTH:
             return all(only_nulls(inner, depth + 1) for inner in (node.values() if isinstance(node, dict) else node))
         return node is None
 
@@ -15,7 +17,7 @@ def is_template(source: Any) -> bool:
 
 
 def schema_of_template(node: Any) -> dict[str, Any]:
-    """A template gives no types, so its values are text as printed."""
+    """Make the JSON Schema of a template. A template gives no types, so its values are text as printed."""
     if isinstance(node, dict):
         return {"type": "object", "properties": {name: schema_of_template(inner) for name, inner in node.items()}}
     if isinstance(node, list):

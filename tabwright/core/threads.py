@@ -9,9 +9,11 @@ from tabwright.core.errors import DeferredError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+THREADS = 12
 
 
-def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], threads: int = 12) -> list[Result]:
+def in_parallel(function: Callable[[Item], Result], items: Iterable[Item], threads: int = THREADS) -> list[Result]:
+    """Call a function on each item in threads, and return the results in the order of the items."""
     items = list(items)
     if len(items) < 2:
         return [function(item) for item in items]

@@ -5,11 +5,13 @@ from dataclasses import dataclass
 
 @dataclass
 class Usage:
+    """The count of model calls, with their tokens and cost."""
+
     model_calls: int = 0
     prompt_tokens: int = 0
     reply_tokens: int = 0
     cost: float | None = 0.0
-    """In US dollars; None once a call had no known price."""
+    """The cost in US dollars. It is None once a call had no known price."""
     cached_tokens: int = 0
     """Those of the prompt tokens that the provider read from its cache."""
 

@@ -19,7 +19,10 @@ def is_web_address(url: str) -> bool:
 
 
 def web_stamp(url: str) -> str | None:
-    """What changes when the file does, if the server says. An address that fails is reported at its download."""
+    """Return a text that changes when the file does, if the server gives one.
+
+    An address that fails gives None, and is reported at its download.
+    """
     try:
         with _response(url) as response:  # Signed addresses refuse HEAD.
             version: str | None = response.headers.get("etag") or response.headers.get("last-modified")
@@ -29,6 +32,7 @@ def web_stamp(url: str) -> str | None:
 
 
 def web_download(url: str, file: Path) -> None:
+    """Save what is at an address as a file, unless it is larger than the limit."""
     with _response(url) as response, file.open("wb") as copy:
         length = response.headers.get("content-length", "")
         limits.check(int(length) if length.isdecimal() else 0, limits.MAX_FILE_BYTES, "bytes")
