@@ -23,6 +23,7 @@ from tabwright.memory.index import Index
 FORMAT_VERSION = 2
 NEAR_DUPLICATE = 0.95
 BLOCK = 256
+NAME_CHARACTERS = 16
 _TABLES = """
 CREATE TABLE entries (
     id VARCHAR, kind VARCHAR, scope VARCHAR, text VARCHAR, content VARCHAR, meaning VARCHAR, source VARCHAR,
@@ -47,13 +48,18 @@ _MATCHING = """($kind IS NULL OR kind = $kind) AND ($source IS NULL OR source = 
 
 @dataclass(frozen=True)
 class Hit:
+    """An entry that a search found, with its cosine similarity to the query."""
+
     text: str
     content: dict[str, Any]
     similarity: float
 
 
 class Bank:
-    """A scope is read once, at its first search. Vectors are made when first needed, and then kept."""
+    """The memory that all databases share.
+
+    A scope is read once, at its first search. Vectors are made when first needed, and then kept.
+    """
 
     def __init__(self, settings: Settings) -> None:
         self.file = settings.home / "memory.duckdb"
@@ -63,7 +69,7 @@ class Bank:
         self._indexes: dict[tuple[str, str], Index] = {}
 
     def add(self, entries: Sequence[Entry]) -> int:
-        """How many were new. Each of the others counts as one more sighting of an entry that is there."""
+        """Add entries, and return how many were new. Each other one counts as a sighting of an entry that is there."""
         if not entries:
             return 0
         groups: dict[tuple[str, str, str], list[Entry]] = defaultdict(list)
@@ -76,7 +82,7 @@ class Bank:
                            WHERE shared AND meaning IN (SELECT unnest(?))"""
                 for name, text, *group in connection.execute(query, [[key[2] for key in groups]]).fetchall():
                     known[tuple(group)][name] = text
-            texts = {key: known[key] | {e.id: e.text for e in group} for key, group in groups.items()}
+            texts = {key: known[key] | {entry.id: entry.text for entry in group} for key, group in groups.items()}
             rivals = {name: text for group in texts.values() if len(group) > 1 for name, text in group.items()}
             vectors = self._vectors(rivals)
             new: list[Entry] = []
@@ -84,30 +90,34 @@ class Bank:
             for key, group in groups.items():
                 twins = _twins(list(texts[key]), len(known[key]), vectors)
                 sightings.update(twins[entry.id] for entry in group)
-                new += {e.id: e for e in group if twins[e.id] == e.id and e.id not in known[key]}.values()
+                new += {
+                    entry.id: entry for entry in group if twins[entry.id] == entry.id and entry.id not in known[key]
+                }.values()
             self._write(new, sightings)
             self._unload({key[:2] for key in groups} if new else set())
         return len(new)
 
     def search(self, kind: str, scope: str, query: str, count: int) -> list[Hit]:
+        """Return the `count` entries of a kind and scope that are nearest in meaning to the query, the best first."""
         with self._lock:
             rows = self._rows(kind, scope)
             if not rows:
                 return []
             if (kind, scope) not in self._indexes:
                 vectors = self._vectors({row["id"]: row["text"] for row in rows})
-                name = hashlib.sha256(json.dumps([kind, scope, self._embedder]).encode()).hexdigest()[:16]
+                name = hashlib.sha256(json.dumps([kind, scope, self._embedder]).encode()).hexdigest()[:NAME_CHARACTERS]
                 file = self.file.with_name("index") / f"{name}.hnsw"
                 self._indexes[kind, scope] = Index(np.stack([vectors[row["id"]] for row in rows]), file)
             found = self._indexes[kind, scope].nearest(self.embedded([query])[0], min(count, len(rows)))
         return [Hit(rows[at]["text"], json.loads(rows[at]["content"]), score) for at, score in found]
 
     def lookup(self, kind: str, scope: str, text: str) -> list[Hit]:
-        """Entries with this very text, for which no embedding model has to be loaded."""
+        """Return the entries with this very text, for which no embedding model has to be loaded."""
         with self._lock:
             return [Hit(text, json.loads(row["content"]), 1) for row in self._rows(kind, scope) if row["text"] == text]
 
     def listed(self, kind: str | None = None, source: str | None = None) -> list[dict[str, Any]]:
+        """List the entries, or only those of a kind or a source, in the order in which they were added."""
         _check_kind(kind)
         if not self.file.exists():
             return []
@@ -116,7 +126,7 @@ class Bank:
             return duck.as_dicts(connection, query, {"kind": kind, "source": source, "ids": None})
 
     def share(self, ids: list[str] | None, source: str | None) -> int:
-        """Let every run recall these entries, which an earlier version wrote by itself. Returns their number."""
+        """Let every run recall these entries, which an earlier version wrote by itself, and return their number."""
         if not self.file.exists():
             return 0
         query = f"UPDATE entries SET shared = true, scope = split_part(scope, ' ', 1) WHERE NOT shared AND {_MATCHING}"
@@ -126,7 +136,7 @@ class Bank:
         return int(count)
 
     def unshared(self, kind: str, source: str) -> list[dict[str, Any]]:
-        """The contents of the entries that an earlier version wrote for a database of this name."""
+        """Return the contents of the entries that an earlier version wrote for a database of this name."""
         if not self.file.exists():
             return []
         query = "SELECT content FROM entries WHERE NOT shared AND kind = ? AND source = ? ORDER BY position"
@@ -134,9 +144,11 @@ class Bank:
             return [json.loads(content) for (content,) in connection.execute(query, [kind, source]).fetchall()]
 
     def embedded(self, texts: list[str]) -> np.ndarray:
+        """Return a unit vector for each text, by the memory's embedding model."""
         return embed(self._embedder, texts)
 
     def forget(self, ids: list[str] | None, kind: str | None, source: str | None) -> int:
+        """Delete the entries that match all that is given, and return their number."""
         _check_kind(kind)
         if not self.file.exists():
             return 0
@@ -150,6 +162,7 @@ class Bank:
         return int(count)
 
     def fingerprint(self, scopes: Sequence[tuple[str, str]]) -> str:
+        """Return a hash that changes with the entries of these kinds and scopes. It is empty if there are none."""
         with self._lock:
             ids = [row["id"] for scope in scopes for row in self._rows(*scope)]
         return hashlib.sha256(json.dumps([self._embedder, ids]).encode()).hexdigest() if ids else ""
@@ -163,10 +176,10 @@ class Bank:
                 yield connection
 
     def _protect(self) -> None:
-        """DuckDB gives its log the default mode, so the folder is closed too, unless it has other uses."""
+        """Make the memory's folder private, unless it has other uses, since DuckDB gives its log the default mode."""
         home = self.file.parent
         with suppress(OSError):  # Opening the file names the cause.
-            if all(own.name.startswith((self.file.name, "index")) for own in home.glob("*")):
+            if all(path.name.startswith((self.file.name, "index")) for path in home.glob("*")):
                 private_folder(home)
 
     def _unload(self, scopes: set[tuple[str, str]]) -> None:
@@ -224,7 +237,10 @@ def _check_kind(kind: str | None) -> None:
 
 
 def _twins(names: list[str], stored: int, vectors: dict[str, np.ndarray]) -> dict[str, str]:
-    """For each name, the earlier entry that it merges with, or itself. The first `stored` names stay as they are."""
+    """Map each name to the earlier entry that it merges with, or to itself.
+
+    The first `stored` names stay as they are.
+    """
     twins = {name: name for name in names}
     if len(names) == 1:
         return twins

@@ -14,10 +14,13 @@ from tabwright.grounding.words import keys
 
 KINDS = ("template", "pattern", "example", "question")
 SAMPLE_CHARACTERS = 600
+DIGEST_CHARACTERS = 12
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One thing that is remembered: its `content`, and the `text` by which it is found."""
+
     kind: str
     scope: str
     """Only entries of one scope are searched together."""
@@ -38,11 +41,16 @@ def template_entry(schema: Schema, request: str, sample: str, source: str) -> En
 
 
 def template_query(request: str, sample: str) -> str:
+    """Return the text by which a template is found: the start of a request, and that of a sample document."""
     return f"{request[:SAMPLE_CHARACTERS]}\n{sample[:SAMPLE_CHARACTERS]}".strip()
 
 
 def described(schema: Schema) -> str:
-    tables = (f"{t.name}: {', '.join(column.name for column in t.columns)}. {t.description}" for t in schema.tables)
+    """Put a schema's tables, columns and descriptions into one line of words."""
+    tables = (
+        f"{table.name}: {', '.join(column.name for column in table.columns)}. {table.description}"
+        for table in schema.tables
+    )
     return " ".join(tables).strip()
 
 
@@ -56,7 +64,10 @@ def example_entry(schema: Schema, text: str, record: Any, source: str) -> Entry:
 
 
 def example_scope(schema: Schema) -> str:
-    """Under any other columns, an example would teach that the new ones are empty."""
+    """Return the scope of a schema's examples, which is a hash of its columns.
+
+    Under any other columns, an example would teach that the new ones are empty.
+    """
     return _digest(sorted([table.path, column.path] for table in schema.tables for column in table.columns))
 
 
@@ -65,11 +76,10 @@ def question_entry(scope: str, solved: Solved, source: str) -> Entry:
 
 
 def question_scope(catalog: Catalog) -> str:
-    """Code runs only on tables of the same names and columns."""
-    return _digest(
-        sorted([name, c.name] for name, table in catalog.items() for c in table.columns if c.derived is None)
-    )
+    """Return the scope of the questions on these tables. Code runs only on tables of the same names and columns."""
+    columns = ((name, column) for name, table in catalog.items() for column in table.columns)
+    return _digest(sorted([name, column.name] for name, column in columns if column.derived is None))
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:DIGEST_CHARACTERS]

@@ -17,14 +17,17 @@ logger = logging.getLogger("tabwright")
 
 
 class Index:
-    """The file is only a saved graph: whenever it does not fit the vectors, it is built again."""
+    """A search over unit vectors.
+
+    The file is only a saved graph: whenever it does not fit the vectors, it is built again.
+    """
 
     def __init__(self, vectors: np.ndarray, file: Path) -> None:
         self._vectors = vectors
         self._graph = _graph(vectors, file) if len(vectors) > EXACT_UP_TO and find_spec("hnswlib") else None
 
     def nearest(self, query: np.ndarray, count: int) -> list[tuple[int, float]]:
-        """Positions and cosine similarities, the nearest first."""
+        """Return the positions and cosine similarities of up to `count` vectors, the nearest first."""
         if self._graph is not None:
             with suppress(RuntimeError):  # The graph could not reach so many.
                 places, distances = self._graph.knn_query(query, k=count)
@@ -52,7 +55,10 @@ def _graph(vectors: np.ndarray, file: Path) -> Any:
 
 
 def _seal(vectors: np.ndarray, file: Path) -> str:
-    """Checked before loading, since hnswlib accepts a damaged file and can crash on it."""
+    """Return the number of vectors with a hash of them and of the graph's file.
+
+    It is checked before loading, since hnswlib accepts a damaged file and can crash on it.
+    """
     with file.open("rb") as stream:
         digest = hashlib.file_digest(stream, "sha256")
     digest.update(np.ascontiguousarray(vectors).data)
@@ -60,6 +66,7 @@ def _seal(vectors: np.ndarray, file: Path) -> str:
 
 
 def _saved_count(vectors: np.ndarray, file: Path) -> int:
+    """Count the first vectors that the saved graph holds. It is 0 if the graph is missing, damaged or of others."""
     try:
         seal = file.with_suffix(".seal").read_text()
         count = int(seal.partition(" ")[0])

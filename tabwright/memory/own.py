@@ -11,7 +11,10 @@ from tabwright.memory.entries import Entry
 
 
 class OwnMemory:
-    """Of the entries with one text, the first stands. Vectors are made when first needed, and are never saved."""
+    """The memory of one database.
+
+    Of the entries with one text, the first stands. Vectors are made when first needed, and are never saved.
+    """
 
     def __init__(self, embed: Callable[[list[str]], np.ndarray]) -> None:
         self._embed, self._lock = embed, threading.Lock()
@@ -29,11 +32,13 @@ class OwnMemory:
                 self._scopes[entry.kind, entry.scope].setdefault(entry.text, entry)
 
     def lookup(self, kind: str, scope: str, text: str) -> list[Hit]:
+        """Return the entry with this very text, if there is one, as a list."""
         with self._lock:
             entry = self._scopes[kind, scope].get(text)
         return [Hit(text, entry.content, 1)] if entry else []
 
     def search(self, kind: str, scope: str, query: str, count: int) -> list[Hit]:
+        """Return the `count` entries of a kind and scope that are nearest in meaning to the query, the best first."""
         with self._lock:
             entries = list(self._scopes[kind, scope].values())
             if missing := [entry.text for entry in entries if entry.text not in self._vectors]:

@@ -20,14 +20,16 @@ from tabwright.memory.own import OwnMemory
 TEMPLATE_RELEVANT, PATTERN_RELEVANT = 0.35, 0.6
 SPARE_EXAMPLES = 4
 FEW = 40
+LEAST_TOPIC_SHARE = 0.5
+"""A template is recalled only if it has this share of the words that say what a request is about."""
 
 
 class Examples(list[tuple[str, Any]]):
-    """All that are known for a schema, in an order that no document changes."""
+    """All the examples that are known for a schema, in an order that no document changes."""
 
 
 class Recall:
-    """A memory that fails is reported once, and the run goes on without it."""
+    """A run's way to both memories. A memory that fails is reported once, and the run goes on without it."""
 
     def __init__(self, settings: Settings, notify: Callable[[str], None], held_out: Iterable[str] = ()) -> None:
         self.bank = Bank(settings)
@@ -38,17 +40,20 @@ class Recall:
         self._held_out = {keys(text) for text in held_out}
 
     def templates(self, request: str, samples: Sequence[str]) -> list[dict[str, Any]]:
-        """Schemas of like requests on like documents, the best first."""
+        """Return the schemas of like requests on like documents, the best first."""
         query, wanted = entries.template_query(request, " ".join(samples)), topic(request)
         found = []
         for hit in self._search("template", "", query, self.top_k):
             about = f"{hit.content['request']} {spaced(entries.described(parse_schema(hit.content['schema'])))}"
             # The same documents can be asked about something else.
-            if hit.similarity >= TEMPLATE_RELEVANT and 2 * len(wanted & set(stems(about))) >= len(wanted):
+            if hit.similarity >= TEMPLATE_RELEVANT and len(wanted & set(stems(about))) >= LEAST_TOPIC_SHARE * len(
+                wanted
+            ):
                 found.append(hit.content["schema"])
         return found
 
     def patterns(self, fault: Fault, field: str) -> list[Pattern]:
+        """Return the error patterns of this fault for this field or like ones, the best first."""
         hits: list[Hit] = []
         for memory in (self.bank, self.own):
             same = self._safely(memory.lookup, "pattern", str(fault), field)
@@ -57,7 +62,10 @@ class Recall:
         return [Pattern(**hit.content) for hit in hits[: self.top_k]]
 
     def examples(self, schema: Schema, text: str) -> list[tuple[str, Any]]:
-        """Texts with their records: all of a few, or else more than `top_k`, since not every one can be shown."""
+        """Return labelled texts with their records: all of them if they are few, and else those most like this text.
+
+        Those are more than `top_k`, since not every one can be shown.
+        """
         scope = entries.example_scope(schema)
         if scope not in self._few:
             hits = sorted(self._search("example", scope, text, FEW + 1), key=lambda hit: hit.text)
@@ -67,38 +75,46 @@ class Recall:
         return self._usable(self._search("example", scope, text, SPARE_EXAMPLES * self.top_k))
 
     def reviewed(self, schema: Schema) -> list[tuple[str, Any]]:
-        """The database's own texts with their records."""
+        """Return the texts that were reviewed in this database, with their records."""
         wanted = "example", entries.example_scope(schema)
-        return [(own.text, own.content["record"]) for own in self.own.entries if (own.kind, own.scope) == wanted]
+        return [
+            (entry.text, entry.content["record"]) for entry in self.own.entries if (entry.kind, entry.scope) == wanted
+        ]
 
     def _usable(self, hits: list[Hit]) -> list[tuple[str, Any]]:
         return [(hit.text, hit.content["record"]) for hit in hits if keys(hit.text) not in self._held_out]
 
     def solved(self, catalog: Catalog, question: str) -> list[Solved]:
+        """Return like questions on the same tables, each with the code that answered it."""
         hits = self._search("question", entries.question_scope(catalog), question, self.top_k)
         return [Solved(**hit.content) for hit in hits if keys(hit.text) not in self._held_out]
 
     def solved_fingerprint(self, catalogs: Iterable[Catalog]) -> str:
+        """Return a text that changes with the shared questions on these tables."""
         scopes = sorted({("question", entries.question_scope(catalog)) for catalog in catalogs})
         return self._safely(self.bank.fingerprint, scopes) or ""
 
     def has_examples(self) -> bool:
+        """Whether the shared memory has labelled examples for any schema."""
         return any(entry["shared"] for entry in self._safely(self.bank.listed, "example", None) or ())
 
     def fingerprint(self, schema: Schema | None) -> str:
-        """Changes with anything that could be recalled for documents under this schema."""
+        """Return a text that changes with anything that could be recalled for documents under this schema."""
         scopes = [("pattern", str(fault)) for fault in Fault]
         scopes.append(("example", entries.example_scope(schema)) if schema else ("template", ""))
         known = self._safely(self.bank.fingerprint, scopes)
         return f"{known} {self.top_k}" if known else ""
 
     def learn_patterns(self, patterns: Iterable[Pattern]) -> None:
-        """For the rest of this run."""
+        """Remember error patterns for the rest of this run."""
         self.own.add(entries.pattern_entry(pattern, "") for pattern in patterns)
 
     def unowned_patterns(self, database_name: str) -> list[Pattern]:
-        """Those that an earlier version wrote to the shared memory for a database of this name, in any folder."""
-        return [Pattern(**own) for own in self._safely(self.bank.unshared, "pattern", database_name) or ()]
+        """Return the patterns that an earlier version put in the shared memory.
+
+        They are those for a database of this name, in any folder.
+        """
+        return [Pattern(**content) for content in self._safely(self.bank.unshared, "pattern", database_name) or ()]
 
     def _search(self, kind: str, scope: str, query: str, count: int) -> list[Hit]:
         found = (self._safely(memory.search, kind, scope, query, count) for memory in (self.own, self.bank))
