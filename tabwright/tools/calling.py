@@ -18,7 +18,10 @@ class ToolError(Exception):
 
 
 class TypedTool:
-    """`parameters` is a JSON Schema that every provider and grammar takes: all is required, and null is the default."""
+    """A function that a model can call.
+
+    `parameters` is a JSON Schema that every provider and grammar takes: all is required, and null is the default.
+    """
 
     def __init__(self, function: Tool) -> None:
         self.name, self.description = function.__name__, " ".join((inspect.getdoc(function) or "").split())
@@ -41,7 +44,7 @@ class TypedTool:
         return f"{self.name}({', '.join(self._declared)}): {self.description}"
 
     def __call__(self, arguments: Mapping[str, Any]) -> tuple[dict[str, Any], str]:
-        """The validated arguments, and the result as text. It is empty if the tool returned None."""
+        """Call the tool, and return the validated arguments and the result as text, which is empty for None."""
         if unknown := arguments.keys() - self._declared.keys():
             raise ToolError(f"{self.name} has no argument {min(unknown)}")
         valid = {
@@ -77,11 +80,12 @@ class TypedTool:
 
 
 def object_of(properties: dict[str, Any]) -> dict[str, Any]:
+    """Return the JSON Schema of an object that has all these properties and no others."""
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _plain(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any] | None:
-    """The schema without references and bounds. None for what needs more, such as a dictionary or a recursive type."""
+    """Return the schema without references and bounds, or None if it needs more, as a dict or a recursive type does."""
     if "$ref" in schema:
         name = schema["$ref"].rpartition("/")[2]
         others = {other: value for other, value in definitions.items() if other != name}

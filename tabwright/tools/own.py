@@ -13,14 +13,15 @@ BUILT_IN = ("search", "sql", "rebuild", "vision", "knowledge", "examples", "labe
 
 
 def load_tools(given: Sequence[Tool | str]) -> list[Tool]:
-    """Each is a function, or `FILE:NAME` of one."""
+    """Load and check the user's tools. Each is given as a function, or as `FILE:NAME` of one."""
     tools = [_named(tool) if isinstance(tool, str) else tool for tool in given]
     taken = set(BUILT_IN)
     for tool in tools:
         name = getattr(tool, "__name__", repr(tool))
         if not callable(tool) or not name.isidentifier() or not inspect.getdoc(tool):
             raise UsageError(f"The tool {name} must be a function with a docstring that says what it does.")
-        if untyped := [p.name for p in inspect.signature(tool).parameters.values() if p.annotation is p.empty]:
+        parameters = inspect.signature(tool).parameters.values()
+        if untyped := [parameter.name for parameter in parameters if parameter.annotation is parameter.empty]:
             raise UsageError(f"The parameter {untyped[0]} of the tool {name} needs a type.")
         if name in taken:
             raise UsageError(f"There is already a tool called {name}; rename the function.")
@@ -29,6 +30,7 @@ def load_tools(given: Sequence[Tool | str]) -> list[Tool]:
 
 
 def fingerprint(tool: Tool) -> str:
+    """Return a text that changes when a tool does: its source, or else its signature and docstring."""
     try:
         return inspect.getsource(tool)
     except (OSError, TypeError):

@@ -14,7 +14,10 @@ WHOLE_PAGE = Box(0, 0, 1, 1)
 
 
 def with_pages(text: str, passage: list[Span], layout: Layout | None) -> str:
-    """The passage, with a line that says where each new page begins. Tables and reading order are in the text."""
+    """Return a passage's text, with a line that says where each new page begins.
+
+    Tables and reading order are in the text already.
+    """
     parts = []
     for span in passage:
         start = span.start
@@ -28,7 +31,7 @@ def with_pages(text: str, passage: list[Span], layout: Layout | None) -> str:
 
 
 def unclear_pages(passage: list[Span], resources: Resources) -> list[bytes]:
-    """Pictures of the passage's pages on which OCR was unsure of a line."""
+    """Return pictures of the passage's pages on which OCR was unsure of a line."""
     layout, pictures = resources.layout, []
     if layout and resources.picture:
         lines = (line for span in passage for line in layout.lines_in(span))

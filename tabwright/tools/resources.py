@@ -24,17 +24,19 @@ class Tally:
             self._counts[(*settled, tool)] += 1
 
     def ordered(self, tools: Sequence[str], fields: Sequence[Field]) -> list[str]:
-        """The most successful first; otherwise as given."""
+        """Sort tools by how often they have settled these fields, the most successful first, and otherwise as given."""
         return sorted(tools, key=lambda tool: -sum(self._counts[(*wanted, tool)] for wanted in fields))
 
 
 @dataclass(frozen=True)
 class Resources:
+    """What the extractor and its agent may use for one document."""
+
     layout: Layout | None = None
     see: Callable[[Page, Box, str], str] | None = None
-    """Asks a vision model about a part of a page."""
+    """A function that asks a vision model about a part of a page."""
     picture: Callable[[Page, Box], bytes] | None = None
-    """A part of a page as a PNG file."""
+    """A function that gives a part of a page as a PNG file."""
     own_tools: Sequence[Callable[..., Any]] = ()
     tally: Tally = field(default_factory=Tally)
     embedder: str | None = None

@@ -22,9 +22,11 @@ SHORT_LINE = 60
 OPENING_SHARE = 0.3
 ALIKE = 0.3
 SATURATION, LENGTH_WEIGHT = 1.2, 0.5  # BM25's k1 and b.
+FOUND_LINES = 3
 
 
 def query_for(column: Column) -> str:
+    """Return the words by which to search for a column's value."""
     return " ".join([spaced(column.name), *column.synonyms, column.description])
 
 
@@ -34,12 +36,16 @@ class Search:
     def __init__(self, source: Source, embedder: str | None, lines: Sequence[Span] = ()) -> None:
         self._source, self._embedder, self._lines = source, embedder, lines or source.sentences
 
-    def find(self, query: str, count: int = 3) -> list[Span]:
+    def find(self, query: str, count: int = FOUND_LINES) -> list[Span]:
+        """Return the `count` lines that are most about the query, with the neighbours of short ones."""
         found = {near for at in self._ranked(query)[:count] for near in self._with_context(at)}
         return joined(self._source.text, [self._lines[at] for at in found])
 
     def passage(self, queries: Sequence[str], size: int) -> list[Span]:
-        """Lines of about `size` characters: the opening, which says what a document is, and each query's best."""
+        """Choose lines of about `size` characters in all.
+
+        They are the opening, which says what a document is, and the best lines for each query.
+        """
         chosen: set[int] = set()
         used = 0
         for at, line in enumerate(self._lines):
@@ -56,12 +62,15 @@ class Search:
         return [self._lines[at] for at in sorted(chosen)]
 
     def _with_context(self, at: int) -> range:
-        """A short line may be a label, with its value below it, or a value below its label."""
+        """Return the place of a line, with those of its neighbours if it is short.
+
+        A short line may be a label, with its value below it, or a value below its label.
+        """
         reach = self._lines[at].length < SHORT_LINE
         return range(max(at - reach, 0), min(at + 1 + 2 * reach, len(self._lines)))
 
     def _ranked(self, query: str) -> list[int]:
-        """Those that share a word with it or are near in meaning, the best first."""
+        """List the places of the lines that share a word with the query or are near in meaning, the best first."""
         by_words = self._by_words(query)
         scores = by_words / (by_words.max(initial=0) or 1)
         with suppress(TabwrightError):  # Offline, with no embedding model, the words are all there is.
@@ -71,10 +80,10 @@ class Search:
         return [int(at) for at in np.argsort(-scores, kind="stable") if scores[at] > 0]
 
     def _by_words(self, query: str) -> np.ndarray:
+        """Score each line for the query by BM25."""
         scores, lengths = np.zeros(len(self._lines)), np.array([line.total() for line in self._stems])
-        damping = SATURATION * (
-            1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / max(lengths.sum() / max(len(lengths), 1), 1)
-        )
+        mean_length = max(lengths.sum() / max(len(lengths), 1), 1)
+        damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / mean_length)
         for stem in set(stems(query)):
             counts = np.array([line[stem] for line in self._stems])
             if spread := np.count_nonzero(counts):

@@ -8,9 +8,11 @@ from tabwright.grounding.words import keys
 from tabwright.sandbox.running import Tables
 
 MOST_TABLES = 50
+LONGEST_COLUMN_NAME = 40
 
 
 def sql_tables(text: str, layout: Layout) -> Tables:
+    """Turn a document's first tables into columns of text, in tables that are named table_1, table_2 and so on."""
     return {f"table_{number}": _columns(text, grid) for number, grid in enumerate(layout.grids[:MOST_TABLES], 1)}
 
 
@@ -21,6 +23,6 @@ def _columns(text: str, grid: Grid) -> dict[str, list[str | None]]:
     columns = {}
     for number, spans in enumerate(zip(*matrix, strict=True), 1):
         heading = " ".join(span.of(text) for span in dict.fromkeys(filter(None, spans[:depth])))
-        name = re.sub(r"\W", "_", "_".join(keys(heading)))[:40] or f"column_{number}"
+        name = re.sub(r"\W", "_", "_".join(keys(heading)))[:LONGEST_COLUMN_NAME] or f"column_{number}"
         columns[unique_name(name, taken)] = [span.of(text) if span else None for span in spans[depth:]]
     return columns

@@ -19,19 +19,29 @@ from tabwright.tools.sql import sql_tables
 
 LONGEST_OBSERVATION = 4000
 TRANSCRIBE = "Transcribe the text."
+VISION_REACH = 3
+"""The agent's look takes in so many lines around the words that it names."""
+MARGIN_DOWN, MARGIN_ACROSS = 0.3, 0.5
+"""The space around the words in a view, in heights of a line."""
+REACH_TO_THE_RIGHT = 8
+"""A view is widened so many times as far to the right, where a label's value stands, as to the other sides."""
 
 
 @dataclass(frozen=True)
 class Observation:
+    """What one call of a tool showed."""
+
     tool: str
     text: str
     spans: list[Span]
     """The places in the document that it comes from."""
     quotes: bool = True
-    """False if its words are not the document's own."""
+    """Whether its words are the document's own."""
 
 
 class Toolbox:
+    """The tools for one document. The docstrings of the methods that `tools` lists are what the model reads of them."""
+
     def __init__(
         self, source: Source, root: Table, resources: Resources, examples: Callable[[Column], list[str]]
     ) -> None:
@@ -43,15 +53,17 @@ class Toolbox:
 
     @property
     def sees(self) -> bool:
+        """Whether there is a vision model, and a page for it to look at."""
         return bool(self._resources.see and any(page.width for page in self._layout.pages))
 
     def tools(self) -> dict[str, Tool]:
-        """The user's own first, then the cheapest."""
+        """Return the tools by name: the user's own first, and then ours, the cheapest first."""
         tools: list[Tool] = [*self._resources.own_tools, self.search, self.knowledge, self.examples]
         tools += [self.sql] * bool(self._tables) + [self.vision] * self.sees
         return {tool.__name__: tool for tool in tools}
 
     def table_list(self) -> str:
+        """Name the tables that `sql` can query, each with its columns."""
         return "; ".join(f"{name}({', '.join(columns)})" for name, columns in self._tables.items())
 
     def search(self, query: str) -> str:
@@ -69,7 +81,7 @@ class Toolbox:
         places = self._source.find(near, [Span(0, len(self._source.text))]) or self._search.find(near, 1)
         if not places:
             raise DocumentError("the document does not have these words")
-        return self.looked(places[0], question, reach=3).text
+        return self.looked(places[0], question, reach=VISION_REACH).text
 
     def knowledge(self, field: str) -> str:
         """What the schema says of a field: its type, pattern, unit, limits, options, other names, and rules."""
@@ -84,19 +96,23 @@ class Toolbox:
         return "\n".join(self._examples(self._column(field))) or "There are no labelled examples."
 
     def looked(self, span: Span, question: str = TRANSCRIBE, reach: float = 0) -> Observation:
-        """`reach` widens the view by so many lines, and then it is the whole line that was seen."""
+        """Ask the vision model about the place of a span on its page.
+
+        `reach` widens the view by so many lines, and then it is the whole line that was seen.
+        """
         lines = self._layout.lines_in(span)
         page = self._layout.pages[lines[0].page] if lines else None
         if not page or not page.width or not self._resources.see:
             raise DocumentError("these words are on no page that can be looked at")
         box, height = box_on_first_page(lines, span), lines[0].box.height
-        down, right = (0.3 + reach) * height, (0.5 + 8 * reach) * height
-        view = Box(box.left - (0.5 + reach) * height, box.top - down, box.right + right, box.bottom + down)
+        down, left = (MARGIN_DOWN + reach) * height, (MARGIN_ACROSS + reach) * height
+        right = (MARGIN_ACROSS + REACH_TO_THE_RIGHT * reach) * height
+        view = Box(box.left - left, box.top - down, box.right + right, box.bottom + down)
         return self._observed("vision", self._resources.see(page, page.shown(view), question), [span], quotes=False)
 
     def note_call(self, tool: str, arguments: dict[str, Any], result: str) -> None:
-        """The result of a user's tool rests on those of its arguments that the document has."""
-        if tool in (own.__name__ for own in self._resources.own_tools):
+        """Keep the result of a user's tool as an observation, which rests on those arguments that the document has."""
+        if tool in (function.__name__ for function in self._resources.own_tools):
             everywhere = [Span(0, len(self._source.text))]
             spans = [span for value in arguments.values() for span in self._source.find(str(value), everywhere)[:1]]
             self._observed(tool, result, spans, quotes=False)
