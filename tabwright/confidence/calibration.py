@@ -1,4 +1,4 @@
-"""From a cell's signals to the chance that it is right: a logistic model, fitted to labels or to a person's review."""
+"""Turn a cell's signals into the chance that it is right: a logistic model, fitted to labels or to a review."""
 
 import math
 from collections.abc import Sequence
@@ -13,6 +13,9 @@ from tabwright.core.saved import in_program, read_saved
 FORMAT_VERSION = 1
 FILE = "calibration.json"
 FEWEST_CELLS = 30
+CONFIDENCE_DECIMALS, WEIGHT_DECIMALS = 4, 3
+HIGHEST_CONFIDENCE = 0.9999
+"""A confidence of 1 is kept for what a person has decided."""
 EMPTY = "empty"
 """The signal of a cell without a value. Its confidence is then the chance that it is rightly empty."""
 # In log-odds. These are fitted to the default model's cells on sets from six fields, by benchmarks/confidence.py.
@@ -60,17 +63,23 @@ Marked = tuple[Signals, bool]
 
 
 class Calibration(BaseModel):
+    """The weight of each signal, in log-odds."""
+
     format_version: int = FORMAT_VERSION
     cells: int = 0
-    """How many it was fitted to."""
+    """How many cells it was fitted to."""
     weights: dict[str, float] = _MEASURED | _JUDGED
 
     def confidence(self, signals: Signals) -> float:
+        """Return the chance that a cell with these signals is right."""
         odds = sum(self.weights.get(name, 0) * value for name, value in signals.items())
-        return min(round(0.5 + math.tanh(odds / 2) / 2, 4), 0.9999)  # 1 is kept for a person's word.
+        return min(round(0.5 + math.tanh(odds / 2) / 2, CONFIDENCE_DECIMALS), HIGHEST_CONFIDENCE)
 
     def refitted(self, marked: Sequence[Marked]) -> "Calibration":
-        """Each weight has a normal prior around its present value, so that a few cells move it only a little."""
+        """Return the calibration fitted to these cells as well, or this one if they are too few.
+
+        Each weight has a normal prior around its present value, so that a few cells move it only a little.
+        """
         if len(marked) < FEWEST_CELLS:
             return self
         import numpy as np
@@ -78,7 +87,9 @@ class Calibration(BaseModel):
 
         names = sorted({name for signals, _ in marked for name in signals})
         place = {name: at for at, name in enumerate(names)}
-        entries = [(value, row, place[name]) for row, (own, _) in enumerate(marked) for name, value in own.items()]
+        entries = [
+            (value, row, place[name]) for row, (signals, _) in enumerate(marked) for name, value in signals.items()
+        ]
         values, rows, columns = np.array(entries).reshape(-1, 3).T
         cells = sparse.csr_array((values, (rows.astype(int), columns.astype(int))), (len(marked), len(names)))
         right = np.array([is_right for _, is_right in marked], dtype=float)
@@ -89,7 +100,7 @@ class Calibration(BaseModel):
             misfit = np.sum(np.logaddexp(0, odds) - right * odds)
             return misfit + moved @ moved / 2, cells.T @ (special.expit(odds) - right) + moved
 
-        found = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x.round(3).tolist()
+        found = optimize.minimize(loss, prior, jac=True, method="L-BFGS-B").x.round(WEIGHT_DECIMALS).tolist()
         weights = self.weights | dict(zip(names, found, strict=True))
         return Calibration(cells=self.cells + len(marked), weights=weights)
 
@@ -98,5 +109,6 @@ class Calibration(BaseModel):
 
 
 def read_calibration(program: Path | None) -> Calibration:
+    """Read a program's calibration, or return the default one if it has none."""
     path = program and in_program(program, FILE)
     return read_saved(path, Calibration, FORMAT_VERSION) if path and path.exists() else Calibration()

@@ -18,6 +18,8 @@ from tabwright.grounding.source import Source
 
 CERTAIN = 0.999
 SURELY_EMPTY = 0.98
+EVEN_CHANCE = 0.5
+SIGNAL_DECIMALS = 2
 BLANKS = 5
 """So many spaces set a value off as a mark does."""
 LEFT_EMPTY = "the model was not sure that the document lacks it"
@@ -62,26 +64,30 @@ def _compare(root: Row, guesses: Sequence[Row]) -> None:
 
 
 def _rate_empty(row: Row) -> None:
-    """An empty cell that may have a value after all gets signals too, on a withheld value or on a mark of its own."""
+    """Give signals to each empty cell that may have a value after all: on a withheld value, or on a mark of its own."""
     for name in sorted((row.blanks.keys() | {cell.column for cell in row.withheld}) - row.cells.keys()):
         refused = [cell for cell in row.withheld if cell.column == name]
-        chance = row.blanks.get(name, 0.5)
+        chance = row.blanks.get(name, EVEN_CHANCE)
         if any(EMPTY in cell.signals or cell.producer == "person" for cell in refused) or (
             not refused and chance >= SURELY_EMPTY
         ):
             continue
         signals = {EMPTY: 1, "empty unsure": doubt(chance), "empty after a refusal": bool(refused)}
-        own = refused[0] if refused else Cell(name, None).withheld(Fault.MISSING_VALUE, LEFT_EMPTY)
-        row.withheld = [replace(own, signals=_tidied(signals)), *(cell for cell in row.withheld if cell is not own)]
+        rated = refused[0] if refused else Cell(name, None).withheld(Fault.MISSING_VALUE, LEFT_EMPTY)
+        row.withheld = [replace(rated, signals=_tidied(signals)), *(cell for cell in row.withheld if cell is not rated)]
 
 
 def doubt(probability: float) -> float:
-    """0 for a certainty, 1 for an even chance, 2 at most. In log-odds, since 0.99 and 0.9 are far apart."""
+    """Turn a probability into doubt: 0 for a certainty, 1 for an even chance, and 2 at most.
+
+    It is measured in log-odds, since 0.99 and 0.9 are far apart.
+    """
     bounded = min(max(probability, 1 - CERTAIN), CERTAIN)
     return 1 - math.log(bounded / (1 - bounded)) / math.log(CERTAIN / (1 - CERTAIN))
 
 
 def _signals(document: Document, row: Row, cell: Cell, source: Source | None) -> Iterator[tuple[str, float]]:
+    """Yield the name and the strength of each signal of a cell that has a value."""
     column = row.table.column(cell.column)
     place = f"{row.table.name}.{column.name}"
     yield from ((name, 1) for name in ("always", f"by {cell.producer}", f"in {place}"))
@@ -121,12 +127,15 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
 
 
 def _set_off(text: str, span: Span) -> float:
-    """The share of its two ends at which a line ends or a mark stands. Among words, its extent is a choice."""
+    """Return the share of a span's two ends at which a line ends or a mark stands.
+
+    Among words, its extent is a choice.
+    """
     beside = (
         text[max(span.start - BLANKS, 0) : span.start].rstrip(" ")[-1:],
         text[span.end : span.end + BLANKS].lstrip(" ")[:1],
     )
-    return sum(not own.isalnum() for own in beside) / 2
+    return sum(not character.isalnum() for character in beside) / 2
 
 
 def _shape(character: str) -> str:
@@ -134,4 +143,4 @@ def _shape(character: str) -> str:
 
 
 def _tidied(signals: Signals) -> Signals:
-    return {name: round(float(value), 2) for name, value in signals.items() if value}
+    return {name: round(float(value), SIGNAL_DECIMALS) for name, value in signals.items() if value}
