@@ -113,7 +113,7 @@ def export(
 
 
 def status(db: str | Path | None = None) -> dict[str, Any]:
-    """Counts of documents and rows, the failures with their causes, and the last run."""
+    """Return the counts of documents and rows, the failures with their causes, and the last run."""
     from tabwright.core.settings import load_settings
     from tabwright.store.reader import status_of
 
@@ -145,7 +145,8 @@ def ask(question: str | list[str], sources: Any = (), *, after: str = "", **sett
         hasattr(sources, "__arrow_c_stream__") or isinstance(sources, str | dict) or not isinstance(sources, Iterable)
     )
     listed = [
-        own if isinstance(own, str | Path | dict) else {"data": own} for own in ([sources] if is_one else sources)
+        source if isinstance(source, str | Path | dict) else {"data": source}
+        for source in ([sources] if is_one else sources)
     ]
     chosen = load_settings(**settings)
     if isinstance(question, str):
@@ -168,9 +169,9 @@ def eval(dataset: str | Path, **options: Any) -> dict[str, Any]:
     stages = options.pop("without", ())
     options |= {"without": (stages,) if isinstance(stages, str) else tuple(stages), "dataset": Path(dataset)}
     options |= {"calibrate": Path(options["calibrate"])} if options.get("calibrate") else {}
-    own, settings = _divided(Trial, options | {"out": Path(options.get("out", "evals"))})
-    summary = run_evaluation(Trial(**own), settings, Reporter())
-    check_passed(summary, own.get("min_f1"))
+    trial_options, settings = _divided(Trial, options | {"out": Path(options.get("out", "evals"))})
+    summary = run_evaluation(Trial(**trial_options), settings, Reporter())
+    check_passed(summary, trial_options.get("min_f1"))
     return summary
 
 
@@ -182,9 +183,11 @@ def optimize(dataset: str | Path | None = None, *, out: str | Path, **options: A
     from tabwright.optimize.optimization import Study, run_optimization
     from tabwright.runs.runtime import Reporter
 
-    own, settings = _divided(Study, options | {"dataset": dataset and Path(dataset), "out": Path(out).expanduser()})
-    own["label"] = _listed(own.get("label", ()))
-    return run_optimization(Study(**own), settings, Reporter())
+    study_options, settings = _divided(
+        Study, options | {"dataset": dataset and Path(dataset), "out": Path(out).expanduser()}
+    )
+    study_options["label"] = _listed(study_options.get("label", ()))
+    return run_optimization(Study(**study_options), settings, Reporter())
 
 
 def learn(
@@ -201,10 +204,10 @@ def learn(
 
 
 def program(schema: Any, saved: str | Path | None = None, **settings: Any) -> dspy.Module:
-    """Extraction as a DSPy module from a `text` to its `record`, on the model of `dspy.configure`.
+    """Return extraction as a DSPy module from a `text` to its `record`, on the model of `dspy.configure`.
 
-    It starts from the default prompts or those of a `saved` program. Pass it to `extract` as `program`, or save it
-    with its method `export`.
+    It starts from the default prompts or those of a `saved` program. Pass it to `extract` as `program`, or save it with
+    its method `export`.
     """
     from tabwright.core.settings import load_settings
     from tabwright.modules.public import ExtractionProgram
@@ -218,7 +221,7 @@ def program(schema: Any, saved: str | Path | None = None, **settings: Any) -> ds
 
 
 def examples(dataset: str | Path, split: str = "train", *, schema: Any = None, **settings: Any) -> list[dspy.Example]:
-    """A dataset's labelled documents, each with the input `text` and its `record`."""
+    """Return a dataset's labelled documents as DSPy examples, each with the input `text` and its `record`."""
     from tabwright.core.settings import load_settings
     from tabwright.datasets.cells import Labels
     from tabwright.datasets.dspy_examples import as_dspy
@@ -238,7 +241,7 @@ def examples(dataset: str | Path, split: str = "train", *, schema: Any = None, *
 def metric(
     example: dspy.Example, prediction: dspy.Prediction, trace: Any = None, pred_name: Any = None, pred_trace: Any = None
 ) -> float:
-    """Exact cell F1, as `eval` scores one document. While DSPy bootstraps, only a whole right record passes."""
+    """Return exact cell F1, as `eval` scores one document. While DSPy bootstraps, only a whole right record passes."""
     from tabwright.datasets.dspy_examples import exact_f1
 
     score = exact_f1(example, prediction)
@@ -246,7 +249,7 @@ def metric(
 
 
 def lm(**settings: Any) -> dspy.LM:
-    """The model of these settings for `dspy.configure`: by default the embedded one, which needs no key."""
+    """Return the model of these settings for `dspy.configure`: by default the embedded one, which needs no key."""
     from tabwright.core.settings import load_settings
     from tabwright.llm.gateway import open_gateway
     from tabwright.runs.runtime import Reporter
@@ -269,7 +272,7 @@ def memory_add(sources: Sources | Answer, **settings: Any) -> dict[str, Any]:
 
 
 def memory_list(*, kind: str | None = None, source: str | None = None, **settings: Any) -> list[dict[str, Any]]:
-    """Each entry's `id`, `kind`, `seen`, `source` and `text`."""
+    """List the memory's entries, each with its `id`, `kind`, `seen`, `source` and `text`."""
     from tabwright.core.settings import load_settings
     from tabwright.memory.bank import Bank
 
@@ -295,16 +298,19 @@ def memory_forget(
 
 def _listed(given: Sources) -> list[str | Path]:
     listed = [given] if isinstance(given, str | os.PathLike) or not isinstance(given, Iterable) else list(given)
-    if wrong := [own for own in listed if not isinstance(own, str | os.PathLike)]:
+    if wrong := [source for source in listed if not isinstance(source, str | os.PathLike)]:
         raise UsageError(f"A source is a path, a URL, a table or a list of dicts, not {type(wrong[0]).__name__}.")
-    return [own if isinstance(own, str) else Path(own) for own in listed]
+    return [source if isinstance(source, str) else Path(source) for source in listed]
 
 
 def _frame(sources: Any, texts: Any, keep: Sequence[str], settings: dict[str, Any]) -> Frame | None:
-    """None for files. It takes the names of its columns out of the settings."""
+    """Make documents of a table, a list of dicts or texts, or return None if the sources are files.
+
+    It takes the names of a table's columns out of the settings.
+    """
     if (sources is None) == (texts is None):
         raise UsageError("Give either sources or texts=.")
-    is_rows = isinstance(sources, list | tuple) and any(isinstance(own, Mapping) for own in sources)
+    is_rows = isinstance(sources, list | tuple) and any(isinstance(source, Mapping) for source in sources)
     if texts is None and not is_rows and not hasattr(sources, "__arrow_c_stream__"):
         if keep or isinstance(sources, Mapping):
             raise UsageError(
@@ -322,14 +328,15 @@ def _frame(sources: Any, texts: Any, keep: Sequence[str], settings: dict[str, An
 
 
 def _divided(job: Any, options: dict[str, Any]) -> tuple[dict[str, Any], Settings]:
-    """The options that are fields of the job, and the others as settings."""
+    """Divide options into those that are fields of the job, and the others as settings."""
     from tabwright.core.settings import load_settings
 
-    own = {member.name: options.pop(member.name) for member in fields(job) if member.name in options}
-    return own, load_settings(**options)
+    job_options = {member.name: options.pop(member.name) for member in fields(job) if member.name in options}
+    return job_options, load_settings(**options)
 
 
 def _extracted(job: Job, settings: Settings, reporter: Reporter, frame: Frame | None = None) -> Result:
+    """Run an extraction, and return its result, whether or not the run went wrong."""
     from tabwright.core.duck import IN_MEMORY, in_memory, is_in_memory
     from tabwright.runs.extraction import run_extraction
 

@@ -66,13 +66,16 @@ class Result:
     problem: str | None = None
     """In the result on a `RunFailedError`, what went wrong: most documents failed, or every field came back empty."""
     warnings: list[str] = field(default_factory=list)
-    """Of columns that are empty or refused in most rows."""
+    """Warnings about columns that are empty or refused in most rows."""
     pruned_documents: list[str] = field(default_factory=list, repr=False)
     fill_rates: dict[str, dict[str, dict[str, float | None]]] = field(default_factory=dict, repr=False)
     """By table and column: the share of rows with a value in this `run`, and in `earlier` ones."""
 
     def to_arrow(self, table: str | None = None, *, documents: Scope = None) -> pyarrow.Table:
-        """A user table, `_cells` or `_documents`. With no name, the only table, with its lists of values as columns."""
+        """Return a user table, `_cells` or `_documents` as an Arrow table.
+
+        With no name it returns the only table, with its lists of values as columns.
+        """
         import pyarrow
 
         rows, carried = self._rows(table, documents)
@@ -82,7 +85,7 @@ class Result:
         return rows
 
     def to_pandas(self, table: str | None = None, *, documents: Scope = None) -> pandas.DataFrame:
-        """As `to_arrow`. Rows that came from a frame have its index."""
+        """Return the rows of `to_arrow` as a pandas frame. Rows that came from a frame have its index."""
         import pandas
         import pyarrow
 
@@ -90,14 +93,16 @@ class Result:
         # With NumPy's types, one NULL would turn a column of integers into floats.
         nullable = {pyarrow.int64(): pandas.Int64Dtype(), pyarrow.bool_(): pandas.BooleanDtype()}
         frame: pandas.DataFrame = rows.to_pandas(types_mapper=nullable.get)
-        for name in (own.name for own in rows.schema if pyarrow.types.is_list(own.type) and own.name != "box"):
+        for name in (
+            column.name for column in rows.schema if pyarrow.types.is_list(column.type) and column.name != "box"
+        ):
             frame[name] = pandas.Series(rows[name].to_pylist(), dtype=object)
         if carried is None:
             return frame
         return pandas.concat([carried.reset_index(drop=True), frame], axis=1).set_axis(carried.index)
 
     def records(self, *, documents: Scope = None) -> list[Any]:
-        """One for each document: an object of the Pydantic class that was the schema, or else a dict.
+        """Return a record for each document: an object of the Pydantic class that was the schema, or else a dict.
 
         It is None for a document that failed, or that fits none of several schemas.
         """
@@ -119,7 +124,7 @@ class Result:
 
     @property
     def _call(self) -> Call:
-        """No field, so that `dataclasses.asdict` gives only what can be printed."""
+        """What is known of the call. It is no field, so that `dataclasses.asdict` gives only what can be printed."""
         call: Call = vars(self).get("call") or Call({})
         return call
 
@@ -132,7 +137,7 @@ class Result:
         return selection.ids_of(connection, self._call.ids) if is_call else None
 
     def _rows(self, table: str | None, documents: Scope) -> tuple[pyarrow.Table, pandas.DataFrame | None]:
-        """With what is carried along for each of them, if they came from a frame."""
+        """Return a table's rows, and the columns that are carried along for each of them if they came from a frame."""
         from tabwright.store import database, selection
 
         with database.reading(self.db) as connection:

@@ -1,4 +1,4 @@
-"""`tabwright check`"""
+"""The command `tabwright check`, which shows what a model can do."""
 
 from typing import Annotated
 

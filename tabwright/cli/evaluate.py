@@ -1,4 +1,4 @@
-"""`tabwright eval`"""
+"""The command `tabwright eval`, which scores extraction or answers against labels."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -105,9 +105,9 @@ def _print_run(run: dict[str, Any]) -> None:
             view.add_row(output.inert(table), similarity, *means, output.interval(found["f1"]))
     output.results.print(view, "")
     view = Table("Field", "Labelled", "Precision", "Recall", "F1", box=box.SIMPLE_HEAD, show_edge=False)
-    for own in run["columns"]:
-        means = (f"{own[measure]:.3f}" for measure in ("precision", "recall", "f1"))
-        view.add_row(output.inert(f"{own['table']}.{own['column']}"), str(own["labelled"]), *means)
+    for field in run["columns"]:
+        means = (f"{field[measure]:.3f}" for measure in ("precision", "recall", "f1"))
+        view.add_row(output.inert(f"{field['table']}.{field['column']}"), str(field["labelled"]), *means)
     output.results.print(view, "")
     fields = (f"{name} {found['mean']:.3f} ± {found['deviation']:.3f}" for name, found in run["fields"].items())
     lines = [
@@ -117,7 +117,7 @@ def _print_run(run: dict[str, Any]) -> None:
         f"Cells without evidence: {run['without_evidence']:.1%}",
     ]
     for column, values in run["slices"].items():
-        parts = (f"{value} {own['mean']:.3f} ({own['examples']})" for value, own in values.items())
+        parts = (f"{value} {score['mean']:.3f} ({score['examples']})" for value, score in values.items())
         lines.append(f"F1 by {column}: {', '.join(parts)}")
     if run["unscored"]:
         lines.append(f"Not scored, for want of labels: {', '.join(run['unscored'])}")
@@ -145,10 +145,11 @@ def _print_answers(run: dict[str, Any]) -> None:
 
 
 def _differences(rival: dict[str, Any]) -> list[str]:
+    """Return the lines that say which cells and prompts differ from those of an earlier run."""
     lines = [
-        f"{own['example']}, {' '.join(filter(None, (own['row'], own['column'])))}: was {own['before']!r}, "
-        f"is {own['after']!r}, label {own['label']!r}"
-        for own in rival["cells"][:SHOWN_CELLS]
+        f"{cell['example']}, {' '.join(filter(None, (cell['row'], cell['column'])))}: was {cell['before']!r}, "
+        f"is {cell['after']!r}, label {cell['label']!r}"
+        for cell in rival["cells"][:SHOWN_CELLS]
     ]
     lines += [f"{len(rival['cells']) - SHOWN_CELLS:,} more changed cells are listed by --json"] * (
         len(rival["cells"]) > SHOWN_CELLS

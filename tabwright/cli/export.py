@@ -1,4 +1,4 @@
-"""`tabwright export`"""
+"""The command `tabwright export`, which writes the tables to files or to a copy."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""`tabwright extract`"""
+"""The command `tabwright extract`, which turns documents into tables."""
 
 from dataclasses import asdict, replace
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`tabwright learn`"""
+"""The command `tabwright learn`, which makes extractors that need no model."""
 
 from pathlib import Path
 from typing import Annotated

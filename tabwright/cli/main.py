@@ -15,6 +15,9 @@ from tabwright.cli import ask, check, evaluate, export, extract, learn, memory, 
 from tabwright.cli.output import STOPPED, WRONG_CALL, errors, print_json, say
 from tabwright.core.errors import TabwrightError, UsageError
 
+GC_THRESHOLD = 50_000
+"""By default, imports and large runs collect garbage far more often than it pays."""
+
 app = typer.Typer(
     help="Turn documents into typed tables in which every cell points at its source, and ask them.",
     add_completion=False,
@@ -47,10 +50,11 @@ def _options(
 
 
 def main() -> None:
+    """Run the command, and turn any error into one line and an exit code."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # Not every terminal or pipe takes every character.
-    gc.set_threshold(50_000)  # By default, imports and large runs collect garbage far more often than it pays.
+    gc.set_threshold(GC_THRESHOLD)
     verbose = "--verbose" in sys.argv
     logging.basicConfig(handlers=[logging.StreamHandler() if verbose else logging.NullHandler()])
     logging.captureWarnings(True)
@@ -69,6 +73,7 @@ def main() -> None:
 
 
 def _explained(error: BaseException) -> tuple[str, int]:
+    """Return the message and the exit code for an error."""
     if hasattr(error, "format_message"):  # Typer's own complaints about a call.
         return error.format_message(), WRONG_CALL
     if isinstance(error, TabwrightError):

@@ -1,4 +1,4 @@
-"""`tabwright memory add|list|forget`"""
+"""The commands `tabwright memory add`, `list` and `forget`."""
 
 from collections import Counter
 from pathlib import Path
@@ -11,6 +11,8 @@ from typer import Argument, Option
 
 from tabwright import api
 from tabwright.cli import options, output
+
+ID_WIDTH, SHOWN_CHARACTERS = 12, 60
 
 app = typer.Typer(help="Schema templates, error patterns and labelled examples that runs recall.")
 
@@ -58,10 +60,10 @@ def show(
         output.print_json({"entries": entries})
         return
     view = Table("Id", "Kind", "Seen", "Shared", "Source", "Text", box=box.SIMPLE_HEAD, show_edge=False)
-    view.columns[0].min_width = 12
+    view.columns[0].min_width = ID_WIDTH
     for entry in sorted(entries, key=lambda entry: entry["kind"], reverse=True)[:limit]:
         shown = entry["id"], entry["kind"], entry["seen"], "yes" if entry["shared"] else "no", entry["source"]
-        view.add_row(*(output.inert(str(part)[:60]) for part in (*shown, entry["text"])))
+        view.add_row(*(output.inert(str(part)[:SHOWN_CHARACTERS]) for part in (*shown, entry["text"])))
     if view.row_count:
         output.results.print(view, "")
     counts = Counter(entry["kind"] for entry in entries)

@@ -1,4 +1,4 @@
-"""`tabwright optimize`"""
+"""The command `tabwright optimize`, which improves the prompts."""
 
 from pathlib import Path
 from typing import Annotated

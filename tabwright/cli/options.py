@@ -48,7 +48,7 @@ Instructions = Annotated[Text, Option(metavar="TEXT", help="What else the model 
 
 
 def settings_from(flags: dict[str, Any]) -> "Settings":
-    """Of a command's arguments, those that are named like a setting."""
+    """Load the settings, with those of a command's arguments that are named like a setting."""
     from tabwright.core.settings import Settings, load_settings
 
     return load_settings(**{name: value for name, value in flags.items() if name in Settings.model_fields})

@@ -26,11 +26,12 @@ errors = Console(stderr=True, highlight=False)
 
 
 def inert(value: Any, style: str = "") -> Text:
-    """Neither Rich markup nor terminal escapes."""
+    """Return a value as text in which neither Rich markup nor terminal escapes have any effect."""
     return Text("".join(char if char.isprintable() else " " for char in str(value)), style=style)
 
 
 def say(console: Console, message: str, style: str = "") -> None:
+    """Print a message as inert text."""
     console.print(inert(message, style), soft_wrap=True)
 
 
@@ -39,6 +40,7 @@ def print_json(value: dict[str, Any]) -> None:
 
 
 def counted(number: int, noun: str) -> str:
+    """Write a number with its noun, such as "1 row" or "2,000 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -51,6 +53,7 @@ def print_failures(console: Console, failures: Sequence[dict[str, Any]], most: i
 
 
 def print_warnings(console: Console, status: dict[str, Any]) -> None:
+    """Print a line for each count in a database's status that the user should know of."""
     for name, (noun, text) in _WARNINGS.items():
         if status.get(name):
             say(console, text.format(counted(status[name], noun)), style="yellow")
@@ -60,29 +63,32 @@ def print_warnings(console: Console, status: dict[str, Any]) -> None:
 
 
 def print_changes(fields: Sequence[dict[str, Any]]) -> None:
-    """Of each field's F1."""
+    """Print a table of how each field's F1 has changed."""
     view = Table("Field", "F1 before", "After", "95% interval of the change", box=box.SIMPLE_HEAD, show_edge=False)
-    for own in fields:
-        change = f"{own['low']:+.2f} to {own['high']:+.2f}"
-        view.add_row(inert(f"{own['table']}.{own['column']}"), f"{own['before']:.2f}", f"{own['after']:.2f}", change)
+    for field in fields:
+        change = f"{field['low']:+.2f} to {field['high']:+.2f}"
+        view.add_row(
+            inert(f"{field['table']}.{field['column']}"), f"{field['before']:.2f}", f"{field['after']:.2f}", change
+        )
     if fields:
         results.print(view, "")
 
 
 def pruned(ids: Sequence[str], verb: str) -> list[str]:
+    """Return a line for each of the first pruned documents, and one that counts the rest."""
     more = [f"{len(ids) - SHOWN_PRUNED:,} more are listed by --json."] * (len(ids) > SHOWN_PRUNED)
     return [f"{verb}: {name}" for name in ids[:SHOWN_PRUNED]] + more
 
 
 def fill_rates(rates: dict[str, dict[str, dict[str, Any]]]) -> list[str]:
-    """A line for each table. Of a wide one, it has the columns that fell most."""
+    """Return a line for each table that says how full its columns are. A wide one shows the columns that fell most."""
     lines = []
     for table, columns in rates.items():
-        falls = sorted(columns.items(), key=lambda own: own[1]["run"] - (own[1]["earlier"] or 0))
+        falls = sorted(columns.items(), key=lambda column: column[1]["run"] - (column[1]["earlier"] or 0))
         shown = dict(falls[:SHOWN_COLUMNS])
         parts = [
-            f"{name} {own['run']:.0%}" + ("" if own["earlier"] is None else f" (earlier {own['earlier']:.0%})")
-            for name, own in columns.items()
+            f"{name} {rate['run']:.0%}" + ("" if rate["earlier"] is None else f" (earlier {rate['earlier']:.0%})")
+            for name, rate in columns.items()
             if name in shown
         ]
         more = [f"{len(columns) - len(shown):,} more in --json"] * (len(shown) < len(columns))
@@ -91,6 +97,7 @@ def fill_rates(rates: dict[str, dict[str, dict[str, Any]]]) -> list[str]:
 
 
 def spending(run: dict[str, Any]) -> str:
+    """Describe the calls, tokens, cost and seconds that a run took."""
     cost = f", ${run['cost']:.4f}" if run["cost"] else ""
     cached = f" ({run['cached_tokens']:,} cached)" if run.get("cached_tokens") else ""
     tokens = f"{run['prompt_tokens']:,} prompt{cached} and {run['reply_tokens']:,} reply tokens"
@@ -98,13 +105,17 @@ def spending(run: dict[str, Any]) -> str:
 
 
 def savings(run: dict[str, Any]) -> list[str]:
-    made = ", ".join(f"{count:,} by {maker}" for maker, count in sorted(run["cells"].items(), key=lambda own: -own[1]))
+    """Return the lines that say who made a run's cells, and how many model calls that saved."""
+    made = ", ".join(
+        f"{count:,} by {maker}" for maker, count in sorted(run["cells"].items(), key=lambda pair: -pair[1])
+    )
     spared, calls = counted(run["without_model"], "document"), counted(run["calls_saved"], "call")
     saved = f"{spared} needed no model, which saved about {calls}"
     return [f"Cells: {made}"] * bool(made) + [f"{saved}; {run['audited']:,} audited"] * bool(run["without_model"])
 
 
 def outcome(run: dict[str, Any]) -> str:
+    """Describe how many of a run's documents are done, partial, skipped, failed and pruned."""
     return ", ".join(
         f"{run[name]:,} {name}"
         for name in ("done", "partial", "skipped", "failed", *["pruned"] * bool(run.get("pruned")))
@@ -113,14 +124,17 @@ def outcome(run: dict[str, Any]) -> str:
 
 
 def estimate(run: dict[str, Any]) -> str:
+    """Describe the work that a dry run found, and roughly what it will take."""
     work = f"{counted(run['pending'], 'document')} to extract, {run['skipped']:,} to skip, {run['pruned']:,} to prune"
     return f"{work}. Roughly {spending(run)}{'; the price is unknown' * (run['cost'] is None)}"
 
 
 def interval(estimate: dict[str, float]) -> str:
+    """Write a confidence interval as "low to high"."""
     return f"{estimate['low']:.3f} to {estimate['high']:.3f}"
 
 
 def gain(paired: dict[str, Any]) -> str:
+    """Describe how one run differs from another on the same examples."""
     difference = f"{paired['difference']['mean']:+.3f} ({interval(paired['difference'])})"
     return f"{difference}, better on {paired['better']} and worse on {paired['worse']} of {paired['examples']}"

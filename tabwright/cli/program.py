@@ -1,4 +1,4 @@
-"""`tabwright program`"""
+"""The command `tabwright program`, which writes out the prompts."""
 
 from pathlib import Path
 from typing import Annotated

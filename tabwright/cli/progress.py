@@ -12,6 +12,8 @@ LOG_EVERY_SECONDS = 30
 
 
 class TerminalReporter(Reporter):
+    """A reporter that writes to standard error: a bar in a terminal, and elsewhere a line now and then."""
+
     def __init__(self) -> None:
         self._bar = Progress(
             TextColumn("{task.fields[activity]}"),

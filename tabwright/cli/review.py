@@ -1,4 +1,4 @@
-"""`tabwright review`"""
+"""The command `tabwright review`, which serves the page for checking cells."""
 
 import sys
 from contextlib import closing, suppress

@@ -1,4 +1,4 @@
-"""`tabwright status`"""
+"""The command `tabwright status`, which shows progress and failures."""
 
 from tabwright import api
 from tabwright.cli import output
