@@ -15,7 +15,7 @@ from tabwright.core.layout import Box, Layout, Page
 from tabwright.core.settings import Settings
 
 VERSION = 3
-"""Raised with any change to the text that a file gives, so that stored documents are read again."""
+"""Increase this with any change to the text that a file gives, so that stored documents are read again."""
 WORKER = module_command("tabwright.readers.worker")
 MOST_PROCESSES = 4
 START_SECONDS = 120
@@ -23,10 +23,11 @@ _LAYOUT = TypeAdapter(Layout)
 
 
 class StalledError(DocumentError):
-    pass
+    """Reading a page ran past the deadline."""
 
 
 def stall_cause(seconds: float) -> str:
+    """Return the cause that is stored for a document whose reading ran past this deadline."""
     return f"reading a page of it took more than {seconds:g} seconds; raise --read-timeout to try again"
 
 
@@ -47,7 +48,7 @@ def _reply_of(parser: Child, request: dict[str, Any], seconds: float) -> dict[st
 
 
 class Parsers:
-    """Starts a process only when a file needs one."""
+    """A pool of processes that read files. It starts a process only when a file needs one."""
 
     def __init__(self, settings: Settings) -> None:
         self._seconds = settings.read_timeout
@@ -69,6 +70,7 @@ class Parsers:
         self.close()
 
     def opened(self, document: Document) -> Document:
+        """Return the document with its text and layout, or with the cause if its file cannot be read."""
         if not document.file or document.text or document.error:
             return document
         try:
@@ -78,7 +80,7 @@ class Parsers:
         return replace(document, text=reply["text"], layout=_LAYOUT.validate_json(reply["layout"]))
 
     def picture(self, document: Document, page: Page, box: Box) -> bytes:
-        """A part of a page, turned upright, as PNG. The box is in fractions of the page as a viewer shows it."""
+        """Return a part of a page, turned upright, as PNG. The box is in fractions of the page as a viewer shows it."""
         return base64.b64decode(self._ask(document, page=asdict(page), box=box)["png"])
 
     def close(self) -> None:

@@ -17,6 +17,7 @@ from tabwright.readers.reading import Reading, cause_of
 
 
 def answer(request: dict[str, Any], progressed: Callable[[], None]) -> dict[str, Any]:
+    """Return the picture of a part of a page if the request names one, and else the file's text and layout."""
     path, passwords = Path(request["path"]), tuple(request["passwords"])
     if "page" in request:
         page, box, png = TypeAdapter(Page).validate_python(request["page"]), Box(*request["box"]), io.BytesIO()
@@ -31,6 +32,7 @@ def answer(request: dict[str, Any], progressed: Callable[[], None]) -> dict[str,
 
 
 def main() -> None:
+    """Answer the parent's requests, one at a time, until it ends."""
     with suppress(ImportError, ValueError, OSError):  # Not every system has the limit.
         import resource
 

@@ -26,7 +26,8 @@ MEMORY_BYTES = {"sql": 1_500_000_000, "pandas": 4_000_000_000}
 ADDRESS_SPACE_FACTOR = 4
 SQL_MEMORY, FRAME_LOADING_MEMORY, SPILL_BYTES = "1GB", "2GB", 20_000_000_000
 SHOWN_ROWS, SHOWN_CHARACTERS = 50, 300
-THREADS = min(os.cpu_count() or 1, 4)
+MOST_THREADS = 4
+THREADS = min(os.cpu_count() or 1, MOST_THREADS)
 _SYSTEM = ("/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/null",
            "/dev/urandom", "/proc/self", "/sys/fs/cgroup", "/sys/devices/system/cpu")  # fmt: skip
 _ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2", "TZ": "UTC"}

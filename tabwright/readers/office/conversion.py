@@ -23,6 +23,7 @@ TARGETS = {
     "odp": "pptx",
 }
 SECONDS = 120
+PROGRESS_SECONDS = 0.5
 _PROGRAMS = (
     "soffice",
     "libreoffice",
@@ -40,11 +41,12 @@ _SETTINGS = """<oor:items xmlns:oor="http://openoffice.org/2001/registry">
 
 
 def libreoffice() -> str | None:
+    """Return the path of LibreOffice, or None if it is not installed."""
     return next(filter(None, map(shutil.which, _PROGRAMS)), None)
 
 
 def converted(data: bytes, ending: str, progressed: Callable[[], None] = lambda: None) -> bytes:
-    """The file in the format that `TARGETS` gives for its ending."""
+    """Convert a file to the format that `TARGETS` gives for its ending."""
     target = TARGETS[ending]
     if not (program := libreoffice()):
         raise DocumentError(
@@ -65,6 +67,7 @@ def converted(data: bytes, ending: str, progressed: Callable[[], None] = lambda:
 
 
 def _run(command: list[str], progressed: Callable[[], None]) -> None:
+    """Run LibreOffice to its end, and call `progressed` meanwhile. Past the deadline, kill it with its own children."""
     silent, deadline = subprocess.DEVNULL, time.monotonic() + SECONDS
     with subprocess.Popen(command, stdin=silent, stdout=silent, stderr=silent, start_new_session=True) as child:
         try:
@@ -73,7 +76,7 @@ def _run(command: list[str], progressed: Callable[[], None]) -> None:
                     raise DocumentError(f"LibreOffice took more than {SECONDS} seconds to open it")
                 progressed()  # So that this process is not ended first, which would leave LibreOffice running.
                 with suppress(subprocess.TimeoutExpired):
-                    child.wait(0.5)
+                    child.wait(PROGRESS_SECONDS)
         finally:
             if child.poll() is None:
                 os.killpg(child.pid, signal.SIGKILL) if hasattr(os, "killpg") else child.kill()
