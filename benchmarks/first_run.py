@@ -31,7 +31,7 @@ def bare(work: Path) -> None:
 
     settings = load_settings()
     server = Server(prepared(settings.model, settings.cache, print), 8192, io.StringIO())
-    for number, line in enumerate((work / "requests.jsonl").read_text().splitlines()):
+    for number, line in enumerate((work / "requests.jsonl").read_text().strip().split("\n")):
         server.accept({"id": number, **json.loads(line)})
     while server.batcher.sequences:
         server.step()

@@ -20,7 +20,7 @@ import pdfplumber
 from PIL import Image
 
 from tabwright.core.document import Document
-from tabwright.core.records import comparable
+from tabwright.core.records import letters_and_digits
 from tabwright.core.settings import load_settings
 from tabwright.datasets.metrics import f_score
 from tabwright.readers.parsers import Parsers
@@ -32,7 +32,7 @@ Cell = tuple[int, int, int, int, str]
 
 
 def lines_of(path: Path) -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text("utf-8").splitlines()]
+    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
 
 
 def opened(path: Path, password: str | None = None) -> Document:
@@ -53,7 +53,9 @@ def adjacencies(tables: Iterable[list[Cell]]) -> Counter[tuple[str, str, str]]:
         for direction, axis in (("right", 0), ("below", 1)):
             ordered = sorted((place[axis], place[1 - axis], at) for place, at in places.items())
             pairs = {(a[2], b[2]) for a, b in pairwise(ordered) if a[0] == b[0] and a[2] != b[2]}
-            found.update((comparable(cells[a][4]), comparable(cells[b][4]), direction) for a, b in pairs)
+            found.update(
+                (letters_and_digits(cells[a][4]), letters_and_digits(cells[b][4]), direction) for a, b in pairs
+            )
     return found
 
 
@@ -77,7 +79,7 @@ def awkward(data: Path, split: str) -> None:
     for entry in manifest:
         path = data / "awkward_pdfs" / entry["file"]
         document = opened(path, entry["password"])
-        found = comparable(document.text).count(comparable(entry["contains"]))
+        found = letters_and_digits(document.text).count(letters_and_digits(entry["contains"]))
         read += bool(found and document.layout and not document.layout.problems)
         locked = f"; without the password: {opened(path).error}" if entry["password"] else ""
         print(f"  {entry['id']}: {document.error or f'phrase found {found} times'}{locked}")

@@ -19,7 +19,7 @@ MOST_PLACES = 8
 MOST_TRIED = 150
 MOST_RULES = 4
 FIXED_SHARE = 0.15
-STRICT, LENIENT = 2, 0.2
+PENALTY = 2
 """How many right values one wrong value outweighs."""
 _LABEL = regex.compile(r"\p{L}.*:")
 
@@ -59,7 +59,7 @@ def fixed_in(texts: Sequence[str]) -> IsFixed:
     return cache(lambda words: sum(words in text for text in texts) >= least)
 
 
-def induce(cases: Sequence[Case], is_fixed: IsFixed, penalty: float = STRICT) -> list[FieldRule]:
+def induce(cases: Sequence[Case], is_fixed: IsFixed) -> list[FieldRule]:
     """Each rule takes the documents in which those before it find nothing."""
     within = {separator for case in cases for separator in case.not_separators}
     usual = {separator for case in cases for separator in case.usual_separators} - within
@@ -68,10 +68,10 @@ def induce(cases: Sequence[Case], is_fixed: IsFixed, penalty: float = STRICT) ->
     while cases and len(chosen) < MOST_RULES:
         tried = [rule.model_copy(update={"separators": separators}) for rule in _candidates(cases, is_fixed)]
         counts = {rule: Counter(case.verdict(rule) for case in cases) for rule in tried}
-        useful = [rule for rule in tried if counts[rule][True] >= max(2, penalty / 2 * counts[rule][False])]
+        useful = [rule for rule in tried if counts[rule][True] >= max(2, counts[rule][False])]
         if not useful:
             break
-        chosen.append(max(useful, key=lambda rule: (counts[rule][True] - penalty * counts[rule][False], -_cost(rule))))
+        chosen.append(max(useful, key=lambda rule: (counts[rule][True] - PENALTY * counts[rule][False], -_cost(rule))))
         cases = [case for case in cases if case.verdict(chosen[-1]) is None]
     return chosen
 

@@ -23,7 +23,7 @@ from tabwright.extractors.rules.familiar import (
     summed,
 )
 from tabwright.extractors.rules.fields import FieldRule, first_cells
-from tabwright.extractors.rules.induction import STRICT, Case, fixed_in, induce
+from tabwright.extractors.rules.induction import Case, fixed_in, induce
 from tabwright.extractors.rules.regions import Region, RegionLearner
 from tabwright.extractors.samples import Sample, places_of_value
 from tabwright.extractors.trust import Trust, held_out
@@ -147,7 +147,7 @@ def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> La
     A field counts only where the other samples clear all its document's lines, as elsewhere the model would read it.
     """
     samples = samples[-MOST_SAMPLES:]
-    fitted, trials, scores = _learner(root, samples, STRICT), [], []
+    fitted, trials, scores = _learner(root, samples), [], []
     for fold in range(min(FOLDS, len(samples))):
         layout = fitted([sample for at, sample in enumerate(samples) if at % FOLDS != fold])
         for sample in samples[fold::FOLDS]:
@@ -163,7 +163,7 @@ def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> La
     return layout
 
 
-def _learner(root: Table, samples: Sequence[Sample], penalty: float) -> Callable[[Sequence[Sample]], LayoutRules]:
+def _learner(root: Table, samples: Sequence[Sample]) -> Callable[[Sequence[Sample]], LayoutRules]:
     is_fixed = fixed_in([sample.indexed.text for sample in samples])
     fields = {column.name: {s: _field_case(s, column) for s in samples} for column in root.columns}
     tables = flat_tables(root)
@@ -175,8 +175,8 @@ def _learner(root: Table, samples: Sequence[Sample], penalty: float) -> Callable
         return LayoutRules(
             marks=[],
             samples=len(samples),
-            fields={name: induce([cases[s] for s in part], is_fixed, penalty) for name, cases in fields.items()},
-            lists={name: induce([cases[s] for s in part], is_fixed, penalty) for name, cases in lists.items()},
+            fields={name: induce([cases[s] for s in part], is_fixed) for name, cases in fields.items()},
+            lists={name: induce([cases[s] for s in part], is_fixed) for name, cases in lists.items()},
             tables={name: region for name, learner in regions.items() if (region := learner.region(part))},
         )
 
