@@ -1,6 +1,7 @@
 """The one way to write a file: aside, and then in its place, so that a failure leaves the earlier one whole."""
 
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,6 +9,8 @@ from pathlib import Path
 from uuid import uuid4
 
 from tabwright.core.errors import TabwrightError, UsageError
+
+LONGEST_SUFFIX = 12
 
 
 @contextmanager
@@ -38,6 +41,11 @@ def write_files(files: dict[Path, bytes]) -> None:
     for path, content in files.items():
         with replacing(path) as partial:
             partial.write_bytes(content)
+
+
+def safe_suffix(name: str) -> str:
+    """Return the suffix of an untrusted file name, shortened and with only its dot, letters, digits and underscores."""
+    return re.sub(r"[^\w.]", "", Path(name).suffix)[:LONGEST_SUFFIX]
 
 
 def has_content(path: Path) -> bool:

@@ -14,6 +14,7 @@ from typing import Any
 from tabwright.core import remote
 from tabwright.core.document import Document
 from tabwright.core.errors import TabwrightError
+from tabwright.core.files import safe_suffix
 from tabwright.core.settings import Settings
 from tabwright.core.threads import in_parallel
 from tabwright.readers.containers import unpacked
@@ -21,7 +22,6 @@ from tabwright.readers.listing import list_files, located, source_name
 from tabwright.readers.sources import documents_in, unavailable
 
 DOWNLOADS_AT_ONCE = 16
-LONGEST_SUFFIX = 12
 NAME_DIGEST_LENGTH = 8
 _READING_SETTINGS = ("text_column", "id_column", "encoding")
 
@@ -153,7 +153,7 @@ class Collection:
     def _fetch(self, names: list[str]) -> None:
         def fetched(numbered: tuple[int, str]) -> Path | TabwrightError:
             # A remote name is not to be trusted as a path; only its ending matters.
-            file = Path(folder, str(numbered[0]) + re.sub(r"[^\w.]", "", Path(numbered[1]).suffix)[:LONGEST_SUFFIX])
+            file = Path(folder, str(numbered[0]) + safe_suffix(numbered[1]))
             try:
                 remote.download(self.locations[numbered[1]], file)
             except TabwrightError as error:

@@ -1,7 +1,6 @@
 """A mail's attachments and a ZIP archive's members, each as a document with a parent."""
 
 import hashlib
-import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -12,6 +11,7 @@ from tabwright.core import limits
 from tabwright.core.decoding import cleaned
 from tabwright.core.document import Document
 from tabwright.core.errors import DocumentError
+from tabwright.core.files import safe_suffix
 from tabwright.core.settings import Settings
 from tabwright.readers.kinds import HEAD_BYTES, kind_of, office_format
 from tabwright.readers.listing import is_clutter
@@ -21,7 +21,6 @@ from tabwright.readers.reading import cause_of
 from tabwright.readers.sources import documents_in
 
 MOST_MEMBERS = 100_000
-LONGEST_SUFFIX = 12
 
 
 def unpacked(file: Path, source: str, settings: Settings, folder: Path) -> Iterator[Document]:
@@ -51,7 +50,7 @@ def unpacked(file: Path, source: str, settings: Settings, folder: Path) -> Itera
                 room, count = room - len(content), count + 1
                 limits.check(limits.MAX_UNPACKED_BYTES - room, limits.MAX_UNPACKED_BYTES, "bytes unpacked")
                 limits.check(count, MOST_MEMBERS, "members")
-                ending = re.sub(r"[^\w.]", "", Path(member).suffix)[:LONGEST_SUFFIX]
+                ending = safe_suffix(member)
                 copy = folder / (hashlib.sha256(f"{at} {member_name}".encode()).hexdigest() + ending)
                 if not copy.exists():  # An earlier pass may be reading it.
                     copy.write_bytes(content)
