@@ -56,13 +56,16 @@ def _cells(source: Source, column: Column, claim: Claim, passages: Sequence[Span
 
 
 def _passages_for(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[QuotePlace]:
-    """A judgement need not rest on any few words, and then rests on all that was read."""
+    """Return the places of the claim's quote. A judged value whose quote is not found rests on all that was read."""
     everything = [QuotePlace(Span(passages[0].start, passages[-1].end))] if column.mode == "judged" and passages else []
     return places_of(source, claim.quote, passages) or everything
 
 
 def _computed(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
-    """A value that its quote prints after all is checked as a copied one is. Any other cites each of its inputs."""
+    """Return the cells of a computed value, each of which cites all its inputs.
+
+    A value that its quote prints after all is checked as a copied one is.
+    """
     assert claim.value is not None
     inputs = [places_of(source, quote, passages) for quote in (claim.quote, *claim.more_quotes)]
     if not all(inputs):
@@ -77,7 +80,10 @@ def _computed(source: Source, column: Column, claim: Claim, passages: Sequence[S
 
 
 def _converted_text(source: Source, column: Column, claim: Claim, passages: Sequence[Span]) -> list[Cell]:
-    """A date is checked against its quote. Of a code, a label or a name, code can check only the quote."""
+    """Return the cells of a converted value in a text column.
+
+    A date is checked against its quote. Of a code, a label or a name, code can check only the quote.
+    """
     value = claim.value or claim.quote
     if _ISO_DAY.fullmatch(value):
         return _as_text(date_cells(source, replace(column, kind="date"), claim, passages))

@@ -26,7 +26,7 @@ def name_stems(name: str) -> frozenset[str]:
 
 
 def yes_no(column: Column) -> dict[bool, Any]:
-    """The column's options for yes and for no, if it has no others."""
+    """Return the column's options for yes and for no, if it has no others."""
     answers = {_YES_NO.get(str(choice).lower()): choice for choice in column.choices}
     return {True: answers[True], False: answers[False]} if answers.keys() == {True, False} else {}
 
@@ -36,7 +36,7 @@ def as_yes_no(text: str) -> bool | None:
 
 
 def neighbours(source: Source, span: Span, step: int, most: int, avoid: Sequence[Span] = ()) -> list[int]:
-    """The words before (-1) or after (1) the span, nearest first, as far as its clause goes."""
+    """Return the indexes of the words before (`step` -1) or after (1) the span in its clause, nearest first."""
     inside = source.word_range(span)
     at, edge = (inside.stop, span) if step > 0 else (inside.start - 1, span)
     found: list[int] = []
@@ -54,12 +54,13 @@ def neighbours(source: Source, span: Span, step: int, most: int, avoid: Sequence
 
 
 def clause(source: Source, span: Span, avoid: Sequence[Span] = ()) -> Span:
+    """Widen a span by the few words on each side that are in the same clause."""
     around = [source.words[at].span for step in (-1, 1) for at in neighbours(source, span, step, NEAR_WORDS, avoid)]
     return Span(min(part.start for part in [span, *around]), max(part.end for part in [span, *around]))
 
 
 def label(source: Source, span: Span, column: Column, steps: Sequence[int] = (-1, 0, 1)) -> dict[str, int]:
-    """The words of the column's name that stand in or beside the span, each with its distance."""
+    """Return the stems of the column's name that stand in or beside the span, each with its distance in words."""
     wanted = name_stems(column.name)
     found: dict[str, int] = {}
     for step in steps:
@@ -74,7 +75,7 @@ def label(source: Source, span: Span, column: Column, steps: Sequence[int] = (-1
 
 
 def affinity(source: Source, span: Span, column: Column) -> float:
-    """From 0 to 1: how plainly the text puts the column's name on the span."""
+    """Rate from 0 to 1 how plainly the text labels the span with the column's name."""
     found = label(source, span, column)
     if not found:
         return 0
@@ -82,6 +83,7 @@ def affinity(source: Source, span: Span, column: Column) -> float:
 
 
 def name_mentions(source: Source, passages: Sequence[Span], column: Column) -> list[Span]:
+    """Return the place of each word that shares a stem with the column's name."""
     wanted = name_stems(column.name)
     return [word.span for passage in passages for word in source.words_in(passage) if stem(word.key) in wanted]
 
@@ -101,6 +103,7 @@ def option_mentions(source: Source, passages: Sequence[Span], column: Column) ->
 
 
 def phrase_mentions(source: Source, passages: Sequence[Span], name: str) -> Iterator[Span]:
+    """Yield each place that has the stems of all the name's words, in order."""
     phrase = stems(spaced(name))
     for present in map(source.words_in, passages):
         found = tuple(stem(word.key) for word in present)

@@ -35,6 +35,7 @@ def doubts(record: Record, sure: float, is_wary: bool) -> list[Finding]:
 
 
 def _refusal(source: Source, row: Row, column: Column, sure: float) -> Finding | None:
+    """Return a finding for a value that code refused, if asking again may mend it."""
     refused = next((cell for cell in reversed(row.withheld) if cell.column == column.name), None)
     if column.name in row.cells or not refused or refused.fault not in MENDABLE:
         return None
@@ -46,6 +47,7 @@ def _refusal(source: Source, row: Row, column: Column, sure: float) -> Finding |
 
 
 def _suspicion(source: Source, row: Row, column: Column, sure: float) -> Finding | None:
+    """Return a finding for a cell that the model was unsure of, a missing key, or an empty field that is named."""
     name = column.name
     if cell := row.cells.get(name):
         if cell.stated >= sure or not cell.span:

@@ -84,7 +84,7 @@ def _without_repeats(rows: list[Row]) -> list[Row]:
 
 
 def _withhold_if_invented(row: Row) -> None:
-    """A row about something that the document never names has no true cells."""
+    """Withhold every cell of a row, and of the rows below it, if the document has no part of the row's key."""
     invented = {cell.column for cell in row.withheld if cell.fault == Fault.UNSUPPORTED and cell.span is None}
     if row.table.key and invented.issuperset(row.table.key):
         for part in row.walk():

@@ -59,7 +59,7 @@ def row_key(row: Row) -> tuple[Hashable, ...] | None:
 
 
 def position_of(row: Row) -> int:
-    """Return where the first of its values stands."""
+    """Return the position in the text of the first value in a row or in the rows below it."""
     return min((span.start for part in row.walk() for span in part.spans.values()), default=0)
 
 
@@ -73,6 +73,7 @@ class _Merger:
         self._by_place: dict[tuple[str, Span], list[Row]] = defaultdict(list)
 
     def add(self, row: Row) -> None:
+        """Keep a row, or merge it into the same row of another reading."""
         places = _places(row)
         citing = [earlier for place in places.items() for earlier in self._by_place[place][-MOST_CITING:]]
         twin = self._twin(row, [earlier for earlier in citing if earlier.readings.isdisjoint(row.readings)])
@@ -93,7 +94,7 @@ class _Merger:
         return self._kept if len(by_reading) < 2 else list(heapq.merge(*by_reading.values(), key=position_of))
 
     def _twin(self, row: Row, citing: list[Row]) -> Row | None:
-        """Return the row of another reading that this one is: the one at its place, or else the one with its key."""
+        """Find the same row in another reading: the one at this row's place, or else the one with its key."""
         if twin := next((earlier for earlier in citing if _is_same_mention(earlier, row)), None):
             return twin
         key = row_key(row)
@@ -117,7 +118,7 @@ def _identity(value: Any) -> Hashable:
 
 
 def _places(row: Row) -> dict[str, Span]:
-    """Return the places of its values. A row that only holds others stands where the first of them does."""
+    """Return the places of a row's values. A row that only holds others stands where the first of them does."""
     return next((part.spans for part in row.walk() if part.cells), {})
 
 
@@ -127,18 +128,26 @@ def _differ(first: Row, second: Row) -> bool:
 
 
 def _is_same_mention(first: Row, second: Row) -> bool:
-    """Whether they are one stretch of text read twice. Equal values at two places are two rows."""
-    mine, theirs = _places(first), _places(second)
-    copied = [column.name for column in first.table.columns if column.is_copied and column.name in mine.keys() & theirs]
-    shared = copied or mine.keys() & theirs.keys()
-    return all(mine[name].overlaps(theirs[name]) for name in shared) and bool(copied or not _differ(first, second))
+    """Whether two rows are one stretch of text read twice. Equal values at two places are two rows."""
+    first_places, second_places = _places(first), _places(second)
+    copied = [
+        column.name
+        for column in first.table.columns
+        if column.is_copied and column.name in first_places.keys() & second_places
+    ]
+    shared = copied or first_places.keys() & second_places.keys()
+    return all(first_places[name].overlaps(second_places[name]) for name in shared) and bool(
+        copied or not _differ(first, second)
+    )
 
 
 def _was_named_out_of_sight(earlier: Row, row: Row) -> bool:
     """Whether a row has only values of an earlier one, whose key stands before the passage that it was read from."""
-    key, mine, theirs = row.table.key, earlier.spans, row.spans
-    names = [mine[name] for name in key if name in mine]
+    key, earlier_places, row_places = row.table.key, earlier.spans, row.spans
+    names = [earlier_places[name] for name in key if name in earlier_places]
     is_seen = any(passage.overlaps(span) for passage in row.passages for span in names)
     return (
-        bool(names) and not is_seen and all(mine.get(name) == span for name, span in theirs.items() if name not in key)
+        bool(names)
+        and not is_seen
+        and all(earlier_places.get(name) == span for name, span in row_places.items() if name not in key)
     )

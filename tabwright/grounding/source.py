@@ -20,6 +20,14 @@ from tabwright.grounding.words import Word, words
 
 FUZZY_MIN_CHARACTERS = 14
 FUZZY_MIN_SCORE = 88
+FUZZY_END_CHARACTERS = 300
+"""A misquoted phrase is placed by so many characters at each of its ends."""
+LONGEST_ABBREVIATION = 4
+"""A full stop after a longer word ends a sentence, and is no part of the word."""
+WINDOW_QUOTES, WINDOW_WORDS = 4, 40
+"""A passage is searched whole if it is at most so many times as long as the quote, plus so many words."""
+LEAST_SLACK, WORDS_PER_SLACK = 3, 4
+"""A narrowed search takes in a few more words on each side, and another for every few words of the quote."""
 _LETTER = r"[[\p{L}\p{M}]--[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]]"
 _INSIDE_WORD = regex.compile(rf"(?V1)(?<={_LETTER}){_LETTER}|(?<=\d)\d")
 
@@ -53,13 +61,13 @@ class Source:
 
     @cached_property
     def decimal_comma(self) -> bool | None:
-        """By the locale, or else by the document's numbers."""
+        """Whether decimals follow a comma, by the locale or else by the document's numbers. None if neither says."""
         given = self._given.decimal_comma
         return shown_decimal_comma(self.numbers) if given is None else given
 
     @cached_property
     def day_first(self) -> bool | None:
-        """By the locale, or else by the document's dates."""
+        """Whether the day precedes the month, by the locale or else by the document's dates. None if neither says."""
         given = self._given.day_first
         return shows_day_first(self.written_dates) if given is None else given
 
@@ -83,9 +91,11 @@ class Source:
         return hinted_day_first(self.origin)
 
     def show(self, passages: Sequence[Span]) -> str:
+        """Return the text of the passages, with a line break between them."""
         return "\n".join(span.of(self.text) for span in passages)
 
     def word_range(self, span: Span) -> range:
+        """Return the indexes of the words that overlap a span."""
         first = bisect_right(self.words, span.start, key=lambda word: word.span.end)
         return range(first, bisect_left(self.words, span.end, key=lambda word: word.span.start))
 
@@ -99,11 +109,15 @@ class Source:
             yield from self.numbers[first:stop]
 
     def sentence(self, span: Span) -> Span:
+        """Return the span of the whole sentences that a span touches."""
         units = touching(self.sentences, span) or [span]
         return Span(units[0].start, units[-1].end)
 
     def find(self, quote: str, passages: Sequence[Span]) -> list[Span]:
-        """Every place that has the quote's words, whole and in order; or else its characters, between boundaries."""
+        """Find every place that has the quote's words, whole and in order.
+
+        Failing that, find its characters wherever they neither begin nor end within a word or number.
+        """
         quote = quote.strip()
         return self._find_words(quote, passages) or [
             span for span in self.find_characters(quote, passages) if self._is_bounded(span)
@@ -114,7 +128,7 @@ class Source:
         if not wanted:
             return []
         lead, trail = quote[: wanted[0].span.start], quote[wanted[-1].span.end :]
-        if trail == "." and (wanted[-1].span.length > 4 or wanted[-1].key[0].isdigit()):
+        if trail == "." and (wanted[-1].span.length > LONGEST_ABBREVIATION or wanted[-1].key[0].isdigit()):
             trail = ""  # The end of a sentence, not of "Inc."
         target = [word.key for word in wanted]
         found = []
@@ -133,15 +147,15 @@ class Source:
         return found
 
     def find_inexact(self, quote: str, passages: Sequence[Span]) -> Span | None:
-        """The place that a slightly misquoted phrase came from. Its numbers must be exact."""
+        """Find the place that a slightly misquoted phrase came from. Its numbers must be exact."""
         wanted = [word.key for word in words(quote)]
         needle = " ".join(wanted)
         if len(needle) < FUZZY_MIN_CHARACTERS:
             return None
         for passage in passages:
             window = _likeliest_window(self.words_in(passage), wanted)
-            match = fuzz.partial_ratio_alignment(needle[:300], " ".join(word.key for word in window))
-            ending = fuzz.partial_ratio_alignment(needle[-300:], " ".join(word.key for word in window))
+            match = fuzz.partial_ratio_alignment(needle[:FUZZY_END_CHARACTERS], " ".join(word.key for word in window))
+            ending = fuzz.partial_ratio_alignment(needle[-FUZZY_END_CHARACTERS:], " ".join(word.key for word in window))
             if not match or not ending:
                 continue
             chosen = list(_covering(window, match.dest_start, ending.dest_end))
@@ -152,13 +166,14 @@ class Source:
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
-        """The numbers of the words that have each key."""
+        """For each word's key, the indexes of the words that have it."""
         places = defaultdict(list)
         for at, word in enumerate(self.words):
             places[word.key].append(at)
         return dict(places)
 
     def find_characters(self, quote: str, passages: Sequence[Span]) -> list[Span]:
+        """Find each place that has exactly the quote's characters, even within a word."""
         found = []
         for passage in passages if quote else ():
             at = self.text.find(quote, *passage)
@@ -178,13 +193,13 @@ class Source:
 
 def _likeliest_window(present: list[Word], wanted: list[str]) -> list[Word]:
     """Narrow the search in linear time: each shared word votes for where the quote would start."""
-    if len(present) <= 4 * len(wanted) + 40:
+    if len(present) <= WINDOW_QUOTES * len(wanted) + WINDOW_WORDS:
         return present
     offsets = {key: offset for offset, key in reversed(list(enumerate(wanted)))}
     votes = Counter(at - offsets[word.key] for at, word in enumerate(present) if word.key in offsets)
     if not votes:
         return []
-    start, slack = votes.most_common(1)[0][0], len(wanted) // 4 + 3
+    start, slack = votes.most_common(1)[0][0], len(wanted) // WORDS_PER_SLACK + LEAST_SLACK
     return present[max(start - slack, 0) : start + len(wanted) + slack]
 
 

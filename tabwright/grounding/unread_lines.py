@@ -27,14 +27,15 @@ _STRUCTURE = regex.compile(r"[|\t;:].|^[-*•]")
 
 
 def unread_lines(record: Record) -> dict[Table, list[Span]]:
-    """Return the unread lines of each table that has any, of those whose rows the model was asked for."""
+    """Return, by table, the lines that look like rows but gave none. Only tables that the model read count."""
     return {table: [line for run in runs for line in run.unread] for table, runs in _runs_by_table(record).items()}
 
 
 def unfinished_lists(record: Record, is_declined: bool) -> list[str]:
-    """Say which lists have lines left. With `is_declined` the model has seen those again, and they are no rows.
+    """Describe each list that has unread lines.
 
-    That does not hold where it took a list's first lines for rows and none of the many that follow them.
+    `is_declined` means that the model has seen those lines again and found no rows. They then count only where it
+    took a list's first lines for rows and none of the many that follow them.
     """
     problems = []
     for table, runs in _runs_by_table(record).items():
@@ -88,7 +89,10 @@ def _runs(source: Source, root: Row, table: Table, shapes: dict[Span, str | None
 
 
 def _repeats_a_key(source: Source, line: Span, keys: set[object]) -> bool:
-    """A key that two passages list was merged into one row, so its second line is not unread."""
+    """Whether a line has a known row's key among its first words.
+
+    A key that two passages list was merged into one row, so its second line is not unread.
+    """
     present = source.words_in(line)[:KEY_WORDS]
     return any(
         source.text[first.span.start : last.span.end] in keys

@@ -18,7 +18,10 @@ def instance_of(model: Any, record: Any) -> Any:
 
 
 def refusals(model: Any, root: Row) -> Iterator[Finding]:
-    """Yield a finding for each cell that the class refuses. A check of several falls on the first it names."""
+    """Yield a finding for each cell that the class refuses.
+
+    A validator of several fields is blamed on the first field that its message names.
+    """
     errors = []
     # A validator that trips over a None has said nothing against the values that are there.
     with suppress(TypeError, AttributeError):
@@ -35,7 +38,7 @@ def refusals(model: Any, root: Row) -> Iterator[Finding]:
 
 
 def _located(row: Row, place: Sequence[int | str]) -> tuple[Row, list[str]]:
-    """Return the row, and its filled columns at or below that place."""
+    """Return the row that a Pydantic error's location points to, and its filled columns at or below that place."""
     for table in row.table.children:
         size, rows = len(table.path), [child for child in row.rows_of(table) if not child.empty]
         if tuple(place[:size]) != table.path or len(place) == size:
@@ -71,6 +74,7 @@ def _optional(node: Any) -> Any:
 
 
 def _stated(value: Any) -> Any:
+    """Return a record without its nulls and its empty objects."""
     if isinstance(value, dict):
         members = {name: _stated(member) for name, member in value.items()}
         return {name: member for name, member in members.items() if member is not None and member != {}}

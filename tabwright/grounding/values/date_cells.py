@@ -38,16 +38,22 @@ def date_cells(source: Source, column: Column, claim: Claim, passages: Sequence[
     found = []
     for place in (place for place in places if place.length >= SHORTEST_QUOTE):
         around = Span(max(place.start - REACH, 0), place.end + REACH)
-        quoted = [one for one in dates_in(source.text, around, loosely=True) if _is_quoted(one, place, column)]
-        quoted = [one for one in quoted if not reading or _may_be(one, reading)]
-        found += [(one, place) for one in quoted] if len(quoted) == 1 or reading else []
+        quoted = [
+            written for written in dates_in(source.text, around, loosely=True) if _is_quoted(written, place, column)
+        ]
+        quoted = [written for written in quoted if not reading or _may_be(written, reading)]
+        found += [(written, place) for written in quoted] if len(quoted) == 1 or reading else []
     if found:
-        return list(dict.fromkeys(_timed(source, column, one, place, moment) for one, place in found))
+        return list(dict.fromkeys(_timed(source, column, written, place, moment) for written, place in found))
     if completed := [cell for place in places if (cell := _completed(source, column, place, moment))]:
         return completed
     if said and (column.kind == "datetime" or not (reading and places)):  # It wrote the date in a form of its own.
-        inside = (one for one in source.written_dates if any(one.span.overlaps(span) for span in passages))
-        same = [_timed(source, column, one, one.span, moment) for one in inside if set(said) & set(_readings(one))]
+        inside = (written for written in source.written_dates if any(written.span.overlaps(span) for span in passages))
+        same = [
+            _timed(source, column, written, written.span, moment)
+            for written in inside
+            if set(said) & set(_readings(written))
+        ]
         partial = [] if same or column.kind == "datetime" else places_of_day(source, said[0], passages)
         return same + [Cell(column.name, said[0], span, "derived", "date") for span in partial]
     wrong = [] if said else places or source.find(stated, passages)
@@ -55,23 +61,28 @@ def date_cells(source: Source, column: Column, claim: Claim, passages: Sequence[
 
 
 def _is_quoted(written: Date, place: Span, column: Column) -> bool:
-    """A lone number within a date, such as its year, is no quote of it."""
+    """Whether a quote covers enough of a date. A lone number within it, such as its year, is not enough."""
     overlap = min(written.span.end, place.end) - max(written.span.start, place.start)
     return overlap >= SHORTEST_QUOTE and (column.kind == "datetime" or written.day_span.overlaps(place))
 
 
 def _timed(source: Source, column: Column, written: Date, place: Span, reading: datetime | None) -> Cell:
-    """A time that does not stand beside its date counts where the model quotes it, or reads it."""
+    """Return the cell for a date with its time of day.
+
+    A time that does not stand beside its date counts only where the model quotes it, or reads it.
+    """
     if written.time and not (written.time.is_plain or written.time.span.overlaps(place)):
         written = replace(written, time=None)
     if column.kind == "date" or written.time:
         return _cell(source, column, written, reading)
-    times = [one for one in times_in(source.text, place) if not one.span.overlaps(written.day_span)][:1]
+    times = [
+        found_time for found_time in times_in(source.text, place) if not found_time.span.overlaps(written.day_span)
+    ][:1]
     has_time = bool(reading and reading.time() != time())
     if reading and has_time and not times:
         around = Span(max(place.start - TIME_REACH, 0), place.end + TIME_REACH)
-        times = [one for one in times_in(source.text, around) if one.clock == reading.time()]
-    clock = min(times, key=lambda one: one.span.gap(place), default=None)
+        times = [found_time for found_time in times_in(source.text, around) if found_time.clock == reading.time()]
+    clock = min(times, key=lambda found_time: found_time.span.gap(place), default=None)
     cell = _cell(source, column, replace(written, time=clock), reading)
     says_more = regex.search(r"\d", source.text[written.span.end : place.end])
     if not clock and not cell.fault and (has_time or says_more):
@@ -80,11 +91,15 @@ def _timed(source: Source, column: Column, written: Date, place: Span, reading: 
 
 
 def _readings(written: Date) -> list[date]:
+    """Return the days that a date can be, in any order of day, month and year."""
     return [day for order in (True, False) for first in (False, True) for day in written.days(order, first)]
 
 
 def _may_be(written: Date, reading: date) -> bool:
-    """The model may have chosen another century, or moved a time with a zone to the next day."""
+    """Whether a written date can be the day that the model read.
+
+    The model may have chosen another century, or moved a time with a zone to the next day.
+    """
     slack = timedelta(days=bool(written.time and written.time.zone))
     return any(
         abs(day - reading) <= slack or _in_century(day, reading, written) == reading for day in _readings(written)

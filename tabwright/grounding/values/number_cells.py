@@ -25,6 +25,12 @@ ROUNDING = Decimal(1) / 90
 """The share by which a model may round a third, or a converted value."""
 PERCENT = 2
 """The power of ten between a share and a percentage."""
+MIXED_NUMBER_PARTS = 3
+"""A number such as 2 3/4 has a whole part, a numerator and a denominator."""
+LONGEST_QUOTE_TAIL = 4
+"""A quote that runs at most so many characters past a signed number is a quote of that number alone."""
+MOST_ROUNDED_DIGITS = 12
+"""An amount with more digits than this before its decimal point is not rounded."""
 _DIGITS_FIRST = regex.compile(r"\W*(?!0\d)\d")
 _PLAIN = regex.compile(r"-?(?:0|[1-9][0-9]{0,40})(?:\.[0-9]{1,40})?(?:[eE][-+]?[0-9]{1,3})?")
 
@@ -67,7 +73,7 @@ def _printed(source: Source, column: Column, claim: Claim, places: list[Span], p
     quoted = [(number, place) for place in places for number in _quoted(source, column, place, reading)]
     if said and not quoted and not (reading and places):  # It wrote the number in a form of its own.
         numbers = source.numbers_in(passages)
-        quoted = [(one, one.span) for one in numbers if _is_meant(source, column, one, reading or said)]
+        quoted = [(number, number.span) for number in numbers if _is_meant(source, column, number, reading or said)]
         reading = reading or (None if said.is_ambiguous else said)
     if said and not quoted and claim.value is None:  # It stopped at a mark within the number.
         cut = [span for span in source.find_characters(claim.quote.strip(), passages) if _is_cut_short(source, span)]
@@ -120,12 +126,16 @@ def _quoted(source: Source, column: Column, place: Span, reading: Number | None)
         return outermost([number for number in numbers if _is_meant(source, column, number, reading)])
     numbers = outermost([number for number in numbers if not _is_only_touched(source, column, number, place)])
     if len(numbers) > 1 and column.unit:
-        numbers = [one for one in numbers if _in_unit(source, column, one, Decimal(1)) is not None][:1] or numbers
+        numbers = [number for number in numbers if _in_unit(source, column, number, Decimal(1)) is not None][
+            :1
+        ] or numbers
     if len(numbers) > 1 and column.kind == "money":
-        numbers = [one for one in numbers if one.currency] or numbers
+        numbers = [number for number in numbers if number.currency] or numbers
     if len(numbers) > 1:  # The 2 of m2 is no number of its own.
         numbers = [
-            one for one in numbers if not regex.match(r"\p{Latin}", source.text[one.span.start - 1 : one.span.start])
+            number
+            for number in numbers
+            if not regex.match(r"\p{Latin}", source.text[number.span.start - 1 : number.span.start])
         ]
     return numbers if len(numbers) == 1 else []
 
@@ -143,8 +153,10 @@ def _with_whole_words(source: Source, place: Span) -> Span:
 
 def _is_only_touched(source: Source, column: Column, number: Number, place: Span) -> bool:
     """Whether the quote picks one part of what may be two numbers, as 3 of 3/4 and 2 of `2 100.00`."""
-    parts = [one for one in source.numbers_in([number.span]) if one != number and number.span.contains(one.span)]
-    is_mixed = len(parts) == 3 and number.is_worked_out and not number.doubt and column.kind != "integer"
+    parts = [part for part in source.numbers_in([number.span]) if part != number and number.span.contains(part.span)]
+    is_mixed = (
+        len(parts) == MIXED_NUMBER_PARTS and number.is_worked_out and not number.doubt and column.kind != "integer"
+    )
     return not is_mixed and not all(part.span.overlaps(place) for part in parts)
 
 
@@ -186,7 +198,7 @@ def _cell(source: Source, column: Column, number: Number, place: Span, reading: 
     written = Cell(column.name, number.span.of(source.text), number.span, method="number")
     size = _size(source, column, number, reading)
     if size is None:
-        either = " or ".join(f"{one.normalize():f}" for one in sorted(_values(number)))
+        either = " or ".join(f"{meaning.normalize():f}" for meaning in sorted(_values(number)))
         return written.withheld(Fault.WRONG_TYPE, f"it could be {either}{SET_LOCALE}")
     factor = _factor(source, number, size, place, reading)
     if factor is None:
@@ -218,7 +230,7 @@ def _with_unit(source: Source, unit: str, cell: Cell, quote: Span, is_read: bool
 
 
 def _size(source: Source, column: Column, number: Number, reading: Number | None) -> Decimal | None:
-    """Return what its digits say. None if they have two meanings and nothing decides."""
+    """Return a number's value without sign or scale. None if its digits have two meanings and nothing decides."""
     if not number.is_ambiguous:
         return number.size(False)
     if reading and reading.digits != number.digits and not source.has_locale:  # The same digits again are no reading.
@@ -228,7 +240,11 @@ def _size(source: Source, column: Column, number: Number, reading: Number | None
             return read[0]
     comma = source.decimal_comma
     if comma is None and column.kind == "integer" and not column.unit:
-        whole = [one for one in (False, True) if (value := number.value(one)) and value == value.to_integral_value()]
+        whole = [
+            has_comma
+            for has_comma in (False, True)
+            if (value := number.value(has_comma)) and value == value.to_integral_value()
+        ]
         comma = whole[0] if len(whole) == 1 else None
     if comma is None:
         comma = source.hints.decimal_comma(number, column.kind)
@@ -238,9 +254,9 @@ def _size(source: Source, column: Column, number: Number, reading: Number | None
 
 
 def _factor(source: Source, number: Number, size: Decimal, place: Span, reading: Number | None) -> Decimal | None:
-    """Return its sign and scale, or None if they are in doubt. Of several, the model's reading chooses."""
+    """Return a number's sign and scale, or None if they are in doubt. The model's reading chooses among several."""
     if reading:
-        chosen = [one for one in (number.factor, *number.other_factors) if size * one in _values(reading)]
+        chosen = [factor for factor in (number.factor, *number.other_factors) if size * factor in _values(reading)]
         # A model that left a sign out of its quote has not judged it.
         overlooked = number.factor < 0 and number.mark and not place.contains(number.mark)
         if chosen and not overlooked and (number.other_factors or number.is_worked_out or not number.doubt):
@@ -250,8 +266,8 @@ def _factor(source: Source, number: Number, size: Decimal, place: Span, reading:
         if reading.factor < 0 < number.factor and not number.doubt:
             # Words give the sign, as those of "a loss of $5 million" do.
             return -number.factor if _has_other_words(source, number, place) else number.factor
-    elif number.mark and number.mark.start == place.start < place.end <= number.mark.end + 4:
-        has_one_scale = {abs(one) for one in number.other_factors} == {abs(number.factor)}
+    elif number.mark and number.mark.start == place.start < place.end <= number.mark.end + LONGEST_QUOTE_TAIL:
+        has_one_scale = {abs(factor) for factor in number.other_factors} == {abs(number.factor)}
         if has_one_scale and regex.match(r"\p{Pd}", source.text[place.start]):
             return -abs(number.factor)  # It quoted the dash with the number alone.
     return None if number.doubt else number.factor
@@ -282,6 +298,6 @@ def typed_number(column: Column, cell: Cell, is_fraction: bool = True) -> Cell:
         # A longer one is refused by its constraints, and Python cannot print an int of thousands of digits.
         return replace(cell, value=int(value)) if value.adjusted() < MONEY_DIGITS else cell
     if column.kind == "money":
-        is_endless = is_fraction and value.adjusted() < 12 and value != round(value, MONEY_DECIMALS)
+        is_endless = is_fraction and value.adjusted() < MOST_ROUNDED_DIGITS and value != round(value, MONEY_DECIMALS)
         return replace(cell, value=round(value, MONEY_DECIMALS)) if is_endless else cell
     return replace(cell, value=float(value))
