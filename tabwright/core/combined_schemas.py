@@ -129,8 +129,8 @@ def _both(keyword: str, first: Any, second: Any, where: str) -> Any:
     if keyword == "items":
         return {"allOf": [first, second]}
     if keyword == "type":
-        one, other = types_of({"type": first}), types_of({"type": second})
-        common = one & other or ({"integer"} if one | other >= _NUMBERS else set())
+        first_types, second_types = types_of({"type": first}), types_of({"type": second})
+        common = first_types & second_types or ({"integer"} if first_types | second_types >= _NUMBERS else set())
         if not common:
             raise ValueError(f"{where} must be of two types at once")
         return sorted(common)

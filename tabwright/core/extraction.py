@@ -14,6 +14,7 @@ from tabwright.core.span import Span
 Support = Literal["quoted", "derived", "visual", "unsupported"]
 Signals = dict[str, float]
 Status = Literal["done", "partial", "failed"]
+PROBLEMS_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Claim:
 
 
 class Fault(StrEnum):
+    """The kinds of thing that can be wrong with a cell or a row."""
+
     UNSUPPORTED = "unsupported"
     WRONG_TYPE = "wrong_type"
     BREAKS_RULE = "breaks_rule"
@@ -74,10 +77,11 @@ class Cell:
 
     @property
     def spans(self) -> tuple[Span, ...]:
-        """All its evidence."""
+        """The places of all the cell's evidence."""
         return (self.span, *self.more_spans) if self.span else ()
 
     def withheld(self, fault: Fault, reason: str) -> "Cell":
+        """Return a copy that is marked as withheld, with the reason."""
         return replace(self, support="unsupported", fault=fault, reason=reason)
 
 
@@ -98,26 +102,33 @@ class Row:
 
     @property
     def empty(self) -> bool:
-        """An empty row is not stored. It lives on only to carry what was withheld from it."""
+        """Whether neither this row nor any below it has a value.
+
+        An empty row is not stored. It lives on only to carry what was withheld from it.
+        """
         return not self.cells and all(child.empty for child in self.children)
 
     @property
     def spans(self) -> dict[str, Span]:
+        """The place of each value, by its column."""
         return {name: cell.span for name, cell in self.cells.items() if cell.span}
 
     def add(self, cell: Cell) -> None:
+        """Put a cell among the row's values, or among the withheld ones if it has a fault."""
         if not cell.fault:
             self.cells[cell.column] = cell
         elif cell not in self.withheld:
             self.withheld.append(cell)
 
     def withhold(self, column: str, fault: Fault, reason: str) -> None:
+        """Move a column's value to the withheld cells."""
         self.add(self.cells.pop(column).withheld(fault, reason))
 
     def rows_of(self, table: Table) -> list["Row"]:
         return [child for child in self.children if child.table.name == table.name]
 
     def walk(self) -> Iterator["Row"]:
+        """Yield this row and all the rows below it."""
         yield self
         for child in self.children:
             yield from child.walk()
@@ -213,6 +224,8 @@ class Pattern(BaseModel, frozen=True, extra="forbid"):
 
 @dataclass
 class Extraction:
+    """The result of reading one document: its rows, and what went wrong."""
+
     root: Row | None = None
     problems: list[str] = field(default_factory=list)
     """Why all or part of the document could not be read."""
@@ -231,6 +244,7 @@ class Extraction:
 
     @property
     def error(self) -> str | None:
+        """The first few distinct problems as one message, or None if there are none."""
         distinct = list(dict.fromkeys(self.problems))
-        more = f"; and {len(distinct) - 3} more" if len(distinct) > 3 else ""
-        return "; ".join(distinct[:3]) + more or None
+        more = f"; and {len(distinct) - PROBLEMS_SHOWN} more" if len(distinct) > PROBLEMS_SHOWN else ""
+        return "; ".join(distinct[:PROBLEMS_SHOWN]) + more or None

@@ -106,13 +106,14 @@ def _as_given(column: Column, value: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
+    """Convert a Decimal or a date to a value that JSON can hold, and return any other value as it is."""
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     return value.isoformat() if isinstance(value, date) else value
 
 
 def as_text(value: Any) -> str | None:
-    """As it is stored and shown: 1250.500000 is 1250.50."""
+    """Write a value as it is stored and shown: 1250.500000 becomes 1250.50."""
     if isinstance(value, Decimal):
         whole, _, decimals = f"{value:f}".partition(".")
         return f"{whole}.{decimals.rstrip('0'):0<2}"
@@ -122,6 +123,7 @@ def as_text(value: Any) -> str | None:
 
 
 def written(value: Any) -> str:
+    """Write a plain value as text, with a float in full digits and a boolean in lower case."""
     if isinstance(value, float):
         return f"{Decimal(str(value)).normalize():f}"
     return str(value).lower() if isinstance(value, bool) else str(value)

@@ -19,6 +19,8 @@ SETTINGS_FILE = Path("tabwright.toml")
 
 
 class Settings(BaseSettings):
+    """Every option of a run. `load_settings` gathers and checks them."""
+
     model_config = SettingsConfigDict(env_prefix="TABWRIGHT_", env_ignore_empty=True, extra="forbid", frozen=True)
 
     db: Path = Path("tabwright.duckdb")
@@ -84,6 +86,7 @@ class Settings(BaseSettings):
         return self._lm
 
     def with_lm(self, lm: Any) -> "Settings":
+        """Return a copy that uses this `dspy.LM` as its model, or no `dspy.LM` if it is None."""
         settings = self.model_copy(update={"model": lm.model, "base_url": None} if lm else {})
         settings._lm = lm
         return settings
@@ -101,26 +104,27 @@ class Settings(BaseSettings):
         return path and path.expanduser()
 
     def for_model(self, model: str | None, base_url: str | None) -> "Settings":
-        """The same for a second model, which gets the key only if the key is not meant for another server."""
+        """Return the settings for a second model, which gets the key only if that is not meant for another server."""
         if model is None:
             return self
         same_provider = model.partition("/")[0] == self.model.partition("/")[0]
         same_server = base_url == self.base_url and (same_provider or bool(base_url))
         first_is_local = not self.base_url and (self.model == DEFAULT_MODEL or Path(self.model).exists())
         key = self.api_key if same_server or first_is_local else None
-        own: dict[str, Any] = {
+        changes: dict[str, Any] = {
             "model": model,
             "base_url": base_url,
             "api_key": key,
             "program": None,
             "escalate_to": None,
         }
-        own |= {"prompt_price": None, "reply_price": None, "context_tokens": None, "batch": False}
-        settings = self.model_copy(update=own).with_lm(None)
+        changes |= {"prompt_price": None, "reply_price": None, "context_tokens": None, "batch": False}
+        settings = self.model_copy(update=changes).with_lm(None)
         settings._module = None
         return settings
 
     def without_secrets(self) -> dict[str, Any]:
+        """Return the settings as JSON values, without key, password, URL credentials, `cache`, `db` and `home`."""
         shown = self.model_dump(mode="json", exclude={"api_key", "password", "cache", "db", "home"})
         for name in (name for name, value in shown.items() if name.endswith("base_url") and value):
             url = urlsplit(shown[name])
@@ -129,7 +133,10 @@ class Settings(BaseSettings):
 
 
 def load_settings(**given: Any) -> Settings:
-    """`model` may be a `dspy.LM`, and `program` a `dspy.Module`."""
+    """Gather and check the settings from the arguments, the environment and `tabwright.toml`.
+
+    `model` may be a `dspy.LM`, and `program` a `dspy.Module`.
+    """
     if hasattr(module := given.get("program"), "named_predictors"):
         settings = load_settings(**given | {"program": None}).model_copy(update={"program": None})
         if settings.cluster:
