@@ -18,24 +18,30 @@ from tabwright.grounding.record import Record
 BY_CHANCE = 0.01
 SHORTEST_RUN = 3
 ALWAYS_FROM = 20
-"""Of so many documents, the last is audited whatever the share, so that none is stored after a drift."""
+"""Of at least so many documents, the last is audited whatever the share, so that none is stored after a drift."""
+LOT_DIGITS = 8
+"""So many hexadecimal digits of a document's digest decide whether it is audited."""
 
 Ask = Callable[[list[Record]], list[Row | None]]
 
 
 @dataclass(frozen=True)
 class Drift:
+    """The position of the first record from which an extractor and the model differ, and the fields concerned."""
+
     start: int
     fields: set[Field]
 
 
 class Auditor:
+    """Compares learned extractors with the model on a share of the documents, and remembers how they agreed."""
+
     def __init__(self, share: float) -> None:
         self.share, self.audited = share, 0
         self._history: dict[str, dict[Field, Counter[bool]]] = defaultdict(lambda: defaultdict(Counter))
 
     def begin(self, maker: str, trust: Trust) -> None:
-        """For an extractor that was learned from the model, whose held-out records are audits already."""
+        """Start the history of an extractor that was learned from the model, with its held-out records as audits."""
         self._history.pop(maker, None)
         for table, columns in trust.items():
             for column, held in columns.items():
@@ -43,11 +49,12 @@ class Auditor:
                 self._history[maker][table, column].update({True: right + held.blanks[0], False: wrong})
 
     def disputed(self) -> list[tuple[str, Field, Counter[bool]]]:
-        """Fields on which the model has mostly differed."""
+        """Return each extractor and field on which the model has mostly differed, with the counts."""
         counts = ((maker, field, seen) for maker, fields in self._history.items() for field, seen in fields.items())
         return [(maker, field, seen) for maker, field, seen in counts if seen[False] > max(seen[True], 1)]
 
     def drift(self, maker: str, records: Sequence[Record], ask: Ask, to_the_end: bool) -> Drift | None:
+        """Audit some of the records, and return where the model begins to differ from the extractor, if it does."""
         history, verdicts = self._history[maker], dict[int, dict[Field, bool]]()
 
         def differing(positions: Sequence[int], fields: set[Field]) -> set[Field]:
@@ -79,8 +86,11 @@ class Auditor:
         return None
 
     def _positions(self, records: Sequence[Record], to_the_end: bool, first: bool) -> list[int]:
-        """A document's digest is its lot, so that a rerun draws the same ones."""
-        lots, count = (int(record.indexed.document.digest[:8], 16) / 16**8 for record in records), len(records)
+        """Choose the records to audit. They are drawn by their documents' digests, so a rerun draws the same ones."""
+        lots, count = (
+            (int(record.indexed.document.digest[:LOT_DIGITS], 16) / 16**LOT_DIGITS for record in records),
+            len(records),
+        )
         chosen = {at for at, lot in enumerate(lots) if lot < self.share}
         if self.share and to_the_end and count >= ALWAYS_FROM:
             chosen |= {0, count - 1} if first else {count - 1}
@@ -88,7 +98,7 @@ class Auditor:
 
 
 def agreement(read: Row, answer: Row) -> dict[Field, bool]:
-    """For the fields that the model filled. Over several rows, most cells decide."""
+    """Return, for each field that the model filled, whether the extractor agrees. Over rows, most cells decide."""
     votes: dict[Field, int] = Counter()
 
     def compare(row: Row, values: dict[str, object]) -> None:
@@ -110,5 +120,6 @@ def agreement(read: Row, answer: Row) -> dict[Field, bool]:
 
 
 def _telling_run(seen: Counter[bool]) -> int:
+    """Return how many disagreements in a row are too many for chance, given a field's history."""
     rate = (seen[False] + 1) / (seen.total() + 2)
     return max(math.ceil(math.log(BY_CHANCE) / math.log(rate)), SHORTEST_RUN)

@@ -15,7 +15,7 @@ from tabwright.grounding.indexed import IndexedDocument
 from tabwright.grounding.record import Record
 
 FEWEST_ROWS = 30
-"""Of one form. Fewer are not worth a sample."""
+"""The fewest lines of one form that are worth a sample."""
 SAMPLE = 8
 AGREEING = 7
 """Of the sample, so many must put a field in the same column."""
@@ -43,7 +43,7 @@ class _Group:
 
 
 Read = Callable[[Table, Sequence[Span]], Proposal]
-"""Has the model read some lines for a table's fields."""
+"""A function that has the model read some lines for a table's fields."""
 
 
 def with_tables_copied(record: Record, table: Table, read: Read) -> Proposal | None:
@@ -116,7 +116,7 @@ class _Copier:
         return places if places and not found else None
 
     def _voted(self, row: Row, column: Column, line: Line) -> int | None:
-        """Return the cell that gives the row's value: None if it has none, and -1 if no cell does."""
+        """Return the index of the cell that gives the row's value: None if it has no value, -1 if no cell gives it."""
         if not (cell := row.cells.get(column.name)):
             return -1 if any(refused.column == column.name for refused in row.withheld) else None
         places = (at for at, span in enumerate(line) if cell.span and span.overlaps(cell.span))
@@ -136,6 +136,7 @@ class _Copier:
 
 
 def _groups(text: str) -> Iterator[_Group]:
+    """Yield the lines of each long table, grouped by the forms of their cells and split into a sample and the rest."""
     for table in _TABLE.finditer(text):
         lines = [Span(*line.span()) for line in _LINE.finditer(text, *table.span())]
         forms: dict[tuple[int, ...], dict[Span, Line]] = defaultdict(dict)
@@ -149,4 +150,5 @@ def _groups(text: str) -> Iterator[_Group]:
 
 
 def _form(words: str) -> int:
+    """Return 2 for a cell with letters, 1 for one with digits but no letters, and 0 for any other."""
     return 2 if _LETTER.search(words) else 1 if _DIGIT.search(words) else 0

@@ -32,6 +32,8 @@ LAPSED_SHARE = 0.25
 
 
 class Learned(BaseModel):
+    """The layout rules and the tagger that have been learned for one schema."""
+
     format_version: int = FORMAT_VERSION
     target_precision: float = DEFAULT_PRECISION
     layouts: list[LayoutRules] = []
@@ -39,7 +41,7 @@ class Learned(BaseModel):
 
     @property
     def trusts(self) -> dict[str, Trust]:
-        """By the extractor's name, in the order in which they are tried."""
+        """Each extractor's held-out results by its name, in the order in which the extractors are tried."""
         named = [*((layout.name, layout) for layout in self.layouts), (TAGGER, self.tagger)]
         return {name: extractor.trust for name, extractor in named if extractor}
 
@@ -48,7 +50,7 @@ class Learned(BaseModel):
         return hashlib.sha256(self.model_dump_json().encode()).hexdigest()
 
     def extractors(self) -> list[Extractor]:
-        """Return them in their order: the layouts from labels, the run's own layouts, and the tagger."""
+        """Return the extractors in order: the layouts from labels, the run's own layouts, and the tagger."""
         by_layout = [
             LayoutExtractor(layouts, self.target_precision) for layouts in self._layouts_by_origin() if layouts
         ]
@@ -65,12 +67,17 @@ class Learned(BaseModel):
         return [[layout for layout in self.layouts if layout.labelled is labelled] for labelled in (True, False)]
 
     def lapses(self, records: Sequence[Record]) -> Iterator[tuple[str, Record, set[Field]]]:
-        """Layouts whose trusted rules find nothing in many of their documents: from which on, and for what."""
+        """Yield each layout whose trusted rules find nothing in many of its documents.
+
+        Each item has the layout's name, the first such record, and the fields that were missed.
+        """
         for layout in self.layouts:
-            held = {(table, name): own for table, columns in layout.trust.items() for name, own in columns.items()}
-            sure = {field for field, own in held.items() if own.least_sureness(self.target_precision) is not None}
+            by_field = {
+                (table, name): held for table, columns in layout.trust.items() for name, held in columns.items()
+            }
+            sure = {field for field, held in by_field.items() if held.least_sureness(self.target_precision) is not None}
             # A field that documents often leave out is open in many of them without any change.
-            sure -= {field for field, own in held.items() if own.blanks[0] > LAPSED_SHARE / 2 * sum(own.counts)}
+            sure -= {field for field, held in by_field.items() if held.blanks[0] > LAPSED_SHARE / 2 * sum(held.counts)}
             fitting = [record for record in records if record.layout and record.layout.name == layout.name]
             missed = {record: (record.open - record.held_back) & sure for record in fitting}
             lapsed = [record for record in fitting if missed[record]]
@@ -78,7 +85,7 @@ class Learned(BaseModel):
                 yield layout.name, lapsed[0], {field for record in lapsed for field in missed[record]}
 
     def verdict(self, name: str, root: Table) -> str:
-        """For people: each field's held-out values that were right, and whether that is enough."""
+        """Describe for people how many of each field's held-out values were right, and whether that is enough."""
         trust, parts = self.trusts[name], defaultdict(list)
         for table, column in (field for field in fields_of(root) if field[1] != ROWS):
             held = trust.get(table, {}).get(column, HeldOut())
@@ -92,20 +99,24 @@ class Learned(BaseModel):
         return "; ".join(f"{kind}: {', '.join(parts[kind])}" for kind in sorted(parts, reverse=True)) or nothing
 
     def drop(self, name: str) -> None:
+        """Remove the layout or the tagger that has this name."""
         self.layouts = [layout for layout in self.layouts if layout.name != name]
         self.tagger = None if name == TAGGER else self.tagger
 
     def save(self, folder: Path) -> None:
-        """The list of extractors comes last, so that a save that is cut short leaves the earlier one whole."""
-        own = self.tagger.files(folder) if self.tagger else {}
+        """Write the tagger's files and the list of extractors to a folder.
+
+        The list comes last, so that a save that is cut short leaves the earlier one whole.
+        """
+        tagger_files = self.tagger.files(folder) if self.tagger else {}
         text = json.dumps(
             self.model_dump(exclude_defaults=True)
             | {"format_version": FORMAT_VERSION, "target_precision": self.target_precision},
             indent=1,
             ensure_ascii=False,
         )
-        write_files(own | {folder / FILE: f"{text}\n".encode()})
-        for earlier in {*folder.glob(f"tagger-{'[0-9a-f]' * 16}.*")} - own.keys():
+        write_files(tagger_files | {folder / FILE: f"{text}\n".encode()})
+        for earlier in {*folder.glob(f"tagger-{'[0-9a-f]' * 16}.*")} - tagger_files.keys():
             earlier.unlink()
 
 
@@ -117,6 +128,7 @@ def trained_tagger(root: Table, samples: Sequence[Sample], encoder: str, note: C
 
 
 def read_learned(program: Path | None) -> Learned:
+    """Read what a saved program has learned. The result is empty if there is no program, or it learned nothing."""
     path = program and in_program(program, FILE)
     if not path or not path.exists():
         return Learned()

@@ -13,17 +13,19 @@ from tabwright.extractors.trusted import TAGGER
 from tabwright.grounding.indexed import IndexedDocument
 
 LAYOUT_SAMPLES = (8, 20, 40, 50, 80, 200)
-"""Sizes that are too small to show the target precision are passed over."""
+"""The sample sizes at which a layout is learned. Those too small to show the target precision are passed over."""
 TAGGER_SAMPLES = (200, 400, 800, 1600)
 LAYOUT_PAYBACK, TAGGER_PAYBACK = 1.25, 5
 """How many documents must be left for each sample."""
 WORTH_SAVING = 0.5
-"""Model calls for each document. Below that, code reads the layout already."""
+"""The fewest model calls per document for which a layout is learned. Below that, code reads it already."""
 Tell = Callable[[str], None]
 
 
 @dataclass(eq=False)
 class Group:
+    """The documents of one layout: the samples gathered so far, and the model calls that they took."""
+
     layout: LayoutRules
     samples: list[Sample] = field(default_factory=list)
     calls: int = 0
@@ -34,7 +36,7 @@ class RunLearner:
     """Gathers the model's records by layout, and learns extractors from them as they become enough."""
 
     def __init__(self, learned: Learned, root: Table, encoder: str, note: Tell, report: Tell) -> None:
-        """`note` hears of progress, and `report` of changes in the collection."""
+        """Start with no samples. `note` is told of progress, and `report` of changes in the collection."""
         self.learned, self._root, self._encoder, self._note, self._report = learned, root, encoder, note, report
         self._sizes = [size for size in LAYOUT_SAMPLES if lower_bound(size, size) >= learned.target_precision]
         self._groups: list[Group] = []
@@ -45,7 +47,7 @@ class RunLearner:
         self._may_train = not learned.tagger
 
     def add_labelled(self, samples: Sequence[Sample]) -> None:
-        """What a person has reviewed teaches the tagger too."""
+        """Add records that a person has reviewed to the tagger's samples."""
         self._prose += samples
 
     def group_of(self, indexed: IndexedDocument) -> Group | None:
@@ -53,7 +55,10 @@ class RunLearner:
         return next((group for group in self._groups if group.layout is layout), None)
 
     def wanted(self, waiting: Sequence[IndexedDocument], scale: float) -> list[IndexedDocument]:
-        """Those to ask the model about first. The rest of the collection is `scale` times what is in hand."""
+        """Choose the documents to ask the model about first.
+
+        The rest of the collection is `scale` times as large as `waiting`.
+        """
         self._find_groups([indexed for indexed in waiting if not self.group_of(indexed)])
         members: dict[Group | None, list[IndexedDocument]] = {}
         for indexed in waiting:
@@ -70,6 +75,7 @@ class RunLearner:
         return chosen
 
     def add(self, sample: Sample, calls: int) -> None:
+        """Keep a record of the model's, which took so many calls, as a sample for its layout and for the tagger."""
         group = self.group_of(sample.indexed)
         if group and len(group.samples) < LAYOUT_SAMPLES[-1]:
             group.samples.append(sample)
@@ -78,6 +84,7 @@ class RunLearner:
             self._prose.append(sample)
 
     def due(self) -> list[Group]:
+        """Return the groups that have enough new samples to learn from, and that cost enough calls to be worth it."""
         return [
             group
             for group in self._groups
@@ -86,6 +93,7 @@ class RunLearner:
         ]
 
     def learn(self, group: Group) -> str:
+        """Learn a group's rules in place of its earlier ones, and return the layout's name."""
         layout = learn_layout(self._root, group.samples, group.layout.marks)
         layout.name, group.learned_from = group.layout.name, len(group.samples)
         self.learned.drop(layout.name)
@@ -94,6 +102,7 @@ class RunLearner:
         return layout.name
 
     def train(self, left: int) -> str | None:
+        """Train the tagger if there are enough new samples and documents left. Return its name if one was trained."""
         count = len(self._prose)
         if not self._may_train or _reached(TAGGER_SAMPLES, count) <= self._trained_on or left < TAGGER_SAMPLES[0] * 2:
             return None
@@ -109,7 +118,7 @@ class RunLearner:
         return TAGGER if self.learned.tagger else None
 
     def forget(self, name: str) -> None:
-        """After a drift, the earlier records would teach the old rules again."""
+        """Drop a layout's samples and the tagger's after a drift, as they would teach the old rules again."""
         self._groups = [group for group in self._groups if group.layout.name != name]
         self._prose, self._trained_on, self._may_train = [], 0, self._may_train or name == TAGGER
 
@@ -132,7 +141,10 @@ def _reached(sizes: Sequence[int], count: int) -> int:
 def _spread_over(
     documents: list[IndexedDocument], scale: float, have: int, sizes: Sequence[int], payback: float
 ) -> list[IndexedDocument]:
-    """Evenly, from the first to the last, so that a change on the way shows in the sample."""
+    """Choose the documents that bring a sample to its next size, or none if too few are left to repay that.
+
+    They are spread evenly from the first to the last, so that a change on the way shows in the sample.
+    """
     more = next((size - have for size in sizes if size > have), 0)
     if not more or scale * len(documents) < payback * more:
         return []

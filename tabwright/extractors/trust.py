@@ -16,13 +16,15 @@ from tabwright.extractors.samples import same, values_of
 
 FEWEST_VALUES = 6
 LEAST_TARGET = 0.5
-"""Of the target: however poor the model is, a field is not left to an extractor that is mostly wrong."""
+"""The least share of the target that holds however poor the model is, so that no mostly wrong extractor is trusted."""
 CONFIDENCE = 0.9
-"""That an extractor's true precision is no lower than the bound by which it is trusted."""
+"""The probability that an extractor's true precision is no lower than the bound by which it is trusted."""
+SURENESS_LEVELS = 50
+"""Sureness is rounded down to one of so many steps between 0 and 1."""
 
 
 def lower_bound(right: int, count: int, confidence: float = CONFIDENCE) -> float:
-    """The lower end of the one-sided Wilson score interval of a share."""
+    """Return the lower end of the one-sided Wilson score interval of a share, or 0 for too few values."""
     if count < FEWEST_VALUES:
         return 0
     z = NormalDist().inv_cdf(confidence)
@@ -30,18 +32,20 @@ def lower_bound(right: int, count: int, confidence: float = CONFIDENCE) -> float
 
 
 class HeldOut(pydantic.BaseModel):
+    """How an extractor did on one field, in documents that it had not learned from."""
+
     values: list[tuple[float, int, int]] = []
     """From the surest down: the extractor's sureness, and how many values were right and wrong at it."""
     blanks: tuple[int, int] = (0, 0)
     """How often it was right, and wrong, to give no value."""
     confidence: float = pydantic.Field(default=0.5, gt=0, lt=1)
-    """Of the bound. Format 1 has none: its verdicts rest on the observed share, which is the bound at one half."""
+    """The confidence of the bound. Format 1 has none: it used the observed share, which is the bound at one half."""
     of_model: float = pydantic.Field(default=1, ge=0, le=1)
     """The share of the same records that the model had right, if it was measured. The target is a share of that."""
     blanks_of_model: float = pydantic.Field(default=1, ge=0, le=1)
 
     def least_sureness(self, target: float) -> float | None:
-        """From which on its values meet the target together. None if they never do."""
+        """Return the lowest sureness from which the values, taken together, meet the target. None if none does."""
         right = count = 0
         least = None
         for sureness, good, bad in self.values:
@@ -51,23 +55,30 @@ class HeldOut(pydantic.BaseModel):
         return 0 if self.values and least == self.values[-1][0] else least
 
     def trusts_blanks(self, target: float) -> bool:
+        """Whether the extractor meets the target where it gives no value."""
         least = target * max(self.blanks_of_model, LEAST_TARGET)
         return lower_bound(self.blanks[0], sum(self.blanks), self.confidence) >= least
 
     @property
     def counts(self) -> tuple[int, int]:
+        """The numbers of right and of wrong values."""
         return sum(good for _, good, _ in self.values), sum(bad for _, _, bad in self.values)
 
 
 Trust = dict[str, dict[str, HeldOut]]
-"""By table and column. Under `ROWS`, the values are the record's rows: found, and missed."""
+"""An extractor's held-out results by table and column. Under `ROWS`, they count the rows found and missed."""
 
 
 def without_blanks(trust: Trust, keep: Callable[[HeldOut], bool] = lambda held: False) -> Trust:
-    """The same trust in values, so that a field for which the extractor finds none stays open."""
+    """Return the same trust in values but none in blanks, so that a field without a value stays open.
+
+    The fields for which `keep` is true are left as they are.
+    """
     return {
-        table: {name: held if keep(held) else held.model_copy(update={"blanks": (0, 0)}) for name, held in own.items()}
-        for table, own in trust.items()
+        table: {
+            name: held if keep(held) else held.model_copy(update={"blanks": (0, 0)}) for name, held in columns.items()
+        }
+        for table, columns in trust.items()
     }
 
 
@@ -80,19 +91,20 @@ def without_fields(trust: Trust, fields: Container[Field]) -> Trust:
 
 
 def measure_against(trust: Trust, model: Trust) -> None:
-    """Makes each target a share of what the model reached on the same held-out records."""
+    """Make each target a share of what the model reached on the same held-out records."""
     for table, columns in trust.items():
         for name, held in columns.items():
-            theirs = model.get(table, {}).get(name, HeldOut())
+            of_model = model.get(table, {}).get(name, HeldOut())
             held.of_model, held.blanks_of_model = (
-                own[0] / sum(own) if sum(own) else 1 for own in (theirs.counts, theirs.blanks)
+                tally[0] / sum(tally) if sum(tally) else 1 for tally in (of_model.counts, of_model.blanks)
             )
 
 
 def held_out(root: Table, trials: Iterable[tuple[Row, Any]], asked: Iterable[set[Field] | None] = ()) -> Trust:
-    """Each trial is what was read from a document that the extractor had not seen, and that document's record.
+    """Count, field by field, how often an extractor was right in documents that it had not seen.
 
-    `asked` has, for each, the only fields that count.
+    Each trial is what was read from such a document, and that document's record. `asked` has, for each trial, the
+    only fields that count.
     """
     values: dict[Field, Counter[tuple[float, bool]]] = defaultdict(Counter)
     blanks: dict[Field, Counter[bool]] = defaultdict(Counter)
@@ -103,10 +115,11 @@ def held_out(root: Table, trials: Iterable[tuple[Row, Any]], asked: Iterable[set
         return only is None or (table, column) in only
 
     def compare(row: Row, label: dict[str, Any]) -> None:
-        for column in (own for own in row.table.columns if counts(name_of(row.table), own.name)):
+        for column in (column for column in row.table.columns if counts(name_of(row.table), column.name)):
             field, cell = (name_of(row.table), column.name), row.cells.get(column.name)
             if cell:
-                values[field][int(cell.sureness * 50) / 50, same(cell, label.get(column.name))] += 1
+                rounded = int(cell.sureness * SURENESS_LEVELS) / SURENESS_LEVELS
+                values[field][rounded, same(cell, label.get(column.name))] += 1
             else:
                 blanks[field][column.name not in label] += 1
 
@@ -137,16 +150,19 @@ def held_out(root: Table, trials: Iterable[tuple[Row, Any]], asked: Iterable[set
 
 
 def paired(table: Table, rows: list[Row], labels: list[dict[str, Any]]) -> list[tuple[Row | None, dict[str, Any]]]:
-    """By key, or else by the most values in common. A row without a label has an empty one."""
+    """Pair rows with labels by key, or else by the most values in common.
+
+    A row without a label gets an empty one, and a label without a row gets None.
+    """
     if len(rows) == len(labels) == 1:
         return [(rows[0], labels[0])]
     left = [({(name, key_of(value)) for name, value in label.items()}, label) for label in labels]
     pairs: list[tuple[Row | None, dict[str, Any]]] = []
     for row in rows:
-        own = {(name, key_of(cell.value)) for name, cell in row.cells.items()}
-        key = {item for item in own if item[0] in table.key}
-        best = max(left, key=lambda other: len(own & other[0]) * (key <= other[0]), default=None)
-        if best and own & best[0] and key <= best[0]:
+        values = {(name, key_of(cell.value)) for name, cell in row.cells.items()}
+        key = {item for item in values if item[0] in table.key}
+        best = max(left, key=lambda other: len(values & other[0]) * (key <= other[0]), default=None)
+        if best and values & best[0] and key <= best[0]:
             left.remove(best)
             pairs.append((row, best[1]))
         else:

@@ -15,19 +15,23 @@ from tabwright.grounding.pieces import Match, Pieces, occurrences, trimmed
 
 MOST_LINES = 6
 END = "\n"
+MOST_CHARACTERS = 2000
+"""How far a value of several lines may run past the place where it begins."""
 _WORD = regex.compile(r"\S+")
 
 
 class FieldRule(BaseModel, frozen=True, extra="forbid"):
+    """A way to find one field's value: go to an anchor, step to a place near it, and cut the value out."""
+
     anchor: str = ""
     """Words that the template prints. Without any, the start of the document or row."""
     match: Match = "start"
     """Whether they are a whole piece, begin one, or stand anywhere in one."""
     occurrence: int = 0
-    """From 0; -1 is the last."""
+    """Which occurrence of the anchor is meant, counted from 0; -1 is the last."""
     place: Literal["after", "before", "piece", "below", "cell"] = "after"
     steps: int = 0
-    """How many pieces or lines on; or which cell of the line."""
+    """How many pieces or lines the place is from the anchor, or which cell of the line it is."""
     lines: bool = False
     """Whether the value may run over several lines, up to `until`."""
     past: tuple[str, int] | None = None
@@ -39,9 +43,10 @@ class FieldRule(BaseModel, frozen=True, extra="forbid"):
     nth: int | None = None
     """Which number, date or word of the place it is."""
     separators: tuple[str, ...] = ()
-    """Between the values of a list."""
+    """The texts that stand between the values of a list."""
 
     def cells(self, indexed: IndexedDocument, pieces: Pieces, column: Column) -> list[Cell]:
+        """Return the cells that the rule reads, or none if any part is not a value of the column."""
         region = self._region(pieces)
         span = region and self._cut(indexed, column, region)
         parts = _split(indexed.text, span, self.separators) if span else []
@@ -66,7 +71,7 @@ class FieldRule(BaseModel, frozen=True, extra="forbid"):
     def _cut(self, indexed: IndexedDocument, column: Column, region: Span) -> Span | None:
         text, (start, end) = indexed.text, region
         if self.lines:
-            end += sum(len(line) + 1 for line in text[end : end + 2000].split("\n")[:MOST_LINES])
+            end += sum(len(line) + 1 for line in text[end : end + MOST_CHARACTERS].split("\n")[:MOST_LINES])
         if self.past:
             passed = occurrences(text, self.past[0], Span(start, end))
             if not 0 < self.past[1] <= len(passed):
@@ -83,15 +88,19 @@ class FieldRule(BaseModel, frozen=True, extra="forbid"):
 
 
 def units(indexed: IndexedDocument, column: Column, span: Span) -> list[Span]:
+    """Return the places of the numbers, dates or words in a span, according to the column's kind."""
     if column.kind in NUMERIC:
         numbers = [number.span for number in indexed.source.numbers_in([span])]
-        return [own for own in numbers if not any(other != own and other.contains(own) for other in numbers)]
+        return [
+            number for number in numbers if not any(other != number and other.contains(number) for other in numbers)
+        ]
     if column.kind in ("date", "datetime"):
         return [date for date in indexed.source.dates if span.overlaps(date)]
     return [Span(*match.span()) for match in _WORD.finditer(indexed.text, *span)]
 
 
 def first_cells(rules: Sequence[FieldRule], indexed: IndexedDocument, pieces: Pieces, column: Column) -> list[Cell]:
+    """Return the cells of the first rule that reads any."""
     return next(filter(None, (rule.cells(indexed, pieces, column) for rule in rules)), [])
 
 

@@ -38,9 +38,13 @@ MOST_KINDS = 2000
 USUAL, ALIKE, FITS = 0.8, 0.5, 0.7
 LONGEST_SEPARATOR = 8
 USUAL_SEPARATORS = (", ", "; ", " and ")
+SETTLED_GROUP = 30
+"""Once a group has so many documents, the marks by which others join it no longer change."""
 
 
 class LayoutRules(BaseModel, extra="forbid"):
+    """The rules that read the documents of one template, and how far each field's rules are trusted."""
+
     name: str = "layout"
     labelled: bool = False
     """Whether it was learned from labels, and not from a model's records."""
@@ -49,7 +53,7 @@ class LayoutRules(BaseModel, extra="forbid"):
     samples: int = 0
     fields: dict[str, list[FieldRule]] = {}
     lists: dict[str, list[FieldRule]] = {}
-    """For lists of plain values that stand in one line."""
+    """The rules for lists of plain values that stand in one line."""
     tables: dict[str, Region] = {}
     trust: Trust = {}
     doubts: dict[Kind, dict[str, float]] = {}
@@ -88,9 +92,11 @@ class LayoutRules(BaseModel, extra="forbid"):
         return frozenset(self.familiar)
 
     def fit(self, indexed: IndexedDocument) -> float:
+        """Return the share of the layout's marks that a document has."""
         return len(indexed.pieces.marks.intersection(self.marks)) / max(len(self.marks), 1)
 
     def read(self, indexed: IndexedDocument, root: Table) -> Row:
+        """Return all that the rules read in a document, whether or not they are trusted."""
         row = Row(root, [Span(0, len(indexed.text))])
         for column in root.columns:
             for cell in first_cells(self.fields.get(column.name, ()), indexed, indexed.pieces, column):
@@ -104,13 +110,13 @@ class LayoutRules(BaseModel, extra="forbid"):
 
 
 def layout_of(indexed: IndexedDocument, layouts: Sequence[LayoutRules]) -> LayoutRules | None:
-    """Of two that fit equally well, the one learned later."""
+    """Return the layout that fits a document best, if any fits. Of two that fit equally, the later one wins."""
     best = max(reversed(layouts), key=lambda layout: layout.fit(indexed), default=None)
     return best if best and best.fit(indexed) >= FITS else None
 
 
 def grouped(documents: Sequence[IndexedDocument]) -> list[list[IndexedDocument]]:
-    """Those that share a template, in their order. A document that shares none is in no group."""
+    """Group the documents that share a template, in their order. A document that shares none is in no group."""
     seen = Counter(mark for indexed in documents for mark in indexed.pieces.marks)
     groups: list[tuple[Counter[str], list[IndexedDocument]]] = []
     cores: list[set[str]] = []
@@ -130,12 +136,13 @@ def grouped(documents: Sequence[IndexedDocument]) -> list[list[IndexedDocument]]
         counts, members = groups[at]
         counts.update(marks)
         members.append(indexed)
-        if len(members) < 30:
+        if len(members) < SETTLED_GROUP:
             cores[at] = {mark for mark, count in counts.items() if count > len(members) / 2}
     return [members for _, members in groups if len(marks_of(members)) >= FEWEST_MARKS]
 
 
 def marks_of(documents: Sequence[IndexedDocument]) -> list[str]:
+    """Return the labels and first words that most of these documents have, by which their layout is known."""
     counts = Counter(mark for indexed in documents for mark in indexed.pieces.marks)
     usual = [mark for mark, count in counts.items() if count >= max(USUAL * len(documents), 2)]
     return sorted(sorted(usual, key=lambda mark: (-counts[mark], not mark.endswith(":"), mark))[:MOST_MARKS])
@@ -156,18 +163,22 @@ def learn_layout(root: Table, samples: Sequence[Sample], marks: list[str]) -> La
             scores.append(scores_of(sample.indexed, read, sample.record, sample.asked))
     totals = summed(scores)
     layout = fitted(samples)
-    layout.marks, layout.trust = marks, held_out(root, trials, (cleared_by_others(one, totals) for one in scores))
-    scores = [scores_of(s.indexed, layout.read(s.indexed, root), s.record, s.asked) for s in samples]
-    totals, counts = summed(scores), Counter(kind for one in scores for kind in one)
+    layout.marks, layout.trust = marks, held_out(root, trials, (cleared_by_others(scored, totals) for scored in scores))
+    scores = [
+        scores_of(sample.indexed, layout.read(sample.indexed, root), sample.record, sample.asked) for sample in samples
+    ]
+    totals, counts = summed(scores), Counter(kind for scored in scores for kind in scored)
     layout.add_scores({kind: totals[kind] for kind, _ in reversed(counts.most_common(MOST_KINDS))})
     return layout
 
 
 def _learner(root: Table, samples: Sequence[Sample]) -> Callable[[Sequence[Sample]], LayoutRules]:
     is_fixed = fixed_in([sample.indexed.text for sample in samples])
-    fields = {column.name: {s: _field_case(s, column) for s in samples} for column in root.columns}
+    fields = {column.name: {sample: _field_case(sample, column) for sample in samples} for column in root.columns}
     tables = flat_tables(root)
-    lists = {table.name: {s: _list_case(s, table) for s in samples} for table in tables if table.plain_list}
+    lists = {
+        table.name: {sample: _list_case(sample, table) for sample in samples} for table in tables if table.plain_list
+    }
     lists = {name: cases for name, cases in lists.items() if _stand_in_one_line(list(cases.values()))}
     regions = {table.name: RegionLearner(table, samples) for table in tables if table.name not in lists}
 
@@ -175,8 +186,8 @@ def _learner(root: Table, samples: Sequence[Sample]) -> Callable[[Sequence[Sampl
         return LayoutRules(
             marks=[],
             samples=len(samples),
-            fields={name: induce([cases[s] for s in part], is_fixed) for name, cases in fields.items()},
-            lists={name: induce([cases[s] for s in part], is_fixed) for name, cases in lists.items()},
+            fields={name: induce([cases[sample] for sample in part], is_fixed) for name, cases in fields.items()},
+            lists={name: induce([cases[sample] for sample in part], is_fixed) for name, cases in lists.items()},
             tables={name: region for name, learner in regions.items() if (region := learner.region(part))},
         )
 
@@ -200,7 +211,7 @@ def _field_case(sample: Sample, column: Column) -> Case:
 
 
 def _list_case(sample: Sample, table: Table) -> Case:
-    """Its places are those where the values follow each other."""
+    """Return the case for a list of plain values. Its places are those where the values follow each other."""
     indexed, column, values = sample.indexed, table.columns[0], rows_at(sample.record, table)
     runs = [[span] for span in places_of_value(indexed, column, values[0])] if values else []
     for value in values[1:]:
@@ -208,9 +219,11 @@ def _list_case(sample: Sample, table: Table) -> Case:
         runs = [[*run, span] for run in runs for span in spans if 0 < span.start - run[-1].end <= LONGEST_SEPARATOR]
     runs = [run for run in runs if "\n" not in indexed.text[run[0].start : run[-1].end]]
     between = {indexed.text[left.end : right.start] for run in runs for left, right in pairwise(run)}
-    case = Case(indexed, indexed.pieces, column, list(map(key_of, values)), [Span(r[0].start, r[-1].end) for r in runs])
+    case = Case(
+        indexed, indexed.pieces, column, list(map(key_of, values)), [Span(run[0].start, run[-1].end) for run in runs]
+    )
     # A few samples may hold no list of two, so the usual separators count unless a value has them.
-    within = tuple(usual for usual in USUAL_SEPARATORS if any(usual in str(v) for v in values))
+    within = tuple(usual for usual in USUAL_SEPARATORS if any(usual in str(value) for value in values))
     return replace(
         case, separators=tuple(filter(str.strip, between)), usual_separators=USUAL_SEPARATORS, not_separators=within
     )

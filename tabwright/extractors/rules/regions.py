@@ -20,11 +20,17 @@ from tabwright.grounding.pieces import Pieces, occurrences
 
 MOST_CASES = 120
 NEAR_LINES = 4
+FULL_VOTE = 10 * NEAR_LINES
+"""A document's vote for the words of the line next to its rows. Each line further away gets one less."""
+EDGE_SHARE = 0.6
+"""The share of all possible votes that words need to mark the edge of a region."""
 _LINE = regex.compile(r"[^\n]*[\p{L}\d][^\n]*")
 _WORDING = regex.compile(r"\p{L}[^\d|\n\t:]{0,38}(?:[\p{L}]\b:?)")
 
 
 class Region(BaseModel, extra="forbid"):
+    """The rules that read one table: where its rows stand, where each begins, and how to find each column."""
+
     after: str = ""
     """Words of a line before the rows."""
     until: str = ""
@@ -35,7 +41,7 @@ class Region(BaseModel, extra="forbid"):
     columns: dict[str, list[FieldRule]] = {}
 
     def rows(self, indexed: IndexedDocument, table: Table) -> list[Row]:
-        """Empty unless the region is there from its beginning to its end."""
+        """Read the table's rows. There are none unless the region is there from its beginning to its end."""
         rows = []
         for scope in self.scopes(indexed):
             row, pieces = Row(table, [scope]), Pieces(indexed.text, scope)
@@ -47,6 +53,7 @@ class Region(BaseModel, extra="forbid"):
         return rows
 
     def scopes(self, indexed: IndexedDocument) -> list[Span]:
+        """Return the span of each stretch of the region that may be a row."""
         text, (start, end) = indexed.text, indexed.pieces.scope
         if self.after:
             if not (found := occurrences(text, self.after, Span(start, end))):
@@ -64,12 +71,15 @@ class Region(BaseModel, extra="forbid"):
 
 
 class RegionLearner:
+    """Learns the `Region` of one table from samples."""
+
     def __init__(self, table: Table, samples: Sequence[Sample]) -> None:
         self.table, self._is_fixed = table, fixed_in([sample.indexed.text for sample in samples])
         self._rows = {sample: _located(sample, table) for sample in samples}
         self._cases: dict[tuple[Sample, Span, str], Case] = {}
 
     def region(self, samples: Sequence[Sample]) -> Region | None:
+        """Learn the region from these samples. None if too few have rows, or no column is read in every row."""
         located = [(sample, self._rows[sample]) for sample in samples if self._rows[sample]]
         if len(located) < 2:
             return None
@@ -99,7 +109,10 @@ class RegionLearner:
         return self._cases[sample, extent, name]
 
     def _edge(self, extents: list[tuple[IndexedDocument, Span]], way: int) -> str:
-        """Words that stand next to the rows in most documents, and that are not found before their place."""
+        """Return words that stand before (`way` -1) or after (1) the rows in most documents.
+
+        Words that are also found earlier than that place do not count.
+        """
         votes, adjacent = Counter[str](), Counter[str]()
         for indexed, extent in extents:
             text = indexed.text
@@ -109,26 +122,28 @@ class RegionLearner:
                 words = _wording(text, line)
                 first = occurrences(text, words, Span(extent.start if way > 0 else 0, len(text)))[:1]
                 if first and line.contains(first[0]):
-                    votes[words] += 10 * NEAR_LINES - distance
+                    votes[words] += FULL_VOTE - distance
                     adjacent[words] += not distance
         # A few records may take a line too many, which the words beyond that line would then make the rule.
         ranks = {words: (2 * adjacent[words] > len(extents), score) for words, score in sorted(votes.items())}
         words = max(ranks, key=ranks.__getitem__, default="")
         score = votes[words]
-        return words if score >= 0.6 * 10 * NEAR_LINES * len(extents) and self._is_fixed(words) else ""
+        return words if score >= EDGE_SHARE * FULL_VOTE * len(extents) and self._is_fixed(words) else ""
 
 
 def _located(sample: Sample, table: Table) -> list[tuple[Span, dict[str, Any]]]:
-    """For each row of the record, the fewest lines that hold its values, in the order of the text."""
+    """Return, for each row of the record, the fewest lines that hold its values, in the order of the text."""
     indexed, found = sample.indexed, []
     taken: list[Span] = []
     for label in (values_of(table, row) for row in rows_at(sample.record, table)):
         places = [places_of_value(indexed, table.column(name), value) for name, value in label.items()]
         lines = [[indexed.pieces.line(span.start) for span in spans] for spans in places if spans]
-        free = [[line for line in own if not any(line.overlaps(other) for other in taken)] for own in lines]
+        free = [
+            [line for line in value_lines if not any(line.overlaps(other) for other in taken)] for value_lines in lines
+        ]
         extents = []
         for line in min(free, key=len) if free and all(free) else ():
-            nearest = [min(own, key=lambda other: abs(other.start - line.start)) for own in free]
+            nearest = [min(value_lines, key=lambda other: abs(other.start - line.start)) for value_lines in free]
             extents.append(Span(min(nearest).start, max(nearest).end))
         extent = min(extents, key=lambda span: indexed.text.count("\n", *span), default=None)
         if extent and indexed.text.count("\n", *extent) <= 2 * len(table.columns):
