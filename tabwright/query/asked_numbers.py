@@ -25,7 +25,7 @@ USUAL_UNITS = (
 ROUNDING = Decimal("0.025")
 """The share by which a converted number may be off: three months are written as 90 days, and a kB as 1,024 bytes."""
 UNREMARKABLE = frozenset({Decimal(0), Decimal(1)})
-"""Code often needs these where the question has neither, and the reverse."""
+"""Numbers that code often needs where the question has neither, and the reverse."""
 YEARS = range(1000, 2200)
 HOURS_AT_NOON = 12
 _NUMBER = re.compile(r"(?P<minus>(?<!\S)[-−])?(?<![\w.,])(?P<digits>\d+(?:[.,]\d+)*)(?![.,]?\d)(?P<letters>[a-zA-Z]*)")
@@ -39,9 +39,9 @@ class AskedNumber(NamedTuple):
     text: str
     span: Span
     values: set[Decimal]
-    """What code may write for it: 0.5 for 50%, and 1500000 for 1.5 million."""
+    """The values that code may write for the number: 0.5 for 50%, and 1500000 for 1.5 million."""
     is_required: bool
-    """False for one that right code often does without, such as 1, or the `two` of "the two towns"."""
+    """Whether code must have the number. Right code often does without 1, or the `two` of "the two towns"."""
 
 
 def check_numbers(written: Iterable[WrittenNumber], question: str, strict: bool, all_optional: bool = False) -> None:
@@ -137,9 +137,9 @@ def _factors(column: Profile) -> Iterator[Decimal]:
             yield Decimal(100)
 
 
-def _are_adjacent(one: AskedNumber, other: AskedNumber, question: str) -> bool:
+def _are_adjacent(number: AskedNumber, other: AskedNumber, question: str) -> bool:
     """Tell whether at most one word stands between two numbers."""
-    first, second = sorted([one.span, other.span])
+    first, second = sorted([number.span, other.span])
     return len(keys(question[first.end : second.start])) <= 1
 
 

@@ -19,7 +19,7 @@ from tabwright.query.written_numbers import numbers_in_sql
 
 SHOWN_VALUES, SHOWN_CHARACTERS, SHOWN_CHARACTERS_OF_ONE = 8, 40, 60
 MISSPELLED_FROM = 88
-"""A name that is so alike to a value, out of 100, is a misspelling of it and not a name that the table lacks."""
+"""The likeness to a value, out of 100, from which a name is a misspelling of it and not one that the table lacks."""
 USUAL_CONSTANTS = frozenset(map(Decimal, (0, 1, 2, 100)))
 """Right queries use these for tests, halves and percentages, though the question has none of them."""
 

@@ -14,7 +14,7 @@ from tabwright.query.search import Embed, column_scores, mentions_in, name_stems
 
 EXAMPLES, LIKELY_COLUMNS = 2, 5
 NAMED_PER_SHOWN = 6
-"""For each column that there is room to show in full, so many are named."""
+"""The number of columns that are named, for each one that there is room to show in full."""
 LIKELY_FROM = 0.5
 """The score from which a column is likely to matter. Being planned adds 1, and holding a named value `NAMED_SCORE`."""
 NAMED_SCORE = 0.5

@@ -13,7 +13,7 @@ from tabwright.core.answer import AnswerType, Engine
 from tabwright.grounding.words import FUNCTION_WORDS, keys, stem
 
 OTHER_TYPE_WEIGHT = 0.4
-"""An example with another type of answer counts as so much less alike."""
+"""The factor on the likeness of an example that has another type of answer."""
 
 
 class WorkedExample(NamedTuple):

@@ -11,7 +11,10 @@ from tabwright.query.search import Mention
 
 SHOWN_VALUES, ALL_VALUES_UP_TO, SHOWN_CHARACTERS = 3, 8, 40
 LARGEST_SCALE = 10
-"""Flags, shares and ratings show their range. Any other range tempts a model to make it a condition."""
+"""The largest number up to which a column's range is shown, as for flags, shares and ratings.
+
+Any other range tempts a model to make it a condition.
+"""
 Name = Callable[[str], str]
 Place = tuple[str, str]
 

@@ -40,7 +40,7 @@ def _rows(select: exp.Select, aliases: set[str]) -> exp.Select:
         rows.set("where", None)
         rows = rows.where(*(test for test in tests if test.find(exp.Select) or _tables(test) <= aliases))
     summaries = [
-        found for one in select.expressions for found in one.find_all(exp.AggFunc) if found.parent_select is select
+        found for item in select.expressions for found in item.find_all(exp.AggFunc) if found.parent_select is select
     ]
     groups = select.args["group"].expressions if select.args.get("group") else []
     if not summaries and not select.args.get("group") and not select.args.get("distinct"):

@@ -24,14 +24,14 @@ from tabwright.sandbox.reading import parsed, reads
 from tabwright.sandbox.running import run
 
 MOST_MATCHES = 20
-"""Up to so many rows that fit a question for one value are all given."""
+"""The most rows that are all given when several fit a question for one value."""
 COMPARED_DIGITS = 9
-"""Two results are the same if their numbers agree in so many digits."""
+"""The number of digits in which the numbers of two results must agree for them to be the same."""
 
 
 @dataclass(frozen=True)
 class Runner:
-    """Runs programs of one engine over one catalog, each for at most so many seconds."""
+    """Runs programs of one engine over one catalog, each for at most `seconds`."""
 
     catalog: Catalog
     engine: Engine = "sql"
@@ -39,6 +39,7 @@ class Runner:
 
     @cached_property
     def names(self) -> Names:
+        """The translation between the catalog's real names and the plain ones that a model uses."""
         return Names(self.catalog)
 
     def result(self, code: str | exp.Query, first_rows: bool = False) -> RawResult:

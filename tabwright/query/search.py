@@ -23,8 +23,13 @@ OUTRANKED_BY = 0.5
 """A mention is dropped if another with all of its words scores more than this above it."""
 MATCHED_WORD_SCORE, DESCRIBED_WORD_SCORE = 1 / 4, 1 / 8
 """What a word of the question adds to a column's score, where the column's name or its description has it."""
-_scanning = threading.Semaphore(2)  # Each scan has its own memory, and many questions run at once.
+SCANS_AT_ONCE = 2
+_scanning = threading.Semaphore(SCANS_AT_ONCE)  # Each scan has its own memory, and many questions run at once.
 Embed = Callable[[Sequence[str]], np.ndarray]
+FEW_VALUES_SCORE = 0.5
+"""What a mention gains if its column has at most `FEW_VALUES` values."""
+TELLING_WORDS_BEYOND_CHANCE = 2
+"""The number of telling words from which a value is not taken to be in the question by chance."""
 
 
 class Mention(NamedTuple):
@@ -35,7 +40,7 @@ class Mention(NamedTuple):
     value: str
     words: frozenset[str]
     is_sure: bool
-    """The question has the whole value, and hardly by chance."""
+    """Whether the question has the whole value, and hardly by chance."""
 
 
 def name_stems(catalog: Catalog) -> set[str]:
@@ -66,12 +71,11 @@ def mentions_in(question: str, catalog: Catalog) -> list[Mention]:
             is_name = bool(written) and (f"'{written}'" in question or (at > 0 and written == value != value.lower()))
             telling = [word for word in shared - common if len(word) >= SHORTEST_TELLING_WORD and not word.isdigit()]
             # Among many values, some are ordinary words by chance.
-            is_chance = not is_few and len(telling) < 2 and not value[:1].isupper()
+            is_chance = not is_few and len(telling) < TELLING_WORDS_BEYOND_CHANCE and not value[:1].isupper()
             if written and (is_name or (telling and not is_chance)):
                 is_sure = is_name or (keys(written) == keys(value) and (len(telling) > 1 or is_few))
-                scored.append(
-                    (len(value_stems) + is_name + is_few / 2, Mention(table.name, column.name, value, shared, is_sure))
-                )
+                strength = len(value_stems) + is_name + is_few * FEW_VALUES_SCORE
+                scored.append((strength, Mention(table.name, column.name, value, shared, is_sure)))
             elif telling and 2 * len(shared) >= len(value_stems) and (is_few or len(telling) > 1):
                 scored.append((len(shared) / len(value_stems), Mention(table.name, column.name, value, shared, False)))
     best: list[tuple[float, Mention]] = []
@@ -105,7 +109,8 @@ def column_scores(question: str, catalog: Catalog, embed: Embed | None = None) -
     for place, column in columns.items():
         name, about = (set(stems(text)) - FUNCTION_WORDS for text in (spaced(column.name), column.description))
         hits = sum(
-            word in asked or any(len(word) >= SHORTEST_TELLING_WORD and one.startswith(word) for one in asked)
+            word in asked
+            or any(len(word) >= SHORTEST_TELLING_WORD and asked_word.startswith(word) for asked_word in asked)
             for word in name
         )
         described = 0 if column.derived else len(about & asked)

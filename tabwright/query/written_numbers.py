@@ -30,7 +30,7 @@ class WrittenNumber(NamedTuple):
     bound: Decimal | None = None
     """The number itself, if values must lie above or below it."""
     is_label: bool = False
-    """It is a text with digits that is neither a number nor a date, such as `18-30`."""
+    """Whether the constant is a text with digits that is neither a number nor a date, such as `18-30`."""
 
 
 def numbers_in_sql(query: exp.Query, catalog: Catalog) -> Iterator[WrittenNumber]:

@@ -38,7 +38,7 @@ class AnsweredQuestion(NamedTuple):
     question: Question
     answer: Answer
     failed: bool = False
-    """The question could not be put, as opposed to having no answer."""
+    """Whether the question could not be put at all, as opposed to having no answer."""
 
 
 class Asker:

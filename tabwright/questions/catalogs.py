@@ -31,6 +31,7 @@ SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx", ".xlsm")
 ROWS_TRIED_FOR_A_LINK = 10_000
 LINKED_SHARE = 0.5
 """A column refers to a key if at least this share of its values are found there."""
+DIGEST_LENGTH = 16
 
 
 class _Copy(NamedTuple):
@@ -140,7 +141,7 @@ def _stamp(path: Path) -> list[list[int]]:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:DIGEST_LENGTH]
 
 
 def _links(table: DataTable, catalog: Catalog) -> tuple[Link, ...]:

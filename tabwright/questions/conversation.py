@@ -17,7 +17,11 @@ from tabwright.runs.runtime import Reporter, Runtime
 
 
 class Conversation:
-    """`reading` is held while the sources are read. With `follows`, a question may lean on the one before."""
+    """Answers one question after another about the same sources, and keeps the model open between them.
+
+    The context manager `reading` is held while the sources are read. With `follows`, a question may lean on the one
+    before.
+    """
 
     def __init__(
         self,
@@ -32,11 +36,12 @@ class Conversation:
         self._asker = Asker(Runtime(settings, reporter))
 
     def ask(self, question: str, after: str = "") -> Answer:
+        """Answer a question. `after` is the question that it follows, if that is not the last one asked."""
         if not question.strip():
             raise UsageError("The question is empty.")
         asked, notes = Question(1, question, after=after or self._earlier), list[str]()
         folders = [source for source in self._sources if holds_documents(source)]
-        sources = [source for source in self._sources if not any(source is own for own in folders)]
+        sources = [source for source in self._sources if not any(source is folder for folder in folders)]
         if folders:
             sources.append(self._extracted(folders, f"{asked.after} {question}".strip()))
         with self._reading:
@@ -52,7 +57,10 @@ class Conversation:
         self._asker.runtime.close()
 
     def _extracted(self, folders: list[Any], question: str) -> Path:
-        """A database of the question's own, so that asking it again reads only what has changed."""
+        """Extract what a question needs from folders of documents, and return the path of the database.
+
+        Each question has a database of its own, so that asking it again reads only what has changed.
+        """
         from tabwright.runs.extraction import run_extraction
         from tabwright.runs.job import Job
 

@@ -63,7 +63,7 @@ def pandas_result(request: dict[str, Any]) -> dict[str, Any]:
 
 
 def table_of(answer: Any, most: int) -> dict[str, Any]:
-    """Turn a frame, a dict, a list or one value into a header and at most so many rows."""
+    """Turn a frame, a dict, a list or one value into a header and at most `most` rows."""
     import pandas
 
     if isinstance(answer, pandas.DataFrame):

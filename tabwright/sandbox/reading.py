@@ -29,7 +29,7 @@ def reads(code: str, engine: Engine, catalog: Catalog) -> Reads:
 def parsed(sql: str) -> exp.Query:
     """Parse SQL that is exactly one query, and refuse any other."""
     try:
-        statements = [one for one in sqlglot.parse(sql, "duckdb") if one and not isinstance(one, exp.Semicolon)]
+        statements = [part for part in sqlglot.parse(sql, "duckdb") if part and not isinstance(part, exp.Semicolon)]
     except (sqlglot.errors.SqlglotError, RecursionError) as error:
         raise CodeError(f"it is not valid SQL: {str(error).splitlines()[0][:LONGEST_ERROR]}") from None
     if len(statements) != 1 or not isinstance(statements[0], exp.Query):
@@ -57,7 +57,7 @@ def _of_sql(sql: str, catalog: Catalog) -> tuple[list[str], set[str]]:
 def _only_constants(select: exp.Select) -> bool:
     """Tell whether a SELECT gives only constants. `SELECT true FROM ...` is none, as it can test for rows."""
     stated = (exp.Column, exp.Star, exp.Count, exp.Select, *[exp.Boolean] * bool(select.args.get("from_")))
-    return not any(one.find(*stated) for one in select.expressions)
+    return not any(item.find(*stated) for item in select.expressions)
 
 
 def _of_pandas(code: str, catalog: Catalog) -> tuple[list[str], set[str]]:
