@@ -29,19 +29,27 @@ BLOCK_DOCUMENTS, BLOCK_CHARACTERS, BLOCK_FILES = 4000, 4_000_000, 100
 
 @dataclass
 class Savings:
+    """Counts of the work that learned extractors spared the model in a run, with the changes that were reported."""
+
     cells: Counter[str] = field(default_factory=Counter)
-    """By who made them."""
+    """The number of cells that each producer made."""
     without_model: int = 0
     audited: int = 0
     calls_saved: int = 0
     changes: list[str] = field(default_factory=list)
 
     def count(self, results: Results) -> None:
+        """Add the cells of these results to the counts."""
         for row in (row for _, found in results if found.root for row in found.root.walk()):
             self.cells.update("stronger model" if c.tool == ESCALATED else c.producer for c in row.cells.values())
 
 
 class Cascade:
+    """Reads documents with learned extractors where it can, and with the model for the rest.
+
+    It learns from the model's answers as it goes, and calls `keep` to save what it has learned.
+    """
+
     def __init__(self, workers: Workers, keep: Callable[[Learned], None], savings: Savings) -> None:
         self._workers, extractor = workers, workers.extractor
         runtime, root, learned = extractor.runtime, extractor.schema.root, extractor.learned
@@ -52,6 +60,7 @@ class Cascade:
         self.savings, self._settled = savings, 0
 
     def run(self, documents: Iterable[Document], total: int, commit: Callable[[Results], None]) -> None:
+        """Read `total` documents, and pass their results to `commit` as they are finished."""
         wish = self._runtime.settings.learn
         self._learning, self._left, self._commit = total >= LARGE_COLLECTION if wish is None else wish, total, commit
         self._remembers_lines = wish is not False
@@ -79,11 +88,13 @@ class Cascade:
         self.savings.calls_saved += round(self._settled * calls_each)
 
     def _opened(self, block: list[Document]) -> list[IndexedDocument]:
-        opened = self._workers.opened(block) if any(one.file for one in block) else block
+        """Open a block's files and return the readable documents. The others are stored as failed."""
+        opened = self._workers.opened(block) if any(document.file for document in block) else block
         self._finish([(document, Extraction(None, [document.error])) for document in opened if document.error])
         return [self._extractor.indexed(document) for document in opened if not document.error]
 
     def _run_block(self, waiting: list[IndexedDocument]) -> None:
+        """Read, audit, complete and learn in turns, until each document of a block is stored."""
         audited: set[str] = set()
         scale = self._left / max(len(waiting), 1)
         for turn in count():
@@ -126,16 +137,19 @@ class Cascade:
         return records
 
     def _audit(self, records: list[Record], audited: set[str], to_the_end: bool) -> tuple[set[Record], set[str]]:
-        """The records from a drift on, and the extractors that drifted."""
+        """Check learned extractors against the model, and drop those that have drifted from it.
+
+        Return the records from each drift on, and the names of the extractors that drifted.
+        """
         stale: set[Record] = set()
         retired = set()
         for maker in [maker for maker in self._learned.trusts if maker not in audited]:
-            own = [record for record in records if maker in record.makers]
+            its_records = [record for record in records if maker in record.makers]
             audited.add(maker)
-            if drift := self._auditor.drift(maker, own, self._checked, to_the_end):
-                stale.update(own[drift.start :])
+            if drift := self._auditor.drift(maker, its_records, self._checked, to_the_end):
+                stale.update(its_records[drift.start :])
                 retired.add(maker)
-                where, names = own[drift.start].indexed.document.id, _titles(drift.fields)
+                where, names = its_records[drift.start].indexed.document.id, _titles(drift.fields)
                 self._report(f"From {where} on, the model differs from {maker} on {names}, and takes over from it")
         for maker in retired:
             self._learned.drop(maker)
@@ -144,6 +158,7 @@ class Cascade:
         return stale, retired
 
     def _checked(self, records: list[Record]) -> list[Row | None]:
+        """Return the model's own reading of each record's whole document, for an audit."""
         done: list[tuple[Record, tuple[Extraction, int]]] = []
         self._workers.with_model(records, _audited, done.extend)
         self._whole_readings += len(done)
@@ -151,6 +166,7 @@ class Cascade:
         return [answer.root for _, (answer, _) in done]
 
     def _settle(self, records: list[Record]) -> None:
+        """Store records that learned extractors have filled without the model."""
         self.savings.without_model += len(records)
         self._settled += len(records)
         self._finish([(record.indexed.document, self._extractor.complete(record)) for record in records])
@@ -211,7 +227,10 @@ class Cascade:
 
 
 def _blocks(documents: Iterable[Document], width: int) -> Iterator[list[Document]]:
-    """What is held in memory at once. Files count for more, as a block is read before any of it is stored."""
+    """Yield the documents in blocks that are small enough to hold in memory at once.
+
+    Files count for more than texts, as a block is read before any of it is stored.
+    """
     block: list[Document] = []
     size = 0
     for document in documents:

@@ -36,7 +36,7 @@ class DocumentReader:
     tools: Sequence[Tool] = ()
     tally: Tally = field(default_factory=Tally)
     without: Collection[str] = ()
-    """Of the agent's tools, `tables` or `vision`."""
+    """The tools that the agent is not given: `tables`, `vision` or both."""
 
     def __post_init__(self) -> None:
         self.schema = replace(self.schema, root=self.schema.root.extracted)
@@ -45,6 +45,7 @@ class DocumentReader:
         return contained(document, lambda opened: self.pipeline([opened], self._setup()).extractions[0])
 
     def indexed(self, document: Document) -> IndexedDocument:
+        """Return the document prepared for searching, with the run's conventions for numbers and dates."""
         return IndexedDocument(document, self.runtime.conventions)
 
     def begin(self, documents: Sequence[IndexedDocument]) -> list[Record]:
@@ -89,6 +90,7 @@ class StrongerModel:
     setup: Setup
 
     def propose(self, records: Sequence[Record]) -> list[Proposal]:
+        """Return the stronger model's proposal for the open fields of each record."""
         gateway = self.stronger.model()
         with gateway.in_use(), gateway.metered() as spent:
             try:

@@ -39,6 +39,10 @@ from tabwright.runs.rounds import in_rounds
 from tabwright.tools.resources import Resources
 
 EMBEDDED_BATCHES_IN_FLIGHT = 4
+ITEMS_PER_REQUEST = 3
+"""The number of items that are worked on at once, for each request that a hosted model may have open."""
+BATCHES_PER_WORKER = 2
+"""The number of batches that are handed out at once, running or waiting, for each that can run."""
 logger = logging.getLogger("tabwright")
 
 Item = TypeVar("Item")
@@ -47,9 +51,10 @@ Module = TypeVar("Module", bound=dspy.Module)
 
 
 class Reporter:
-    """Hears how a run is going. This one keeps quiet."""
+    """Receives news of how a run is going. This base class only logs notes; a subclass may show them."""
 
     def note(self, message: str) -> None:
+        """Report a message that is meant for the user."""
         logger.info(message)
 
     def schema_fixed(self, schema: Schema) -> None: ...
@@ -60,13 +65,16 @@ class Reporter:
 
 
 def described(schema: Schema) -> list[str]:
-    """A line for each table."""
+    """Return a line for each table that names its columns with their kinds, keys and modes."""
 
     def column_of(table: Table, column: Column) -> str:
         marks = " key" * (column.name in table.key) + f" {column.mode}" * (column.mode != "copied")
         return f"{column.name} {'enum' if column.options else column.kind}{marks}"
 
-    return [f"Table {own.name}: {', '.join(column_of(own, column) for column in own.columns)}" for own in schema.tables]
+    return [
+        f"Table {table.name}: {', '.join(column_of(table, column) for column in table.columns)}"
+        for table in schema.tables
+    ]
 
 
 def _told_modes(schema: Schema) -> str:
@@ -82,6 +90,8 @@ def _told_modes(schema: Schema) -> str:
 
 
 class Runtime:
+    """The settings, models, parsers and saved program that the steps of one run share."""
+
     def __init__(self, settings: Settings, reporter: Reporter) -> None:
         self.settings, self.reporter = settings, reporter
         self.parsers = Parsers(settings)
@@ -132,6 +142,8 @@ class Runtime:
             self.stronger.close()
 
     def resources(self, document: Document, vision: bool = True, **more: Any) -> Resources:
+        """Return what the agent's tools may use for a document. Without `vision` they get no pictures of it."""
+
         def see(page: Page, box: Box, question: str) -> str:
             assert self._vision
             answer, spent = self._vision.answer(self.parsers.picture(document, page, box), question)
@@ -145,6 +157,7 @@ class Runtime:
         )
 
     def pipeline(self, critique: bool = True, validate: bool = True) -> Pipeline:
+        """Return the extraction loop, with the user's own module or the saved program if there is one."""
         if self.settings.module is not None and not self._program:
             return UsersPipeline(self.settings.module)
         rounds = self.settings.rounds if critique else 0
@@ -166,11 +179,13 @@ class Runtime:
         return told
 
     def programmed(self, module: Module) -> Module:
+        """Apply the run's saved program to a module, if there is one, and return the module."""
         if self._program:
             self._program.apply(module, self.settings.program)
         return module
 
     def model(self) -> Gateway:
+        """Return the gateway to the run's model, which is opened at the first call."""
         with self._opening:
             self.gateway = self.gateway or open_gateway(self.settings, self.reporter.note)
             self.gateway.journal = self.journal
@@ -195,11 +210,14 @@ class Runtime:
         work: Callable[[Document], Outcome],
         commit: Callable[[list[tuple[Document, Outcome]]], None],
     ) -> None:
-        """Each document is opened in its task, and so is read only once."""
+        """Run `work` on each document in a flow, and pass the outcomes to `commit`.
+
+        Each document is opened in its task, and so is read only once.
+        """
         gateway = self.model()
         self.reporter.started(activity, count)
 
-        def one(document: Document) -> Outcome:
+        def work_and_report(document: Document) -> Outcome:
             outcome = work(document)
             self.reporter.advanced()
             return outcome
@@ -209,14 +227,15 @@ class Runtime:
                 commit(finished)
 
         def body(spread: Spread) -> None:
-            def run(some: Iterable[Document], attempt: Callable[[Document], list[tuple[Document, Outcome]]]) -> None:
-                self.with_model(spread, some, lambda own: own, attempt, commit_finished)
+            def run(pending: Iterable[Document], attempt: Callable[[Document], list[tuple[Document, Outcome]]]) -> None:
+                self.with_model(spread, pending, lambda document: document, attempt, commit_finished)
 
-            in_rounds(gateway, documents, self.parsers.opened, one, run)
+            in_rounds(gateway, documents, self.parsers.opened, work_and_report, run)
 
         self.flow(flow_name, body, count)
 
     def flow(self, name: str, body: Callable[[Spread], None], documents: int, runner: Any = None) -> None:
+        """Run `body` as a flow, giving it the function that spreads work over tasks."""
         fan_out(name, body, self.close, runner or self._in_flight, documents)
 
     def with_model(
@@ -227,11 +246,15 @@ class Runtime:
         work: Callable[[Item], Outcome],
         commit: Callable[[list[tuple[Item, Outcome]]], None],
     ) -> None:
+        """Run `work` on the items in batches, with the model in use, and pass the outcomes to `commit`.
+
+        Once a spending cap is reached no more batches start, and its error is raised after the others are committed.
+        """
         gateway, caps = self.model(), list[CapReachedError]()
         # A few more than keep the model busy, so that documents get finished and not only begun.
-        turns = threading.Semaphore(3 * self.settings.concurrency) if self.hosted else nullcontext()
+        turns = threading.Semaphore(ITEMS_PER_REQUEST * self.settings.concurrency) if self.hosted else nullcontext()
 
-        def one(item: Item) -> list[tuple[Item, Outcome]]:
+        def work_in_turn(item: Item) -> list[tuple[Item, Outcome]]:
             with turns:
                 gateway.check_open()
                 owner.set(document_of(item).id)
@@ -242,12 +265,12 @@ class Runtime:
                     return []
 
         def work_on(batch: list[Item]) -> list[tuple[Item, Outcome]]:
-            return [done for own in in_parallel(one, batch, len(batch)) for done in own]
+            return [done for outcomes in in_parallel(work_in_turn, batch, len(batch)) for done in outcomes]
 
         with gateway.in_use():
             # Some wait their turn, so that a slow batch at the head leaves no worker idle.
             allowed = takewhile(lambda _: not caps, batches(items, document_of))
-            spread(allowed, work_on, lambda done: commit(done) if done else None, 2 * self._in_flight)
+            spread(allowed, work_on, lambda done: commit(done) if done else None, BATCHES_PER_WORKER * self._in_flight)
         if caps:
             raise caps[-1]
 
@@ -257,6 +280,7 @@ class Runtime:
 
 
 def contained(document: Document, extract: Callable[[Document], Extraction]) -> Extraction:
+    """Return `extract(document)`, or a failed extraction if the document is unreadable or causes an internal error."""
     if document.error:
         return Extraction(None, [document.error])
     try:

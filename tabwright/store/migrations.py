@@ -57,7 +57,10 @@ _DEFAULTS_1 = {
 
 
 def migrate(connection: Connection, version: int) -> None:
-    """All tables get their columns before any row changes, which DuckDB asks of one transaction."""
+    """Bring a database of format `version` to the current format.
+
+    All tables get their columns before any row changes, which DuckDB asks of one transaction.
+    """
     for step in range(version, FORMAT_VERSION):
         connection.execute(_TABLES[step])
     _give_columns_modes(connection)
@@ -68,7 +71,10 @@ def migrate(connection: Connection, version: int) -> None:
 
 
 def _give_columns_modes(connection: Connection) -> None:
-    """Before format 4 a column was judged or not, and only that was told from its description."""
+    """Give each column of the stored schemas a mode.
+
+    Before format 4 a column was judged or not, and only that was told from its description.
+    """
 
     def convert(table: dict[str, Any] | None) -> None:
         for column in table["columns"] if table else ():
@@ -92,6 +98,7 @@ def _give_columns_modes(connection: Connection) -> None:
 
 
 def _from_1(connection: Connection) -> None:
+    """Convert the rows of format 1: the documents' marks, recipes, review decisions and fill rates."""
     connection.execute(_MARKS_2)
     connection.execute("UPDATE _documents SET error = replace(error, ?, ?) WHERE stale", [KEPT, STALE])
     _recipes_from_runs(connection)
@@ -108,7 +115,7 @@ def _from_1(connection: Connection) -> None:
 
 
 def _recipes_from_runs(connection: Connection) -> None:
-    """A recipe was only a hash. Its settings are those of the last run that used it."""
+    """Rebuild each recipe, which in format 1 was only a hash, from the settings of the last run that used it."""
     roots, recipes = get_meta(connection, KEY) or {}, {}
     query = """SELECT coalesce(recipe, split_part(tried, ' ', 2)), arg_max(settings, run)
                FROM _documents JOIN _runs ON _runs.id = run GROUP BY 1"""
@@ -116,7 +123,7 @@ def _recipes_from_runs(connection: Connection) -> None:
         if name in roots:
             settings, root = json.loads(recorded), roots[name]["root"]
             source = get_meta(connection, "schema") if root == get_meta(connection, "layout") else None
-            requests = [digest_of(own) for own in (settings.get("ask"), source) if own]
+            requests = [digest_of(request) for request in (settings.get("ask"), source) if request]
             recipes[name] = Recipe(choices=_choices(settings), root=root, requests=requests)
     save_recipes(connection, recipes)
 
