@@ -17,6 +17,8 @@ REPLY_TOKENS = 300
 
 
 class Step(NamedTuple):
+    """One call of a tool by the agent, with its result."""
+
     tool: str
     arguments: dict[str, Any]
     result: str

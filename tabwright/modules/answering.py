@@ -30,7 +30,7 @@ from tabwright.sandbox.reading import parsed
 STAGES = ("plan", "vote", "examples", "debug")
 DEBUG_ROUNDS, SAMPLING_TEMPERATURE = 3, 0.8
 FIELDS_PER_SHOWN_COLUMN = 2
-"""A column that is shown with its values takes about the room of so many fields of a schema."""
+"""The number of a schema's fields that take about the room of one column that is shown with its values."""
 SURE = 0.3
 """A first program of this probability that passes every check needs no vote."""
 SUSPECT = 0.2

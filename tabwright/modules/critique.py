@@ -25,10 +25,14 @@ from tabwright.tools.search import Search, query_for
 MOST_QUESTIONS = 20
 TOKENS_PER_ANSWER = 100
 CONTEXT = 200
-"""Characters that are shown on each side of the words in doubt."""
+"""The number of characters that are shown on each side of the words in doubt."""
 SURE = 0.7
 """The probability from which a second reading may fill a cell."""
 NONE = "none"
+WHOLE_TEXT_SHARE = 0.25
+"""A text that takes at most this share of a passage is shown whole."""
+VAGUE_SHARE = 0.5
+"""A doubt whose places take more than this share of a passage is too vague, so its field is searched for."""
 
 
 class ReviewCells(dspy.Signature):
@@ -46,6 +50,8 @@ class ReviewCells(dspy.Signature):
 
 
 class ReviewQuestion(NamedTuple):
+    """A question for the model, with the shape of its answer and the doubts that it is to settle."""
+
     text: str
     shape: shapes.Shape
     doubts: list[Finding]
@@ -54,7 +60,7 @@ class ReviewQuestion(NamedTuple):
 
 
 class Critique(dspy.Module):
-    """Predicts a `proposal` with the doubts that the model upholds. Each cell is looked at once."""
+    """Has the model look again at the cells in doubt, once each, and predicts a `proposal` with the upheld doubts."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -109,7 +115,10 @@ def _key(doubt: Finding) -> tuple[Any, str]:
 
 
 def _questions(record: Record, raised: list[Finding]) -> list[ReviewQuestion]:
-    """A model that is asked whether its value is right says yes. So it is asked afresh, from the words to the field."""
+    """Turn doubts into questions for the model.
+
+    A model that is asked whether its value is right says yes. So it is asked afresh, from the words to the field.
+    """
     questions: dict[Any, ReviewQuestion] = {}
     for doubt in raised:
         row, column = doubt.row, _column(doubt)
@@ -129,11 +138,11 @@ def _questions(record: Record, raised: list[Finding]) -> list[ReviewQuestion]:
 
 def _passage(source: Source, raised: list[Finding], search: Search, size: int) -> list[Span]:
     """Return the words in doubt with the text around them, and the likeliest lines for a field with no words yet."""
-    if len(source.text) <= size // 4:
+    if len(source.text) <= size * WHOLE_TEXT_SHARE:
         return [Span(0, len(source.text))]
     places: list[Span] = []
     for doubt in raised:
-        is_vague = sum(span.length for span in doubt.passages) > size // 2
+        is_vague = sum(span.length for span in doubt.passages) > size * VAGUE_SHARE
         places += search.find(query_for(_column(doubt))) if is_vague else doubt.passages
     around = [Span(max(span.start - CONTEXT, 0), span.end + CONTEXT) for span in places or [Span(0, size)]]
     lines = sorted({source.sentence(line) for line in clipped(source.sentences, joined(source.text, around))})
@@ -151,7 +160,7 @@ def _advice(raised: list[Finding], recall: Recall | None) -> str:
 
 
 def _upheld(question: ReviewQuestion, answer: Claim | None, passage: tuple[Span, ...]) -> list[Finding]:
-    """Of the first reading and the second, the surer stands."""
+    """Return the findings that the model's answer supports. Of the first reading and the second, the surer stands."""
     first = question.doubts[0]
     row = first.row
     if question.words is None and not answer:

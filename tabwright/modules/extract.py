@@ -31,7 +31,10 @@ UNSEARCHED = 0.9
 UNLIKELY_KEY = 0.1
 """The least probability of a key. Which row comes next is a free choice, over which that is spread."""
 REPLY_TOKENS, TOKENS_PER_FIELD, FIELDS_PER_COPY = 200, 60, 4
-"""A reply takes at most these, and the text's length once more for every so many fields of its rows."""
+"""A reply's limit: `REPLY_TOKENS`, `TOKENS_PER_FIELD` for each field, and the length of the text.
+
+Where there are rows, the text's length is added once more for every `FIELDS_PER_COPY` fields.
+"""
 HALF = 0.6
 """The share of a passage that each of its two overlapping halves has."""
 Demos = list[dspy.Example]
@@ -79,7 +82,10 @@ class Extract(dspy.Module):
         return dspy.Prediction(candidates=[candidate for part in found for candidate in part], problems=reader.problems)
 
     def _demos(self, briefing: Briefing, forms: str) -> Demos:
-        """A demonstration without a field list is a labelled text, as DSPy's optimizers add them."""
+        """Return the demonstrations for a call: the program's own, then those recalled from memory.
+
+        A demonstration without a field list is a labelled text, as DSPy's optimizers add them.
+        """
         profile, recalled = current_profile(), briefing.recalled
         room = profile.example_room - sum(map(size_of, recalled))
         demos = [demo for demo in self.read_record.demos if "field_list" in demo]
@@ -101,6 +107,8 @@ class Extract(dspy.Module):
 
 @dataclass
 class _Reader:
+    """Reads one document passage by passage, and collects the causes why any passage could not be read."""
+
     predict: Callable[..., dspy.Prediction]
     source: Source
     units: list[Span]
@@ -109,7 +117,11 @@ class _Reader:
     problems: list[str]
 
     def document(self, table: Table) -> list[Candidate]:
-        """A long one is searched for its own fields. The rest of it is read for rows, and for what is not found."""
+        """Read the document for a table's fields and rows.
+
+        A long document is first searched for the table's own fields. The rest of it is read for rows, and for what is
+        not found.
+        """
         source, profile = self.source, current_profile()
         has_rows = any(not child.plain_list for child in table.children)
         size = profile.passage_size if has_rows else max(profile.passage_size, profile.rowless_passage_size)
@@ -119,7 +131,7 @@ class _Reader:
         search = Search(source, self.resources.embedder, self.units)
         lines = search.passage(list(map(query_for, table.columns)), size)
         first = self.passages(replace(table, children=()) if has_rows else table, [joined(source.text, lines)])
-        lacking = {column.name for column in table.columns} - {name for one in first for name in _held(source, one)}
+        lacking = {column.name for column in table.columns} - {name for found in first for name in _held(source, found)}
         if not has_rows:
             passages = pack(source.text, sorted(set(self.units) - set(lines)), size)
         rest = self.passages(
@@ -128,7 +140,7 @@ class _Reader:
         return first + _surest(source, [_likely(later, UNSEARCHED, rows=False) for later in rest], lacking)
 
     def passages(self, table: Table, passages: list[list[Span]]) -> list[Candidate]:
-        """One whose reply does not fit is read again in halves."""
+        """Read each passage in one call. A passage whose reply does not fit is read again in halves."""
 
         def attempt(passage: list[Span]) -> list[Candidate]:
             try:
@@ -198,17 +210,22 @@ def _surest(source: Source, candidates: list[Candidate], fields: set[str]) -> li
     """Keep the candidates' rows, and of their own fields only the surest claim for each of `fields`."""
     claims = [
         (name in held, claim.stated, -at, name)
-        for at, held in enumerate(_held(source, one) for one in candidates)
+        for at, held in enumerate(_held(source, candidate) for candidate in candidates)
         for name, claim in candidates[at].claims.items()
     ]
     best = {name: -back for *_, back, name in sorted(claims) if name in fields}
     return [
-        replace(one, claims={name: claim for name, claim in one.claims.items() if best.get(name) == at}, blanks={})
-        for at, one in enumerate(candidates)
+        replace(
+            candidate,
+            claims={name: claim for name, claim in candidate.claims.items() if best.get(name) == at},
+            blanks={},
+        )
+        for at, candidate in enumerate(candidates)
     ]
 
 
 def _halves(source: Source, passage: list[Span]) -> list[list[Span]]:
+    """Split a passage into shorter ones, or return an empty list if it cannot be split."""
     units = clipped(source.sentences, passage)
     length = sum(span.length for span in passage)
     parts = pack(source.text, units, int(length * HALF))

@@ -36,6 +36,8 @@ def in_reply_form(answer: Any, profile: ModelProfile) -> Any:
 
 
 class LabelledText:
+    """A text with its correct record, from which demonstrations for the model are made."""
+
     def __init__(self, root: Table, text: str, record: Any) -> None:
         self.source = Source(text)
         self._root, self.record = root, record
@@ -51,9 +53,10 @@ class LabelledText:
         return root
 
     def demonstration(self, size: int = SHORT_TEXT) -> dspy.Example | None:
-        """A text of more than `size` characters is cut down to the lines that give its values.
+        """Return the text and its record as a demonstration for the extract module.
 
-        None if a value's words cannot be found in a long text: the model would learn to quote anything.
+        A text of more than `size` characters is cut down to the lines that give its values. Return None if a value's
+        words cannot be found in a long text: the model would learn to quote anything.
         """
         text, cells = self.source.text, [cell for row in self.root.walk() for cell in row.cells.values()]
         lost = [cell for row in self.root.walk() for cell in row.withheld if not cell.span]
@@ -64,7 +67,7 @@ class LabelledText:
         return dspy.Example(field_list=shapes.describe(self._root), text=text, record=self._reply(self.root))
 
     def _excerpt(self, spans: list[Span], size: int) -> list[Span]:
-        """Whole words around each span, as many as fit."""
+        """Return the spans with as many whole words around each as fit in `size` characters."""
         reach = max((size - sum(span.length for span in spans)) // max(2 * len(spans), 1), LEAST_CONTEXT)
         around = (self.source.words_in(Span(max(span.start - reach, 0), span.end + reach)) for span in spans)
         return joined(
@@ -72,7 +75,7 @@ class LabelledText:
         )
 
     def statement(self, column: Column) -> str | None:
-        """A sentence that gives the field, and its words for it."""
+        """Return a sentence that gives the field, followed by its words for the value, or None if there is none."""
         spans = (row.spans.get(column.name) for row in self.root.walk() if column in row.table.columns)
         span = next(filter(None, spans), None)
         return span and f"{self.source.sentence(span).of(self.source.text)} -> {span.of(self.source.text)}"
@@ -85,6 +88,7 @@ class LabelledText:
         return Candidate(table, self._everywhere, claims, rows, cells=unplaced)
 
     def _support(self, row: Row, column: Column, value: Any) -> Span | None:
+        """Return the span of the words that support a value that is not copied, if any do."""
         scope = self._everywhere
         if len(self.source.text) > SHORT_TEXT and not row.table.single:
             scope = [self.source.sentence(span) for span in row.spans.values()]
@@ -120,6 +124,6 @@ class LabelledText:
         return {"quote": [quote] if column.mode == "computed" else quote, "value": plain(cell.value)}
 
     def _any_words(self, row: Row) -> list[str]:
-        """For a judged value that no words spell: the start of what follows the row's own."""
+        """Return a quote for a judged value that no words spell: the few words from the row's first value on."""
         first = min(row.spans.values(), default=Span(0, 0))
         return self.source.text[first.start : max(self.source.sentence(first).end, first.end)].split()[:QUOTED_WORDS]

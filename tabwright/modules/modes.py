@@ -17,9 +17,11 @@ from tabwright.modules.examples import CASES, INSTRUCTIONS, ORIGINS
 from tabwright.modules.predictors import current_profile, predictor, sureness
 
 SURE = 0.85
-"""A field that is wrongly taken for judged gets invented values, so doubt leaves it quoted."""
+"""The probability from which a field is taken for judged. It is high, as a wrong choice leads to invented values."""
 REPLY_TOKENS = 60
-"""Beside those for the description's own words."""
+"""The tokens that a reply may take beside those for the description's own words."""
+TOKENS_PER_CHARACTER = 2
+"""The tokens that a reply may take for each character of the field's name and description."""
 
 
 class TellOrigin(dspy.Signature):
@@ -82,7 +84,8 @@ def _quoted(find: dspy.Predict, field: str, *parts: str) -> set[str]:
     profile, [output] = current_profile(), find.signature.output_fields
     words = shapes.MAYBE_TEXT | ({"x-span": True} if profile.spans else {})
     shape = shapes.held_to(field, shapes.object_of(dict.fromkeys(parts, words)), profile)
-    found = find(field=field, config={"shape": shape, "max_tokens": REPLY_TOKENS + 2 * len(field)})[output]
+    config = {"shape": shape, "max_tokens": REPLY_TOKENS + TOKENS_PER_CHARACTER * len(field)}
+    found = find(field=field, config=config)[output]
     return {part for part in parts if isinstance(found, dict) and found.get(part)}
 
 

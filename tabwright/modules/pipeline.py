@@ -91,7 +91,7 @@ class Pipeline(dspy.Module):
                 self._accept(record, proposal)
 
     def _accept(self, record: Record, proposal: Proposal) -> bool:
-        """Return whether the record changed. What code cannot decide of the proposal, the model does."""
+        """Give the record a proposal, and return whether it changed. What code cannot decide, the model does."""
         changed = record.accept(proposal)
         if record.undecided:
             changed |= record.accept(self.validate(record).proposal)
@@ -103,6 +103,7 @@ class Pipeline(dspy.Module):
         record.accept(Proposal(problems=unfinished_lists(record, is_declined)))
 
     def _refine(self, record: Record, setup: Setup) -> None:
+        """Have the critique, and then the agent, look again at what is in doubt."""
         resources = setup.resources_of(record)
         for _ in range(self.rounds):
             if not self._accept(record, self.critique(record, self.wary, setup.recall, resources.embedder).proposal):

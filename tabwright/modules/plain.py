@@ -21,6 +21,11 @@ from tabwright.modules.replies import read_row
 
 REPLY_TOKENS = 900
 SHORTEST_CUT = 1000
+"""A text of fewer characters is not cut when it is too long for the model."""
+KEPT_SHARE = 0.75
+"""The share of a text that is kept each time that it is cut."""
+SPARE_TOKENS = 60
+"""The tokens that a list of things may take beyond one for each character of the text."""
 _FACTS = shapes.list_of(shapes.list_of(shapes.TEXT, minItems=2, maxItems=2), maxItems=20)
 _THING = shapes.object_of({"kind": shapes.TEXT, "name": shapes.TEXT, "facts": _FACTS})
 
@@ -44,13 +49,18 @@ class ListThings(dspy.Signature):
 
 
 class PlainCall(dspy.Module):
+    """Extracts from a text in one call to the model, with no check of what it replies."""
+
     def __init__(self) -> None:
         super().__init__()
         self.fill_record = predictor(FillRecord)
         self.list_things = predictor(ListThings)
 
     def forward(self, text: str, wanted: Schema | str) -> dspy.Prediction:
-        """For a schema or an open request: the `candidate`, its `schema`, and the unchecked `extraction`."""
+        """Read a text for a schema or an open request.
+
+        The prediction has the `candidate`, its `schema`, and the unchecked `extraction`.
+        """
         try:
             schema, record = (
                 (wanted, self._record(text, wanted)) if isinstance(wanted, Schema) else self._free(text, wanted)
@@ -71,11 +81,15 @@ class PlainCall(dspy.Module):
         except TooLongError as error:
             if isinstance(error, CutOffError) or len(text) < SHORTEST_CUT:
                 raise
-            return self._record(text[: len(text) * 3 // 4], schema)  # As much of its start as the model takes.
+            return self._record(text[: int(len(text) * KEPT_SHARE)], schema)  # As much of its start as the model takes.
 
     def _free(self, text: str, request: str) -> tuple[Schema, Any]:
+        """List the things that a request asks about, and return a schema that fits them, with their record."""
         # A text cannot hold many more tokens of facts than it has characters; the bound ends a loop.
-        config = {"shape": shapes.list_of(_THING, minItems=1), "max_tokens": min(60 + len(text), REPLY_TOKENS)}
+        config = {
+            "shape": shapes.list_of(_THING, minItems=1),
+            "max_tokens": min(SPARE_TOKENS + len(text), REPLY_TOKENS),
+        }
         record: dict[str, list[dict[str, Any]]] = {}
         try:
             for thing in self.list_things(request=request, text=text, config=config).things:
@@ -92,7 +106,7 @@ class PlainCall(dspy.Module):
 
 @dataclass(frozen=True)
 class Given:
-    """A reading that is already made, as an extractor."""
+    """An extractor that proposes a reading that was already made."""
 
     candidate: Candidate
 

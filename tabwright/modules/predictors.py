@@ -14,23 +14,25 @@ Parsed = TypeVar("Parsed")
 
 
 def predictor(signature: Any, examples: Sequence[dspy.Example] = ()) -> dspy.Predict:
+    """Return a predictor for a signature, with these examples as its demonstrations."""
     result = Predict(signature)
     result.demos = list(examples)
     return result
 
 
 def current_profile() -> ModelProfile:
-    """That of the model in DSPy's context."""
+    """Return the profile of the model in DSPy's context, or the default one."""
     profile: ModelProfile = dspy.settings.get("profile") or ModelProfile()
     return profile
 
 
 def sureness(reply: dspy.Prediction) -> float:
-    """The reply's probability; 1 for a model that reports none."""
+    """Return the reply's probability, which is 1 for a model that reports none."""
     return math.exp(sum(token.logprob for token in reply.get("logprobs") or ()))
 
 
 def with_second_try(call: Callable[[], Parsed]) -> Parsed:
+    """Make a call, and make it once more if the model's reply is malformed."""
     try:
         return call()
     except MalformedReplyError:

@@ -71,7 +71,7 @@ class UsersPipeline(Pipeline):
 
 @dataclass(frozen=True)
 class _UsersExtractor:
-    """A module from a `text` to a `record`, or to the fields by name."""
+    """An extractor made of the user's module, which takes a `text` and gives a `record` or the fields by name."""
 
     module: dspy.Module
 
@@ -97,6 +97,7 @@ class _UsersExtractor:
 
 
 def prediction_of(extraction: Extraction, schema: Schema) -> dspy.Prediction:
+    """Return an extraction as a DSPy prediction with its `record`, the `extraction` itself and the `schema`."""
     return dspy.Prediction(
         record=record_of(extraction.root) if extraction.root else {}, extraction=extraction, schema=schema
     )

@@ -21,12 +21,12 @@ from tabwright.modules.teaching import demonstrations
 from tabwright.tools.resources import Resources
 
 LINES_AT_ONCE = 20
-"""Of the lines that gave no row, so many are shown in one call."""
+"""The number of lines that are shown in one call, when those that gave no row are read again."""
 
 
 @dataclass(frozen=True)
 class ModelExtractor:
-    """The extract module, with what it is told of one run."""
+    """The extract module as an extractor, with the resources, memory and instructions of one run."""
 
     extract: Extract
     resources_of: Callable[[Record], Resources]

@@ -9,7 +9,7 @@ from tabwright.modules.shapes import TEXT, plain_text
 ENGLISH_ABOVE = 0.05
 """A question with a higher probability of being English is left as it is."""
 SPARE_TOKENS = 40
-"""A reply may have so many tokens more than the questions have characters."""
+"""The tokens that a reply may take beyond one for each character of the questions."""
 _EXAMPLES = [
     ("", "Wie viele Pakete gingen 2021 nach Köln?", "How many parcels went to Köln in 2021?"),
     ("What is the average rent in Graz?", "and in Linz?", "What is the average rent in Linz?"),

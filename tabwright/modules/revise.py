@@ -29,6 +29,7 @@ from tabwright.tools.toolbox import Observation, Toolbox
 
 MOST_TARGETS = 16
 OPENING = 1500
+"""The number of characters from the start of the document that the agent is shown."""
 # A small vision model makes text up, so what it reads must be near what OCR read.
 LEAST_LIKENESS = 70
 TOKENS_PER_ANSWER = 100
@@ -95,7 +96,9 @@ class Revise(dspy.Module):
 
     def _answers(self, targets: list[Finding], wanted: str, seen: list[Observation]) -> dict[str, Any]:
         profile = current_profile()
-        results = "\n".join(f"- {one.tool}: {one.text[: profile.passage_size // len(seen)]}" for one in seen)
+        results = "\n".join(
+            f"- {observation.tool}: {observation.text[: profile.passage_size // len(seen)]}" for observation in seen
+        )
         columns = [target.row.table.column(target.target) for target in targets]
         shape = shapes.object_of({str(n): shapes.cell_shape(column, profile) for n, column in enumerate(columns, 1)})
         config = {"shape": shapes.held_to(results, shape, profile), "max_tokens": TOKENS_PER_ANSWER * len(targets)}
@@ -126,7 +129,10 @@ def _toolbox(record: Record, resources: Resources, recall: Recall | None = None)
 
 
 def _targets(record: Record, resources: Resources) -> list[Finding]:
-    """The text has been read through, so only a user's tool can find a value that it did not give."""
+    """Return the cells for the agent to look for: those that break a rule, and with a user's tools the empty ones.
+
+    The text has been read through, so only a user's tool can find a value that it did not give.
+    """
     targets = list(broken_rules(record.root)) if record.checked else []
     for row, column in record.cells_for_model() if resources.own_tools else ():
         if column.name not in row.cells and not (column.mode == "judged" and column.is_composed):
@@ -159,6 +165,7 @@ def _traced(source: Source, column: Column, claim: Claim, observations: list[Obs
 
 
 def _reread(source: Source, box: Toolbox, finding: Finding) -> Proposal:
+    """Have the vision model read a value again, and propose its words if they are near those that OCR read."""
     try:
         seen = box.looked(finding.passages[0])
     except DocumentError as error:

@@ -17,13 +17,13 @@ class Setup:
     schema: Schema
     conventions: Conventions = field(default_factory=Conventions)
     learned: Sequence[Extractor] = ()
-    """Those that need no model. They go first."""
+    """The extractors that need no model. They go first."""
     first_reader: Extractor | None = None
-    """What reads in the model's place, such as a module of the user's."""
+    """The extractor that reads in the model's place, such as a module of the user's."""
     stronger: Sequence[Extractor] = ()
-    """Those that get what the model could not read."""
+    """The extractors that get what the model could not read."""
     tell_modes: Callable[[], Schema] | None = None
-    """Gives the schema with each column's mode. It may call the model, and so waits until that is needed."""
+    """A function that returns the schema with each column's mode. It may call the model, so it runs only if needed."""
     recall: Recall | None = None
     resources_of: Callable[[Record], Resources] = lambda record: Resources(record.indexed.document.layout)
 
