@@ -42,7 +42,7 @@ def cells_of(folder: Path, count: int) -> Cells:
     labels = Labels(dataset.schema, split)
     with Runtime(load_settings(reuse_replies=True), Reporter()) as runtime, runtime.model().in_use():
         extractor = DocumentReader(runtime, dataset.schema, runtime.pipeline())
-        found = in_parallel(lambda own: extractor(runtime.parsers.opened(own.document)).root, split.examples)
+        found = in_parallel(lambda example: extractor(runtime.parsers.opened(example.document)).root, split.examples)
     for example, root in zip(split.examples, found, strict=True):
         pair = labels.paired(example.record, root and record_of(root))
         marked += marked_cells(*pair, rated_cells(root) if root else [])
@@ -51,9 +51,9 @@ def cells_of(folder: Path, count: int) -> Cells:
 
 
 def fitted(sets: list[Cells]) -> Calibration:
-    """To the signals that name no field."""
-    even = [own.marked[at * len(own.marked) // CELLS_EACH] for own in sets for at in range(CELLS_EACH)]
-    general = [({name: value for name, value in own.items() if "." not in name}, right) for own, right in even]
+    """Return a calibration that is fitted to these sets, on the signals that name no field."""
+    even = [cells.marked[at * len(cells.marked) // CELLS_EACH] for cells in sets for at in range(CELLS_EACH)]
+    general = [({name: value for name, value in signals.items() if "." not in name}, right) for signals, right in even]
     return Calibration(weights={}).refitted(general)
 
 
@@ -64,15 +64,17 @@ def main() -> None:
     parser.add_argument("--weights", action="store_true")
     arguments = parser.parse_intermixed_args()
     tabwright.lm(reuse_replies=True)  # One model for all the sets.
-    wanted = (own.split(":") for own in arguments.sets)
+    wanted = (entry.split(":") for entry in arguments.sets)
     sets = {name: cells_of(arguments.data / "breadth" / name, int(count)) for name, count in wanted}
     print_head(
         *("Set", "Cells", "Of all errors, in the first fifth", "Of the queue's errors"),
         *("Right at 0.9 or more", "Calibration error"),
     )
     rows = []
-    for name, own in sets.items():
-        found = reliability(own.marked, fitted([other for other in sets.values() if other is not own]), own.missing)
+    for name, cells in sets.items():
+        found = reliability(
+            cells.marked, fitted([other for other in sets.values() if other is not cells]), cells.missing
+        )
         rows.append([found[share] for share in SHARES])
         print_row(f"`{name}`", found["cells"], *("" if share is None else f"{share:.0%}" for share in rows[-1]))
     print_row("Mean", "", *(f"{mean(s for s in column if s is not None):.0%}" for column in zip(*rows, strict=True)))

@@ -36,7 +36,7 @@ def with_few_labels(source: Path, folder: Path) -> Path:
 
 
 def decisions(table: str, found: dict[str, Any], label: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """What a person does to turn the record that was found into the label."""
+    """Give the review decisions by which a person turns the record that was found into the label."""
 
     def typed(value: Any, seen: Any) -> dict[str, Any]:
         return {"action": "correct", "value": as_text(value) or "", "seen": as_text(seen)}
@@ -53,7 +53,10 @@ def decisions(table: str, found: dict[str, Any], label: dict[str, Any]) -> Itera
 
 
 def reviewed(folder: Path, limit: int | None) -> dict[str, Any]:
-    """For a set of texts whose fields are the document's own, or lists of plain values."""
+    """Review the train texts by their labels, and then score the test texts.
+
+    The set's fields must be the document's own, or lists of plain values.
+    """
     dataset, settings = Dataset(folder), SETTINGS | {"db": folder / "reviewed.duckdb", "home": folder / "home"}
     tabwright.extract(folder / "train.jsonl", schema=folder / "schema.json", **settings)
     found, table = exported(settings["db"]), dataset.schema.root.stored_name

@@ -13,7 +13,7 @@ WORKSHOPS = Path(__file__).parents[1] / "datasets" / "workshops"
 
 
 def whole(work: Path) -> None:
-    """The command itself, whose requests are noted on their way."""
+    """Run the command itself, and note its requests on their way to the model."""
     from tabwright.cli.main import main
     from tabwright.llm.embedded.engine import EmbeddedEngine
 
@@ -24,7 +24,7 @@ def whole(work: Path) -> None:
 
 
 def bare(work: Path) -> None:
-    """All requests at once, with none waiting for another's reply."""
+    """Send the model all noted requests at once, with none waiting for another's reply."""
     from tabwright.core.settings import load_settings
     from tabwright.llm.embedded.weights import prepared
     from tabwright.llm.embedded.worker import Server
@@ -44,7 +44,7 @@ def compare() -> None:
         ours, theirs = (measured([sys.executable, __file__, part, work], good=(0,)) for part in ("whole", "bare"))
     print_head("Four texts", "The same calls, bare", "Ratio", "Peak GB")
     seconds = ours["wall"], theirs["wall"]
-    print_row(*(f"{own:.0f} s" for own in seconds), f"{seconds[0] / seconds[1]:.2f}", f"{ours['peak_gb']:.1f}")
+    print_row(*(f"{taken:.0f} s" for taken in seconds), f"{seconds[0] / seconds[1]:.2f}", f"{ours['peak_gb']:.1f}")
 
 
 if __name__ == "__main__":

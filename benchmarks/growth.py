@@ -103,7 +103,7 @@ def workbook(rows: Rows) -> bytes:
 
 
 class Copier:
-    """In place of a model: it quotes every row that it is shown."""
+    """A stand-in for a model that quotes every row that it is shown."""
 
     def complete(self, request: lm15.Request) -> tuple[lm15.Response, float]:
         wanted, prompt = request.system.rsplit('{"', 1)[1].split('"')[0], request.messages[-1].text
@@ -165,7 +165,7 @@ def profile(file: Path) -> int:
 
 
 def cost(work: Callable[[], int], rows: int) -> tuple[float, int]:
-    """The least time of a few runs, and the peak of Python's own memory."""
+    """Return the least time of a few runs, and the peak of Python's own memory."""
     seconds = []
     for _ in range(REPEATS):
         began = time.process_time()

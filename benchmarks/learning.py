@@ -59,7 +59,9 @@ def from_labels(data: Path, work: Path, names: list[str]) -> None:
             result["model_calls"],
         )
         for table, found in result["tables"].items() if name == "rotowire" else ():
-            print(f"{table}: " + ", ".join(f"{kind} {100 * own['f1']['mean']:.1f}" for kind, own in found.items()))
+            print(
+                f"{table}: " + ", ".join(f"{kind} {100 * scores['f1']['mean']:.1f}" for kind, scores in found.items())
+            )
 
 
 def print_runs(runs: dict[str, dict[str, Any]]) -> None:
@@ -94,7 +96,10 @@ def tokens(run: dict[str, Any]) -> int:
 
 
 def bulk(data: Path, work: Path) -> dict[str, Any]:
-    """The test texts ten times over, each with its own ending, since the tagger has seen the train texts."""
+    """Measure a run on the test texts ten times over, each copy with its own ending.
+
+    The train texts are not used, since the tagger has seen them.
+    """
     learned(data, work, "e2e")
     texts = Dataset(data / "e2e")
     test = texts.split("test").examples
@@ -108,7 +113,7 @@ def bulk(data: Path, work: Path) -> dict[str, Any]:
 
 
 def changed(data: Path, work: Path) -> dict[str, Any]:
-    """Halfway through the test pages, both shops give the publisher another label."""
+    """Measure a run in which, halfway through the test pages, both shops give the publisher another label."""
     learned(data, work, "swde_books")
     books = Dataset(data / "swde_books")
     pages = books.split("test").examples

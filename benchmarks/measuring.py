@@ -21,7 +21,10 @@ TABWRIGHT = [sys.executable, "-m", "tabwright"]
 
 
 def measured(command: Sequence[Any], beside: Sequence[int] = (), good: Sequence[int] = (0, 3)) -> dict[str, Any]:
-    """Its seconds, the JSON that it prints, and the peak of the resident memory of it, `beside` and their children."""
+    """Run a command, and return its seconds, the JSON that it prints, and its peak of resident memory.
+
+    The memory is that of the command, the processes `beside` it, and their children.
+    """
     began, peak = time.monotonic(), 0
     with tempfile.TemporaryFile() as printed, psutil.Popen(list(map(str, command)), stdout=printed) as process:
         while process.poll() is None:
@@ -67,7 +70,7 @@ def exported(db: Path) -> dict[str, Any]:
 def exact(
     dataset: Dataset, examples: list[Example], records: list[Any], measure: str = "f1", schema: Any = None
 ) -> float:
-    """In percent, by the rule of `tabwright eval`."""
+    """Return the records' mean score in percent, by the exact rule of `tabwright eval`."""
     labels = Labels(dataset.schema, Split(examples, [], schema or dataset.split("test", 1).schema))
     pairs = (labels.paired(example.record, record) for example, record in zip(examples, records, strict=True))
     return 100 * mean(metrics.cell_scores(*pair, metrics.exact)[metrics.ALL][measure] for pair in pairs)

@@ -28,29 +28,35 @@ SETTINGS = {"reuse_replies": True, "memory": False, "learn": False}
 def routing(data: Path, split: str) -> None:
     datasets = {name: Dataset(data / "breadth" / name) for name in (*SETS, OTHER)}
     examples = {name: dataset.split(split, EACH).examples for name, dataset in datasets.items()}
-    rows = [{"id": own.document.id, "text": own.document.text} for some in examples.values() for own in some]
+    rows = [
+        {"id": example.document.id, "text": example.document.text} for of_set in examples.values() for example in of_set
+    ]
     random.Random(0).shuffle(rows)
     result = tabwright.extract(rows, schema=[datasets[name].schema.source for name in SETS], db=":memory:", **SETTINGS)
     kinds = result.to_arrow("_documents").select(["id", "kind"]).to_pydict()
     kind_of, records = dict(zip(*kinds.values(), strict=True)), dict(zip(kinds["id"], result.records(), strict=True))
     print_head("Set", "At the right schema", "F1 in the mix", "F1 alone")
-    for name, some in examples.items():
+    for name, of_set in examples.items():
         schema = datasets[name].schema.source
-        right = sum(kind_of[own.document.id] == (schema["title"] if name in SETS else "") for own in some)
+        right = sum(kind_of[example.document.id] == (schema["title"] if name in SETS else "") for example in of_set)
         if name == OTHER:
-            print_row(f"`{name}`, for which there is none", f"{right} of {len(some)}", "", "")
+            print_row(f"`{name}`, for which there is none", f"{right} of {len(of_set)}", "", "")
             continue
-        alone = tabwright.extract(texts=[own.document.text for own in some], schema=schema, db=":memory:", **SETTINGS)
-        sides = ([records[own.document.id] for own in some], alone.records())
+        alone = tabwright.extract(
+            texts=[example.document.text for example in of_set], schema=schema, db=":memory:", **SETTINGS
+        )
+        sides = ([records[example.document.id] for example in of_set], alone.records())
         print_row(
-            f"`{name}`", f"{right} of {len(some)}", *(f"{exact(datasets[name], some, own) / 100:.2f}" for own in sides)
+            f"`{name}`",
+            f"{right} of {len(of_set)}",
+            *(f"{exact(datasets[name], of_set, side) / 100:.2f}" for side in sides),
         )
 
 
 def splitting(data: Path, split: str) -> None:
     parts = []
     for name, count in PDFS.items():
-        opened = (pdfium.PdfDocument(own.document.file) for own in Dataset(data / name).split(split).examples)
+        opened = (pdfium.PdfDocument(example.document.file) for example in Dataset(data / name).split(split).examples)
         parts += [pdf for pdf in opened if len(pdf) <= MOST_PAGES][:count]
     random.Random(0).shuffle(parts)
     joined = pdfium.PdfDocument.new()
@@ -59,7 +65,9 @@ def splitting(data: Path, split: str) -> None:
     with tempfile.TemporaryDirectory() as folder, Runtime(load_settings(**SETTINGS), Reporter()) as runtime:
         joined.save(file := Path(folder, "joined.pdf"))
         found = {
-            own.pages[0] - 1 for own in Splitter(runtime, {}, True)(iter([read_file(file, file.name)])) if own.pages
+            document.pages[0] - 1
+            for document in Splitter(runtime, {}, True)(iter([read_file(file, file.name)]))
+            if document.pages
         } - {0}
     true = set(accumulate(map(len, parts[:-1])))
     print_head("PDFs", "Pages", "True borders found", "Borders that are none")

@@ -28,7 +28,7 @@ THRESHOLDS = (80, 85, 90, 95)
 
 def pairwise_f1(found: Sequence[Hashable], true: Sequence[Hashable]) -> float:
     both, ours, theirs = (
-        sum(comb(n, 2) for n in Counter(own).values()) for own in (zip(found, true, strict=True), found, true)
+        sum(comb(n, 2) for n in Counter(groups).values()) for groups in (zip(found, true, strict=True), found, true)
     )
     return 2 * both / (ours + theirs)
 

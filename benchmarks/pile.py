@@ -38,13 +38,16 @@ INVOICE = {"title": "Invoice", "properties": FIELDS | {"lines": {"type": "array"
 
 
 def invoice(number: int) -> dict[str, Any]:
-    """Of two layouts. A third of the first have no purchase order, and the second never has one."""
+    """Make up an invoice in one of two layouts.
+
+    A third of the first have no purchase order, and the second never has one.
+    """
     chance = random.Random(number)
     lines = [
         {"item": item, "quantity": chance.randint(1, 40), "amount": chance.randint(500, 90_000) / 100}
         for item in chance.sample(GOODS, chance.randint(1, 3))
     ]
-    day, total = date(2026, 1, 1) + timedelta(chance.randrange(360)), round(sum(own["amount"] for own in lines), 2)
+    day, total = date(2026, 1, 1) + timedelta(chance.randrange(360)), round(sum(line["amount"] for line in lines), 2)
     name, order = f"{chance.choice(FIRST)} {chance.choice(LAST)}", f"PO-{chance.randint(1000, 9999)}"
     record = {
         "invoice_number": f"{70000 + number}",
@@ -54,7 +57,7 @@ def invoice(number: int) -> dict[str, Any]:
         "lines": lines,
     }
     if number % 2:
-        rows = "\n".join("| {item} | {quantity} | {amount:.2f} |".format(**own) for own in lines)
+        rows = "\n".join("| {item} | {quantity} | {amount:.2f} |".format(**line) for line in lines)
         record["purchase_order"] = order if number % 3 else None
         text = f"Harbour Supplies Ltd\nInvoice no: {record['invoice_number']}\nDate: {day:%d %B %Y}\nBill to: {name}\n"
         text += (
@@ -62,7 +65,7 @@ def invoice(number: int) -> dict[str, Any]:
             + f"| Description | Qty | Amount |\n{rows}\nTotal due: £{total:.2f}\nThank you"
         )
     else:
-        rows = "\n".join("{quantity} x {item}  ${amount:.2f}".format(**own) for own in lines)
+        rows = "\n".join("{quantity} x {item}  ${amount:.2f}".format(**line) for line in lines)
         text = f"NORTHMARKET\nSold to\n{name}\nInvoice #{record['invoice_number']} of {day:%b %d, %Y}\nItems\n{rows}\n"
         text += f"Balance ${total:.2f}\nPayable within 30 days"
     return {"id": str(number), "text": text, "record": record}
@@ -75,7 +78,9 @@ def written(name: str, data: Path, folder: Path) -> Dataset:
     else:
         pages = [json.loads(line) for split in ("train", "test") for line in (books / f"{split}.jsonl").open()]
         labels = [
-            own | {"text": read_file(books / own["file"], "page.html").text} for own in pages if own["layout"] == name
+            page | {"text": read_file(books / page["file"], "page.html").text}
+            for page in pages
+            if page["layout"] == name
         ]
         schema = json.loads((books / "schema.json").read_text())
     write_lines(folder / "test.jsonl", labels)
@@ -86,14 +91,14 @@ def written(name: str, data: Path, folder: Path) -> Dataset:
 def measure(dataset: Dataset) -> None:
     examples = dataset.split("test").examples
 
-    def run(some: list[Any], **settings: Any) -> tuple[tabwright.Result, float, int]:
-        texts = [{"id": own.document.id, "text": own.document.text} for own in some]
+    def run(chosen: list[Any], **settings: Any) -> tuple[tabwright.Result, float, int]:
+        texts = [{"id": example.document.id, "text": example.document.text} for example in chosen]
         result = tabwright.extract(texts, schema=dataset.schema.source, db=":memory:", reuse_replies=True, **settings)
-        return result, exact(dataset, some, result.records()) / 100, result.prompt_tokens + result.reply_tokens
+        return result, exact(dataset, chosen, result.records()) / 100, result.prompt_tokens + result.reply_tokens
 
     result, f1, tokens = run(examples)
     makers = result.to_pandas("_cells").query("support != 'unsupported'").groupby("document")["producer"].agg(set)
-    sampled = [own for own in examples if makers.get(own.document.id) == {"model"}]
+    sampled = [example for example in examples if makers.get(example.document.id) == {"model"}]
     _, model_f1, model_tokens = run(sampled, learn=False)
     share = tokens / (model_tokens / len(sampled) * len(examples))
     print_row(

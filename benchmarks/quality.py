@@ -29,7 +29,11 @@ from tabwright.runs.runtime import Reporter, Runtime
 
 def extracted(dataset: Dataset, split: Split, labels: Path, work: Path, settings: dict[str, Any]) -> dict[str, Any]:
     documents = [example.document for example in split.examples]
-    paths = {own.id: dataset.folder / own.source for own in documents if (dataset.folder / own.source) != labels}
+    paths = {
+        document.id: dataset.folder / document.source
+        for document in documents
+        if (dataset.folder / document.source) != labels
+    }
     texts = [{"id": document.id, "text": document.text} for document in documents if document.id not in paths]
     sources = [*paths.values(), *[write_lines(work / "texts.jsonl", texts)] * bool(texts)]
     db, began = work / "tabwright.duckdb", time.monotonic()
@@ -74,10 +78,10 @@ def measured(wanted: str, arguments: argparse.Namespace) -> tuple[float, float |
     labels = dataset.file_of(arguments.split)
     ours = once(work / "tabwright.json", lambda: extracted(dataset, split, labels, work, settings))
     plain = None if arguments.alone else once(work / "plain.json", lambda: plainly(dataset, split, settings))
-    own, theirs = f1(dataset, split, ours["records"]), plain and f1(dataset, split, plain["records"])
+    our_f1, theirs = f1(dataset, split, ours["records"]), plain and f1(dataset, split, plain["records"])
     compared = (f"{theirs:.2f}", f"{ours['seconds'] / plain['seconds']:.1f}") if plain else ("", "")
-    print_row(f"`{name}`", size, f"{own:.2f}", *compared, f"{ours['calls'] / size:.2f}", ours["unfinished"])
-    return own, theirs
+    print_row(f"`{name}`", size, f"{our_f1:.2f}", *compared, f"{ours['calls'] / size:.2f}", ours["unfinished"])
+    return our_f1, theirs
 
 
 def main() -> None:

@@ -41,7 +41,7 @@ SIZES = {
 
 
 def sample(folder: Path, split: str, step: int, work: Path) -> Path:
-    """Every so many of a split's questions, as a dataset."""
+    """Write every `step`th question of a split as a dataset, and return its folder."""
     target = work / f"{folder.name}-{split}-{step}"
     if not target.exists():
         shutil.copytree(folder / "tables", target / "tables")
@@ -62,7 +62,7 @@ def accuracy(data: Path, work: Path) -> None:
         share = (
             f"{100 * run['accuracy']:.1f} ({100 * run['interval']['low']:.0f} to {100 * run['interval']['high']:.0f})"
         )
-        kinds = ", ".join(f"{kind} {100 * own['mean']:.0f}" for kind, own in run["types"].items())
+        kinds = ", ".join(f"{kind} {100 * scores['mean']:.0f}" for kind, scores in run["types"].items())
         calls = f"{run['model_calls'] / run['examples']:.1f}"
         print_row(folder.name, run["examples"], share, run["unanswered"], calls, kinds)
 
@@ -70,7 +70,7 @@ def accuracy(data: Path, work: Path) -> None:
 def stages(data: Path, work: Path) -> None:
     folders = sample(data / "databench", "test", 6, work), OWN / "almanac"
     runs: dict[str, dict[str, Any]] = {"full": {}, "without-vote": {"without": "vote"}}
-    runs |= {f"without-vote-and-{own}": {"without": ["vote", own]} for own in STAGES if own != "vote"}
+    runs |= {f"without-vote-and-{stage}": {"without": ["vote", stage]} for stage in STAGES if stage != "vote"}
     print_head("Right answers", *(folder.name for folder in folders))
     for name, options in (runs | {"plain": {"baseline": True}}).items():
         found = (scored(folder, work, name, **options) for folder in folders)
@@ -78,7 +78,7 @@ def stages(data: Path, work: Path) -> None:
 
 
 def seconds(data: Path, work: Path) -> None:
-    """One question at a time, with the model loaded and its fixed prompts read. Each table is new to it."""
+    """Time one question at a time, with the model loaded and its fixed prompts read. Each table is new to it."""
     folder, settings = data / "databench", load_settings(memory=False)
     questions, times = read_questions(folder / "train.jsonl")[3::35], []
     with Runtime(settings, Reporter()) as runtime:
@@ -95,7 +95,10 @@ def seconds(data: Path, work: Path) -> None:
 
 
 def size(data: Path, work: Path) -> None:
-    """The peak is of the summed resident memory of the command and its children, less the model's process."""
+    """Print the answer, the peak memory and the seconds of a question on each large table.
+
+    The peak is of the summed resident memory of the command and its children, less the model's process.
+    """
     print_head("Table", "Answer", "Right one", "Peak GB", "Seconds")
     for name, (table, question, right) in SIZES.items():
         duckdb.sql(table).write_parquet(str(file := work / f"{name}.parquet"))
@@ -104,12 +107,12 @@ def size(data: Path, work: Path) -> None:
         with psutil.Popen(command, stdout=subprocess.PIPE) as process:
             while process.poll() is None:
                 with suppress(psutil.Error):
-                    own = [
+                    counted = [
                         p
                         for p in (process, *process.children(True))
                         if "tabwright.llm.embedded.worker" not in p.cmdline()
                     ]
-                    peak = max(peak, sum(p.memory_info().rss for p in own))
+                    peak = max(peak, sum(p.memory_info().rss for p in counted))
                 time.sleep(0.1)
             answer = json.load(process.stdout).get("answer")
         expected = duckdb.read_parquet(str(file)).query("t", right).fetchall()[0][0]

@@ -41,7 +41,7 @@ def opened(path: Path, password: str | None = None) -> Document:
 
 
 def adjacencies(tables: Iterable[list[Cell]]) -> Counter[tuple[str, str, str]]:
-    """Each cell with its nearest filled neighbours to the right and below (Göbel and others, 2012)."""
+    """Pair each cell with its nearest filled neighbours to the right and below (Göbel and others, 2012)."""
     found: Counter[tuple[str, str, str]] = Counter()
     for cells in tables:
         places = {
@@ -87,7 +87,10 @@ def awkward(data: Path, split: str) -> None:
 
 
 def turned(data: Path, split: str) -> None:
-    """The same text and layout give the same record."""
+    """Count the turned receipts that give the same text and lines as the upright ones.
+
+    No model is needed, as the same text and layout give the same record.
+    """
     same, labels = 0, lines_of(data / "sroie" / f"{split}.jsonl")[:TURNED_RECEIPTS]
     with tempfile.TemporaryDirectory() as folder, Parsers(load_settings()) as parsers:
         for label in labels:

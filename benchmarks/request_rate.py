@@ -19,7 +19,7 @@ from serving import completion, serve
 
 
 def filled(shape: dict[str, Any], known: dict[str, str], name: str = "") -> Any:
-    """The reply of a shape that gives each known value once, and has nothing else to say."""
+    """Return the reply of a shape that gives each known value once, and has nothing else to say."""
     options = shape.get("anyOf", [shape])
     if name in known and "properties" not in options[0]:
         return known[name]

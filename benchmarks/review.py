@@ -19,7 +19,7 @@ from measuring import TABWRIGHT, once, print_head, print_row, write_lines
 
 import tabwright
 from tabwright.core.json_schema import parse_schema
-from tabwright.core.records import as_text, value_of
+from tabwright.core.records import as_text, value_at, value_of
 from tabwright.core.settings import load_settings
 from tabwright.datasets.examples import Dataset
 from tabwright.review.decisions import Decision
@@ -32,8 +32,8 @@ SIZES, LOADS = (1000, 1_000_000), 9
 
 
 def evaluated(data: Path, work: Path, dataset: str, run: str, **options: Any) -> dict[str, Any]:
-    own = {"limit": TEST, "out": work / "evals", "reuse_replies": True, "home": work / "no-memory"} | options
-    return once(work / f"{dataset}-{run}.json", partial(tabwright.eval, data / dataset, **own))
+    settings = {"limit": TEST, "out": work / "evals", "reuse_replies": True, "home": work / "no-memory"} | options
+    return once(work / f"{dataset}-{run}.json", partial(tabwright.eval, data / dataset, **settings))
 
 
 def confidence(data: Path, work: Path) -> None:
@@ -48,26 +48,26 @@ def confidence(data: Path, work: Path) -> None:
 
 
 def reviewed(dataset: Dataset, folder: Path) -> dict[str, Any]:
-    """Extracts the first train documents, and types in their labels wherever a cell differs."""
+    """Extract the first train documents, and type in their labels wherever a cell differs."""
     shutil.rmtree(folder, ignore_errors=True)
     examples, [table] = dataset.split("train", REVIEWED).examples, dataset.schema.tables
     texts = [{"id": e.document.id, "text": e.document.text} for e in examples if not e.document.file]
     sources = [write_lines(folder / "texts.jsonl", texts)] if texts else [e.document.file for e in examples]
-    own = {"db": folder / "review.duckdb", "home": folder / "home"}
-    tabwright.extract(sources, schema=dataset.schema.source, reuse_replies=True, **own)
+    paths = {"db": folder / "review.duckdb", "home": folder / "home"}
+    tabwright.extract(sources, schema=dataset.schema.source, reuse_replies=True, **paths)
     decisions = 0
-    with closing(ReviewService(load_settings(**own))) as service:
+    with closing(ReviewService(load_settings(**paths))) as service:
         for example in examples:
             name = str(example.document.file.resolve()) if example.document.file else example.document.id
-            label = example.record if table.single else value_of(example.record, table.path)[0]
+            label = example.record if table.single else value_at(example.record, table.path)[0]
             for column in table.columns:
                 place, right = Place(name, table.stored_name, 0, column.stored_name), value_of(label, column)
                 seen, typed = service.details(place)["value"], as_text(right) or ""
                 if seen or typed:
                     service.decide(Decision(**vars(place), action="correct", value=typed, seen=seen))
                     decisions += 1
-    tabwright.export(own["db"], format="dataset", out=folder / "dataset")
-    tabwright.memory_add(folder / "dataset", home=own["home"])
+    tabwright.export(paths["db"], format="dataset", out=folder / "dataset")
+    tabwright.memory_add(folder / "dataset", home=paths["home"])
     return {"decisions": decisions, **tabwright.learn(folder / "dataset", out=folder / "program")}
 
 
@@ -88,7 +88,7 @@ def teaching(data: Path, work: Path) -> None:
 
 
 def invented(db: Path, rows: int) -> None:
-    """One row and three cells for each document, under ids in no order."""
+    """Write a database with one row and three cells for each document, under ids in no order."""
     db.unlink(missing_ok=True)
     schema = parse_schema({"type": "object", "properties": {name: {"type": "string"} for name in "abc"}})
     with database.writing(db) as connection:
@@ -106,7 +106,7 @@ def invented(db: Path, rows: int) -> None:
 
 
 def paging(work: Path) -> dict[str, Any]:
-    """From the key in Chromium until the page is drawn, with the source of its first cell."""
+    """Time paging in Chromium, from the key until the page is drawn with the source of its first cell."""
     from playwright.sync_api import sync_playwright
 
     times: dict[str, list[float]] = {}

@@ -35,7 +35,7 @@ def notes(count: int) -> Iterator[dict[str, Any]]:
 
 
 def slow_reply(request: dict[str, Any], latency: float) -> dict[str, Any]:
-    """The right record of the last note in the prompt, in the form that each client asks for."""
+    """Reply with the right record of the last note in the prompt, in the form that each client asks for."""
     prompt, shape = request["messages"][-1]["content"], json.dumps(request.get("response_format"))
     record = {name: prompt.rpartition(f"{name.title()}: ")[2].split("\n")[0].strip() for name in FIELDS}
     mentions = {"extractions": [{name: value, f"{name}_attributes": None} for name, value in record.items()]}
@@ -142,7 +142,7 @@ def main() -> None:
             sys.executable,
             "-m",
             "pytest",
-            HERE.parent / "tests" / "flows" / "test_faults.py",
+            HERE.parent / "tests" / "runs" / "test_faults.py",
             "-n0",
             "-k",
             "killed",

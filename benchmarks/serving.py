@@ -10,7 +10,7 @@ Complete = Callable[[dict[str, Any]], dict[str, Any]]
 
 
 def served_by(engine: Any) -> Complete:
-    """Tabwright's own runtime, with its batching, prefix cache and grammar."""
+    """Return a function that replies with Tabwright's own runtime, with its batching, prefix cache and grammar."""
     from dspy import lm15
 
     def complete(request: dict[str, Any]) -> dict[str, Any]:

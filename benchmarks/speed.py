@@ -38,16 +38,18 @@ WORDS = ["the", "ship", "left", "port", "with", "nine", "crew", "and", "came", "
 
 
 def rates(engine: EmbeddedEngine) -> tuple[float, float]:
-    """Tokens a second, read and written, with the batch full."""
+    """Return the tokens that the engine reads and writes in a second, with the batch full."""
     chance, shape = random.Random(0), {"type": "array", "items": {}, "minItems": 40}
 
     def timed(count: int, words: int, most: int) -> tuple[float, int, int]:
         config = lm15.Config(max_tokens=most, response_format={"type": "json_schema", "name": "reply", "schema": shape})
         prompts = [(lm15.Message.user(" ".join(chance.choices(WORDS, k=words))),) for _ in range(count)]
         began = time.monotonic()
-        used = in_parallel(lambda own: engine.complete(lm15.Request("m", own, config=config))[0].usage, prompts, count)
-        read = sum(own.input_tokens - own.cache_read_tokens for own in used)
-        return time.monotonic() - began, read, sum(own.output_tokens for own in used)
+        used = in_parallel(
+            lambda prompt: engine.complete(lm15.Request("m", prompt, config=config))[0].usage, prompts, count
+        )
+        read = sum(usage.input_tokens - usage.cache_read_tokens for usage in used)
+        return time.monotonic() - began, read, sum(usage.output_tokens for usage in used)
 
     timed(1, 40, 2)
     seconds, read, _ = timed(2, 250, 3)
@@ -56,21 +58,27 @@ def rates(engine: EmbeddedEngine) -> tuple[float, float]:
 
 
 def flat(folder: Path, count: int, work: Path) -> tuple[Dataset, list[Example]]:
-    """The peers take no lists. Of PDFs, it has the shortest of several pages."""
+    """Return a dataset without its lists, which the peers do not take, and the examples to run.
+
+    Among PDFs, these are the shortest that have several pages.
+    """
     dataset = Dataset(folder)
     with Parsers(load_settings()) as parsers:
         examples = dataset.opened(dataset.split("test"), parsers).examples
     if examples[0].document.layout:
-        examples = [own for own in examples if len(own.document.layout.pages) >= FEWEST_PAGES]
-        examples.sort(key=lambda own: len(own.document.text))
+        examples = [example for example in examples if len(example.document.layout.pages) >= FEWEST_PAGES]
+        examples.sort(key=lambda example: len(example.document.text))
     names = [column.name for column in dataset.schema.root.columns]
     dataset.schema = parse_schema({"properties": {name: dataset.schema.source["properties"][name] for name in names}})
-    write_lines(work / "texts.jsonl", ({"id": own.document.id, "text": own.document.text} for own in examples[:count]))
+    write_lines(
+        work / "texts.jsonl",
+        ({"id": example.document.id, "text": example.document.text} for example in examples[:count]),
+    )
     return dataset, examples[:count]
 
 
 def peer(name: str, python: Path, engine: EmbeddedEngine, dataset: Dataset, work: Path) -> dict[str, Any]:
-    """Its time is from its first request to its last reply."""
+    """Run a peer library on the engine, and time it from its first request to its last reply."""
     times, complete = list[float](), served_by(engine)
 
     def timed(request: dict[str, Any]) -> dict[str, Any]:
@@ -91,7 +99,7 @@ def peer(name: str, python: Path, engine: EmbeddedEngine, dataset: Dataset, work
     }
     driver = HERE / "drivers" / f"peer_{name.lower()}.py"
     subprocess.run(
-        [python, driver, *(f"--{flag}={own}" for flag, own in flags.items())], check=True, capture_output=True
+        [python, driver, *(f"--{flag}={value}" for flag, value in flags.items())], check=True, capture_output=True
     )
     return {"seconds": max(times) - min(times), "records": [line["record"] for line in read_lines(flags["out"])]}
 
@@ -100,20 +108,22 @@ def compare(
     name: str, count: int, arguments: argparse.Namespace, engine: EmbeddedEngine, speeds: tuple[float, float]
 ) -> None:
     dataset, examples = flat(arguments.data / "breadth" / name, count, arguments.work)
-    texts = [own.document.text for own in examples]
-    sources = [own.document.file for own in examples if own.document.file] or [{"text": text} for text in texts]
+    texts = [example.document.text for example in examples]
+    sources = [example.document.file for example in examples if example.document.file] or [
+        {"text": text} for text in texts
+    ]
     result = tabwright.extract(sources, schema=dataset.schema.source, db=":memory:", memory=False)
     family = [psutil.Process(), *psutil.Process().children(True)]
     gigabytes = sum(member.memory_info().rss for member in family) / 1e9
     runs = {"Tabwright": {"seconds": result.seconds, "records": result.records(documents="call")}}
     runs["One plain call"] = plainly(dataset, Split(examples, [], dataset.schema), {})
-    for own, python in (("DocETL", arguments.docetl), ("LangExtract", arguments.langextract)):
-        runs |= {own: peer(own, python, engine, dataset, arguments.work)} if python else {}
+    for peer_name, python in (("DocETL", arguments.docetl), ("LangExtract", arguments.langextract)):
+        runs |= {peer_name: peer(peer_name, python, engine, dataset, arguments.work)} if python else {}
 
     settings = load_settings()
     tokens = Tokenizer(prepared(settings.model, settings.cache, print)).guidance.tokenize_str
     quoted = result.to_pandas("_cells").query("support != 'unsupported'")["raw"]
-    read, values = (sum(len(tokens(text)) for text in own) for own in (texts, quoted))
+    read, values = (sum(len(tokens(text)) for text in group) for group in (texts, quoted))
     parts = {
         "the documents": read / speeds[0],
         "the values": values / speeds[1],
@@ -125,11 +135,12 @@ def compare(
     parts["steps that are not full, and all else"] = result.seconds - sum(parts.values())
     print_head(f"{count} of `{name}`", "Exact F1", "Seconds each", "Times the limit", "Times Tabwright's")
     labelled = [
-        replace(own, record={c.name: own.record.get(c.name) for c in dataset.schema.root.columns}) for own in examples
+        replace(example, record={c.name: example.record.get(c.name) for c in dataset.schema.root.columns})
+        for example in examples
     ]
-    for own, run in runs.items():
+    for system, run in runs.items():
         ratios = (f"{run['seconds'] / base:.1f}" for base in (count, limit, result.seconds))
-        print_row(own, f"{exact(dataset, labelled, run['records'], schema=dataset.schema) / 100:.2f}", *ratios)
+        print_row(system, f"{exact(dataset, labelled, run['records'], schema=dataset.schema) / 100:.2f}", *ratios)
     print("\nTabwright's time:", ", ".join(f"{part} {seconds / result.seconds:.0%}" for part, seconds in parts.items()))
     print(f"{result.cached_tokens / result.prompt_tokens:.0%} of its prompts were cached. Memory: {gigabytes:.1f} GB")
 

@@ -28,7 +28,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             write_lines(Path(folder, "schema.json"), [SCHEMA])
             command = extract(Path(folder), write_lines(Path(folder, "notes.jsonl"), [note]), server.server_port)
-            pairs.append([measured(own, good=(0,))["wall"] for own in (command, IMPORTS)])
+            pairs.append([measured(timed_command, good=(0,))["wall"] for timed_command in (command, IMPORTS)])
     ours, imports = map(median, zip(*pairs, strict=True))
     print_head("One document", "The imports", "Ratio")
     print_row(f"{ours:.1f} s", f"{imports:.1f} s", f"{ours / imports:.2f}")

@@ -37,7 +37,7 @@ def measure(folder: Path, work: Path) -> None:
         "the learned program, then the model": {"home": home, "program": program},
         "the same, at any precision": {"memory": False, "program": program, "target_precision": ANY_PRECISION},
     }
-    found = {name: once(work / f"{name}.json", partial(scored, folder, **own)) for name, own in runs.items()}
+    found = {name: once(work / f"{name}.json", partial(scored, folder, **options)) for name, options in runs.items()}
     for name, run in found.items():
         speed = found["the model"]["seconds"] / run["seconds"]
         print_row(f"`{folder.name}`", learning["examples"], name, f"{run['f1']:.2f}", run["calls"], f"{speed:.1f}")

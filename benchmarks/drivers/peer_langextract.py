@@ -26,7 +26,7 @@ def read_jsonl(path):
 
 
 def to_example(row, fields):
-    """LangExtract wants example values verbatim and in reading order."""
+    """Return a labelled text as an example for LangExtract, which wants values verbatim and in reading order."""
     text, pairs = row["text"], []
     for field in fields:
         value = row["record"].get(field)
