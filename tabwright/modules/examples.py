@@ -2,6 +2,10 @@
 
 import dspy
 
+from tabwright.modules.shapes import NOT_STATED
+
+NO_CHOICE = {"value": NOT_STATED}
+
 RECORDS = [
     dspy.Example(
         field_list="""- vessel: Name of the ship
@@ -28,7 +32,7 @@ RECORDS = [
             "fare": None,
             "incident": "Steering gear failure",
             "crossing": {"value": "rough", "quote": "high waves"},
-            "insured": None,
+            "insured": NO_CHOICE,
             "cancelled": {"value": "No", "quote": "sailed"},
             "stops": [{"port": "Bergen", "nights": {"quote": "2", "reading": 2}}, {"port": "Hull", "nights": None}],
         },

@@ -8,7 +8,7 @@ from typing import Any
 import dspy
 
 from tabwright.core.errors import DocumentError, TooLongError
-from tabwright.core.extraction import Candidate
+from tabwright.core.extraction import Candidate, Claim
 from tabwright.core.schema import Column, Table
 from tabwright.core.span import Span
 from tabwright.core.threads import in_parallel
@@ -20,7 +20,7 @@ from tabwright.modules import shapes
 from tabwright.modules.examples import RECORDS
 from tabwright.modules.labelled import in_reply_form
 from tabwright.modules.predictors import current_profile, predictor, with_second_try
-from tabwright.modules.replies import read_row, scored
+from tabwright.modules.replies import could_support, read_row, scored
 from tabwright.modules.teaching import demonstrations, size_of
 from tabwright.tools.pages import unclear_pages, with_pages
 from tabwright.tools.resources import Resources
@@ -30,6 +30,8 @@ UNSEARCHED = 0.9
 """The least probability of a value that the search did not lead to: most such are about something else."""
 UNLIKELY_KEY = 0.1
 """The least probability of a key. Which row comes next is a free choice, over which that is spread."""
+IMPLIED_OPTION = 0.8
+"""The least probability of an option whose quote does not name it. A small model picks one even for a silent text."""
 REPLY_TOKENS, TOKENS_PER_FIELD, FIELDS_PER_COPY = 200, 60, 4
 """A reply's limit: `REPLY_TOKENS`, `TOKENS_PER_FIELD` for each field, and the length of the text.
 
@@ -167,14 +169,25 @@ class _Reader:
 
 def _likely(candidate: Candidate, least: float, rows: bool = True) -> Candidate:
     """Return the candidate without the values that the model gave less probability, and the rows that they key."""
-    bars = dict.fromkeys(() if candidate.table.plain_list else candidate.table.key, min(least, UNLIKELY_KEY))
-    claims = {name: claim for name, claim in candidate.claims.items() if claim.stated >= bars.get(name, least)}
+    claims = {
+        name: claim for name, claim in candidate.claims.items() if _is_likely(candidate.table, name, claim, least)
+    }
     dropped = {name: 1 - claim.stated for name, claim in candidate.claims.items() if name not in claims}
     if not rows:
         return replace(candidate, claims=claims)
     likely = [(row, _likely(row, least)) for row in candidate.children]
     kept = [left for row, left in likely if left.claims.keys() >= row.claims.keys() & set(row.table.key)]
     return replace(candidate, claims=claims, children=kept, blanks=candidate.blanks | dropped)
+
+
+def _is_likely(table: Table, name: str, claim: Claim, least: float) -> bool:
+    if table.plain_list or not least:
+        return claim.stated >= least
+    if name in table.key:
+        return claim.stated >= min(least, UNLIKELY_KEY)
+    column = table.column(name)
+    is_implied = column.choices and not could_support(claim.quote, claim.value or "", column)
+    return claim.stated >= (max(least, IMPLIED_OPTION) if is_implied else least)
 
 
 def _room(table: Table, text: str) -> int:

@@ -17,6 +17,7 @@ from tabwright.grounding.ground import ground
 from tabwright.grounding.passages import joined
 from tabwright.grounding.source import Source
 from tabwright.modules import shapes
+from tabwright.modules.examples import NO_CHOICE
 
 QUOTED_WORDS = 6
 SHORT_TEXT, LEAST_CONTEXT = 400, 40
@@ -25,11 +26,13 @@ READING = "reading"
 
 
 def in_reply_form(answer: Any, profile: ModelProfile) -> Any:
-    """Return a demonstration's answer with its numbers and dates as this model is to give them."""
+    """Return a demonstration's answer with its numbers, dates and empty choices as this model is to give them."""
     if isinstance(answer, list):
         return [in_reply_form(member, profile) for member in answer]
     if not isinstance(answer, dict):
         return answer
+    if answer == NO_CHOICE:
+        return answer if profile.spans else None
     if list(answer) == ["quote", READING]:
         return answer["quote"] if profile.spans else {"quote": answer["quote"], "value": answer[READING]}
     return {name: in_reply_form(member, profile) for name, member in answer.items()}
@@ -114,7 +117,7 @@ class LabelledText:
 
     def _answer(self, row: Row, column: Column) -> Any:
         if (cell := row.cells.get(column.name)) is None:
-            return None
+            return NO_CHOICE if shapes.may_be_unstated(column) else None
         words = cell.span.of(self.source.text).split() if cell.span else self._any_words(row)
         quote = " ".join(words)
         if column.is_copied:

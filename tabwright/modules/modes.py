@@ -10,14 +10,17 @@ from typing import Literal
 import dspy
 
 from tabwright.core.errors import DocumentError
-from tabwright.core.schema import Column, Mode, Schema, Table
+from tabwright.core.schema import NUMERIC, Column, Mode, Schema, Table
 from tabwright.core.threads import in_parallel
 from tabwright.modules import shapes
 from tabwright.modules.examples import CASES, INSTRUCTIONS, ORIGINS
 from tabwright.modules.predictors import current_profile, predictor, sureness
+from tabwright.modules.replies import read_claim, scored
 
 SURE = 0.85
 """The probability from which a field is taken for judged. It is high, as a wrong choice leads to invented values."""
+LIKELY = 0.55
+"""The least probability of the words that ask for a form or a calculation which code cannot verify."""
 REPLY_TOKENS = 60
 """The tokens that a reply may take beside those for the description's own words."""
 TOKENS_PER_CHARACTER = 2
@@ -76,17 +79,22 @@ class TellModes(dspy.Module):
             found = _quoted(self.find_instructions, field, "format", "calculation")
         except DocumentError:
             return "copied"
-        return "computed" if "calculation" in found else "converted" if "format" in found else "copied"
+        if found.get("calculation", 0) >= LIKELY:
+            return "computed"
+        is_converted = "format" in found and (found["format"] >= LIKELY or column.kind in NUMERIC)
+        return "converted" if is_converted else "copied"
 
 
-def _quoted(find: dspy.Predict, field: str, *parts: str) -> set[str]:
-    """Return the names of those parts for which the model finds words in the field's description."""
+def _quoted(find: dspy.Predict, field: str, *parts: str) -> dict[str, float]:
+    """Return those parts for which the model finds words in the field's description, each with its probability."""
     profile, [output] = current_profile(), find.signature.output_fields
     words = shapes.MAYBE_TEXT | ({"x-span": True} if profile.spans else {})
     shape = shapes.held_to(field, shapes.object_of(dict.fromkeys(parts, words)), profile)
     config = {"shape": shape, "max_tokens": REPLY_TOKENS + TOKENS_PER_CHARACTER * len(field)}
-    found = find(field=field, config=config)[output]
-    return {part for part in parts if isinstance(found, dict) and found.get(part)}
+    found = scored(find(field=field, config=config), output)
+    claims = {part: read_claim(found.get(part)) for part in parts} if isinstance(found, dict) else {}
+    # A free model can word one answer in several ways, so its probability says little.
+    return {part: claim.stated if profile.spans else 1 for part, claim in claims.items() if claim}
 
 
 def open_columns(schema: Schema) -> dict[str, Column]:

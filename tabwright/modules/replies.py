@@ -15,7 +15,7 @@ from tabwright.core.json_schema import spaced
 from tabwright.core.schema import MAP_KEY, MAP_VALUE, Column, Table
 from tabwright.core.span import Span
 from tabwright.grounding.words import stems
-from tabwright.modules.shapes import option_text, plain_text
+from tabwright.modules.shapes import NOT_STATED, may_be_unstated, option_text, plain_text
 
 # An option that the model can find no likely words for is mostly invented.
 UNLIKELY_QUOTE = 0.05
@@ -33,7 +33,7 @@ class ScoredValue(NamedTuple):
 
 
 def scored(reply: dspy.Prediction, output: str) -> Any:
-    """Return the output with each plain value as a `Scored`; as it is, if the model gives no probabilities."""
+    """Return the output with each plain value as a `ScoredValue`; as it is, if the model gives no probabilities."""
     value, tokens = reply[output], reply.get("logprobs") or ()
     text, ends = "".join(token.token for token in tokens), list(accumulate(len(token.token) for token in tokens))
     found = [match for match in _SCALAR.finditer(text) if not match[1]]
@@ -78,18 +78,21 @@ def read_claim(reply: Any, column: Column | None = None) -> Claim | None:
     value = _scalar(reply.get("value"))
     if not value.value and ("value" in reply or not quotes):
         return None
+    if column and may_be_unstated(column) and value.value == NOT_STATED:
+        return None
     quote, *more = quotes or [value]
     if next(iter(reply)) == "quote" and not (column and (column.choices or column.mode == "judged")):
         sureness, stated = quote.sureness * value.sureness, quote.stated
     elif column and column.is_composed:  # It can be put in many ways, so the probability of one says little.
         sureness, stated = value.sureness, 1
     else:
-        is_unfounded = column and quote.stated < UNLIKELY_QUOTE and not _could_support(quote.value, value.value, column)
+        is_unfounded = column and quote.stated < UNLIKELY_QUOTE and not could_support(quote.value, value.value, column)
         sureness, stated = value.sureness, quote.stated if is_unfounded else value.stated
     return Claim(quote.value, value.value, sureness, stated, tuple(part.value for part in more))
 
 
-def _could_support(words: str, option: str, column: Column) -> bool:
+def could_support(words: str, option: str, column: Column) -> bool:
+    """Whether the words name the option or its field, or the field needs no words."""
     return column.may_rest_on_silence or bool(set(stems(words)) & set(stems(f"{spaced(column.name)} {option}")))
 
 
@@ -120,6 +123,8 @@ def read_row(table: Table, reply: Any, passages: list[Span]) -> Candidate:
             candidate.claims[column.name] = claim
         elif isinstance(answer, ScoredValue):
             candidate.blanks[column.name] = answer.sureness
+        elif isinstance(answer, dict) and isinstance(answer.get("value"), ScoredValue):
+            candidate.blanks[column.name] = answer["value"].sureness
     for child in table.children:
         candidate.children += read_rows(child, _answer_for(table, child, reply), passages)
     return candidate

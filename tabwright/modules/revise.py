@@ -87,8 +87,9 @@ class Revise(dspy.Module):
         answers = self._answers(targets, wanted, seen) if seen else {}
         cells = []
         for number, target in enumerate(targets, 1):
-            claim = read_claim(answers.get(str(number)))
-            cell = _traced(source, target.row.table.column(target.target), claim, seen) if claim else None
+            column = target.row.table.column(target.target)
+            claim = read_claim(answers.get(str(number)), column)
+            cell = _traced(source, column, claim, seen) if claim else None
             cells.append(cell)
             if cell and cell.tool and not cell.fault:
                 resources.tally.record(_field(target), cell.tool)

@@ -15,6 +15,8 @@ MOST_STEPS = 11
 """A rating with at most so many steps is offered as options."""
 MOST_INPUTS = 6
 """Quotes of one computed value."""
+NOT_STATED = "not stated"
+"""An option that means null. A small model begins the answer to a choice before it weighs whether there is one."""
 READINGS = (
     "For a number or a date, give its words as `quote`, with any sign, scale or unit, and what they mean as `value`: "
     "a plain number, or the date in ISO 8601."
@@ -125,7 +127,15 @@ def cell_shape(column: Column, profile: ModelProfile, nullable: bool = True) -> 
     else:  # The words come first, as the value follows from them.
         quote = list_of(words, minItems=1, maxItems=MOST_INPUTS) if column.mode == "computed" else words
         answer = object_of({"quote": quote, "value": NUMBER if column.kind in NUMERIC else TEXT})
-    return {"anyOf": [answer, {"type": "null"}]} if nullable and not column.may_rest_on_silence else answer
+    if not nullable or column.may_rest_on_silence:
+        return answer
+    is_spelled_out = profile.spans and may_be_unstated(column)
+    return {"anyOf": [answer, object_of({"value": one_of([NOT_STATED])}) if is_spelled_out else {"type": "null"}]}
+
+
+def may_be_unstated(column: Column) -> bool:
+    """Whether it is a choice that a silent text leaves empty, and has no option of its own that says so."""
+    return bool(column.choices) and not column.may_rest_on_silence and NOT_STATED not in column.options
 
 
 def _scale(column: Column) -> range:
