@@ -1,13 +1,16 @@
 """Print each set's exact F1 beside that of one plain call to the same model. An interrupted run goes on.
 
     python benchmarks/quality.py DATA [SET[:N] ...] [--model NAME] [--split NAME] [--work DIR] [--alone]
+        [--set NAME=VALUE ...] [--remember N]
 
 A set is a dataset in DATA or in DATA/breadth, and N takes its first N documents. With none named, it runs all
-of DATA/breadth. Neither side sees a label. The plain call's texts that are not in the document are dropped.
+of DATA/breadth. Neither side sees a label, unless --remember puts N train texts into the memory. The plain call's
+texts that are not in the document are dropped. Give each choice of --set and --remember a work folder of its own.
 Replies are kept in the cache, so times compare only on a first run.
 """
 
 import argparse
+import shutil
 import time
 from pathlib import Path
 from statistics import mean
@@ -69,12 +72,24 @@ def f1(dataset: Dataset, split: Split, records: list[Any]) -> float:
     return mean(metrics.cell_scores(*pair, metrics.exact)[metrics.ALL]["f1"] for pair in pairs)
 
 
+def remembered(dataset: Dataset, count: int, work: Path) -> dict[str, Any]:
+    """Put the first train texts into a memory of their own, and return the settings that use it."""
+    examples = dataset.split("train", count).examples
+    lines = [{"text": example.document.text, "record": example.record} for example in examples]
+    folder = write_lines(work / "remembered" / "train.jsonl", lines).parent
+    shutil.copy(dataset.folder / "schema.json", folder)
+    tabwright.memory_add(folder, home=work / "home")
+    return {"memory": True, "home": work / "home"}
+
+
 def measured(wanted: str, arguments: argparse.Namespace) -> tuple[float, float | None]:
     name, _, limit = wanted.partition(":")
     dataset = Dataset(next(p for p in (arguments.data / "breadth" / name, arguments.data / name) if p.is_dir()))
     split = dataset.split(arguments.split, int(limit) if limit else None)
     size, settings = len(split.examples), {"model": arguments.model, "reuse_replies": True, "memory": False}
     work = arguments.work / f"{name}-{arguments.split}-{size}"
+    settings |= dict(pair.split("=", 1) for pair in arguments.set)
+    settings |= remembered(dataset, arguments.remember, work) if arguments.remember else {}
     labels = dataset.file_of(arguments.split)
     ours = once(work / "tabwright.json", lambda: extracted(dataset, split, labels, work, settings))
     plain = None if arguments.alone else once(work / "plain.json", lambda: plainly(dataset, split, settings))
@@ -92,6 +107,8 @@ def main() -> None:
     parser.add_argument("--split", default="test")
     parser.add_argument("--work", type=Path, default=Path("evals/quality"))
     parser.add_argument("--alone", action="store_true", help="leave out the plain call")
+    parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="a setting, such as steps=0")
+    parser.add_argument("--remember", type=int, default=0, metavar="N")
     arguments = parser.parse_intermixed_args()
     sets = arguments.sets or sorted(path.name for path in (arguments.data / "breadth").iterdir() if path.is_dir())
     print_head("Set", "Documents", "Tabwright", "Plain call", "Times its time", "Calls each", "Partial or failed")
