@@ -74,16 +74,18 @@ def stored(file: Path, texts: dict[str, Text], engine: StandIn) -> tuple[dict[st
 
 def lost_cells(schema: Schema, reply: Reply, record: Any) -> tuple[list[Any], int]:
     """Return the replied cells that the record lacks in their row and column, and how many were replied."""
+    texts = {column.name for table in schema.tables for column in table.columns if column.kind == "text"}
+
+    def compared(name: str, cell: Any) -> tuple[str, ...]:
+        """Numbers are compared by value. A text is stored with the document's own marks, which a label may lack."""
+        value = letters_and_digits(cell.value) if cell.column in texts else comparable(cell.value)
+        return name, letters_and_digits(cell.row), cell.column, value
+
     replied, kept = (
-        {(name, *cell.place, _compared(cell.value)) for name, cells in side.items() for cell in cells}
+        {compared(name, cell) for name, cells in side.items() for cell in cells}
         for side in laid_out(schema, reply.record(), schema, record, [])
     )
     return sorted(replied - kept), len(replied)
-
-
-def _compared(value: str) -> str:
-    """Compare numbers by value. A text is stored with the document's own marks, which a label need not have."""
-    return letters_and_digits(value) if any(map(str.isalpha, value)) else comparable(value)
 
 
 def wrongly_stored(schema: Schema, reply: Reply, record: Any) -> tuple[list[Any], int]:
@@ -103,7 +105,7 @@ def wrongly_stored(schema: Schema, reply: Reply, record: Any) -> tuple[list[Any]
 
 def measure(folder: Path, arguments: argparse.Namespace) -> Counter[str]:
     schema, counts = read_schema(file := folder / "schema.json"), Counter[str]()
-    lines = read_lines(folder / f"{arguments.split}.jsonl") or read_lines(folder / "train.jsonl")
+    lines = read_lines(split if (split := folder / f"{arguments.split}.jsonl").exists() else folder / "train.jsonl")
     labels = {line["id"]: line["record"] for line in lines[: arguments.limit]}
     texts = {line["id"]: Text(text_of(line, folder, arguments.work)) for line in lines[: arguments.limit]}
     modes = modes_in(schema, texts, labels)

@@ -8,7 +8,7 @@ from itertools import count
 
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Fault, Row
-from tabwright.core.fields import Field
+from tabwright.core.fields import ROWS, Field
 from tabwright.core.records import record_of
 from tabwright.extractors.audit import Auditor
 from tabwright.extractors.layout_extractor import first_with_each_new_kind
@@ -175,6 +175,8 @@ class Cascade:
         """Have the model read the open fields, store the documents, and learn from its answers.
 
         With `afresh` they are samples. One for the tagger is read whole, so that it is not taught its own output.
+        So is a document whose rows are open: that costs little more, and a model that is asked for the rows without
+        the other fields takes their lines for rows.
         """
         originals: dict[Record, Record] = {}
         of_layouts: set[Record] = set()
@@ -182,7 +184,8 @@ class Cascade:
             group = self._learner.group_of(record.indexed) if afresh else None
             if group and record.makers.keys() == {group.layout.name}:
                 of_layouts.add(record)
-            is_whole = afresh and record.makers and record not in of_layouts
+            lacks_rows = any(column == ROWS for _, column in record.open)
+            is_whole = record.makers and (lacks_rows or (afresh and record not in of_layouts))
             originals[self._extractor.blank(record.indexed) if is_whole else record] = record
 
         def commit(done: list[tuple[Record, tuple[Extraction, int]]]) -> None:
@@ -254,10 +257,14 @@ def _audited(extractor: DocumentReader, record: Record) -> tuple[Extraction, int
 
 
 def _sample_of(asked: Record, row: Row | None) -> Sample:
-    """Return what the model's reading teaches. A value that it miscopied does not say that its field is empty."""
-    refused = [cell.column for cell in row.withheld if cell.fault is Fault.UNSUPPORTED] if row else []
-    miscopied = {("", name) for name in refused if row and name not in row.cells}
-    fields = asked.for_model - miscopied if asked.makers or miscopied else None
+    """Return what the model's reading teaches.
+
+    A value that it miscopied, or a null that it was unsure of, does not say that the field is empty.
+    """
+    faults = (Fault.UNSUPPORTED, Fault.MISSING_VALUE)
+    refused = [cell.column for cell in row.withheld if cell.fault in faults] if row else []
+    in_doubt = {("", name) for name in refused if row and name not in row.cells}
+    fields = asked.for_model - in_doubt if asked.makers or in_doubt else None
     return Sample(asked.indexed, row and record_of(row), row, fields)
 
 
