@@ -162,8 +162,8 @@ def eval(dataset: str | Path, **options: Any) -> dict[str, Any]:
     The options are named like the command's flags, and `without` is a list of stages. `metric` is a function of an
     example and a prediction, as DSPy's are.
     """
-    from tabwright.optimize.evaluation import Trial
-    from tabwright.optimize.scoring import check_passed, run_evaluation
+    from tabwright.experiments.evaluation import Trial
+    from tabwright.experiments.scoring import check_passed, run_evaluation
     from tabwright.runs.runtime import Reporter
 
     stages = options.pop("without", ())
@@ -180,7 +180,7 @@ def optimize(dataset: str | Path | None = None, *, out: str | Path, **options: A
 
     Without a dataset it learns from what was reviewed in `db`. `metric` and `optimizer` may be DSPy's or your own.
     """
-    from tabwright.optimize.optimization import Study, run_optimization
+    from tabwright.experiments.optimization import Study, run_optimization
     from tabwright.runs.runtime import Reporter
 
     study_options, settings = _divided(
@@ -195,7 +195,7 @@ def learn(
 ) -> dict[str, Any]:
     """Save extractors that need no model as a program in `out`, and return what `tabwright learn --json` prints."""
     from tabwright.core.settings import load_settings
-    from tabwright.optimize.learning import run_learning
+    from tabwright.experiments.learning import run_learning
     from tabwright.runs.runtime import Reporter
 
     return run_learning(
@@ -262,7 +262,7 @@ def lm(**settings: Any) -> dspy.LM:
 def memory_add(sources: Sources | Answer, **settings: Any) -> dict[str, Any]:
     """Remember schemas, error patterns, datasets, runs or an answer. Returns `added`, `merged` and `problems`."""
     from tabwright.core.settings import load_settings
-    from tabwright.optimize.seeding import accept, seed_memory
+    from tabwright.experiments.seeding import accept, seed_memory
     from tabwright.runs.runtime import Reporter
 
     if isinstance(sources, Answer):

@@ -102,7 +102,7 @@ def _one_or_conversation(
 
 def _converse(conversation: "Conversation", settings: "Settings", as_json: bool) -> None:
     """Answer one question for each line of input, until it ends."""
-    from tabwright.optimize.seeding import accept
+    from tabwright.experiments.seeding import accept
 
     def lines() -> Iterator[str]:
         with suppress(EOFError, KeyboardInterrupt):

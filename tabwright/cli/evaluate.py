@@ -63,8 +63,8 @@ def command(
     """Score extraction or answers against labels."""
     settings = options.settings_from(locals())
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.optimize.evaluation import Trial
-    from tabwright.optimize.scoring import check_passed, run_evaluation
+    from tabwright.experiments.evaluation import Trial
+    from tabwright.experiments.scoring import check_passed, run_evaluation
 
     stages = tuple(stage.strip() for given in without or () for stage in given.split(","))
     bertscore = bertscore or bool(encoder)

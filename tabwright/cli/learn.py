@@ -27,7 +27,7 @@ def command(
     """Learn extractors that need no model from labelled documents, and save them as a program."""
     settings = options.settings_from(locals())
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.optimize.learning import run_learning
+    from tabwright.experiments.learning import run_learning
 
     with TerminalReporter() as reporter:
         report = run_learning(dataset, out, settings, reporter, overwrite, against_model)

@@ -33,7 +33,7 @@ def add(
 ) -> None:
     """Share schemas, error patterns, a dataset's train split, or the schema of a database with every run."""
     settings = options.settings_from(locals())
-    from tabwright.optimize.seeding import seed_memory
+    from tabwright.experiments.seeding import seed_memory
 
     counts = seed_memory(sources or (), settings, lambda message: output.say(output.errors, message), source)
     for problem in counts["problems"]:

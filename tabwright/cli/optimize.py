@@ -42,7 +42,7 @@ def command(
     """Improve the prompts on labelled documents or questions, and save them as a program."""
     settings = options.settings_from(locals())
     from tabwright.cli.progress import TerminalReporter
-    from tabwright.optimize.optimization import Study, run_optimization
+    from tabwright.experiments.optimization import Study, run_optimization
 
     with TerminalReporter() as reporter:
         study = Study(dataset, out, optimizer, budget, validation, overwrite, minutes, schema, label or ())

@@ -76,11 +76,10 @@ def test_the_model_gets_only_the_fields_that_rules_leave_open(program, server):
     assert (wrong_records(), producers()) == ([], {"model": 1, "rule": 1})
 
 
-def test_the_model_may_not_fill_an_open_field_with_what_a_rule_read_for_another(program, server):
+def test_the_model_may_fill_an_open_field_with_what_a_rule_read_for_another(program, server):
     server.answer(record={"seller": order(1)["buyer"]})
     extract(server, {1: slip(1)}, program=distrusting(program, "seller"))
-    assert query("SELECT buyer, seller FROM record") == [(order(1)["buyer"], None)]
-    assert query("SELECT reason FROM _cells WHERE column_name = 'seller'") == [("these words are the value of buyer",)]
+    assert query("SELECT buyer, seller FROM record") == [(order(1)["buyer"],) * 2]
 
 
 def test_the_model_reads_only_the_lines_that_may_give_an_open_field(program, server):

@@ -96,7 +96,7 @@ def test_a_later_run_overwrites_no_decision_wherever_its_rows_are(run, team):
         assert own.listed("flagged", 0)["total"] == 0
         for _ in range(7):
             own.undo()
-    assert stored() == {"town": "Leeds", "team": sorted(team, key=lambda row: row["player"]), "cards": [RED]}
+    assert stored() == {"town": "Leeds", "team": team, "cards": [RED]}
 
 
 def test_a_row_that_a_later_run_misses_keeps_what_was_vouched_for(run):

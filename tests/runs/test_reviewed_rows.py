@@ -166,15 +166,25 @@ def test_a_new_field_leaves_the_decisions_as_they_are_and_an_added_row_can_still
     read(COFFEE, TEA, PACKING)
     decide("remove_row", 2)
     decide("correct", 1, "item", "Green tea")
-    add(*COFFEE)
+    add(*CAKE)
     forget_places()
     read(reply={"gift": "cake"}, gift=TEXT)
-    assert lines() == [COFFEE, ("Green tea", 2, 40), COFFEE]
+    assert lines() == [COFFEE, ("Green tea", 2, 40), CAKE]
     assert flagged() == []
     with reviewing() as review:
-        for _ in range(5):
+        for _ in range(4):
             review.undo()
     assert lines() == [COFFEE, TEA]
+
+
+def test_after_a_new_field_an_added_twin_stays_or_waits_if_its_place_was_not_stored(read, forget_places):
+    read(COFFEE, TEA)
+    add(*COFFEE)
+    forget_places()
+    has_places = query("SELECT count(row_spans) > 0 FROM _corrections")[0][0]
+    read(reply={"gift": "cake"}, gift=TEXT)
+    assert lines() == ([COFFEE, TEA, COFFEE] if has_places else [COFFEE, TEA])
+    assert bool(flagged()) != has_places
 
 
 def test_a_correction_on_changed_content_is_not_offered_for_another_row(read):

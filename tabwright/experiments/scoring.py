@@ -26,11 +26,11 @@ from tabwright.datasets.questions import holds_questions
 from tabwright.datasets.reliability import marked_cells, reliability
 from tabwright.datasets.report import write_report
 from tabwright.datasets.summary import Scored, estimate, paired, scored, sliced, summarized
+from tabwright.experiments.evaluation import DOCUMENT_STAGES, Predictor, Trial, key_of, spending
+from tabwright.experiments.question_scoring import evaluate_questions
 from tabwright.flows.tracking import track
 from tabwright.modules.judge import Judge
 from tabwright.modules.program import FILE, Program
-from tabwright.optimize.evaluation import DOCUMENT_STAGES, Predictor, Trial, key_of, spending
-from tabwright.optimize.question_scoring import evaluate_questions
 from tabwright.runs.recipe import fingerprint
 from tabwright.runs.runtime import Reporter, Runtime
 from tabwright.store.database import only_run

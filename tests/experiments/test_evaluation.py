@@ -49,7 +49,7 @@ def test_a_stopped_run_is_resumed_once(evaluate, server, monkeypatch):
 
     server.answer(record=lambda q: Raw("no") if "Playerb" in q.text else reading(q))
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr("tabwright.optimize.scoring.summarized", stop)
+        patched.setattr("tabwright.experiments.scoring.summarized", stop)
         evaluate()
     server.answer(record=reading)
     server.requests.clear()

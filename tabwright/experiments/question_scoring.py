@@ -11,10 +11,10 @@ from tabwright.core.errors import UsageError
 from tabwright.core.settings import Settings
 from tabwright.datasets.report import write_answers_report
 from tabwright.datasets.summary import estimate, paired
+from tabwright.experiments.evaluation import Trial, key_of, resumed, spending
+from tabwright.experiments.labelled_questions import LabelledQuestions, PosedQuestion
 from tabwright.memory.recall import Recall
 from tabwright.modules.answering import STAGES, PlainAnswer
-from tabwright.optimize.evaluation import Trial, key_of, resumed, spending
-from tabwright.optimize.labelled_questions import LabelledQuestions, PosedQuestion
 from tabwright.questions.asking import Asker
 from tabwright.runs.recipe import fingerprint
 from tabwright.runs.runtime import Reporter, Runtime

@@ -13,9 +13,9 @@ from tabwright.core.extraction import Pattern
 from tabwright.core.settings import Settings
 from tabwright.datasets.examples import Dataset, Split
 from tabwright.datasets.questions import holds_questions
+from tabwright.experiments.labelled_questions import LabelledQuestions, solved
 from tabwright.memory.bank import Bank
 from tabwright.memory.entries import Entry, example_entry, pattern_entry, question_entry, question_scope, template_entry
-from tabwright.optimize.labelled_questions import LabelledQuestions, solved
 from tabwright.questions.asking import Asker
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.schema_file import read_schema

@@ -21,12 +21,7 @@ from tabwright.core.usage import Usage
 from tabwright.datasets.comparison import prompt_changes
 from tabwright.datasets.questions import holds_questions
 from tabwright.datasets.summary import is_gain, paired
-from tabwright.flows.tracking import track
-from tabwright.llm.budget import Budget
-from tabwright.llm.journal import Journal
-from tabwright.modules import tuning
-from tabwright.modules.program import FILE, Program
-from tabwright.optimize.subjects import (
+from tabwright.experiments.subjects import (
     FEWEST_HELD_OUT,
     SCORINGS,
     DocumentSubject,
@@ -35,7 +30,12 @@ from tabwright.optimize.subjects import (
     QuestionSubject,
     Subject,
 )
-from tabwright.optimize.training import Labelling, training_set
+from tabwright.experiments.training import Labelling, training_set
+from tabwright.flows.tracking import track
+from tabwright.llm.budget import Budget
+from tabwright.llm.journal import Journal
+from tabwright.modules import tuning
+from tabwright.modules.program import FILE, Program
 from tabwright.runs.runtime import Reporter, Runtime
 from tabwright.store.database import only_run
 

@@ -19,13 +19,13 @@ from tabwright.datasets.comparison import by_field
 from tabwright.datasets.dspy_examples import Metric, as_dspy, own_score
 from tabwright.datasets.metrics import exact
 from tabwright.datasets.summary import Scored, scored
+from tabwright.experiments.labelled_questions import LabelledQuestions, solved
+from tabwright.experiments.training import TrainingSet
 from tabwright.memory.recall import Recall
 from tabwright.modules.labelled import LabelledText
 from tabwright.modules.pipeline import Thresholds, unlikely_cells
 from tabwright.modules.public import prediction_of
 from tabwright.modules.teaching import MOST_DEMOS, demonstrations
-from tabwright.optimize.labelled_questions import LabelledQuestions, solved
-from tabwright.optimize.training import TrainingSet
 from tabwright.questions.asking import Asker
 from tabwright.runs.document_reader import DocumentReader
 from tabwright.runs.estimate import estimated
