@@ -88,7 +88,7 @@ class TellModes(dspy.Module):
 def _quoted(find: dspy.Predict, field: str, *parts: str) -> dict[str, float]:
     """Return those parts for which the model finds words in the field's description, each with its probability."""
     profile, [output] = current_profile(), find.signature.output_fields
-    words = shapes.MAYBE_TEXT | ({"x-span": True} if profile.spans else {})
+    words = shapes.quote_shape(profile, nullable=True)
     shape = shapes.held_to(field, shapes.object_of(dict.fromkeys(parts, words)), profile)
     config = {"shape": shape, "max_tokens": REPLY_TOKENS + TOKENS_PER_CHARACTER * len(field)}
     found = scored(find(field=field, config=config), output)

@@ -114,12 +114,17 @@ def describe(table: Table, line_of: Callable[[Column], str] = field_of) -> str:
     return "\n".join(lines)
 
 
+def quote_shape(profile: ModelProfile, nullable: bool) -> Shape:
+    """Return the shape of a quote, which a decoder that can do so holds to the text's words."""
+    return (MAYBE_TEXT if nullable else TEXT) | ({"x-span": True} if profile.spans else {})
+
+
 def cell_shape(column: Column, profile: ModelProfile, nullable: bool = True) -> Shape:
     """Return the shape of one answer: the document's words alone, or a value with the words that bear it out."""
     if not has_value(column, profile):
-        held = {"x-span": True} | ({"format": "date"} if column.kind == "date" else {})
-        return (MAYBE_TEXT if nullable else TEXT) | (held if profile.spans else {})
-    words = TEXT | {"x-span": True} if profile.spans else TEXT
+        is_held_to_dates = profile.spans and column.kind == "date"
+        return quote_shape(profile, nullable) | ({"format": "date"} if is_held_to_dates else {})
+    words = quote_shape(profile, nullable=False)
     if options := list(map(option_text, column.choices or _scale(column))):
         answer = object_of({"value": one_of(options), "quote": words})
     elif column.mode == "judged":
