@@ -2,7 +2,7 @@
 
 python benchmarks/questions.py DATA [PART ...] [--work DIR]
 
-The parts are accuracy, stages, time and size.
+The parts are accuracy, time and size.
 """
 
 import argparse
@@ -23,7 +23,7 @@ from measuring import once, print_head, print_row, read_lines, write_lines
 import tabwright
 from tabwright.core.settings import load_settings
 from tabwright.datasets.questions import read_questions
-from tabwright.modules.answering import STAGES, PlainAnswer
+from tabwright.modules.answering import PlainAnswer
 from tabwright.questions.asking import Asker, strict_catalog
 from tabwright.runs.runtime import Reporter, Runtime
 
@@ -66,16 +66,6 @@ def accuracy(data: Path, work: Path) -> None:
         kinds = ", ".join(f"{kind} {100 * scores['mean']:.0f}" for kind, scores in run["types"].items())
         calls = f"{run['model_calls'] / run['examples']:.1f}"
         print_row(folder.name, run["examples"], share, run["unanswered"], calls, kinds)
-
-
-def stages(data: Path, work: Path) -> None:
-    folders = sample(data / "databench", "test", 6, work), ALMANAC
-    runs: dict[str, dict[str, Any]] = {"full": {}, "without-vote": {"without": "vote"}}
-    runs |= {f"without-vote-and-{stage}": {"without": ["vote", stage]} for stage in STAGES if stage != "vote"}
-    print_head("Right answers", *(folder.name for folder in folders))
-    for name, options in (runs | {"plain": {"baseline": True}}).items():
-        found = (scored(folder, work, name, **options) for folder in folders)
-        print_row(name, *(f"{run['accuracy'] * run['examples']:.0f} of {run['examples']}" for run in found))
 
 
 def seconds(data: Path, work: Path) -> None:
@@ -121,7 +111,7 @@ def size(data: Path, work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"accuracy": accuracy, "stages": stages, "time": seconds, "size": size}
+    parts = {"accuracy": accuracy, "time": seconds, "size": size}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -49,8 +49,6 @@ class ModelProfile:
     """Whether a query is planned in steps of the model's own words."""
     sorts: bool = True
     """Whether it chooses well among kinds of document. If not, the nearest by meaning is taken."""
-    votes: int = 1
-    """The most programs that are written for a question. Several cost little where they share one reading."""
     null_above: float = 0.5
     """A value is not stated where the model's probability of null is above this."""
     unstated_below: float = 0.3

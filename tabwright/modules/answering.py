@@ -28,7 +28,7 @@ from tabwright.query.running import Runner, signature
 from tabwright.query.search import Embed
 from tabwright.sandbox.reading import parsed
 
-STAGES = ("plan", "vote", "examples", "debug")
+STAGES = ("plan", "vote", "examples", "grammar", "debug")
 DEBUG_ROUNDS, SAMPLING_TEMPERATURE = 3, 0.8
 FIELDS_PER_SHOWN_COLUMN = 2
 """The number of a schema's fields that take about the room of one column that is shown with its values."""
@@ -108,7 +108,7 @@ class AnswerQuestion(dspy.Module):
             declined = Answer(None, plan.type, reason=f"the tables have nothing on {lacking.words!r}")
             return [_Attempt(declined, lacking=lacking)]
         examples = "" if "examples" in asking.without else context.examples(plan.type, solved)
-        is_held = profile.spans and runner.engine == "sql"
+        is_held = profile.spans and runner.engine == "sql" and "grammar" not in asking.without
         grammar = sql_grammar(context.writable(examples), runner.names, plan.type) if is_held else None
         task = CodeTask(runner.engine, context.for_code(plan.columns, examples), plan.type, grammar)
         trials = _Trials(context, plan.type)
@@ -119,7 +119,7 @@ class AnswerQuestion(dspy.Module):
         first = written(0)
         attempts = [first]
         if "vote" not in asking.without and not (first.is_found and first.chance * first.weight >= SURE):
-            attempts += in_parallel(lambda _: written(SAMPLING_TEMPERATURE), range((asking.votes or profile.votes) - 1))
+            attempts += in_parallel(lambda _: written(SAMPLING_TEMPERATURE), range((asking.votes or 1) - 1))
         if "debug" not in asking.without and not any(attempt.is_found for attempt in attempts):
             attempts += self._debugged(task, first.answer, trials, runner)
         return attempts

@@ -24,7 +24,6 @@ REMEMBERED_REPLIES = 4096
 _lasting: dict[Path, "EmbeddedEngine"] = {}
 DEFAULT_REPLY_TOKENS = 1024
 """The room for a reply, where the request sets no limit."""
-VOTES = 5
 
 
 class EmbeddedEngine:
@@ -37,7 +36,7 @@ class EmbeddedEngine:
         self._folder = folder
         self.loaded: Future[None] = Future()
         context = min(config_of(folder).get("max_position_embeddings", CONTEXT_TOKENS), CONTEXT_TOKENS)
-        profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, sorts=False, votes=VOTES)
+        profile = ModelProfile(context, REPLY_TOKENS, spans=True, logprobs=True, sorts=False)
         self.profile = profile.preset("narrow")
         self._worker = Child([*WORKER, "serve", str(folder), str(context)], keeps_errors=True)
         self._lock = threading.Lock()
