@@ -29,6 +29,13 @@ def row_queries(sql: str, catalog: Catalog) -> Iterator[tuple[str, str]]:
                 yield known[source.name.lower()], rows.sql("duckdb")
 
 
+def tested_for_empty(sql: str) -> set[str]:
+    """Return the names, in lower case, of the columns in which a query looks for empty cells."""
+    tests = (test for test in parsed(sql).find_all(exp.Is) if isinstance(test.expression, exp.Null))
+    asserted = (test for test in tests if not isinstance(test.parent, exp.Not) and not test.args.get("negate"))
+    return {test.this.name.lower() for test in asserted if isinstance(test.this, exp.Column)}
+
+
 def _rows(select: exp.Select, aliases: set[str]) -> exp.Select:
     """Return a query for the rows that go into a SELECT's result.
 

@@ -7,11 +7,11 @@ from typing import Any
 from tabwright.core.answer import MOST_CELLS, Answer, CodeError, Rows
 from tabwright.core.catalog import DataTable
 from tabwright.core.duck import quoted
-from tabwright.query.provenance import row_queries
+from tabwright.query.provenance import row_queries, tested_for_empty
 from tabwright.query.running import Runner
 from tabwright.query.summary import summary_of
 from tabwright.sandbox.reading import parsed, reads
-from tabwright.store.snapshot import cells_of
+from tabwright.store.snapshot import cells_of, empty_cells_of
 from tabwright.store.withheld import withheld_from
 
 NAMED_IN_A_NOTE, LONGEST_NAMED_VALUE = 5, 40
@@ -26,6 +26,7 @@ def cited(answer: Answer, runner: Runner) -> Answer:
         return replace(answer, notes=list(dict.fromkeys([*answer.notes, *gaps])))
     sources: list[dict[str, Any]] = []
     notes, rows = list(answer.notes), _rows(answer.code, runner) if runner.engine == "sql" else {}
+    tested = tested_for_empty(answer.code) if runner.engine == "sql" else set()
     for name, used in reads(answer.code, runner.engine, runner.catalog).items():
         table = runner.catalog[name]
         columns = [column for column in table.columns if column.name in used]
@@ -39,6 +40,8 @@ def cited(answer: Answer, runner: Runner) -> Answer:
             rows[name] = replace(runner, engine="sql").result(f"SELECT _document, _row FROM {quoted(name)}", True).rows
         stated = [column for column in names if column not in LINK_COLUMNS]
         sources += cells_of(table, rows[name], stated or [column.name for column in table.columns], MOST_CELLS + 1)
+        for column in (column for column in stated if column.lower() in tested):
+            sources += empty_cells_of(table, rows[name], column, MOST_CELLS + 1)
     notes += [f"Only the first {MOST_CELLS:,} source cells are listed"] * (len(sources) > MOST_CELLS)
     summary = summary_of(answer.code, runner)
     return replace(answer, sources=sources[:MOST_CELLS], notes=list(dict.fromkeys(notes)), summary=summary)

@@ -86,6 +86,21 @@ def cells_of(table: DataTable, rows: list[list[object]], columns: list[str], mos
         return as_dicts(connection, query, chosen | {"table": table.stored_name, "columns": columns})
 
 
+def empty_cells_of(table: DataTable, rows: list[list[object]], column: str, most: int) -> list[dict[str, object]]:
+    """Return those cells of a column that are empty in these rows, in the form of `cells_of`."""
+    assert table.evidence
+    query = f"""SELECT document, source, $table AS "table", _row AS "row", $column AS "column", NULL AS value,
+                       NULL AS raw, NULL AS span_start, NULL AS span_end, NULL AS page, NULL AS box
+                FROM (SELECT _document AS document, _row FROM {parquet(table.file)} WHERE {quoted(column)} IS NULL)
+                SEMI JOIN (SELECT unnest($documents::VARCHAR[]) AS document, unnest($rows::INTEGER[]) AS _row)
+                USING (document, _row)
+                LEFT JOIN (SELECT DISTINCT document, source FROM {parquet(table.evidence)}) USING (document)
+                ORDER BY document, _row LIMIT {most}"""
+    chosen = {"documents": [row[0] for row in rows], "rows": [row[1] for row in rows]}
+    with scratch() as connection:
+        return as_dicts(connection, query, chosen | {"table": table.stored_name, "column": column})
+
+
 def _described(table: DataTable, schema: Schema, asked: list[AskedField]) -> DataTable:
     """Return the table with its columns' descriptions and its link to its parent, from the schema."""
     stored = next((own for own in schema.tables if own.stored_name == table.name), schema.root)

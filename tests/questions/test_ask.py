@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas
 import pyarrow
 import pytest
+from stored import invoice, store
 from support import NUMBER, TEXT, ChatServer, Raw, cli, read_jsonl, record, table, thing, write_jsonl
 from tables import NURSERY, ORDERS, PLANTS
 from typer.testing import CliRunner
@@ -151,6 +152,17 @@ def test_an_answer_over_extracted_tables_names_its_cells_and_the_missing_documen
     big = "WITH big AS (FROM invoice i WHERE i.total > 10) SELECT vendor FROM big"
     assert asked(big, "one name") == ("Elm", {("a", "Elm"), ("a", "30.50")})
     assert Path("tabwright.duckdb").read_bytes() == stored
+
+
+def test_a_count_of_empty_cells_lists_their_rows(server):
+    store(invoice("a", "Acme", "119.00"), invoice("b", "Birch", "150.00", withheld=True))
+    coding(server, "SELECT count(*) FROM record WHERE total IS NULL")
+    answer = tabwright.ask("How many have no total?", **server.settings)
+    assert answer.answer == 1
+    listed = [(cell["source"], cell["row"], cell["column"], cell["value"]) for cell in answer.sources]
+    assert listed == [("b.txt", 0, "total", None)]
+    coding(server, "SELECT count(*) FROM record WHERE total IS NOT NULL")
+    assert [cell["value"] for cell in tabwright.ask("How many have a total?", **server.settings).sources] == ["119.00"]
 
 
 def test_a_folder_of_documents_is_extracted_for_the_question_and_only_once(server):
