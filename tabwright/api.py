@@ -91,11 +91,13 @@ def export(
     overwrite: bool = False,
     to: str | Path | None = None,
     made_by: bool = False,
+    precision: float | None = None,
 ) -> Any:
     """Write the tables as parquet, csv, xlsx or jsonl, or the reviewed documents as a dataset.
 
-    Returns the paths written, or the URLs if `out` is one. Cells below `min_confidence` are left empty. Without
-    `overwrite`, only an earlier export is replaced. `made_by` adds the model and the program of each row.
+    Returns the paths written, or the URLs if `out` is one. Cells below `min_confidence` are left empty, or with
+    `precision` all but the most cells for which the audit shows it. Without `overwrite`, only an earlier export is
+    replaced. `made_by` adds the model and the program of each row.
 
     With `to`, the copy in PostgreSQL, SQLite or a folder of Parquet files is brought up to date, and the counts of
     documents are returned.
@@ -104,7 +106,7 @@ def export(
     from tabwright.store.exports.destinations import export_tables
     from tabwright.store.exports.export import Contents
 
-    contents = Contents(evidence, min_confidence, made_by)
+    contents = Contents(evidence, min_confidence, made_by, precision)
     return export_tables(load_settings(db=db).db, format=format, out=out, to=to, contents=contents, overwrite=overwrite)
 
 
@@ -119,7 +121,7 @@ def explain(document: str, field: str | None = None, *, db: str | Path | None = 
 
 
 def status(db: str | Path | None = None) -> dict[str, Any]:
-    """Return the counts of documents and rows, the failures with their causes, and the last run."""
+    """Return the counts of documents and rows, the failures with their causes, the last run and the audit."""
     from tabwright.core.settings import load_settings
     from tabwright.store.reader import status_of
 

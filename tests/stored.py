@@ -21,7 +21,7 @@ def invoice(name, vendor, total, withheld=False):
     text = f"🧾 Invoice from {vendor}\n1 Harbour Road, AB 1 CD\nRope\nTotal {total}\nPay to Harbour Bank"
 
     def cell(column, words, value=None, refused=False):
-        own = Cell(column, value or words, Span(text.index(words), text.index(words) + len(words)))
+        own = cell_of(text, column, words, value)
         return own.withheld(Fault.CONFLICT, "it has a rival") if refused else own
 
     root, line = Row(SCHEMA.root), Row(SCHEMA.root.children[0])
@@ -32,9 +32,14 @@ def invoice(name, vendor, total, withheld=False):
     return Document(name, f"{name}.txt", text), Extraction(root)
 
 
-def store(*results, **given):
+def cell_of(text, column, words, value=None, **more):
+    """A cell that cites the first place at which the text has these words."""
+    return Cell(column, value or words, Span(text.index(words), text.index(words) + len(words)), **more)
+
+
+def store(*results, schema=SCHEMA, **given):
     settings = load_settings(**given)
     with database.writing(settings.db) as connection:
-        adopting.adopt_schema(connection, SCHEMA, None, settings.db)
+        adopting.adopt_schema(connection, schema, None, settings.db)
         run, stored = writer.begin_run(connection, settings.without_secrets()), writer.stored_documents(connection)
-        replay(connection, SCHEMA, writer.save_documents(connection, SCHEMA, results, "recipe", run.id, stored))
+        replay(connection, schema, writer.save_documents(connection, schema, results, "recipe", run.id, stored))

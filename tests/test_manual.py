@@ -59,7 +59,7 @@ def noted_facts(question):
 
 
 def accept_everything(service, ask, port, announce):
-    for document in {cell["document"] for cell in service.listed("queue", 0)["rows"]}:
+    for document in {cell["document"] for cell in service.listed("queue")["rows"]}:
         service.decide(Decision(document, action="accept_document"))
 
 

@@ -1,12 +1,13 @@
 """The command `tabwright export`, which writes the tables to files or to a copy."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
 from tabwright import api
 from tabwright.cli import output
 from tabwright.cli.options import Db, Json, Overwrite, Verbose
+from tabwright.review import audit_lines
 
 
 def command(
@@ -24,6 +25,9 @@ def command(
     db: Db = None,
     evidence: Annotated[bool, Option("--evidence", help="Add the tables _cells and _documents.")] = False,
     min_confidence: Annotated[float | None, Option(help="Leave less certain cells empty; from 0 to 1.")] = None,
+    precision: Annotated[
+        float | None, Option(help="Keep the most cells for which the audit shows this precision, such as 0.98.")
+    ] = None,
     made_by: Annotated[bool, Option("--made-by", help="Add the model and the program of each row.")] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -39,14 +43,32 @@ def command(
         overwrite=overwrite,
         to=to,
         made_by=made_by,
+        precision=precision,
     )
+    promise = _promised(db, precision) if precision else {}
     stale = api.status(db)["stale"]
     output.print_warnings(output.errors, {"stale": stale})
     if as_json:
-        output.print_json((files if to else {"files": files}) | ({"stale": stale} if stale else {}))
+        output.print_json((files if to else {"files": files}) | ({"stale": stale} if stale else {}) | promise)
         return
+    if promise:
+        output.say(output.results, audit_lines.promise(promise))
     if to:
         counts = ", ".join(f"{files[name]:,} {name}" for name in ("written", "removed", "unchanged"))
         output.say(output.results, f"{files['to']} is up to date. Documents: {counts}")
     for file in () if to else files:
         output.say(output.results, f"Wrote {file}")
+
+
+def _promised(db: Db, precision: float) -> dict[str, Any]:
+    """Return how many of the values an export with this precision has."""
+    from tabwright.core.settings import load_settings
+    from tabwright.store.audit_findings import promise_of
+    from tabwright.store.database import reading
+    from tabwright.store.meta import stored_schema
+
+    with reading(load_settings(db=db).db) as connection:
+        schema = stored_schema(connection)
+        assert schema
+        promise = promise_of(connection, schema, precision)
+    return {"precision": precision, "kept": promise.kept, "values": promise.values}

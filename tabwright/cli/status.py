@@ -3,6 +3,7 @@
 from tabwright import api
 from tabwright.cli import output
 from tabwright.cli.options import Db, Json, Verbose
+from tabwright.review import audit_lines
 
 
 def command(db: Db = None, as_json: Json = False, verbose: Verbose = False) -> None:
@@ -20,6 +21,7 @@ def command(db: Db = None, as_json: Json = False, verbose: Verbose = False) -> N
             lines.append(f"It {'stopped because' if run['state'] == 'stopped' else 'went wrong'}: {run['error']}")
         lines += output.pruned(run["pruned_documents"] or [], "Pruned")
     lines += output.fill_rates(status["fill_rates"])
+    lines += audit_lines.findings(status["audit"]) if status["audit"] else []
     for line in lines:
         output.say(output.results, line)
     output.print_warnings(output.results, status)

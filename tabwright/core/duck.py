@@ -102,6 +102,11 @@ def as_dicts(connection: Connection, query: str, parameters: Any = None) -> list
     return [dict(zip((column[0] for column in connection.description), row, strict=True)) for row in rows]
 
 
+def count_of(connection: Connection, rows: str, parameters: Any = None) -> int:
+    """Count the rows of a FROM clause."""
+    return int(connection.execute(f"SELECT count(*) FROM {rows}", parameters).fetchall()[0][0])
+
+
 def is_in_memory(path: Path) -> bool:
     return str(path).startswith(IN_MEMORY)
 

@@ -24,6 +24,7 @@ _WRAPPER_KEYS = ("format", "json_schema", "function", "schema", "input_schema", 
 LIMITS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
 OWN_TABLES: tuple[str, ...] = ("_documents", "_cells", "_runs", "_meta", "_sources", "_corrections", "_patterns")
 OWN_TABLES += ("_dropped_cells", "_dropped_corrections", "_replies", "_prompts", "_asked_fields", "_asked_cells")
+OWN_TABLES += ("_audit",)
 # The store gives these names to rows on their way in or out, which would hide a user's table.
 _PASSING_TABLES = ("_incoming", "_outgoing", "_twins", "_pairs", "_read", "_moved", "_moves", "_chances")
 _OWN_COLUMNS = ("_document", "_row", "_parent_row")

@@ -9,7 +9,7 @@ from prefect import flow
 from tabwright.core.errors import RunFailedError, TabwrightError, UsageError
 from tabwright.core.settings import Settings, divided
 from tabwright.flows.parameters import FlowSettings, options_of
-from tabwright.flows.reports import FlowReporter, leave_artifacts
+from tabwright.flows.reports import FlowReporter, audit_rows, leave_artifacts
 from tabwright.flows.tasks import as_tasks, retried_task
 from tabwright.readers.given import Given
 from tabwright.result import Result, extracted
@@ -79,10 +79,13 @@ def run(job: Job, settings: Settings, reporter: Reporter) -> Result:
 
 def _report(result: Result) -> None:
     rates = result.fill_rates.items()
+    status = status_of(result.db) if result.run else {}
     tables: dict[str, Any] = {
-        "failures": status_of(result.db)["failures"] if result.run else [],
+        "failures": status.get("failures", []),
         "fill_rates": [{"table": table, "column": name, **of} for table, own in rates for name, of in own.items()],
     }
+    if audit := status.get("audit"):
+        tables["audit"] = audit_rows(audit)
     leave_artifacts("extraction", asdict(result), [*SHOWN, "pending", "projection"], **tables)
 
 

@@ -11,6 +11,7 @@ from tabwright.runs.runtime import Reporter
 
 SPENDING = ("model_calls", "prompt_tokens", "reply_tokens", "cost", "seconds")
 LISTED_FAILURES = 200
+ENDS = ("mean", "low", "high")
 
 
 class FlowReporter(Reporter):
@@ -28,6 +29,17 @@ class FlowReporter(Reporter):
     def failed(self, document: str, cause: str) -> None:
         if next(self._failures) < LISTED_FAILURES:
             self._log.warning("%s: %s", document, cause)
+
+
+def audit_rows(audit: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Return an audit's estimates as a table: first those of all columns together, and then those of each."""
+
+    def row(part: Mapping[str, Any]) -> dict[str, Any]:
+        ends = {f"{name}_{end}": (part[name] or {}).get(end) for name in ("precision", "recall") for end in ENDS}
+        named = {"table": part.get("table"), "column": part.get("column"), "values_checked": part["values_checked"]}
+        return named | ends | {name: audit[name] for name in ("stale", "checks_to_halve")}
+
+    return [row(part) for part in (audit, *audit["columns"])]
 
 
 def leave_artifacts(job: str, result: Mapping[str, Any], shown: Sequence[str], **tables: Sequence[Any]) -> None:

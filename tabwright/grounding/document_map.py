@@ -75,13 +75,15 @@ class DocumentMap:
         return [span for spans in alike.values() for span in spans[1:-1]]
 
     def place_of(self, passage: Sequence[Span]) -> str:
-        """Say where a passage is: on which pages, or else between which characters."""
+        """Say where a passage is: on which pages, or else on which lines."""
         layout = self._layout or Layout()
         # A running header may stand after the text of later pages.
         lines = [line for span in passage for line in layout.lines_in(span) if line.kind != "margin"]
         pages = [layout.pages[line.page].number for line in (*lines[:1], *lines[-1:])]
         if not pages or None in pages:
-            return f"characters {passage[0].start} to {passage[-1].end}"
+            ends = passage[0].start, max(passage[-1].end - 1, 0)
+            first, last = (self._text.count("\n", 0, at) + 1 for at in ends)
+            return f"line {first} of the text" if first == last else f"lines {first} to {last} of the text"
         return f"page {pages[0]}" if pages[0] == pages[-1] else f"pages {pages[0]} to {pages[-1]}"
 
     def _ends(self, section: list[Span], following: Span, is_heading: bool) -> bool:

@@ -1,5 +1,6 @@
 """What the readers of one file share."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -98,4 +99,6 @@ def cause_of(error: Exception) -> str:
         return "it takes too much memory to read"
     if isinstance(error, ImportError):
         return f"a library that reads it cannot be loaded ({error})"
-    return f"it is damaged or cut short ({' '.join(str(error).split())[:LONGEST_CAUSE] or type(error).__name__})"
+    # A library names the bytes that it was given by their object's address.
+    cause = " ".join(re.sub(r"<[\w.]+ object at 0x\w+>", "", str(error)).split())
+    return f"it is damaged or cut short ({cause[:LONGEST_CAUSE] or type(error).__name__})"

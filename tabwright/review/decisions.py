@@ -9,7 +9,8 @@ from tabwright.core.errors import UsageError
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.review.details import withheld_cell
 from tabwright.review.places import Place, editor_of, named, run_of
-from tabwright.review.typing_in import check_cited, checked_value
+from tabwright.review.typing_in import check_cited, checked_value, readings_of, selected_value
+from tabwright.store import audits
 from tabwright.store.casting import cast, split_digest
 from tabwright.store.decisions import corrections
 from tabwright.store.decisions.corrections import Action, Correction
@@ -37,7 +38,7 @@ class Pointed:
 class Decision(Place):
     """What a person decided on the page, and where."""
 
-    action: Action | Literal["accept_document", "reapply", "dismiss"] = "accept"
+    action: Action | Literal["accept_document", "reapply", "dismiss", "no_row_missing"] = "accept"
     value: str = ""
     seen: str | None = None
     """The value that the person was shown."""
@@ -55,6 +56,9 @@ def carry_out(connection: Connection, schema: Schema, decision: Decision, conven
     if decision.action == "dismiss":
         meant, *others = _waiting(connection, decision)
         corrections.dismiss(connection, [meant.id, *(other.id for other in others if meant.action == "add_row")])
+        return []
+    if decision.action == "no_row_missing":
+        audits.close_document(connection, schema, decision.document)
         return []
     editor = editor_of(connection, schema, decision.document)
     if decision.action == "accept_document":
@@ -110,12 +114,16 @@ def _value(
     column: Column, decision: Decision, withheld: dict[str, Any] | None, text: str, conventions: Conventions
 ) -> str | None:
     """Return the value that the decision stores, given the `text` of its document."""
+    if decision.action == "accept" and withheld:
+        is_chosen = decision.value in readings_of(column, withheld["value"], conventions)
+        return decision.value if is_chosen else checked_value(column, withheld["value"], conventions, typed=False)
     if decision.action == "accept":
-        return checked_value(column, withheld["value"], conventions, typed=False) if withheld else decision.seen
+        return decision.seen
     if decision.action == "clear" or not decision.value.strip():
         return None
     if decision.pointed and decision.pointed.words.split() == decision.value.split():
-        return checked_value(column, decision.value, conventions, document=text)
+        span = Citation(decision.pointed.start, decision.pointed.words).span
+        return selected_value(column, decision.value, span, text, conventions)
     if decision.value == decision.seen:
         return decision.seen
     shown = withheld["value"] if withheld else decision.seen

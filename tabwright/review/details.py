@@ -5,20 +5,22 @@ import mimetypes
 from itertools import pairwise
 from typing import Any
 
+from tabwright.confidence.wording import doubts_in_words
 from tabwright.core.duck import Connection, as_dicts
 from tabwright.core.schema import Schema
 from tabwright.core.span import Span
 from tabwright.review.places import Place, editor_of, named, run_of
+from tabwright.review.row_names import row_name
 from tabwright.store.confidence import calibration_of
 from tabwright.store.decisions.corrections import ON_PRESENT_CONTENT, WAITING
+from tabwright.store.decisions.editing import Editor
 
 CONTEXT = 1500
 """How many characters are shown before the evidence. Twice as many are shown after it."""
 _AT = """(document, table_name, row_index, column_name)
          IS NOT DISTINCT FROM (?::VARCHAR, ?::VARCHAR, ?::INTEGER, ?::VARCHAR)"""
 _SHOWN = ("producer", "tool", "method", "support", "confidence", "calibrated", "critique", "reason", "page", "box")
-DOUBT_WEIGHT = -0.3
-"""A signal that weighs less than this is named as a doubt."""
+MOST_NAMED_ROWS = 200
 
 
 def cell_details(connection: Connection, schema: Schema, place: Place, whole: bool) -> dict[str, Any]:
@@ -32,8 +34,6 @@ def cell_details(connection: Connection, schema: Schema, place: Place, whole: bo
     proposed = withheld_cell(connection, place)
     cell = proposed or (cells[0] if cells else {})
     values = editor.rows(table).get(place.row) if table and place.row is not None else None
-    weights, signals = calibration_of(connection).weights, json.loads(cell.get("signals") or "{}")
-    doubts = sorted((weights.get(name, 0) * value, name) for name, value in signals.items())
     text, spans = editor.stored.text, _spans(cell)
     edges = _edges(spans) or [0, 0]
     first, last = (0, len(text)) if whole else (max(edges[0] - CONTEXT, 0), edges[-1] + 2 * CONTEXT)
@@ -45,9 +45,8 @@ def cell_details(connection: Connection, schema: Schema, place: Place, whole: bo
         "withheld": proposed["value"] if proposed else None,
         **{name: cell.get(name) for name in _SHOWN},
         "pages": _pages(connection, place, cell),
-        "doubts": [
-            name for weight, name in doubts if weight < DOUBT_WEIGHT and not name.startswith(("in ", "by ", "always"))
-        ],
+        "doubts": doubts_in_words(json.loads(cell.get("signals") or "{}"), calibration_of(connection)),
+        "rows": [] if table else _row_names(editor),
         "refused": [
             {"value": other["value"], "reason": other["reason"]}
             for other in cells
@@ -76,6 +75,15 @@ def withheld_cell(connection: Connection, place: Place) -> dict[str, Any] | None
     return withheld[0] if withheld and all(map(_is_withheld, cells)) else None
 
 
+def _row_names(editor: Editor) -> list[dict[str, Any]]:
+    """Return, for each table of rows, how many the document has there, and the names of the first."""
+    lists = ((table, list(editor.rows(table).values())) for table in editor.schema.tables if not table.single)
+    return [
+        {"table": table.name, "count": len(rows), "names": [row_name(table, row) for row in rows[:MOST_NAMED_ROWS]]}
+        for table, rows in lists
+    ]
+
+
 def _spans(cell: dict[str, Any]) -> list[Span]:
     """Return all the spans of a cell's evidence."""
     if cell.get("span_start") is None:
@@ -95,9 +103,10 @@ def _edges(spans: list[Span]) -> list[int]:
 
 
 def _waiting(connection: Connection, place: Place) -> list[dict[str, Any]]:
-    """Return the flagged decisions on a cell. One whose row is not in the table comes with the values that it had."""
+    """Return the flagged decisions on a cell. One on a whole row, or on a lost one, has that row's values."""
     query = f"""SELECT id, action, value, {ON_PRESENT_CONTENT} AS row_not_found,
-                       if(row_index < 0, row_values, NULL) AS row_values FROM {WAITING} AND {_AT} ORDER BY id"""
+                       if(row_index < 0 OR column_name IS NULL, row_values, NULL) AS row_values
+                FROM {WAITING} AND {_AT} ORDER BY id"""
     waiting = as_dicts(connection, query, _parts(place))
     for decision in waiting:
         values = json.loads(decision["row_values"] or "null") or {}

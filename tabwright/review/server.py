@@ -14,8 +14,9 @@ from fastapi.staticfiles import StaticFiles
 from tabwright.core.answer import Answer
 from tabwright.core.errors import TabwrightError, UsageError
 from tabwright.core.layout import Box
-from tabwright.review.browsing import View
 from tabwright.review.decisions import Decision, Pointed, StaleError
+from tabwright.review.filtering import PAGE as PAGE_ROWS
+from tabwright.review.filtering import View
 from tabwright.review.places import Place, UnknownError
 from tabwright.review.service import Decided, ReviewService
 
@@ -55,8 +56,10 @@ def application(service: ReviewService, ask: Callable[[str], Answer], port: int,
         return FileResponse(PAGE / "index.html")
 
     @app.get("/api/list")
-    def listed(name: str, page: Number = 0, search: str = "") -> dict[str, Any]:
-        return service.listed(name, page, search)
+    def listed(
+        name: str, page: Number = 0, sort: str | None = None, descending: bool = False, search: str = ""
+    ) -> dict[str, Any]:
+        return service.listed(name, View(page, sort, descending, search))
 
     @app.get("/api/rows")
     def rows(
@@ -67,10 +70,14 @@ def application(service: ReviewService, ask: Callable[[str], Answer], port: int,
         search: str = "",
         within: str | None = None,
         document: str | None = None,
-        only: Annotated[str, Query(pattern=r"^([0-9]{1,9}( |$))*$")] = "",
     ) -> dict[str, Any]:
-        view = View(page, sort, descending, search, within, document, tuple(map(int, only.split())))
-        return service.rows(table, view)
+        return service.rows(table, View(page, sort, descending, search, within, document))
+
+    @app.post("/api/rows")
+    def rows_again(
+        table: Annotated[str, Body()], places: Annotated[list[tuple[str, int]], Body(max_length=PAGE_ROWS)]
+    ) -> list[dict[str, Any]]:
+        return service.rows_again(table, places)
 
     @app.get("/api/cell")
     def cell(
@@ -106,6 +113,7 @@ def application(service: ReviewService, ask: Callable[[str], Answer], port: int,
         return ask(question).to_dict()
 
     app.get("/api/overview")(service.overview)
+    app.get("/api/audit")(service.audit)
     app.post("/api/undo")(service.undo)
     app.mount("/page", StaticFiles(directory=PAGE))
     return app

@@ -2,7 +2,7 @@
 
 import json
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -19,10 +19,12 @@ from tabwright.core.span import Span
 from tabwright.grounding.values.ambiguity import MOST_CHARACTERS, MOST_DOCUMENTS, with_collection
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import original_file
-from tabwright.review import browsing, details
+from tabwright.review import audit_lines, browsing, details, lists
 from tabwright.review.decisions import Decision, Pointed, carry_out
+from tabwright.review.filtering import View
 from tabwright.review.places import Place, UnknownError, editor_of, named
-from tabwright.store import confidence, database, reader
+from tabwright.review.typing_in import readings_of
+from tabwright.store import audits, confidence, database, reader
 from tabwright.store.decisions import corrections
 from tabwright.store.decisions.corrections import Correction
 from tabwright.store.explaining import explanation
@@ -60,23 +62,44 @@ class ReviewService:
         with self._open(write=True) as (connection, _):
             confidence.recalibrate(connection)
 
-    def overview(self) -> dict[str, Any]:
+    def begin_audit(self, checks: int, seed: int | None = None) -> None:
+        with self._open(write=True) as (connection, schema):
+            audits.begin(connection, schema, checks, seed)
+
+    def audit(self) -> list[str]:
+        """Return what the audit has found, in words."""
         with self._open() as (connection, schema):
-            return browsing.overview(connection, schema) | {"db": self.settings.db.name}
+            found = reader.audit_status(connection, schema)
+        return audit_lines.findings(found) if found else []
 
-    def listed(self, name: str, page: int, search: str = "") -> dict[str, Any]:
-        if name not in browsing.LISTS:
-            raise UnknownError("There is no such list.")
-        with self._open() as (connection, _):
-            return browsing.list_page(connection, name, page, search)
+    def overview(self) -> dict[str, Any]:
+        """Return the tables with their columns and counts of rows, and the length of each list."""
+        with self._open() as (connection, schema):
+            tables = [browsing.described(connection, table) for table in schema.tables]
+            return {"db": self.settings.db.name, "tables": tables, "lists": lists.list_lengths(connection, schema)}
 
-    def rows(self, table: str, view: browsing.View) -> dict[str, Any]:
+    def listed(self, name: str, view: View = View()) -> dict[str, Any]:  # noqa: B008
+        with self._open() as (connection, schema):
+            return lists.list_page(connection, schema, name, view)
+
+    def rows(self, table: str, view: View) -> dict[str, Any]:
         with self._open() as (connection, schema):
             return browsing.table_page(connection, named(schema, table, None)[0], view)
 
-    def details(self, place: Place, whole: bool = False) -> dict[str, Any]:
+    def rows_again(self, name: str, places: Sequence[browsing.RowPlace]) -> list[dict[str, Any]]:
+        """Return these rows of a table as they are now."""
         with self._open() as (connection, schema):
-            return details.cell_details(connection, schema, place, whole)
+            table = named(schema, name, None)[0]
+            return browsing.with_confidences(connection, table, browsing.rows_at(connection, table, places))
+
+    def details(self, place: Place, whole: bool = False) -> dict[str, Any]:
+        """Return all that the page shows of a cell, with the `readings` as which its withheld value can be stored."""
+        with self._open() as (connection, schema):
+            found, locale = details.cell_details(connection, schema, place, whole), self._locale(connection, place)
+        if found.get("withheld") is not None and (column := named(schema, place.table, place.column)[1]):
+            conventions = conventions_of(locale) if locale else self._collection
+            found["readings"] = readings_of(column, found["withheld"], conventions)
+        return found
 
     def explained(self, place: Place) -> dict[str, Any]:
         """Return the calls about a cell's field, and what the checks decided."""
@@ -121,8 +144,9 @@ class ReviewService:
         """Carry out a decision, and bring the canonical names and the confidences up to date."""
         collection = self._collection
         with self._open(write=True) as (connection, schema):
-            locale = self.settings.locale or _locale_of(connection, decision.document)
+            locale = self._locale(connection, decision)
             made = carry_out(connection, schema, decision, conventions_of(locale) if locale else collection)
+            audits.note_outcomes(connection, schema, decision.document)
             if made:
                 set_remembered(connection, decision.document, self.settings.memory)
             _follow_names(connection, schema, made)
@@ -135,10 +159,18 @@ class ReviewService:
         """Take back the last step, and return the place that it was on."""
         with self._open(write=True) as (connection, schema):
             undone = corrections.undo(connection, schema)
+            for document in {correction.document for correction in undone}:
+                audits.note_outcomes(connection, schema, document)
             _follow_names(connection, schema, undone)
         if not undone:
             raise UsageError("There is nothing to undo.")
         return _place_of(undone[0])
+
+    def _locale(self, connection: Connection, place: Place) -> str | None:
+        """Return the review's locale, or else that of the run that read the document, if it had one."""
+        query = "SELECT settings FROM _runs WHERE id = (SELECT run FROM _documents WHERE id = ?)"
+        runs = [] if self.settings.locale else connection.execute(query, [place.document]).fetchall()
+        return json.loads(runs[0][0]).get("locale") if runs else self.settings.locale
 
     @cached_property
     def _collection(self) -> Conventions:
@@ -153,13 +185,6 @@ class ReviewService:
             if not (schema := stored_schema(connection)):
                 raise TabwrightError(f"{self.settings.db} has no tables yet; run tabwright extract first.")
             yield connection, schema
-
-
-def _locale_of(connection: Connection, document: str) -> str | None:
-    """Return the locale of the run that read the document, if it had one."""
-    query = "SELECT settings FROM _runs WHERE id = (SELECT run FROM _documents WHERE id = ?)"
-    runs = connection.execute(query, [document]).fetchall()
-    return json.loads(runs[0][0]).get("locale") if runs else None
 
 
 def _follow_names(connection: Connection, schema: Schema, changed: list[Correction]) -> None:

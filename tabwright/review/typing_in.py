@@ -1,6 +1,7 @@
 """Check what a person types or selects against the column's type, options and limits."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -20,6 +21,7 @@ from tabwright.grounding.constraints import constrained
 from tabwright.grounding.indexed import IndexedDocument
 from tabwright.grounding.judged import option_named
 from tabwright.grounding.source import Source
+from tabwright.grounding.values.numbers import find_numbers
 
 _BARE_NUMBER = re.compile(r"[-+−]?[$€£¥]?\s?\d[\d\s.,'’]*[$€£¥]?")
 _SHOWN_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
@@ -39,19 +41,38 @@ def checked_value(
     would be in the text of its `document`. `shown` is the value that it was typed over.
     """
     text = cleaned(given).strip()
+    if column.options:
+        value = _option(column, text)
+    elif column.kind in NUMERIC:
+        value = _number(column, text, conventions, document if typed else None, shown)
+    else:
+        value = _label(column, text, conventions)
+    return _fitting(column, value, text)
+
+
+def selected_value(column: Column, words: str, span: Span, document: str, conventions: Conventions) -> str:
+    """Return the value of words that were selected at `span`. They may have others around their one number."""
     try:
-        if column.options:
-            value = _option(column, text)
-        elif column.kind in NUMERIC:
-            value = _number(column, text, conventions, document if typed else None, shown)
-        else:
-            value = _label(column, text, conventions)
-        cell = constrained(column, Cell(column.name, value))
-    except ValueError as error:
-        raise UsageError(f"{error}.") from None
-    if cell.fault:
-        raise UsageError(f"{text!r} does not fit {column.name!r}: {cell.reason}.")
-    return str(as_text(cell.value))
+        return checked_value(column, words, conventions, document=document)
+    except UsageError:
+        if column.kind not in NUMERIC or len(find_numbers(words)) != 1:
+            raise
+        if len(numbers := set(_numbers_at(column, span, document, conventions))) != 1:
+            raise
+    return _fitting(column, _of_kind(column, numbers.pop(), words), words)
+
+
+def readings_of(column: Column, withheld: str, conventions: Conventions) -> list[str]:
+    """Return the values as which a withheld one can be stored: itself, each reading of an ambiguous one, or none."""
+    with suppress(UsageError):
+        return [checked_value(column, withheld, conventions, typed=False)]
+    readings = set()
+    for is_european in () if column.options else (False, True):
+        with suppress(UsageError):
+            settled = Conventions(decimal_comma=is_european, day_first=is_european)
+            value = _label(column, withheld.strip(), settled)
+            readings.add(_fitting(column, _of_kind(column, value, withheld), withheld))
+    return sorted(readings)
 
 
 def check_cited(column: Column, value: str | None, span: Span, document: str, conventions: Conventions) -> None:
@@ -72,20 +93,32 @@ def check_cited(column: Column, value: str | None, span: Span, document: str, co
 
 def _option(column: Column, text: str) -> Any:
     if (option := option_named(column, text)) is None:
-        raise ValueError(f"{column.name!r} takes {', '.join(map(str, column.options))}")
+        raise UsageError(f"{column.name!r} takes {', '.join(map(str, column.options))}.")
     return option
 
 
 def _label(column: Column, text: str, conventions: Conventions) -> Any:
-    if (value := typed_label(column, text, conventions)) is None:
-        raise ValueError(f"{text!r} is no value of {column.name!r}; Delete clears the cell")
+    try:
+        value = typed_label(column, text, conventions)
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+    if value is None:
+        raise UsageError(f"{text!r} is no value of {column.name!r}; Delete clears the cell.")
     return value
+
+
+def _fitting(column: Column, value: Any, text: str) -> str:
+    """Return the value of a text as it is stored, unless it breaks a limit of its column."""
+    cell = constrained(column, Cell(column.name, value))
+    if cell.fault:
+        raise UsageError(f"{text!r} does not fit {column.name!r}: {cell.reason}.")
+    return str(as_text(cell.value))
 
 
 def _number(column: Column, text: str, conventions: Conventions, document: str | None, shown: str | None) -> Any:
     """Read a number. With no `document`, nothing chooses between two readings."""
     if not _BARE_NUMBER.fullmatch(text):
-        raise ValueError(f"{text!r} is not a number, as {column.name!r} needs")
+        raise UsageError(f"{text!r} is not a number, as {column.name!r} needs.")
     by_point, by_comma = (_label(column, text, replace(conventions, decimal_comma=comma)) for comma in (False, True))
     value = by_point if by_point == by_comma else None
     if value is None and document is not None:
@@ -97,12 +130,17 @@ def _number(column: Column, text: str, conventions: Conventions, document: str |
         if value == by_comma and "." in text and _SHOWN_LIKE_THOUSANDS.fullmatch(shown or ""):
             value = None
     if value is None:
-        raise ValueError(
-            f"{text!r} can be read in two ways; type it with no separator of thousands, or with a fourth decimal"
+        raise UsageError(
+            f"{text!r} can be read in two ways; type it with no separator of thousands, or with a fourth decimal."
         )
+    return _of_kind(column, value, text)
+
+
+def _of_kind(column: Column, value: Any, text: str) -> Any:
+    """Give a number the type of its column."""
     if column.kind == "integer" and value != int(value):
-        raise ValueError(f"{text!r} is not a whole number, as {column.name!r} needs")
-    return {"integer": int, "number": float, "money": Decimal}[column.kind](value)
+        raise UsageError(f"{text!r} is not a whole number, as {column.name!r} needs.")
+    return {"integer": int, "number": float, "money": Decimal}[column.kind](value) if column.kind in NUMERIC else value
 
 
 def _numbers_at(column: Column, span: Span, text: str, conventions: Conventions) -> list[Decimal]:

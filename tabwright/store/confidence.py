@@ -11,6 +11,7 @@ from tabwright.store.meta import get_meta, set_meta
 
 GIVEN, FITTED = "program_calibration", "calibration"
 DOUBTFUL = "support != 'unsupported' AND coalesce(confidence, 0) < ?"
+_RATED = "signals IS NOT NULL AND producer != 'person'"
 
 
 def calibration_of(connection: Connection, key: str = FITTED) -> Calibration:
@@ -37,19 +38,31 @@ def recalibrate(connection: Connection) -> None:
     if calibration == calibration_of(connection):
         return
     set_meta(connection, FITTED, calibration.model_dump())
-    rated = "signals IS NOT NULL AND producer != 'person'"
-    kinds = [text for (text,) in connection.execute(f"SELECT DISTINCT signals FROM _cells WHERE {rated}").fetchall()]
-    chances = pyarrow.array([calibration.confidence(json.loads(text)) for text in kinds], pyarrow.float64())
-    connection.register("_chances", pyarrow.table({"kind": pyarrow.array(kinds, "string"), "chance": chances}))
-    query = f"UPDATE _cells SET confidence = chance, calibrated = ? FROM _chances WHERE signals = kind AND {rated}"
+    _register_chances(connection, calibration)
+    query = f"UPDATE _cells SET confidence = chance, calibrated = ? FROM _chances WHERE signals = kind AND {_RATED}"
     connection.execute(query, [bool(calibration.cells)])
 
 
-def hide_doubtful(connection: Connection, schema: Schema, least: float) -> None:
-    """Empty the cells whose confidence is below `least`, for this connection alone.
+def cells_rated_by(connection: Connection, calibration: Calibration) -> str:
+    """Return a FROM clause for `_cells` with the confidences of this calibration."""
+    _register_chances(connection, calibration)
+    return f"""(SELECT cell.* REPLACE (if({_RATED}, chance, confidence) AS confidence)
+                FROM _cells cell LEFT JOIN _chances ON signals = kind ORDER BY cell.rowid)"""
+
+
+def _register_chances(connection: Connection, calibration: Calibration) -> None:
+    """Make `_chances` a table of each distinct set of signals and its confidence."""
+    kinds = [text for (text,) in connection.execute(f"SELECT DISTINCT signals FROM _cells WHERE {_RATED}").fetchall()]
+    chances = pyarrow.array([calibration.confidence(json.loads(text)) for text in kinds], pyarrow.float64())
+    connection.register("_chances", pyarrow.table({"kind": pyarrow.array(kinds, "string"), "chance": chances}))
+
+
+def hide_doubtful(connection: Connection, schema: Schema, least: float, calibration: Calibration | None = None) -> None:
+    """Empty the cells whose confidence is below `least`, as stored or by a `calibration`, for this connection alone.
 
     Temporary tables hide the stored ones of the same names.
     """
+    cells = cells_rated_by(connection, calibration) if calibration else "_cells"
     for table in schema.tables:
         names, name = [column.stored_name for column in table.columns], quoted(table.stored_name)
         kept = ", ".join(
@@ -58,12 +71,12 @@ def hide_doubtful(connection: Connection, schema: Schema, least: float) -> None:
         )
         connection.execute(
             f"""CREATE TEMP TABLE {name} AS SELECT own.* REPLACE ({kept}) FROM {name} own
-                LEFT JOIN (SELECT document, row_index, list(column_name) AS names FROM _cells
+                LEFT JOIN (SELECT document, row_index, list(column_name) AS names FROM {cells}
                            WHERE table_name = ? AND {DOUBTFUL} GROUP BY ALL) doubts
                 ON own._document = doubts.document AND own._row = doubts.row_index ORDER BY own.rowid""",
             [*names, table.stored_name, least],
         )
-    connection.execute(f"CREATE TEMP TABLE _cells AS FROM _cells WHERE NOT ({DOUBTFUL})", [least])
+    connection.execute(f"CREATE TEMP TABLE _cells AS FROM {cells} WHERE NOT ({DOUBTFUL})", [least])
 
 
 def _reviewed(connection: Connection) -> list[Marked]:

@@ -10,16 +10,17 @@ from typing import Any
 import pyarrow
 
 from tabwright.core.conventions import SET_LOCALE
-from tabwright.core.duck import Connection, as_dicts, quoted
+from tabwright.core.duck import Connection, as_dicts, count_of, quoted
 from tabwright.core.json_schema import parse_schema
 from tabwright.core.mixed import KEYWORD, NO_KIND, own_record
 from tabwright.core.records import assembled, value_at
 from tabwright.core.schema import Schema, Table
 from tabwright.store import fill_rates
+from tabwright.store.audits import audit_of
 from tabwright.store.behind import documents_behind
 from tabwright.store.beside import RECIPE, makers, with_columns
 from tabwright.store.database import reading, run_is_alive
-from tabwright.store.decisions.corrections import WAITING
+from tabwright.store.decisions.corrections import WAITING, unless_left_empty
 from tabwright.store.meta import get_meta, stored_schema
 from tabwright.store.recipes import OUTDATED
 
@@ -29,12 +30,16 @@ EVIDENCE_TABLES = ("_documents", "_cells")
 SAMPLE_CHARACTERS = 1000
 
 
-def current(connection: Connection, table: str, column: str = "_document") -> str:
-    """Return a FROM clause for the table, without the rows of documents that have since changed and failed."""
+def current(connection: Connection, table: Table | None) -> str:
+    """Return a FROM clause for a table, or with none for `_cells`, as exports have it.
+
+    It lacks the rows of documents that have since changed and failed, and those that a person added and left empty.
+    """
+    name, column = (quoted(table.stored_name), "_document") if table else ("_cells", "document")
     stale = "SELECT id FROM _documents WHERE stale"
-    if not connection.execute(f"{stale} LIMIT 1").fetchall():
-        return quoted(table)
-    return f"(FROM {quoted(table)} WHERE {column} NOT IN ({stale}) ORDER BY rowid)"
+    tests = [f"{column} NOT IN ({stale})"] * bool(connection.execute(f"{stale} LIMIT 1").fetchall())
+    tests += [filled] if table and (filled := unless_left_empty(connection, table)) != "true" else []
+    return f"(FROM {name} WHERE {' AND '.join(tests)} ORDER BY rowid)" if tests else name
 
 
 def table_batches(
@@ -48,7 +53,7 @@ def table_batches(
     stored = [column.stored_name for column in table.columns] + links
     names = [column.stored_name if column.name in links else column.name for column in table.columns] + links
     columns = ", ".join(f"own.{quoted(name)}" for name in stored)
-    query = f"SELECT {columns} FROM {with_columns(current(connection, table.stored_name), beside or {})} own"
+    query = f"SELECT {columns} FROM {with_columns(current(connection, table), beside or {})} own"
     if connection.execute("FROM _corrections WHERE column_name IS NULL LIMIT 1").fetchall():
         # A row that a person added or restored is stored last.
         query += (
@@ -62,7 +67,7 @@ def table_batches(
 def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchReader:
     """Read `_cells` or `_documents` as an export has it."""
     if name == "_cells":
-        return connection.sql(f"FROM {current(connection, name, 'document')}").to_arrow_reader(PAGE)
+        return connection.sql(f"FROM {current(connection, None)}").to_arrow_reader(PAGE)
     query = """SELECT id, source, status, error, CASE WHEN stale THEN '' ELSE text END AS text,
                       kind, parent, first_page, last_page, duplicate_of FROM _documents"""
     return connection.sql(query).to_arrow_reader(PAGE)
@@ -103,7 +108,8 @@ def _rows_by_parent(connection: Connection, schema: Schema, ids: list[str]) -> R
         link = "_parent_row" if parent and not parent.single else "NULL"
         columns = "".join(f", {quoted(column.stored_name)}" for column in table.columns)
         query = f"""SELECT _document, {link}, _row{columns} FROM {quoted(table.stored_name)}
-                    WHERE _document IN (SELECT unnest(?::VARCHAR[])) ORDER BY _row"""
+                    WHERE _document IN (SELECT unnest(?::VARCHAR[])) AND {unless_left_empty(connection, table)}
+                    ORDER BY _row"""
         for document, parent_row, *row in connection.execute(query, [ids]).fetchall():
             found[table.name, document, parent_row].append(tuple(row))
     return found
@@ -165,10 +171,7 @@ def sample_texts(path: Path, count: int, length: int = SAMPLE_CHARACTERS) -> lis
 
 
 def row_counts(connection: Connection, schema: Schema | None) -> dict[str, int]:
-    return {
-        table.name: _count(connection, current(connection, table.stored_name))
-        for table in (schema.tables if schema else ())
-    }
+    return {table.name: count_of(connection, current(connection, table)) for table in (schema.tables if schema else ())}
 
 
 def status_of(path: Path) -> dict[str, Any]:
@@ -190,16 +193,17 @@ def status_of(path: Path) -> dict[str, Any]:
             "withheld": withheld,
             "ambiguous": ambiguous,
             "unmatched": [name for (name,) in connection.execute(unmatched, [NO_KIND]).fetchall()],
-            "outdated": _count(connection, f"_documents WHERE {OUTDATED}"),
-            "stale": _count(connection, "_documents WHERE stale"),
-            "duplicates": _count(connection, "_documents WHERE duplicate_of IS NOT NULL"),
+            "outdated": count_of(connection, f"_documents WHERE {OUTDATED}"),
+            "stale": count_of(connection, "_documents WHERE stale"),
+            "duplicates": count_of(connection, "_documents WHERE duplicate_of IS NOT NULL"),
             "behind": len(documents_behind(connection)),
-            "empty": _count(connection, "_documents WHERE empty_runs > 0"),
-            "waiting_decisions": _count(connection, WAITING),
+            "empty": count_of(connection, "_documents WHERE empty_runs > 0"),
+            "waiting_decisions": count_of(connection, WAITING),
             "fill_rates": fill_rates.rates(connection, counted) if counted else {},
             "failures": as_dicts(connection, failures),
             "last_run": runs[0] if runs else None,
             "schema": schema.source if schema else None,
+            "audit": audit_status(connection, schema) if schema else None,
         }
     for run in runs:
         run |= {"started": f"{run['started'].isoformat(timespec='seconds')}Z", "settings": json.loads(run["settings"])}
@@ -208,5 +212,10 @@ def status_of(path: Path) -> dict[str, Any]:
     return status
 
 
-def _count(connection: Connection, rows: str) -> int:
-    return int(connection.execute(f"SELECT count(*) FROM {rows}").fetchall()[0][0])
+def audit_status(connection: Connection, schema: Schema) -> dict[str, Any] | None:
+    """Return what the audit has found, or None if the database has none."""
+    if not (audit := audit_of(connection)):
+        return None
+    from tabwright.store.audit_findings import findings  # It needs SciPy, which is slow to import.
+
+    return findings(connection, schema, audit)

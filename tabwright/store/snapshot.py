@@ -14,6 +14,7 @@ from tabwright.store.asked import COUNTED, AskedField, asked_fields, host_table,
 from tabwright.store.behind import documents_behind
 from tabwright.store.beside import columns_beside, with_columns
 from tabwright.store.database import reading
+from tabwright.store.decisions.corrections import unless_left_empty
 from tabwright.store.duplicates import DUPLICATES
 from tabwright.store.meta import stored_schema
 from tabwright.store.withheld import copy_withheld
@@ -63,7 +64,8 @@ def _extracted_rows(connection: Connection, schema: Schema, asked: list[AskedFie
     rows, host = {}, host_table(schema)
     values = {field.name: field.value for field in asked}
     for table in schema.tables:
-        counted = f"(FROM {quoted(table.stored_name)} WHERE _document NOT IN (FROM _outgoing) ORDER BY rowid)"
+        counted = f"""(FROM {quoted(table.stored_name)} WHERE _document NOT IN (FROM _outgoing)
+                       AND {unless_left_empty(connection, table)} ORDER BY rowid)"""
         beside = {} if schema.parent(table) else columns_beside(connection, table)
         rows[table.stored_name] = with_columns(counted, beside | (values if table.stored_name == host else {}))
     if asked and host not in rows:

@@ -82,7 +82,7 @@ def test_a_decision_that_is_applied_again_finds_each_span_in_the_changed_text(re
     files(a=f"Second copy\n{ORDER}")
     read(item="Garden hose")
     with reviewing() as review:
-        [waiting] = review.listed("flagged", 0)["rows"]
+        [waiting] = review.listed("flagged")["rows"]
         review.decide(Decision(DOCUMENT, action="reapply", earlier=waiting["id"]))
     assert cited() == PIECES
 

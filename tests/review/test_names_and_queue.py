@@ -140,7 +140,7 @@ def test_a_doubtful_match_with_the_users_list_is_queued_and_its_decision_is_kept
     result = extract(names, "vendors.csv")
     assert canonical(result) == ["Acme Corporation", None, None, None]
     with closing(ReviewService(load_settings())) as review:
-        first = review.listed("queue", 0)["rows"][0]
+        first = review.listed("queue")["rows"][0]
         assert (first["column"], first["note"]) == ("vendor_canonical", "it may be Australia")
         review.decide(Decision(first["document"], "record", 0, "vendor_canonical", "accept"))
     assert canonical(result)[1:3] == ["Australia"] * 2
@@ -162,9 +162,9 @@ def test_the_queue_has_doubtful_blanks_and_puts_cells_like_a_corrected_one_first
     with closing(ReviewService(load_settings())) as review:
 
         def queue():
-            return [(own["document"], own["column"]) for own in review.listed("queue", 0)["rows"]]
+            return [(own["document"], own["column"]) for own in review.listed("queue")["rows"]]
 
-        assert (queue()[0], len(queue()), review.listed("withheld", 0)["total"]) == (("3", "score"), 5, 0)
+        assert (queue()[0], len(queue()), review.listed("withheld")["total"]) == (("3", "score"), 5, 0)
         review.decide(Decision("0", "record", 0, "name", "correct", "Ida", "Ada"))
         assert queue()[:2] == [("2", "name"), ("3", "score")]
         review.decide(Decision("3", action="accept_document"))

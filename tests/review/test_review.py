@@ -96,7 +96,9 @@ def test_a_person_reviews_a_text_and_a_scan_by_keyboard(server, extract, page):
         expect(page.locator("#value")).to_have_value("99")  # The cell that a refusal left empty.
         page.locator("tbody").get_by_text("Harbour Supplies Limited").click()
         expect(source.locator("mark")).to_have_text("Harbour Supplies Limited")
-        expect(page.locator("#facts")).to_contain_text(re.compile("the model.*uncalibrated.*match fuzzy"))
+        expect(page.locator("#facts")).to_contain_text(
+            re.compile("the model.*medium, not yet calibrated.*spells it differently")
+        )
         expect(source).to_contain_text(MARKUP)
         enter(page, "Enter", "Ida Moe")
         expect(page.locator("#grid")).not_to_contain_text("Harbour")

@@ -11,8 +11,9 @@ import tabwright
 from tabwright import UsageError
 from tabwright.core.conventions import conventions_of
 from tabwright.core.settings import load_settings
-from tabwright.review.browsing import LISTS
 from tabwright.review.decisions import Decision, Pointed, StaleError
+from tabwright.review.filtering import View
+from tabwright.review.lists import LISTS
 from tabwright.review.places import Place
 from tabwright.review.service import ReviewService
 from tabwright.review.typing_in import checked_value
@@ -29,7 +30,7 @@ def service():
 
 
 def waiting(service):
-    return service.listed("flagged", 0)["rows"]
+    return service.listed("flagged")["rows"]
 
 
 @pytest.mark.parametrize(
@@ -63,7 +64,7 @@ def test_clear_leaves_a_withheld_value_out_and_settles_it(service):
     store(invoice("a", "Acme", "119.00", withheld=True))
     service.decide(Decision("a", "record", 0, "total", "clear"))
     assert query("SELECT total FROM record") == [(None,)]
-    assert [row["column"] for row in service.listed("withheld", 0)["rows"]] == ["item"]
+    assert [row["column"] for row in service.listed("withheld")["rows"]] == ["item"]
 
 
 def test_a_row_that_was_added_to_earlier_content_comes_back_whole_and_waits_again_after_an_undo(service):
@@ -93,9 +94,9 @@ def test_each_list_can_be_filtered(service, name):
     store(invoice("b", "Birch", "20.00", withheld=True))
     service.decide(Decision("a", "record", 0, "vendor", "correct", "Alder", "Acme"))
     store(invoice("a", "Other", "20.00"))
-    everything = service.listed(name, 0)["rows"]
-    assert service.listed(name, 0, "TOTAL")["rows"] == [row for row in everything if row["column"] == "total"]
-    assert service.listed(name, 0, "alder")["total"] == (name in ("queue", "flagged", "history"))
+    everything = service.listed(name)["rows"]
+    assert service.listed(name, View(search="TOTAL"))["rows"] == [row for row in everything if row["column"] == "total"]
+    assert service.listed(name, View(search="alder"))["total"] == (name in ("queue", "flagged", "history"))
 
 
 def test_a_typed_number_follows_the_locale_of_the_run_that_read_its_document(service):
@@ -110,7 +111,7 @@ def test_a_correction_of_a_pruned_document_is_shown_and_can_be_dismissed(service
     with database.writing(service.settings.db) as connection:
         flag_pruned(connection, ["a"])
         writer.delete_documents(connection, SCHEMA, ["a"])
-    [row] = service.listed("queue", 0)["rows"]
+    [row] = service.listed("queue")["rows"]
     [shown] = service.details(Place("a", row["table"], row["row"], row["column"]))["waiting"]
     assert shown["value"] == "Alder"
     service.decide(Decision("a", action="dismiss", earlier=shown["id"]))
@@ -121,7 +122,7 @@ def test_the_queue_leaves_out_a_duplicate_document(service):
     for name in ("b", "copy of b"):
         document, extraction = invoice(name, "Birch", "20.00")
         store((replace(document, source=name), extraction))
-    assert {row["document"] for row in service.listed("queue", 0)["rows"]} == {"a", "b", "copy of b"}
+    assert {row["document"] for row in service.listed("queue")["rows"]} == {"a", "b", "copy of b"}
     with database.writing(service.settings.db) as connection:
         mark_duplicates(connection)
-    assert {row["document"] for row in service.listed("queue", 0)["rows"]} == {"a", "b"}
+    assert {row["document"] for row in service.listed("queue")["rows"]} == {"a", "b"}

@@ -1,112 +1,22 @@
 """In Chromium: no typed value is lost or lands in another cell. The databases are written without a run."""
 
-import shutil
-import threading
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from socket import create_server
 
 import pytest
-import uvicorn
-from playwright.sync_api import expect, sync_playwright
+from browsing import click, keys, pick, select_words, settled, show
+from playwright.sync_api import expect
 from reportlab.pdfgen.canvas import Canvas
 from stored import SCHEMA, invoice, store
 from support import query
 
 import tabwright
-from tabwright.core.answer import Answer
 from tabwright.core.document import Document
 from tabwright.core.extraction import Extraction, Row
 from tabwright.core.settings import load_settings
 from tabwright.core.span import Span
 from tabwright.readers.parsers import Parsers
 from tabwright.readers.sources import read_file
-from tabwright.review.server import application
-from tabwright.review.service import ReviewService
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        own = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        expect.set_options(timeout=60_000)
-        yield own
-        own.close()
-
-
-@pytest.fixture
-def slow_answer():
-    """Holds back the answer to the question "slow" until it is set."""
-    return threading.Event()
-
-
-@pytest.fixture
-def page(browser, slow_answer):
-    def ask(question):
-        if question == "slow":
-            slow_answer.wait()
-        if question == "by vendor":
-            return Answer([{"vendor": "<b>Acme</b>", "town": None}], "table", columns=["vendor", "town"])
-        return Answer(f"answer to {question}")
-
-    store(invoice("a", "Acme", "119.00"), invoice("b", "Birch", "150.00"), invoice("c", "Cedar", "170.00"))
-    with closing(ReviewService(load_settings())) as service, create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-        server = uvicorn.Server(uvicorn.Config(application(service, ask, port, "key"), log_config=None))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        own, faults = browser.new_page(viewport={"width": 1280, "height": 720}), []
-        own.on("pageerror", faults.append)
-        try:
-            own.goto(f"http://127.0.0.1:{port}/?token=key")
-            show(own, SCHEMA.root.name)
-            yield own
-        finally:
-            slow_answer.set()
-            own.close()
-            server.should_exit = True
-            thread.join()
-    assert faults == []
-
-
-def settled(page):
-    expect(page.locator("body")).to_have_attribute("aria-busy", "false")
-
-
-def keys(page, *presses):
-    """Without waiting in between, as a quick typist does. A list is text to type."""
-    for press in presses:
-        page.keyboard.type(press[0]) if isinstance(press, list) else page.keyboard.press(press)
-    settled(page)
-
-
-def show(page, name):
-    page.locator("nav").get_by_role("button", name=name).click()
-    settled(page)
-
-
-def pick(page, text, nth=0):
-    page.locator("tbody").get_by_text(text, exact=True).nth(nth).click()
-    settled(page)
-
-
-def click(page, command):
-    page.locator(f"[data-do={command}]").click()
-    settled(page)
-
-
-def select_words(page, words):
-    """Selects the last place in the shown passage that has these words."""
-    page.evaluate(
-        """(words) => {
-            const nodes = [...document.querySelector("#passage").childNodes].map((node) => node.firstChild ?? node);
-            const node = nodes.findLast(({ data }) => data.includes(words)), at = node.data.lastIndexOf(words);
-            getSelection().setBaseAndExtent(node, at, node, at + words.length);
-        }""",
-        words,
-    )
-    expect(page.locator("#words")).to_have_text(words)
 
 
 def with_more_text(result, more):

@@ -75,7 +75,7 @@ def test_decisions_are_stored_with_their_evidence_and_undone_to_the_last_byte(ru
         by_hand = "SELECT value, raw, confidence FROM _cells WHERE producer = 'person' AND fault IS NULL ORDER BY 1"
         assert query(by_hand) == [("40", "40", 1), ("8", None, 1), ("Cy", None, 1), ("Hull", None, 1)]
         own.decide(Decision("a", action="accept_document"))
-        assert own.listed("queue", 0)["total"] == 0
+        assert own.listed("queue")["total"] == 0
         for _ in range(8):
             own.undo()
         with pytest.raises(tabwright.UsageError, match="nothing to undo"):
@@ -93,7 +93,7 @@ def test_a_later_run_overwrites_no_decision_wherever_its_rows_are(run, team):
         for _ in range(2):
             assert run(team=team).done == 1
             assert stored() == wanted
-        assert own.listed("flagged", 0)["total"] == 0
+        assert own.listed("flagged")["total"] == 0
         for _ in range(7):
             own.undo()
     assert stored() == {"town": "Leeds", "team": team, "cards": [RED]}

@@ -68,7 +68,7 @@ def lines():
 
 def flagged():
     with reviewing() as review:
-        return review.listed("flagged", 0)["rows"]
+        return review.listed("flagged")["rows"]
 
 
 def settle(action):

@@ -1,8 +1,10 @@
 // Draws the selected cell: its value, what made it, and the decisions that wait on it.
 import { isEditing } from "./draft.js";
-import { byId, element, percent } from "./shared.js";
+import { byId, confidenceOf, element } from "./shared.js";
 
 const MAKERS = { model: "the model", rule: "a rule", tagger: "the tagger", person: "a person" };
+// By the number of readings that a withheld value has.
+const WITHHELD = ["type the value that it stands for", "Accept stores it", "choose its reading"];
 const EARLIER = {
   accept: (value) => (value == null ? "accepted this cell as empty" : `accepted “${value}”`),
   correct: (value) => `corrected this cell to “${value}”`,
@@ -13,9 +15,12 @@ const EARLIER = {
 
 export const shownValue = (cell) => cell?.withheld ?? cell?.value ?? "";
 
-export function drawCell(column, cell, settle) {
+export function drawCell(column, cell, { settle, storeAs }) {
   byId("verdict").classList.toggle("fixed", !cell?.editable);
-  const kind = column ? ` ${column.kind}${cell?.withheld == null ? "" : ", withheld: Accept stores it"}` : "";
+  const readings = cell?.readings ?? [];
+  const kind = column ? ` ${column.kind}${cell?.withheld == null ? "" : `, withheld: ${WITHHELD[Math.min(readings.length, 2)]}`}` : "";
+  const choices = readings.length > 1 ? readings : [];
+  byId("readings").replaceChildren(...choices.map((value) => element("button", { onclick: () => storeAs(value) }, `Store ${value}`)));
   byId("field").replaceChildren(column?.name ?? "", element("span", { className: "quiet" }, kind));
   if (!isEditing()) byId("value").value = shownValue(cell);
   byId("options").replaceChildren(...(column?.options ?? []).map((option) => new Option(option)));
@@ -53,10 +58,11 @@ function factsOf(cell) {
     ["Evidence", cell.evidence?.length > 1 && cell.evidence.map((words) => `“${words}”`).join(", ")],
     ["In the table", cell.withheld != null && cell.value],
     ["Made by", cell.producer === "person" ? MAKERS.person : cell.producer && `${MAKERS[cell.producer]} (${how})`],
-    ["Confidence", isRated && `${percent(cell.confidence)}${cell.calibrated ? "" : ", uncalibrated"}`],
-    ["Doubts", cell.doubts?.join(", ")],
+    ["Confidence", isRated && `${confidenceOf(cell)}${cell.calibrated ? "" : ", not yet calibrated"}`],
+    ["Doubts", cell.doubts?.join("; ")],
     ["Critique", cell.critique],
     ["Note", cell.producer === "person" && cell.reason],
     ...(cell.refused ?? []).map(({ value, reason }) => ["Withheld", `“${value}”: ${reason}`]),
+    ...(cell.rows ?? []).map(({ table, count, names }) => [`${table} (${count})`, [...names, ...(count > names.length ? ["…"] : [])].join("\n") || "no rows"]),
   ];
 }

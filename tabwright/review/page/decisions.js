@@ -1,8 +1,10 @@
 // What a person decides. Each decision names its target: the cell, and what the page showed of it.
+import { withdrawAnswer } from "./answer.js";
 import { begin, isEditing, keep, take, unsavedOf } from "./draft.js";
 import { inTurn, isLastTurn, post, say } from "./shared.js";
-import { goTo, point, refresh, reload, selected, state } from "./view.js";
+import { goTo, point, refresh, reload, selected, state, tableOfDocuments } from "./view.js";
 
+const CHANGING = ["correct", "clear", "remove_row", "reapply"];
 const isSamePlace = (one, other) => ["document", "table", "row", "column"].every((part) => one?.[part] === other?.[part]);
 
 // A typed value is saved before anything else happens, and the action is still about its cell.
@@ -26,16 +28,18 @@ export function moveAndSave(move) {
 
 const pointedFor = (target) => (isSamePlace(target?.place, state.place) ? state.pointed : null);
 
-function send(action, { place, cell }, more = {}) {
+async function send(action, { place, cell }, more = {}) {
   if (!cell) throw new Error("Select a cell first.");
-  return post("decide", { ...place, action, seen: cell.value, run: cell.run, ...more });
+  const decided = await post("decide", { ...place, action, seen: cell.value, run: cell.run, ...more });
+  if (CHANGING.includes(action) || (action === "accept" && cell.withheld != null)) withdrawAnswer();
+  return decided;
 }
 
 async function decide(action, target, done, more) {
   try {
     say(done(await send(action, target, more)));
   } finally {
-    await refresh(target.place?.document);
+    await refresh();
   }
 }
 
@@ -44,7 +48,7 @@ async function save(draft, pointed = pointedFor(draft.target)) {
   try {
     await send("correct", target, { value: text, pointed });
   } catch (error) {
-    await refresh(target.place?.document).catch(() => {});
+    await refresh().catch(() => {});
     if (isLastTurn() && !isEditing() && state.cell?.editable && isSamePlace(target.place, state.place)) {
       begin(selected, text);
       point(pointed);
@@ -54,7 +58,7 @@ async function save(draft, pointed = pointedFor(draft.target)) {
     throw error;
   }
   say("Saved.");
-  await refresh(target.place.document);
+  await refresh();
 }
 
 async function resume({ target, text }, drop) {
@@ -71,9 +75,13 @@ function refuseIfUnsaved(place, isMeant = () => true) {
   }
 }
 
-export function accept(target) {
+// `reading` is the one that the person chose for an ambiguous value.
+export function accept(target, reading) {
+  if (state.key === "audit" && target.place && target.place.table == null) {
+    return decide("no_row_missing", target, () => "Checked the document.");
+  }
   refuseIfUnsaved(target.place, (place) => isSamePlace(place, target.place));
-  return decide("accept", target, () => "Accepted.", { pointed: state.pointed });
+  return decide("accept", target, () => "Accepted.", { pointed: state.pointed, value: reading });
 }
 
 export function acceptDocument(target) {
@@ -99,7 +107,7 @@ export async function addRow({ place }) {
   // From a document's own fields, the row goes to its first table; from a failed document, to the first of all.
   const { tables } = state.overview;
   const shownTable = tables.find(({ id }) => id === (state.view.id ?? place?.table));
-  const table = shownTable && !shownTable.single ? shownTable : (shownTable && tables.find(({ single }) => !single)) ?? tables[0];
+  const table = shownTable && !shownTable.single ? shownTable : (shownTable && tables.find(({ single }) => !single)) ?? tableOfDocuments();
   const document = place?.document ?? state.query.document;
   if (document == null) throw new Error("Select a cell of the document first.");
   // If no row is added, what is typed for it must not land in the cell that was selected.
@@ -110,6 +118,7 @@ export async function addRow({ place }) {
 
 export async function undo() {
   const place = await post("undo");
+  withdrawAnswer();
   await reload();
   const table = state.overview.tables.find(({ id }) => id === place.table);
   const column = table?.columns.find(({ id }) => id === place.column)?.name;

@@ -1,10 +1,11 @@
 // Draws the tabs, and one page of a table or list.
-import { byId, element, percent } from "./shared.js";
+import { byId, confidenceOf, element } from "./shared.js";
 
 export const PAGE = 50;
 const DOUBTFUL = 0.8;
 const NUMERIC = ["integer", "number", "money"];
 const LISTS = {
+  audit: ["Audit", "Drawn by chance. Accept or correct each in turn, since a check counts only once those before it are made."],
   queue: ["Queue", "Flagged decisions come first, then cells like those you corrected, then the least certain, empty ones too."],
   withheld: ["Withheld", "Values that failed a check, and are not in the tables."],
   failed: ["Failed", "Documents that could not be read, or only in part."],
@@ -31,7 +32,7 @@ export function drawViews(views, current, open) {
 }
 
 export function drawGrid(view, { rows, total }, query, { select, sort }) {
-  const [head, body] = view.table ? tableParts(view.table, rows, query, select, sort) : listParts(rows, select);
+  const [head, body] = view.table ? tableParts(view.table, rows, query, select, sort) : listParts(rows, query, select, sort);
   const empty = rows.length ? null : element("caption", {}, query.search ? "No row matches." : "Nothing here.");
   byId("grid").replaceChildren(...(empty ? [empty] : []), element("thead", {}, head), element("tbody", {}, ...body));
   const first = query.page * PAGE;
@@ -54,13 +55,16 @@ export function drawSelection(view, at, column) {
   cell.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
 
+function heading({ id, name }, className, query, sort) {
+  const [ariaSort, arrow] = query.sort !== id ? [null, ""] : query.descending ? ["descending", " ↓"] : ["ascending", " ↑"];
+  return element("th", { ariaSort, className }, id ? element("button", { onclick: () => sort(id) }, name + arrow) : name);
+}
+
+// A long path loses its beginning, as documents differ at its end.
+const documentCell = ({ document }, onclick) => element("td", { className: "quiet path", title: document, onclick }, element("bdi", {}, document));
+
 function tableParts(table, rows, query, select, sort) {
   const align = (column) => (NUMERIC.includes(column.kind) ? "number" : "");
-  const heading = (column) => {
-    const [ariaSort, arrow] = query.sort !== column.id ? [null, ""] : query.descending ? ["descending", " ↓"] : ["ascending", " ↑"];
-    const button = element("button", { onclick: () => sort(column.id) }, column.name + arrow);
-    return element("th", { ariaSort, className: align(column) }, button);
-  };
   const line = (row) => {
     const cells = table.columns.map((column, index) => {
       const confidence = row.confidences[index];
@@ -68,24 +72,26 @@ function tableParts(table, rows, query, select, sort) {
       const properties = { className: `${align(column)} ${state}`, title: row.values[index] ?? "", onclick: () => select(row, index) };
       return element("td", properties, row.values[index]);
     });
-    const name = element("td", { className: "quiet", title: row.document, onclick: () => select(row, 0) }, row.document);
-    return element("tr", {}, name, ...cells);
+    return element("tr", {}, documentCell(row, () => select(row, 0)), ...cells);
   };
-  return [element("tr", {}, ...[{ id: "_document", name: "Document" }, ...table.columns].map(heading)), rows.map(line)];
+  const columns = [{ id: "_document", name: "Document" }, ...table.columns];
+  return [element("tr", {}, ...columns.map((column) => heading(column, align(column), query, sort))), rows.map(line)];
 }
 
-function listParts(rows, select) {
+function listParts(rows, query, select, sort) {
   const columns = [
-    ["Document", (row) => row.document, "quiet"],
-    ["Column", (row) => row.column ?? row.table, ""],
-    ["Value", (row) => row.value, ""],
-    ["Confidence", (row) => percent(row.confidence), "number"],
-    ["Note", (row) => row.note, "note"],
-  ].filter(([, text]) => rows.some(text));
+    { name: "Row", text: (row) => row.row_name, className: "quiet" },
+    { id: "column", name: "Column", text: (row) => row.column ?? row.table },
+    { id: "value", name: "Value", text: (row) => row.value },
+    { id: "confidence", name: "Confidence", text: confidenceOf, className: "number" },
+    { id: "note", name: "Note", text: (row) => row.note, className: "note" },
+  ].filter(({ text }) => rows.some(text));
   const line = (row) => element(
     "tr",
     { onclick: () => select(row, 0) },
-    ...columns.map(([, text, className]) => element("td", { className, title: text(row) ?? "" }, text(row))),
+    documentCell(row, null),
+    ...columns.map(({ text, className = "" }) => element("td", { className, title: text(row) ?? "" }, text(row))),
   );
-  return [element("tr", {}, ...columns.map(([name, , className]) => element("th", { className }, name))), rows.map(line)];
+  const headings = [{ id: "document", name: "Document" }, ...columns].map((column) => heading(column, column.className ?? "", query, sort));
+  return [element("tr", {}, ...headings), rows.map(line)];
 }

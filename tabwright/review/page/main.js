@@ -1,8 +1,9 @@
 // What each key and button does. A key that writes a character always types: no command has one.
+import { ask } from "./answer.js";
 import { shownValue } from "./cell.js";
 import * as decisions from "./decisions.js";
 import { begin, isEditing, isTypedOver, markTyped, take } from "./draft.js";
-import { byId, element, inTurn, post, say } from "./shared.js";
+import { byId, inTurn, say } from "./shared.js";
 import { pointing, selectedWords } from "./source.js";
 import * as view from "./view.js";
 
@@ -13,8 +14,8 @@ const commands = {
   acceptDocument: decisions.acceptDocument,
   addRow: decisions.addRow,
   undo: decisions.undo,
-  document: ({ place }) => place && view.goTo({ ...place, table: place.table ?? state.overview.tables[0].id }),
-  sort: () => state.view.table && view.sortBy(state.view.columns[state.column].id),
+  document: ({ place }) => place && view.goTo({ ...place, table: place.table ?? view.tableOfDocuments().id }),
+  sort: () => view.sortBy(state.view.table ? state.view.columns[state.column].id : "value"),
   previous: () => view.turnPage(-1),
   next: () => view.turnPage(1),
   previousView: () => view.switchView(-1),
@@ -121,10 +122,11 @@ const clicked = (action) => (...parts) => {
   afterSaving((target) => action(...parts, target));
 };
 Object.assign(view.handlers, {
-  open: clicked((key) => view.open(key)),
+  open: clicked((key) => view.open(key, { document: state.query.document })),
   select: clicked(view.selectRow),
   sort: clicked(view.sortBy),
   settle: clicked(decisions.settle),
+  storeAs: clicked((reading, target) => decisions.accept(target, reading)),
 });
 
 byId("value").onfocus = () => begin(selected);
@@ -145,39 +147,17 @@ byId("search").addEventListener("keydown", (event) => {
   byId("scroller").focus();
 });
 byId("within").onchange = ({ target: { value } }) => afterSaving(() => view.narrow({ within: value || null }));
+byId("complete").onclick = clicked((event, target) => decisions.accept(target));
 byId("only").onclick = clicked(() => view.narrow({ document: null }));
 
-function answerTable(headings, rows) {
-  const line = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, String(cell ?? ""))));
-  return element("table", {}, element("thead", {}, line("th", headings)), element("tbody", {}, ...rows.map((row) => line("td", row))));
-}
-
-// An answer is shown with its question, and only if no later one has been asked.
-let questionsAsked = 0;
 byId("asking").onsubmit = async (event) => {
   event.preventDefault();
-  const [question, number] = [byId("question").value, (questionsAsked += 1)];
-  const isLatest = () => number === questionsAsked;
-  const show = (...parts) => Object.assign(byId("answer"), { hidden: false }).replaceChildren(element("p", {}, question), ...parts);
-  show("Working on it…");
-  try {
-    await new Promise(afterSaving);
-    const { answer, type, labels, columns, code, sources, reason, summary, notes = [] } = await post("ask", { question });
-    if (!isLatest()) return;
-    const values = [answer].flat();
-    const rows = type === "table" && answer ? answer.map((row) => columns.map((name) => row[name])) : labels?.map((label, at) => [label, values[at]]);
-    show(
-      rows?.length ? answerTable(columns ?? [], rows) : element("strong", {}, answer == null ? "No answer" : values.join(", ") || "None"),
-      ...[reason, summary, ...notes].filter(Boolean).map((text) => element("p", {}, text)),
-      element("pre", {}, code),
-    );
-    state.sources = sources.filter((source) => source.document != null);
-    // A person who has gone back to the cells keeps the one that is selected.
-    if (byId("asking").contains(document.activeElement)) view.handlers.open("sources");
-    else inTurn(view.drawTabs);
-  } catch (error) {
-    if (isLatest()) show(element("span", { className: "bad" }, error.message));
-  }
+  const sources = await ask(byId("question").value, new Promise(afterSaving));
+  if (!sources) return;
+  state.sources = sources;
+  // A person who has gone back to the cells keeps the one that is selected.
+  if (byId("asking").contains(document.activeElement)) view.handlers.open("sources");
+  else inTurn(view.drawTabs);
 };
 
-inTurn(() => view.open("queue"));
+inTurn(view.begin);

@@ -31,7 +31,14 @@ export function say(text, isError = false) {
   Object.assign(byId("message"), { textContent: text, className: isError ? "bad" : "" });
 }
 
-export const percent = (share) => (share == null ? "" : `${Math.floor(share * 100)}%`);
+const [LIKELY, SURE] = [0.6, 0.9];
+
+// Until labels or a review have calibrated it, a confidence only ranks cells, and a percentage would promise more.
+export function confidenceOf({ confidence, calibrated }) {
+  if (confidence == null) return "";
+  if (calibrated) return `${Math.floor(confidence * 100)}%`;
+  return confidence < LIKELY ? "low" : confidence < SURE ? "medium" : "high";
+}
 
 let turn = Promise.resolve();
 let waiting = 0;

@@ -3,6 +3,10 @@ import { byId, element, get, inTurn, request } from "./shared.js";
 
 let picture = {};
 let drawn = null;
+// The width of a page as a multiple of the pane's, and the page that was last shown for a row.
+const [ZOOM_STEP, MOST_ZOOM] = [1.5, 6];
+let zoom = 1;
+let turnedTo = {};
 // Takes the words that are selected on a page's picture.
 export const pointing = {};
 
@@ -11,9 +15,14 @@ export function drawSource(place, cell) {
   const hasMore = cell?.passage && (cell.pages || cell.offset > 0 || cell.continues);
   Object.assign(byId("whole"), { hidden: !hasMore && !cell?.whole, textContent: cell?.whole ? "Show less" : "Show all text" });
   if (!cell?.passage) byId("source").replaceChildren();
-  else if (cell.pages && !cell.whole) drawPage(place, cell, cell.pages.shown);
+  else if (cell.pages && !cell.whole) drawPage(place, cell, pageFor(place, cell));
   else drawPassage(cell);
 }
+
+const rowOf = ({ document, table, row }) => JSON.stringify([document, table, row]);
+
+// A cell with no place of its own stays on the page at which the person was reading its row.
+const pageFor = (place, cell) => (cell.page == null && turnedTo.row === rowOf(place) ? turnedTo.page : cell.pages.shown);
 
 // The selected words, without the space around them. The server counts in code points.
 export function selectedWords() {
@@ -49,17 +58,34 @@ async function drawPage(place, cell, page) {
     const image = await picture.image;
     if (drawn !== cell) return;
     const box = cell.box && cell.page === page ? placed(element("div", { className: "box" }), cell.box) : null;
+    const isSamePage = turnedTo.row === rowOf(place) && turnedTo.page === page && byId("source").querySelector("figure");
+    const { scrollLeft, scrollTop } = byId("source");
     const figure = element("figure", {}, image, box);
+    turnedTo = { row: rowOf(place), page };
     figure.onpointerdown = (event) => drag(event, figure, { document: place.document, page }, cell);
     const turn = (text, to) => element("button", { disabled: to < cell.pages.first, onclick: () => drawPage(place, cell, to) }, text);
-    const pages = element("p", { className: "quiet" }, turn("Page before", page - 1), ` Page ${page} `, turn("Next page", page + 1));
-    byId("source").replaceChildren(figure, pages);
-    centre(box);
+    const zoomBy = (text, ariaLabel, factor) => element("button", { ariaLabel, onclick: () => magnify(figure, factor) }, text);
+    const tools = [turn("Page before", page - 1), ` Page ${page} `, turn("Next page", page + 1), " ", zoomBy("−", "Zoom out", 1 / ZOOM_STEP), " ", zoomBy("+", "Zoom in", ZOOM_STEP)];
+    figure.style.width = `${100 * zoom}%`;
+    byId("source").replaceChildren(figure, element("p", { className: "quiet page-tools" }, ...tools));
+    if (box || !isSamePage) centre(box);
+    else byId("source").scrollTo(scrollLeft, scrollTop);
   } catch (error) {
     if (drawn !== cell) return;
     if (page === cell.pages.shown) drawPassage(cell, error.message);
     else drawPage(place, cell, Math.max(page - 1, cell.pages.shown));
   }
+}
+
+// The box stays in view, or with none the middle of the pane.
+function magnify(figure, factor) {
+  const [pane, before] = [byId("source"), zoom];
+  const [x, y] = [pane.scrollLeft + pane.clientWidth / 2, pane.scrollTop + pane.clientHeight / 2];
+  zoom = Math.min(Math.max(zoom * factor, 1), MOST_ZOOM);
+  figure.style.width = `${100 * zoom}%`;
+  const box = figure.querySelector(".box");
+  if (box) centre(box);
+  else pane.scrollTo((x * zoom) / before - pane.clientWidth / 2, (y * zoom) / before - pane.clientHeight / 2);
 }
 
 function placed(box, [left, top, right, bottom]) {
@@ -102,4 +128,5 @@ function centre(part) {
   const pane = byId("source");
   const [outer, inner] = [pane, part ?? pane].map((node) => node.getBoundingClientRect());
   pane.scrollTop = part ? pane.scrollTop + inner.top - outer.top - Math.max(outer.height - inner.height, 0) / 2 : 0;
+  pane.scrollLeft = part ? pane.scrollLeft + inner.left - outer.left - Math.max(outer.width - inner.width, 0) / 2 : 0;
 }

@@ -2,13 +2,15 @@
 import { offerCalls } from "./calls.js";
 import { drawCell, drawPointed, shownValue } from "./cell.js";
 import { PAGE, drawGrid, drawSelection, drawViews, viewsOf } from "./grid.js";
-import { byId, get } from "./shared.js";
+import { byId, element, get, post } from "./shared.js";
 import { drawSource } from "./source.js";
 
 export const state = { key: "queue", query: { page: 0 }, at: 0, column: 0, sources: null, pointed: null };
 // What a click on the drawn parts does.
 export const handlers = {};
 
+// The tab's own storage, since a filter in the address would put the documents' words into the browser's history.
+const REMEMBERED = `view ${location.search}`;
 const PARTS = ["document", "table", "row", "column", "withheld", "id"];
 const isSame = (one, other) => PARTS.every((part) => one[part] === other[part]);
 
@@ -20,15 +22,52 @@ export async function drawTabs() {
   const views = viewsOf(state.overview, state.sources);
   state.view = views.find(({ key }) => key === state.key);
   drawViews(views, state.view, handlers.open);
+  const findings = state.key === "audit" ? await get("audit") : [];
+  byId("audit").replaceChildren(...findings.map((line) => element("p", {}, line)));
+}
+
+// The page begins where it was before a reload, or else at the audit or the queue.
+export async function begin() {
+  await drawTabs();
+  const { key, query } = JSON.parse(sessionStorage.getItem(REMEMBERED)) ?? {};
+  const isKnown = viewsOf(state.overview).some((view) => view.key === key);
+  if (isKnown) await open(key, query).catch(() => open(key));
+  else if (state.overview.lists.audit) await open("audit");
+  else await show(await fetchPage(), null, 0);
+}
+
+// The table in which a document as a whole is looked at: a check for missing rows needs one of rows.
+export function tableOfDocuments() {
+  const { tables } = state.overview;
+  return (state.key === "audit" && tables.find(({ single }) => !single)) || tables[0];
 }
 
 async function fetchPage() {
   const { view, query, sources } = state;
   if (view.table) return get("rows", { table: view.id, ...query });
-  if (view.list !== "sources") return get("list", { name: view.list, page: query.page, search: query.search });
-  const hasWord = (text) => String(text ?? "").toLowerCase().includes((query.search ?? "").toLowerCase());
-  const rows = sources.filter(({ document, column, value }) => [document, column, value].some(hasWord));
-  return { total: rows.length, rows: rows.slice(query.page * PAGE, (query.page + 1) * PAGE) };
+  if (view.list !== "sources") return get("list", { name: view.list, ...query });
+  const words = plain(query.search).split(/\s+/);
+  const rows = sources.filter(({ document, column, value }) => words.every((word) => plain([document, column, value].join("\n")).includes(word)));
+  const compare = (one, other) => String(one[query.sort] ?? "").localeCompare(String(other[query.sort] ?? ""), "en", { numeric: true });
+  if (query.sort) rows.sort((one, other) => (query.descending ? compare(other, one) : compare(one, other)));
+  return { total: rows.length, rows: await withPresentValues(rows.slice(query.page * PAGE, (query.page + 1) * PAGE)) };
+}
+
+const plain = (text) => (text ?? "").normalize("NFD").replace(/\p{M}/gu, "").toLowerCase();
+
+const rowsAgain = (table, rows) => post("rows", { table, places: rows.map(({ document, row }) => [document, row]) });
+
+// An answer's cells may have been corrected since it was given.
+async function withPresentValues(cells) {
+  for (const { id, columns } of state.overview.tables) {
+    const own = cells.filter(({ table, column }) => table === id && columns.some((known) => known.id === column));
+    const rows = own.length ? await rowsAgain(id, own) : [];
+    for (const cell of own) {
+      const row = rows.find((other) => other.document === cell.document && other.row === cell.row);
+      cell.value = row?.values[columns.findIndex((known) => known.id === cell.column)];
+    }
+  }
+  return cells;
 }
 
 // The selection stays on `row` if the page has it, and else goes to `at`.
@@ -36,19 +75,17 @@ async function show(page, row, at) {
   state.page = page;
   if (!page.rows.length && state.query.page) return narrow({ page: state.query.page - 1 }, PAGE);
   drawGrid(state.view, page, state.query, handlers);
+  sessionStorage.setItem(REMEMBERED, JSON.stringify({ key: state.key, query: state.query }));
   const found = row ? page.rows.findIndex((other) => isSame(row, other)) : -1;
   await select(found < 0 ? at : found, state.column);
 }
 
-// After a decision on one document. A table's rows keep their order, so that the next key finds what the eye saw.
-export async function refresh(document) {
+// After a decision, which may change other rows too. They keep their order, so that the next key finds what the eye saw.
+export async function refresh() {
   const { view, page, at } = state;
   await drawTabs();
   if (!view.table) return show(await fetchPage(), page.rows[at], at);
-  const shown = page.rows.filter((row) => row.document === document);
-  const only = shown.map(({ row }) => row).join(" ");
-  const fresh = only ? (await get("rows", { table: view.id, document, only })).rows : [];
-  const rows = page.rows.flatMap((row) => (shown.includes(row) ? fresh.filter((loaded) => loaded.row === row.row) : row));
+  const rows = await rowsAgain(view.id, page.rows);
   const left = { rows, total: page.total - page.rows.length + rows.length };
   await show(rows.length ? left : await fetchPage(), page.rows[at], at);
 }
@@ -73,7 +110,8 @@ export async function select(at, column, whole = false) {
     state.cell = row && (await get("cell", { ...state.place, whole }));
   } finally {
     const table = state.overview.tables.find(({ id }) => id === where?.table);
-    drawCell(table?.columns.find(({ id }) => id === where.column), state.cell, handlers.settle);
+    drawCell(table?.columns.find(({ id }) => id === where.column), state.cell, handlers);
+    byId("complete").hidden = !(state.key === "audit" && row && row.table == null);
     drawSource(state.place, state.cell);
     offerCalls(state.cell?.passage ? state.place : null);
   }
@@ -90,7 +128,7 @@ export function point(pointed) {
 }
 
 export async function open(key, query = {}) {
-  byId("search").value = "";
+  byId("search").value = query.search ?? "";
   byId("answer").hidden = key !== "sources";
   // Should a request fail, no cell of the view that is left may take the next key.
   Object.assign(state, { key, query: { page: 0, ...query }, column: 0, place: null, cell: null, page: { rows: [], total: 0 } });

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cache, partial
 from typing import Any, Literal
 
-from tabwright.core.duck import Connection, as_dicts
+from tabwright.core.duck import Connection, as_dicts, literal, quoted
 from tabwright.core.records import as_text
 from tabwright.core.schema import Column, Schema, Table
 from tabwright.core.span import Span
@@ -172,6 +172,22 @@ def unreviewed(connection: Connection, editor: Editor) -> list[Correction]:
                                = (cell.document, cell.table_name, cell.row_index, cell.column_name))"""
     places = connection.execute(query, [editor.document]).fetchall()
     return [Correction("accept", editor.document, table, row, column_name=column) for table, row, column in places]
+
+
+def unless_left_empty(connection: Connection, table: Table) -> str:
+    """Return a condition on a table's rows: it is not one that a person added, and gave no value and no row below."""
+    added = f"""SELECT (document, row_index) FROM _corrections own
+                WHERE action = 'add_row' AND table_name = {literal(table.stored_name)} AND {APPLIES}"""
+    if not connection.execute(f"{added} LIMIT 1").fetchall():
+        return "true"
+    with_values = """EXISTS (FROM _cells cell WHERE support != 'unsupported' AND cell.document = own.document
+                             AND (cell.table_name, cell.row_index) = (own.table_name, own.row_index))"""
+    with_rows = (
+        f"""(document, row_index) IN (SELECT (_document, _parent_row) FROM {quoted(child.stored_name)}
+                                      WHERE {unless_left_empty(connection, child)})"""
+        for child in table.children
+    )
+    return f"(_document, _row) NOT IN ({added} AND NOT ({' OR '.join([with_values, *with_rows])}))"
 
 
 def _append(connection: Connection, corrections: list[Correction]) -> None:

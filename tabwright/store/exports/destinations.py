@@ -20,6 +20,10 @@ def export_tables(
     """Export in a `format` to `out` and return what was written, or bring the copy `to` up to date and count that."""
     if contents.min_confidence is not None and not 0 <= contents.min_confidence <= 1:
         raise UsageError("--min-confidence takes a number from 0 to 1.")
+    if contents.precision is not None and not 0 < contents.precision < 1:
+        raise UsageError("--precision takes a number between 0 and 1, such as 0.98.")
+    if contents.precision and (contents.min_confidence is not None or (format or "").lower() == "dataset"):
+        raise UsageError("--precision goes with neither --min-confidence nor the format dataset.")
     if to and not out and format in (None, "parquet"):
         from tabwright.store.exports.syncing import sync
 

@@ -14,11 +14,13 @@ import orjson
 import pyarrow
 import pyarrow.parquet
 
+from tabwright.core.duck import Connection
 from tabwright.core.errors import UsageError
 from tabwright.core.files import replacing
 from tabwright.core.json_schema import unique_name
 from tabwright.core.records import as_text
 from tabwright.core.remote import upload, without_credentials
+from tabwright.core.schema import Schema
 from tabwright.store.beside import columns_beside
 from tabwright.store.confidence import hide_doubtful
 from tabwright.store.database import reading
@@ -52,11 +54,24 @@ class Contents(NamedTuple):
     """A less certain cell is left empty."""
     made_by: bool = False
     """Whether each row says which model and program made it."""
+    precision: float | None = None
+    """Only the cells for which the audit shows this precision have their values."""
+
+
+def leave_out_doubtful(connection: Connection, schema: Schema, contents: Contents) -> None:
+    """Empty the cells that are not certain enough for an export, for this connection alone."""
+    if contents.precision:
+        from tabwright.store.audit_findings import promise_of
+
+        promise = promise_of(connection, schema, contents.precision)
+        hide_doubtful(connection, schema, promise.least_confidence, promise.calibration)
+    elif contents.min_confidence:
+        hide_doubtful(connection, schema, contents.min_confidence)
 
 
 def export_database(db: Path, form: str, out: Path, contents: Contents, overwrite: bool = False) -> list[Path]:
     """Write the tables in one format, and return the files."""
-    evidence, least, made_by = contents
+    evidence, made_by = contents.evidence, contents.made_by
     if form not in FORMATS:
         raise UsageError(f"Unknown format {form!r}: use {', '.join(FORMATS)}.")
     if evidence and form in ("jsonl", "dataset"):
@@ -69,8 +84,7 @@ def export_database(db: Path, form: str, out: Path, contents: Contents, overwrit
             from tabwright.store.exports.dataset import write_dataset
 
             return write_dataset(connection, schema, db, out, overwrite)
-        if least:
-            hide_doubtful(connection, schema, least)
+        leave_out_doubtful(connection, schema, contents)
         tables: Tables = {
             table.name: partial(table_batches, connection, schema, table, columns_beside(connection, table, made_by))
             for table in schema.tables

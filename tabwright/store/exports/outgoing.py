@@ -73,14 +73,14 @@ def snapshot_of(connection: Connection, schema: Schema, evidence: bool, made_by:
     """Gather the user's tables and, with `evidence`, `_cells` and `_documents`."""
     tables = {
         table.stored_name: OutgoingTable(
-            with_columns(current(connection, table.stored_name), columns_beside(connection, table, made_by)),
+            with_columns(current(connection, table), columns_beside(connection, table, made_by)),
             table.renamed_from,
             {column.stored_name: column.renamed_from for column in table.columns if column.renamed_from},
         )
         for table in schema.tables
     }
     if evidence:
-        cells = f"(SELECT * REPLACE ({_LISTS_AS_JSON}) FROM {current(connection, '_cells', 'document')})"
+        cells = f"(SELECT * REPLACE ({_LISTS_AS_JSON}) FROM {current(connection, None)})"
         tables |= {"_cells": OutgoingTable(cells), "_documents": OutgoingTable(_DOCUMENTS)}
     return Snapshot(connection, tables)
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from tabwright.core import remote
 from tabwright.core.errors import UsageError
-from tabwright.store.confidence import hide_doubtful
 from tabwright.store.database import reading
-from tabwright.store.exports.export import Contents
+from tabwright.store.exports.export import Contents, leave_out_doubtful
 from tabwright.store.exports.outgoing import snapshot_of
 from tabwright.store.exports.parquet_copy import sync_files
 from tabwright.store.meta import stored_schema
@@ -24,8 +23,7 @@ def sync(db: Path, url: str, contents: Contents, overwrite: bool) -> dict[str, A
     with reading(db) as connection:
         if not (schema := stored_schema(connection)):
             raise UsageError(f"{db} has no tables yet; run tabwright extract first.")
-        if contents.min_confidence:
-            hide_doubtful(connection, schema, contents.min_confidence)
+        leave_out_doubtful(connection, schema, contents)
         snapshot = snapshot_of(connection, schema, contents.evidence, contents.made_by)
         if database:
             from tabwright.store.exports.sql_copy import sync_database
