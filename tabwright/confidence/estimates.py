@@ -105,25 +105,32 @@ def recall_of(
         return None
     chance = np.random.default_rng(0)
 
-    def totals(counts: Sequence[int], size: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return how often each outcome is to be expected in the population, and many draws of that."""
-        found = np.array(counts, dtype=float)
-        drawn = found + chance.multinomial(size - sum(counts), chance.dirichlet(found + JEFFREYS, DRAWS))
-        return found * size / max(found.sum(), 1), drawn
+    def drawn(counts: Sequence[int], size: int) -> np.ndarray:
+        """Return many draws of how often the population has each outcome, given its count among the checks."""
+        shares = chance.dirichlet(np.add(counts, JEFFREYS), DRAWS)
+        totals: np.ndarray = counts + chance.multinomial(size - sum(counts), shares)
+        return totals
+
+    def lacking_values(one_more: int) -> np.ndarray:
+        """Return many draws of all the values in missing rows, if a further document were to lack `one_more`."""
+        amounts, counts = np.unique([*lacking, one_more], return_counts=True)
+        unchecked = chance.multinomial(population.documents - len(lacking), chance.dirichlet(counts, DRAWS))
+        totals: np.ndarray = sum(lacking) + unchecked @ amounts
+        return totals
 
     right, misread = (sum(check.is_stated and check.is_right == side for check in values) for side in (True, False))
     overlooked = sum(check.is_stated for check in empty)
-    # A document may lack a row although no checked one did.
-    amounts = np.array(sorted({0, row_width, *lacking}))
-    of_values = totals([right, misread, len(values) - right - misread], population.values)
-    of_empty = totals([overlooked, len(empty) - overlooked], population.empty_cells)
-    of_documents = totals([lacking.count(amount) for amount in amounts], population.documents)
-    expected, drawn = (
-        filled[..., 0] / np.maximum(filled[..., 0] + filled[..., 1] + blank[..., 0] + documents @ amounts, 1)
-        for filled, blank, documents in zip(of_values, of_empty, of_documents, strict=True)
-    )
-    low, high = np.quantile(drawn, [RISK / 2, 1 - RISK / 2])
-    return Estimate(float(expected), float(min(low, expected)), float(max(high, expected)))
+    per_value, per_empty, per_document = (size / max(len(checks), 1) for checks, size in sampled)
+    stated = (right + misread) * per_value + overlooked * per_empty + sum(lacking) * per_document
+    mean = right * per_value / max(stated, 1)
+
+    rights, misreads, _ = drawn([right, misread, len(values) - right - misread], population.values).T
+    in_rows = rights + misreads + drawn([overlooked, len(empty) - overlooked], population.empty_cells)[:, 0]
+    # Few documents are checked, so each end allows for one that is worse, or better, than any of them.
+    worst = max(lacking, default=0) + row_width
+    low = np.quantile(rights / np.maximum(in_rows + lacking_values(worst), 1), RISK / 2)
+    high = np.quantile(rights / np.maximum(in_rows + lacking_values(0), 1), 1 - RISK / 2)
+    return Estimate(mean, min(float(low), mean), max(float(high), mean))
 
 
 def checks_to_halve(checked: int, size: int) -> int:
