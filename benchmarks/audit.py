@@ -1,4 +1,4 @@
-"""Print how often an audit's intervals hold the truth, how wide they are, and how often `--precision` keeps its promise.
+"""Print how often an audit's intervals hold the truth, their width, and how often `--precision` keeps its promise.
 
     python benchmarks/audit.py DATA [SET[:N] ...] [--model NAME] [--split NAME] [--work DIR]
 

@@ -1,85 +1,107 @@
 """Print how well confidence finds the errors of a set that it was not fitted to, and the weights that all sets give.
 
-    python benchmarks/confidence.py DATA SET:N ... [--weights]
+    python benchmarks/confidence.py DATA [--split NAME] [--model NAME] [--work DIR] [--weights]
 
-The model reads the first N train documents of each set in DATA/breadth. Its replies are kept in the cache.
+Each set's documents of the split are rated with weights that were fitted to the other sets' train documents.
+A model with no log probabilities is stood in for by the same cells without the signals that come from those.
 """
 
 import argparse
 import json
 from pathlib import Path
 from statistics import mean
-from typing import NamedTuple
 
+import numpy as np
 from measuring import print_head, print_row
+from stored_cells import Run, run_of
 
-import tabwright
-from tabwright.confidence.calibration import Calibration, Marked
-from tabwright.core.records import record_of
-from tabwright.core.settings import load_settings
-from tabwright.core.threads import in_parallel
-from tabwright.datasets.cells import Labels
-from tabwright.datasets.examples import Dataset
-from tabwright.datasets.metrics import exact
-from tabwright.datasets.reliability import marked_cells, rated_cells, reliability
-from tabwright.datasets.summary import scored
-from tabwright.runs.document_reader import DocumentReader
-from tabwright.runs.runtime import Reporter, Runtime
+from tabwright.confidence.calibration import EMPTY, NO_PROBABILITY, Calibration, Marked
+from tabwright.datasets.reliability import LEAST_CERTAIN, SURE
+from tabwright.store.collection_signals import NOT_DOUBTED, USUALLY_FILLED
 
-CELLS_EACH = 200
+SETS = {
+    "bookings": 100,
+    "drug_events": 100,
+    "product_offers": 40,
+    "recipes": 30,
+    "seminars": 40,
+    "hotel_reviews_es": 30,
+    "e2e": 100,
+}
+CELLS_EACH = 300
 """So that each set counts alike in a fit."""
-SHARES = ("errors_in_least_certain", "wrong_in_least_certain", "right_when_sure", "calibration_error")
+FROM_PROBABILITIES = ("model unsure", "model unsure that it is stated", "empty unsure")
 
 
-class Cells(NamedTuple):
-    marked: list[Marked]
-    missing: int
+def queue_of(run: Run, has_probabilities: bool) -> list[Marked]:
+    """Return the cells in a run's queue, with the signals that name no field."""
+    queue = []
+    for cell in (cell for cell in (*run.cells, *run.missing_rows) if cell.signals):
+        signals = {name: value for name, value in cell.signals.items() if "." not in name}
+        if not has_probabilities:
+            signals = {name: value for name, value in signals.items() if name not in FROM_PROBABILITIES}
+            if EMPTY not in signals:
+                signals[NO_PROBABILITY] = 1
+            elif "empty after a refusal" in signals:
+                signals["empty unsure"] = 1
+            elif "words uncited" in signals or signals.get("usually filled", 0) >= USUALLY_FILLED:
+                signals[NOT_DOUBTED] = 1
+            else:
+                continue
+        queue.append((signals, cell.is_right))
+    return queue
 
 
-def cells_of(folder: Path, count: int) -> Cells:
-    dataset, marked, missing = Dataset(folder), [], 0
-    split = dataset.split("train", count)
-    labels = Labels(dataset.schema, split)
-    with Runtime(load_settings(reuse_replies=True), Reporter()) as runtime, runtime.model().in_use():
-        extractor = DocumentReader(runtime, dataset.schema, runtime.pipeline())
-        found = in_parallel(lambda example: extractor(runtime.parsers.opened(example.document)).root, split.examples)
-    for example, root in zip(split.examples, found, strict=True):
-        pair = labels.paired(example.record, root and record_of(root))
-        marked += marked_cells(*pair, rated_cells(root) if root else [])
-        missing += sum(field.predicted is None for field in scored(*pair, {"exact": exact}).fields)
-    return Cells(marked, missing)
+def fitted(runs: list[Run]) -> Calibration:
+    """Return the default calibration as these runs would make it."""
+    queues = [queue_of(run, has_probabilities) for run in runs for has_probabilities in (True, False)]
+    even = [queue[at * len(queue) // CELLS_EACH] for queue in queues for at in range(CELLS_EACH)]
+    return Calibration(weights=Calibration(weights={}).refitted(even).weights)
 
 
-def fitted(sets: list[Cells]) -> Calibration:
-    """Return a calibration that is fitted to these sets, on the signals that name no field."""
-    even = [cells.marked[at * len(cells.marked) // CELLS_EACH] for cells in sets for at in range(CELLS_EACH)]
-    general = [({name: value for name, value in signals.items() if "." not in name}, right) for signals, right in even]
-    return Calibration(weights={}).refitted(general)
+def measures(run: Run, queue: list[Marked], calibration: Calibration) -> tuple[float, float, str]:
+    """Return the errors in the first fifth and in a random one, as shares of a perfect order's, and the sure values."""
+    confidence = np.array([calibration.confidence(signals) for signals, _ in queue])
+    right = np.array([is_right for _, is_right in queue])
+    fifth = round(LEAST_CERTAIN * len(queue))
+    perfect = min(fifth, sum(not cell.is_right for cell in run.cells) + sum(run.lacking.values()))
+    found = np.sum(~right[np.argsort(confidence, kind="stable")[:fifth]])
+    sure = right[(confidence >= SURE) & [EMPTY not in signals for signals, _ in queue]]
+    return found / perfect, (1 - right.mean()) * fifth / perfect, f"{sure.sum()} of {len(sure)}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="+")
+    parser.add_argument("--split", default="test")
+    parser.add_argument("--model")
+    parser.add_argument("--work", type=Path, default=Path("evals/cells"))
     parser.add_argument("--weights", action="store_true")
-    arguments = parser.parse_intermixed_args()
-    tabwright.lm(reuse_replies=True)  # One model for all the sets.
-    wanted = (entry.split(":") for entry in arguments.sets)
-    sets = {name: cells_of(arguments.data / "breadth" / name, int(count)) for name, count in wanted}
-    print_head(
-        *("Set", "Cells", "Of all errors, in the first fifth", "Of the queue's errors"),
-        *("Right at 0.9 or more", "Calibration error"),
+    arguments = parser.parse_args()
+    train, scored = (
+        {
+            name: run_of(arguments.data, f"{name}:{size}", split, arguments.work, arguments.model)
+            for name, size in SETS.items()
+        }
+        for split in ("train", arguments.split)
     )
-    rows = []
-    for name, cells in sets.items():
-        found = reliability(
-            cells.marked, fitted([other for other in sets.values() if other is not cells]), cells.missing
+    print_head(
+        *("Set", "Documents", "In the queue", "First fifth", "By chance", "Right at 0.9 or more"),
+        *("First fifth, no probabilities", "Right at 0.9 or more"),
+    )
+    shares = []
+    for name, run in scored.items():
+        calibration = fitted([other for own, other in train.items() if own != name])
+        (found, by_chance, sure), (found_without, _, sure_without) = (
+            measures(run, queue_of(run, has_probabilities), calibration) for has_probabilities in (True, False)
         )
-        rows.append([found[share] for share in SHARES])
-        print_row(f"`{name}`", found["cells"], *("" if share is None else f"{share:.0%}" for share in rows[-1]))
-    print_row("Mean", "", *(f"{mean(s for s in column if s is not None):.0%}" for column in zip(*rows, strict=True)))
+        shares.append((found, by_chance, found_without))
+        sizes = len(run.lacking), len(queue_of(run, has_probabilities=True))
+        print_row(f"`{name}`", *sizes, f"{found:.0%}", f"{by_chance:.0%}", sure, f"{found_without:.0%}", sure_without)
+    means = [f"{mean(column):.0%}" for column in zip(*shares, strict=True)]
+    print_row("Mean", "", "", *means[:2], "", means[2], "")
     if arguments.weights:
-        print(json.dumps(fitted(list(sets.values())).weights, indent=1))
+        print(json.dumps(fitted(list(train.values())).weights, indent=1))
 
 
 if __name__ == "__main__":

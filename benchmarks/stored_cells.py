@@ -13,6 +13,7 @@ from tabwright.core.records import comparable
 from tabwright.datasets.cells import Labels
 from tabwright.datasets.examples import Dataset
 from tabwright.datasets.metrics import Difference, differences
+from tabwright.store.collection_signals import TOOL
 from tabwright.store.decisions.editing import Editor
 from tabwright.store.meta import stored_schema
 
@@ -32,9 +33,10 @@ class Run(NamedTuple):
     """The cells of a set, and for each document the number of labelled values whose row it lacks."""
 
     cells: list[Marked]
+    missing_rows: list[Marked]
+    """The queue's pointers at rows that may be missing. One is wrong if its table does lack a row."""
     lacking: dict[str, int]
     row_width: int
-    db: Path
 
 
 def run_of(data: Path, wanted: str, split_name: str, work: Path, model: str | None = None) -> Run:
@@ -45,7 +47,7 @@ def run_of(data: Path, wanted: str, split_name: str, work: Path, model: str | No
     work, settings = work / f"{name}-{split_name}-{len(split.examples)}", {"reuse_replies": True, "memory": False}
     labels, file = Labels(dataset.schema, split), dataset.file_of(split_name)
     found = once(work / "tabwright.json", lambda: extracted(dataset, split, file, work, settings | {"model": model}))
-    cells, lacking = [], {}
+    cells, missing_rows, lacking = [], [], {}
     with duckdb.connect(work / "tabwright.duckdb", read_only=True) as connection:
         schema = stored_schema(connection)
         ids = {Path(own).name: own for (own,) in connection.execute("SELECT id FROM _documents").fetchall()}
@@ -54,9 +56,13 @@ def run_of(data: Path, wanted: str, split_name: str, work: Path, model: str | No
             fields = differences(*labels.paired(example.record, record))
             stored = as_dicts(connection, "FROM _cells WHERE document = ? AND signals IS NOT NULL", [document])
             cells += _marked(Editor(connection, schema, document), stored, fields)
-            lacking[document] = sum(field.predicted is None for field in fields)
+            lacked = [field.table for field in fields if field.predicted is None]
+            lacking[document], names = len(lacked), {table.stored_name: table.name for table in schema.tables}
+            for cell in (cell for cell in stored if cell["row_index"] is None and cell["tool"] == TOOL):
+                is_lacking = names[cell["table_name"]] in lacked
+                missing_rows.append(Marked(document, "", None, json.loads(cell["signals"]), not is_lacking, is_lacking))
     widths = [len(table.columns) for table in schema.tables if not table.single]
-    return Run(cells, lacking, max(widths, default=0), work / "tabwright.duckdb")
+    return Run(cells, missing_rows, lacking, max(widths, default=0))
 
 
 def _marked(editor: Editor, stored: list[dict[str, Any]], fields: list[Difference]) -> list[Marked]:

@@ -18,6 +18,10 @@ HIGHEST_CONFIDENCE = 0.9999
 """A confidence of 1 is kept for what a person has decided."""
 EMPTY = "empty"
 """The signal of a cell without a value. Its confidence is then the chance that it is rightly empty."""
+NO_PROBABILITY = "model gave no probability"
+HIGHEST_UNSUPPORTED = 0.89
+"""Until it is calibrated, a value with no probability gets no more than this, unless something else bears it out."""
+_SUPPORT = ("rules hold", "extractors agree", "stated twice")
 # In log-odds. These are fitted to the default model's cells on sets from six fields, by benchmarks/confidence.py.
 _MEASURED = {
     "always": 3,
@@ -73,7 +77,9 @@ class Calibration(BaseModel):
     def confidence(self, signals: Signals) -> float:
         """Return the chance that a cell with these signals is right."""
         odds = sum(self.weights.get(name, 0) * value for name, value in signals.items())
-        return min(round(0.5 + math.tanh(odds / 2) / 2, CONFIDENCE_DECIMALS), HIGHEST_CONFIDENCE)
+        is_unsupported = not self.cells and NO_PROBABILITY in signals and signals.keys().isdisjoint(_SUPPORT)
+        highest = HIGHEST_UNSUPPORTED if is_unsupported else HIGHEST_CONFIDENCE
+        return min(round(0.5 + math.tanh(odds / 2) / 2, CONFIDENCE_DECIMALS), highest)
 
     def refitted(self, marked: Sequence[Marked]) -> "Calibration":
         """Return the calibration fitted to these cells as well, or this one if they are too few.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from tabwright.confidence.calibration import EMPTY
+from tabwright.confidence.calibration import EMPTY, NO_PROBABILITY
 from tabwright.core.document import Document
 from tabwright.core.extraction import Cell, Extraction, Fault, Row, Signals
 from tabwright.core.records import key_of, written
@@ -43,7 +43,7 @@ def attach_signals(
             if not cell.rated:
                 said = "; ".join(dict.fromkeys(critique.get((row, name), ()))) or None
                 signals = {**cell.signals, "questioned": bool(said), **dict(_signals(document, row, cell, source))}
-                row.cells[name] = replace(cell, signals=_tidied(signals), critique=said, rated=True)
+                row.cells[name] = replace(cell, signals=tidied(signals), critique=said, rated=True)
         if row is extraction.root or not row.empty:
             _rate_empty(row)
     return extraction
@@ -74,7 +74,7 @@ def _rate_empty(row: Row) -> None:
             continue
         signals = {EMPTY: 1, "empty unsure": doubt(chance), "empty after a refusal": bool(refused)}
         rated = refused[0] if refused else Cell(name, None).withheld(Fault.MISSING_VALUE, LEFT_EMPTY)
-        row.withheld = [replace(rated, signals=_tidied(signals)), *(cell for cell in row.withheld if cell is not rated)]
+        row.withheld = [replace(rated, signals=tidied(signals)), *(cell for cell in row.withheld if cell is not rated)]
 
 
 def doubt(probability: float) -> float:
@@ -98,7 +98,7 @@ def _signals(document: Document, row: Row, cell: Cell, source: Source | None) ->
     yield f"in {place} unsure", doubt(cell.sureness)
     if cell.producer == "model":
         yield "model unsure that it is stated", doubt(cell.stated)
-        yield "model gave no probability", cell.sureness == 1
+        yield NO_PROBABILITY, cell.sureness == 1
         yield "in a row", not row.table.single
     refused = [other for other in row.withheld if other.column == cell.column]
     yield "rival value", any(other.fault == Fault.CONFLICT for other in refused)
@@ -142,5 +142,6 @@ def _shape(character: str) -> str:
     return "A" if character.isupper() else "a" if character.isalpha() else "0" if character.isdigit() else "."
 
 
-def _tidied(signals: Signals) -> Signals:
+def tidied(signals: Signals) -> Signals:
+    """Return the signals as they are stored: rounded, and without those that are 0."""
     return {name: round(float(value), SIGNAL_DECIMALS) for name, value in signals.items() if value}

@@ -15,8 +15,11 @@ MOST_STEPS = 11
 """A rating with at most so many steps is offered as options."""
 MOST_INPUTS = 6
 """Quotes of one computed value."""
-NOT_STATED = "not stated"
-"""An option that means null. A small model begins the answer to a choice before it weighs whether there is one."""
+NOT_STATED = "unstated"
+"""An option that means null. A small model begins the answer to a choice before it weighs whether there is one.
+
+It does not begin with "not", which a model that is held to the options would write for a text that denies the field.
+"""
 READINGS = (
     "For a number or a date, give its words as `quote`, with any sign, scale or unit, and what they mean as `value`: "
     "a plain number, or the date in ISO 8601."

@@ -7,11 +7,12 @@ from tabwright.core.conventions import Conventions
 from tabwright.core.duck import Connection
 from tabwright.core.errors import UsageError
 from tabwright.core.schema import Column, Schema, Table
-from tabwright.review.details import withheld_cell
+from tabwright.review.details import points_at_missing_row, withheld_cell
 from tabwright.review.places import Place, editor_of, named, run_of
 from tabwright.review.typing_in import check_cited, checked_value, readings_of, selected_value
 from tabwright.store import audits
 from tabwright.store.casting import cast, split_digest
+from tabwright.store.collection_signals import drop_missing_rows
 from tabwright.store.decisions import corrections
 from tabwright.store.decisions.corrections import Action, Correction
 from tabwright.store.decisions.editing import Citation, Editor
@@ -63,6 +64,7 @@ def carry_out(connection: Connection, schema: Schema, decision: Decision, conven
     editor = editor_of(connection, schema, decision.document)
     if decision.action == "accept_document":
         made = corrections.unreviewed(connection, editor)
+        drop_missing_rows(connection, editor.document)
     elif decision.action == "reapply":
         made = _reapplied(connection, editor, decision)
     elif decision.action == "add_row":
@@ -80,7 +82,12 @@ def _on_cell(connection: Connection, editor: Editor, decision: Decision, convent
         raise UsageError("Select a cell first.")
     rows, row, withheld = editor.rows(table), decision.row, withheld_cell(connection, decision)
     made = []
-    if row is None and withheld:
+    is_missing_row = not withheld and points_at_missing_row(connection, decision)
+    if is_missing_row:
+        drop_missing_rows(connection, editor.document, table.stored_name)
+        if decision.action != "correct" or not decision.value.strip():
+            return []
+    if is_missing_row or (row is None and withheld):
         if decision.action not in ("accept", "correct"):
             raise UsageError("This value is in no row of the table.")
         made, row = [_new_row(editor, table)], _next_row(editor, table)

@@ -11,6 +11,7 @@ from tabwright.core.schema import Schema
 from tabwright.core.span import Span
 from tabwright.review.places import Place, editor_of, named, run_of
 from tabwright.review.row_names import row_name
+from tabwright.store.collection_signals import TOOL
 from tabwright.store.confidence import calibration_of
 from tabwright.store.decisions.corrections import ON_PRESENT_CONTENT, WAITING
 from tabwright.store.decisions.editing import Editor
@@ -40,7 +41,7 @@ def cell_details(connection: Connection, schema: Schema, place: Place, whole: bo
     return {
         "source": editor.stored.source,
         "run": run,
-        "editable": column is not None and (values is not None or proposed is not None),
+        "editable": column is not None and (values is not None or proposed is not None or cell.get("tool") == TOOL),
         "value": values[column.stored_name] if values and column else None,
         "withheld": proposed["value"] if proposed else None,
         **{name: cell.get(name) for name in _SHOWN},
@@ -73,6 +74,11 @@ def withheld_cell(connection: Connection, place: Place) -> dict[str, Any] | None
     if place.withheld is not None:
         return next((cell for cell in withheld if cell["value"] == place.withheld), None)
     return withheld[0] if withheld and all(map(_is_withheld, cells)) else None
+
+
+def points_at_missing_row(connection: Connection, place: Place) -> bool:
+    """Whether the place is that of words which may belong to a row that the table lacks."""
+    return place.row is None and any(cell["tool"] == TOOL for cell in _cells(connection, place))
 
 
 def _row_names(editor: Editor) -> list[dict[str, Any]]:

@@ -11,6 +11,7 @@ from tabwright.review.filtering import ANY_KIND, Searched, View, conditions_of, 
 from tabwright.review.places import UnknownError
 from tabwright.review.row_names import row_name
 from tabwright.store.audits import DOCUMENT, EMPTY, audit_of, is_under_way
+from tabwright.store.collection_signals import MISSING_ROW, TOOL
 from tabwright.store.decisions.corrections import APPLIES, ON_PRESENT_CONTENT, WAITING
 from tabwright.store.decisions.editing import DOUBTFUL_BLANK, UNREVIEWED
 
@@ -33,11 +34,11 @@ _QUEUE = f"""(
            if(support = 'unsupported', NULL, value) AS value
     FROM _cells cell ANTI JOIN (FROM {WAITING}) own ON {_SAME_CELL}
     LEFT JOIN ({_CORRECTED}) USING (table_name, column_name, value)
-    WHERE row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK})
+    WHERE (row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK}) OR {MISSING_ROW})
     AND document NOT IN (SELECT id FROM _documents WHERE duplicate_of IS NOT NULL))"""
 # A withheld value is settled by a person's word on its cell; or, if its row was dropped, by their storing it.
 _WITHHELD = f"""_cells cell WHERE support = 'unsupported' AND producer != 'person'
-    AND reason IS DISTINCT FROM '{LEFT_EMPTY}' AND NOT EXISTS (
+    AND reason IS DISTINCT FROM '{LEFT_EMPTY}' AND tool IS DISTINCT FROM '{TOOL}' AND NOT EXISTS (
     FROM _cells own WHERE own.producer = 'person'
     AND (own.document, own.table_name, own.column_name) = (cell.document, cell.table_name, cell.column_name)
     AND coalesce(own.row_index = cell.row_index, own.span_start = cell.span_start, own.value = cell.value))"""

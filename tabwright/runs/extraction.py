@@ -46,6 +46,7 @@ from tabwright.runs.self_taught_probe import SelfTaughtProbe
 from tabwright.runs.spreading import Executor, on_threads
 from tabwright.runs.workers import Workers
 from tabwright.store import adopting, database, duplicates, fill_rates, reader, redo, replies, sources, writer
+from tabwright.store.collection_signals import rate_by_collection
 from tabwright.store.confidence import adopt_calibration
 from tabwright.store.decisions.replay import flag_pruned, replay, transfer
 from tabwright.store.fill_rates import FillRates
@@ -226,6 +227,7 @@ class _Extraction:
                 resolve_names(connection, schema)
             if not schema or not run.done + run.partial:
                 return {}, []
+            rate_by_collection(connection, schema, run.id)
             fill_rates.count(connection, schema, run.id)
             return fill_rates.rates(connection, run.id), fill_rates.warnings(connection, schema, run.id)
 

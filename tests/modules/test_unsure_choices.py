@@ -20,12 +20,12 @@ def state_of(answer, profile, schema=NOTE, **chances):
 
 
 def test_not_stated_leaves_a_choice_empty():
-    assert state_of({"value": "not stated"}, HELD) is None
+    assert state_of({"value": "unstated"}, HELD) is None
 
 
 def test_not_stated_is_a_value_where_the_schema_offers_it():
-    schema = record(item=TEXT, state={"enum": ["new", "not stated"]})
-    assert state_of({"value": "not stated", "quote": "Kettle"}, HELD, schema) == "not stated"
+    schema = record(item=TEXT, state={"enum": ["new", "unstated"]})
+    assert state_of({"value": "unstated", "quote": "Kettle"}, HELD, schema) == "unstated"
 
 
 @pytest.mark.parametrize(

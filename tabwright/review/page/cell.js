@@ -57,11 +57,11 @@ function factsOf(cell) {
     ["Source", cell.source && cell.source + (cell.page ? `, page ${cell.page}` : "")],
     ["Evidence", cell.evidence?.length > 1 && cell.evidence.map((words) => `“${words}”`).join(", ")],
     ["In the table", cell.withheld != null && cell.value],
-    ["Made by", cell.producer === "person" ? MAKERS.person : cell.producer && `${MAKERS[cell.producer]} (${how})`],
+    ["Made by", cell.producer === "person" ? MAKERS.person : cell.producer && cell.tool !== "collection" && `${MAKERS[cell.producer]} (${how})`],
     ["Confidence", isRated && `${confidenceOf(cell)}${cell.calibrated ? "" : ", not yet calibrated"}`],
     ["Doubts", cell.doubts?.join("; ")],
     ["Critique", cell.critique],
-    ["Note", cell.producer === "person" && cell.reason],
+    ["Note", (cell.producer === "person" || cell.tool === "collection") && cell.reason],
     ...(cell.refused ?? []).map(({ value, reason }) => ["Withheld", `“${value}”: ${reason}`]),
     ...(cell.rows ?? []).map(({ table, count, names }) => [`${table} (${count})`, [...names, ...(count > names.length ? ["…"] : [])].join("\n") || "no rows"]),
   ];
