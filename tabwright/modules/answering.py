@@ -104,7 +104,7 @@ class AnswerQuestion(dspy.Module):
         runner, profile = asking.runner, current_profile().preset(asking.strategy)
         context = Context(restated, original, runner, asking.embed, profile.fields_per_call // FIELDS_PER_SHOWN_COLUMN)
         plan = self._planned(context, asking, profile)
-        if asking.may_decline and (lacking := _lacking(plan, context)):
+        if asking.may_decline and (lacking := _lacking(plan, context, profile)):
             declined = Answer(None, plan.type, reason=f"the tables have nothing on {lacking.words!r}")
             return [_Attempt(declined, lacking=lacking)]
         examples = "" if "examples" in asking.without else context.examples(plan.type, solved)
@@ -171,14 +171,21 @@ class _Trials:
         return _Attempt(answer, program.chance, SUSPECT if is_odd else 1)
 
 
-def _lacking(plan: dspy.Prediction, context: Context) -> Lacking | None:
-    """Return what the tables lack for a question. Extracted ones often do, so they get a second look."""
-    if context.is_unknown(plan.lacking):
-        return Lacking(plan.lacking, is_sure=True)
-    if not any(table.database for table in context.catalog.values()) or not context.is_unknown(context.question):
-        return None
+def _lacking(plan: dspy.Prediction, context: Context, profile: ModelProfile) -> Lacking | None:
+    """Return what the tables lack for a question.
+
+    Extracted ones often lack something, so they get a second look. So does the word of a model that plans in no steps,
+    which takes "frequency" for a fact that a column must hold.
+    """
+    said = Lacking(plan.lacking, is_sure=True) if context.is_unknown(plan.lacking) else None
+    may_lack = any(table.database for table in context.catalog.values()) and context.is_unknown(context.question)
+    needs_second_look = not profile.steps if said else may_lack
+    if not needs_second_look:
+        return said
     missing = FindMissingFacts()(**context.for_missing_facts()).missing
-    return next((Lacking(words, is_sure=False) for words in missing if context.is_unknown(words)), None)
+    if missing is None:
+        return said
+    return next((said or Lacking(words, is_sure=False) for words in missing if context.is_unknown(words)), None)
 
 
 def _remembered(question: str, solved: Sequence[Solved], runner: Runner) -> list[_Attempt]:

@@ -57,7 +57,7 @@ class MatchFacts(dspy.Signature):
 
 
 class FindMissingFacts(dspy.Module):
-    """Predicts the facts that a question needs and that are `missing` from the columns.
+    """Predicts the facts that a question needs and that are `missing` from the columns, or None if the reply is no use.
 
     A small model's plan seldom says that something is lacking. It does better once it has named each fact.
     """
@@ -83,7 +83,7 @@ class FindMissingFacts(dspy.Module):
             needs = self.match(tables=tables, named_values=named_values, question=question, config=config).needs
             missing = [shapes.plain_text(str(need["fact"])) for need in needs if need["column"] == NO_COLUMN]
         except (DocumentError, KeyError, TypeError):  # The plan is then the only judge.
-            return dspy.Prediction(missing=[])
+            return dspy.Prediction(missing=None)
         return dspy.Prediction(missing=missing)
 
 
