@@ -5,7 +5,7 @@
 Each set is extracted once. Its stored cells are then audited 1,000 times with other seeds, and the labels answer each
 check. An audit of 100 checks has 75 values, 20 empty cells and 5 documents, or more values where a kind is lacking.
 The plain sample has as many values, and Clopper and Pearson's interval with the same allowance for a small pile.
-The promise is tried with 200 values, for precisions from just above the set's own to 0.1 above it; the worst is shown.
+The promise is tried with 100 values, for precisions from just above the set's own to 0.1 above it; the worst is shown.
 """
 
 import argparse
@@ -15,15 +15,14 @@ from statistics import mean
 
 import numpy as np
 from measuring import print_head, print_row
-from stored_cells import Run, run_of
+from stored_cells import SETS, Run, run_of
 
 from tabwright.confidence.calibration import Calibration
 from tabwright.confidence.estimates import Check, Population, exact_interval, precision_of, recall_of, spread_sample
 from tabwright.confidence.promise import least_confidence
 from tabwright.store.audits import DOCUMENT, EMPTY, TURNS, VALUE
 
-SETS = ["bookings:300", "drug_events:300", "e2e:300", "product_offers", "recipes", "hotel_reviews_es"]
-AUDITS, CHECKS, VALUES_FOR_PROMISE = 1000, 100, 200
+AUDITS, CHECKS, VALUES_FOR_PROMISE = 1000, 100, 100
 ABOVE = (0.005, 0.02, 0.05, 0.1)
 
 
@@ -84,9 +83,9 @@ def promises(run: Run) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("sets", nargs="*", default=SETS)
+    parser.add_argument("sets", nargs="*", default=[f"{name}:{size}" for name, size in SETS.items()])
     parser.add_argument("--model")
-    parser.add_argument("--split", default="train")
+    parser.add_argument("--split", default="test")
     parser.add_argument("--work", type=Path, default=Path("evals/cells"))
     arguments = parser.parse_intermixed_args()
     print_head(

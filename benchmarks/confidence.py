@@ -13,21 +13,12 @@ from statistics import mean
 
 import numpy as np
 from measuring import print_head, print_row
-from stored_cells import Run, run_of
+from stored_cells import SETS, Run, run_of
 
-from tabwright.confidence.calibration import EMPTY, NO_PROBABILITY, Calibration, Marked
+from tabwright.confidence.calibration import EMPTY, NO_PROBABILITY, NOT_DOUBTED, Calibration, Marked
 from tabwright.datasets.reliability import LEAST_CERTAIN, SURE
-from tabwright.store.collection_signals import NOT_DOUBTED, USUALLY_FILLED
+from tabwright.store.collection_signals import USUALLY_FILLED
 
-SETS = {
-    "bookings": 100,
-    "drug_events": 100,
-    "product_offers": 40,
-    "recipes": 30,
-    "seminars": 40,
-    "hotel_reviews_es": 30,
-    "e2e": 100,
-}
 CELLS_EACH = 300
 """So that each set counts alike in a fit."""
 FROM_PROBABILITIES = ("model unsure", "model unsure that it is stated", "empty unsure")

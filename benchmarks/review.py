@@ -1,4 +1,4 @@
-"""Print the tables on confidence and review. Finished rows are kept.
+"""Print what a review teaches, and how fast its page is. Finished rows are kept.
 
 python benchmarks/review.py DATA [--work DIR] [--runs RUN ...]
 """
@@ -27,24 +27,13 @@ from tabwright.review.places import Place
 from tabwright.review.service import ReviewService
 from tabwright.store import adopting, database
 
-SETS, TRAIN, TEST, REVIEWED = ("sroie", "e2e"), 100, 50, 20
+SETS, TEST, REVIEWED = ("sroie", "e2e"), 50, 20
 SIZES, LOADS = (1000, 1_000_000), 9
 
 
 def evaluated(data: Path, work: Path, dataset: str, run: str, **options: Any) -> dict[str, Any]:
     settings = {"limit": TEST, "out": work / "evals", "reuse_replies": True, "home": work / "no-memory"} | options
     return once(work / f"{dataset}-{run}.json", partial(tabwright.eval, data / dataset, **settings))
-
-
-def confidence(data: Path, work: Path) -> None:
-    print_head("Set", "Confidence", "Cells", "Wrong", "In the least certain 20%", "Calibration error")
-    for name in SETS:
-        program = work / f"{name}-calibrated"
-        evaluated(data, work, name, "train", split="train", limit=TRAIN, calibrate=program)
-        for run, options in (("uncalibrated", {}), ("calibrated", {"program": program})):
-            found = evaluated(data, work, name, run, **options)["confidence"]
-            shares = f"{found['wrong_in_least_certain']:.0%}", f"{found['calibration_error']:.3f}"
-            print_row(name, run, found["cells"], found["wrong"], *shares)
 
 
 def reviewed(dataset: Dataset, folder: Path) -> dict[str, Any]:
@@ -95,8 +84,9 @@ def invented(db: Path, rows: int) -> None:
         adopting.adopt_schema(connection, schema, None, db)
     with duckdb.connect(db) as connection:
         connection.execute(
-            f"""INSERT INTO _documents (id, source, status, text, digest)
-                SELECT md5(n::VARCHAR)[:12], 'notes', 'done', 'Parcel ' || n, '' FROM range({rows:d}) numbers(n);
+            f"""INSERT INTO _documents (id, source, status, text, digest, run)
+                SELECT md5(n::VARCHAR)[:12], 'notes', 'done', 'Parcel ' || n, '', 1
+                FROM range({rows:d}) numbers(n);
                 INSERT INTO record SELECT text, text, text, id, 0 FROM _documents;
                 INSERT INTO _cells BY NAME
                 SELECT id AS document, 'record' AS table_name, 0 AS row_index, unnest(['a', 'b', 'c']) AS column_name,
@@ -117,7 +107,10 @@ def paging(work: Path) -> dict[str, Any]:
             began = time.monotonic()
             action()
             page.wait_for_function("() => document.body.ariaBusy == 'false'")
-            return time.monotonic() - began
+            seconds = time.monotonic() - began
+            if not page.locator("#passage").count():
+                raise SystemExit(f"The page shows no source: {page.locator('#message').inner_text()}")
+            return seconds
 
         for rows in SIZES:
             invented(work / "pages.duckdb", rows)
@@ -140,7 +133,7 @@ def paging(work: Path) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    choices = ["confidence", "teaching", "paging"]
+    choices = ["teaching", "paging"]
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, default=Path("evals/review"))
     parser.add_argument("--runs", nargs="+", choices=choices, default=choices)
@@ -148,8 +141,6 @@ def main() -> None:
     data, work = arguments.data, arguments.work.absolute()
     work.mkdir(parents=True, exist_ok=True)
 
-    if "confidence" in arguments.runs:
-        confidence(data, work)
     if "teaching" in arguments.runs:
         teaching(data, work)
     if "paging" in arguments.runs:

@@ -17,6 +17,17 @@ from tabwright.store.collection_signals import TOOL
 from tabwright.store.decisions.editing import Editor
 from tabwright.store.meta import stored_schema
 
+SETS = {
+    "bookings": 100,
+    "drug_events": 100,
+    "product_offers": 40,
+    "recipes": 30,
+    "seminars": 40,
+    "hotel_reviews_es": 30,
+    "e2e": 100,
+}
+"""The sets that are measured, with the most documents that are taken of a split."""
+
 
 class Marked(NamedTuple):
     """A stored cell. An empty one has no value, and has signals only if it is in the queue."""

@@ -18,30 +18,37 @@ HIGHEST_CONFIDENCE = 0.9999
 """A confidence of 1 is kept for what a person has decided."""
 EMPTY = "empty"
 """The signal of a cell without a value. Its confidence is then the chance that it is rightly empty."""
+NOT_DOUBTED = "empty without the model's doubt"
 NO_PROBABILITY = "model gave no probability"
 HIGHEST_UNSUPPORTED = 0.89
 """Until it is calibrated, a value with no probability gets no more than this, unless something else bears it out."""
 _SUPPORT = ("rules hold", "extractors agree", "stated twice")
-# In log-odds. These are fitted to the default model's cells on sets from six fields, by benchmarks/confidence.py.
+# In log-odds. These are fitted to the default model's cells on seven unrelated sets, by benchmarks/confidence.py.
 _MEASURED = {
     "always": 3,
-    "by model": -0.9,
+    "by model": -0.7,
     "model unsure": -0.9,
-    "model unsure that it is stated": -0.7,
-    "in a row": -0.4,
-    "many words": -0.5,
-    "set off": 0.7,
-    "match judged": -1.2,
-    "named in the text": 1.4,
-    "shares its words": -0.4,
-    "questioned": -0.3,
-    EMPTY: 2.1,
-    "empty unsure": -0.9,
-    "empty after a refusal": -2.3,
+    "model unsure that it is stated": -0.5,
+    NO_PROBABILITY: -0.5,
+    "in a row": -0.3,
+    "many words": -0.4,
+    "set off": 0.5,
+    "match judged": -1.1,
+    "named in the text": 1.6,
+    "shares its words": -0.7,
+    "unusual form": -0.7,
+    "unusual length": -1.2,
+    EMPTY: 2.5,
+    "empty unsure": -0.4,
+    "empty after a refusal": -2.1,
+    NOT_DOUBTED: -1.1,
+    "usually filled": -0.7,
+    "words uncited": -2.2,
+    "no row": -1.2,
 }
-# Those cells lacked these signals, so their weights are a judgement.
+# Those cells had too few of these signals, so their weights are a judgement.
 _JUDGED = {
-    "model gave no probability": 0.9,
+    "questioned": -0.3,
     "tagger unsure": -2.5,
     "rule unsure": -1.5,
     "wrong on held-out records": -1.5,

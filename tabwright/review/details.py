@@ -18,8 +18,8 @@ from tabwright.store.decisions.editing import Editor
 
 CONTEXT = 1500
 """How many characters are shown before the evidence. Twice as many are shown after it."""
-_AT = """(document, table_name, row_index, column_name)
-         IS NOT DISTINCT FROM (?::VARCHAR, ?::VARCHAR, ?::INTEGER, ?::VARCHAR)"""
+_AT = """document = ? AND (table_name, row_index, column_name)
+         IS NOT DISTINCT FROM (?::VARCHAR, ?::INTEGER, ?::VARCHAR)"""
 _SHOWN = ("producer", "tool", "method", "support", "confidence", "calibrated", "critique", "reason", "page", "box")
 MOST_NAMED_ROWS = 200
 

@@ -23,19 +23,22 @@ _EARLIER = f"""concat(if({ON_PRESENT_CONTENT}, 'its row was not found again: ',
                       replace(action, '_', ' '), ' “' || value || '”')"""
 _CORRECTED = f"""SELECT table_name, column_name, old_value AS value, min(document) AS corrected FROM _corrections own
     WHERE {APPLIES} AND action IN ('correct', 'clear') GROUP BY ALL"""
+# Values and empty cells are found apart, as the test of an empty one would be slow on millions of values.
+_OPEN_CELLS = f"""(SELECT *, rowid AS position FROM _cells WHERE row_index IS NOT NULL AND {UNREVIEWED} UNION ALL
+    FROM (SELECT *, rowid AS position FROM _cells WHERE support = 'unsupported') cell
+    WHERE row_index IS NOT NULL AND {DOUBTFUL_BLANK} OR {MISSING_ROW})"""
 _QUEUE = f"""(
     SELECT document, table_name, row_index, column_name, id, NULL AS confidence, {_EARLIER} AS note, id AS position,
            row_values,
            (SELECT any_value(value) FROM _cells cell WHERE {_SAME_CELL} AND support != 'unsupported') AS value
     FROM {WAITING}
     UNION ALL BY NAME
-    SELECT document, table_name, row_index, column_name, confidence, calibrated, rowid AS position,
+    SELECT document, table_name, row_index, column_name, confidence, calibrated, position,
            corrected IS NOT NULL AS alike, coalesce('the same value was corrected in ' || corrected, reason) AS note,
            if(support = 'unsupported', NULL, value) AS value
-    FROM _cells cell ANTI JOIN (FROM {WAITING}) own ON {_SAME_CELL}
+    FROM {_OPEN_CELLS} cell ANTI JOIN (FROM {WAITING}) own ON {_SAME_CELL}
     LEFT JOIN ({_CORRECTED}) USING (table_name, column_name, value)
-    WHERE (row_index IS NOT NULL AND ({UNREVIEWED} OR {DOUBTFUL_BLANK}) OR {MISSING_ROW})
-    AND document NOT IN (SELECT id FROM _documents WHERE duplicate_of IS NOT NULL))"""
+    ANTI JOIN (SELECT id AS document FROM _documents WHERE duplicate_of IS NOT NULL) USING (document))"""
 # A withheld value is settled by a person's word on its cell; or, if its row was dropped, by their storing it.
 _WITHHELD = f"""_cells cell WHERE support = 'unsupported' AND producer != 'person'
     AND reason IS DISTINCT FROM '{LEFT_EMPTY}' AND tool IS DISTINCT FROM '{TOOL}' AND NOT EXISTS (

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import orjson
 import pyarrow
 
-from tabwright.confidence.calibration import EMPTY
+from tabwright.confidence.calibration import EMPTY, NOT_DOUBTED
 from tabwright.confidence.collection import Field, Filled, Uncited, Usage, Value
 from tabwright.confidence.signals import tidied
 from tabwright.core.duck import Connection, as_dicts, quoted
@@ -29,7 +29,6 @@ USUALLY_FILLED = 0.9
 """An empty cell is worth a look if its column is filled in this share of the rows."""
 LOADED_AT_ONCE = 200
 _AMONG = "IN (SELECT unnest(?::VARCHAR[]))"
-NOT_DOUBTED = "empty without the model's doubt"
 
 
 class _Gap(NamedTuple):

@@ -26,14 +26,11 @@ export async function drawTabs() {
   byId("audit").replaceChildren(...findings.map((line) => element("p", {}, line)));
 }
 
-// The page begins where it was before a reload, or else at the audit or the queue.
+// The page begins where it was before a reload, if that view still exists, or else at the audit or the queue.
 export async function begin() {
-  await drawTabs();
-  const { key, query } = JSON.parse(sessionStorage.getItem(REMEMBERED)) ?? {};
-  const isKnown = viewsOf(state.overview).some((view) => view.key === key);
-  if (isKnown) await open(key, query).catch(() => open(key));
-  else if (state.overview.lists.audit) await open("audit");
-  else await show(await fetchPage(), null, 0);
+  const { key = "queue", query } = JSON.parse(sessionStorage.getItem(REMEMBERED)) ?? {};
+  await open(key, query).catch(() => open("queue"));
+  if (!query && state.overview.lists.audit) await open("audit");
 }
 
 // The table in which a document as a whole is looked at: a check for missing rows needs one of rows.
