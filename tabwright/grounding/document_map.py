@@ -81,10 +81,17 @@ class DocumentMap:
         lines = [line for span in passage for line in layout.lines_in(span) if line.kind != "margin"]
         pages = [layout.pages[line.page].number for line in (*lines[:1], *lines[-1:])]
         if not pages or None in pages:
-            ends = passage[0].start, max(passage[-1].end - 1, 0)
-            first, last = (self._text.count("\n", 0, at) + 1 for at in ends)
-            return f"line {first} of the text" if first == last else f"lines {first} to {last} of the text"
+            return self._lines_of(passage[0].start, passage[-1].end)
         return f"page {pages[0]}" if pages[0] == pages[-1] else f"pages {pages[0]} to {pages[-1]}"
+
+    def _lines_of(self, start: int, end: int) -> str:
+        """Name the lines that a stretch of the text is on, or within a single line its words."""
+        first, last = (self._text.count("\n", 0, at) + 1 for at in (start, max(end - 1, 0)))
+        if first != last:
+            return f"lines {first} to {last} of the text"
+        line_start = self._text.rfind("\n", 0, start) + 1
+        before, through = (len(self._text[line_start:at].split()) for at in (start, end))
+        return f"words {before + 1} to {through} of line {first}"
 
     def _ends(self, section: list[Span], following: Span, is_heading: bool) -> bool:
         length = following.start - section[0].start

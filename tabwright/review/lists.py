@@ -53,7 +53,11 @@ LISTS = {
         "id NULLS LAST, alike DESC, confidence NULLS FIRST, position",
     ),
     "withheld": (f"{_PLACE}, value, value AS withheld, reason AS note", _WITHHELD, "rowid"),
-    "failed": ("id AS document, status AS value, error AS note", "_documents WHERE status != 'done'", "rowid"),
+    "failed": (
+        'id AS document, NULL::VARCHAR AS "column", status AS value, error AS note',
+        "_documents WHERE status != 'done'",
+        "rowid",
+    ),
     "flagged": (f"{_PLACE}, id, value, row_values, {_EARLIER} AS note", WAITING, "id"),
     "history": (
         f"""{_PLACE}, id, value, row_values, concat(replace(action, '_', ' '),
@@ -78,7 +82,6 @@ _SEARCHED = {
     "note": Searched("note", holds_values=False),
 }
 _SORTED = _SEARCHED | {"confidence": Searched("confidence", "number")}
-_EVERY_COLUMN = """SELECT NULL::VARCHAR AS "column", NULL::DOUBLE AS confidence WHERE false"""
 
 
 def list_lengths(connection: Connection, schema: Schema) -> dict[str, int]:
@@ -92,10 +95,11 @@ def list_page(connection: Connection, schema: Schema, name: str, view: View) -> 
         raise UnknownError("There is no such list.")
     columns, rows, order = lists[name]
     conditions, parameters = conditions_of(view.search, list(_SEARCHED.values()))
-    if conditions or view.sort in _SORTED:
+    sort = _SORTED.get(view.sort or "") if view.sort != "confidence" or name == "queue" else None
+    if conditions or sort:
         ranked = f"SELECT {columns}, row_number() OVER (ORDER BY {order}) AS rank FROM {rows}"
-        rows = f"({ranked} UNION ALL BY NAME {_EVERY_COLUMN}) WHERE {' AND '.join(conditions) or 'true'}"
-        order = f"{order_of(_SORTED[view.sort], view.descending)}, rank" if view.sort in _SORTED else "rank"
+        rows = f"({ranked}) WHERE {' AND '.join(conditions) or 'true'}"
+        order = f"{order_of(sort, view.descending)}, rank" if sort else "rank"
         columns = "* EXCLUDE (rank)"
     entries = as_dicts(connection, f"SELECT {columns} FROM {rows} ORDER BY {order} {view.limit}", parameters)
     _name_rows(connection, schema, entries)

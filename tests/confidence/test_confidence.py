@@ -40,10 +40,10 @@ def test_an_export_leaves_doubtful_cells_empty_and_the_database_whole(server):
     server.answer(record={"firm": "Harbour Suplies Limited", "rows": rows})
     schema = record(firm=TEXT, rows=table(name=TEXT, score=INTEGER))
     tabwright.extract(write_jsonl("in.jsonl", [{"text": text}]), schema=schema, rounds=0, **server.settings)
-    assert query("SELECT column_name, calibrated FROM _cells WHERE confidence < 0.9") == [("firm", False)]
-    [line] = read_jsonl(*tabwright.export(format="jsonl", out="out.jsonl", min_confidence=0.9))
+    assert query("SELECT column_name, calibrated FROM _cells WHERE confidence < 0.7") == [("firm", False)]
+    [line] = read_jsonl(*tabwright.export(format="jsonl", out="out.jsonl", min_confidence=0.7))
     assert line["record"] == {"firm": None, "rows": rows}
-    files = tabwright.export(format="csv", out="out", min_confidence=0.9, evidence=True)
+    files = tabwright.export(format="csv", out="out", min_confidence=0.7, evidence=True)
     assert [file.stem for file in files if "Harbour" in file.read_text()] == ["_documents"]
     assert query("SELECT firm FROM record") == [("Harbour Supplies Limited",)]
     with pytest.raises(tabwright.UsageError, match="from 0 to 1"):

@@ -107,7 +107,7 @@ def test_a_passage_that_fails_makes_the_document_partial():
 
     extraction = extracted(text, PEOPLE, record=reply)
     assert (extraction.status, rows(extraction)) == ("partial", [{"name": "Ada", "salary": 10}])
-    assert f"to {len(text)}" in extraction.error
+    assert f"to {len(text.split())} of line 1: " in extraction.error
 
 
 def test_nested_rows_stay_with_their_parent():

@@ -164,9 +164,12 @@ def test_the_queue_has_doubtful_blanks_and_puts_cells_like_a_corrected_one_first
         def queue():
             return [(own["document"], own["column"]) for own in review.listed("queue")["rows"]]
 
-        assert (queue()[0], len(queue()), review.listed("withheld")["total"]) == (("3", "score"), 5, 0)
+        assert sorted(queue()) == [*((name, "name") for name in "0123"), ("3", "score")]
+        assert review.listed("withheld")["total"] == 0
+        review.decide(Decision("0", "record", 0, "name", "accept", seen="Ada"))
+        assert queue()[0] == ("1", "name")
         review.decide(Decision("0", "record", 0, "name", "correct", "Ida", "Ada"))
-        assert queue()[:2] == [("2", "name"), ("3", "score")]
+        assert queue()[:2] == [("2", "name"), ("1", "name")]
         review.decide(Decision("3", action="accept_document"))
         assert queue() == [("2", "name"), ("1", "name")]
     assert (query("SELECT count(score) FROM record"), tabwright.status()["withheld"]) == ([(0,)], 0)

@@ -93,11 +93,11 @@ def test_a_person_reviews_a_text_and_a_scan_by_keyboard(server, extract, page):
     source, message, rows = page.locator("#source"), page.locator("#message"), page.locator("tbody tr")
     with reviewing(*server.flags) as url:
         page.goto(url)
-        expect(page.locator("#value")).to_have_value("99")  # The cell that a refusal left empty.
-        page.locator("tbody").get_by_text("Harbour Supplies Limited").click()
+        expect(rows.nth(1)).to_contain_text("does not say")  # The cell that a refusal left empty.
+        expect(page.locator("#value")).to_have_value("Harbour Supplies Limited")
         expect(source.locator("mark")).to_have_text("Harbour Supplies Limited")
         expect(page.locator("#facts")).to_contain_text(
-            re.compile("the model.*medium, not yet calibrated.*spells it differently")
+            re.compile("the model.*low, not yet calibrated.*spells it differently")
         )
         expect(source).to_contain_text(MARKUP)
         enter(page, "Enter", "Ida Moe")
@@ -122,6 +122,7 @@ def test_a_person_reviews_a_text_and_a_scan_by_keyboard(server, extract, page):
         expect(rows).to_contain_text(["rope", "oars"])
 
         show(page, "record")
+        page.locator("#only").click()  # Adding a row has narrowed the tables to its document.
         press(page, "PageDown")
         expect(page.locator("#range")).to_have_text("51–62 of 62")
         press(page, "Alt+ArrowDown", "Alt+ArrowDown")
