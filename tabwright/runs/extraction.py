@@ -219,6 +219,8 @@ class _Extraction:
             for key, value in ((MODES, self.runtime.modes), (BORDERS, self.borders)):
                 if value:
                     set_meta(connection, key, value)
+            if committer.schema and run.state == "finished" and run.done + run.partial:
+                rate_by_collection(connection, committer.schema, run.id)
             if committer.schema:  # A copy that has just come back may lack the later decisions.
                 duplicates.share_decisions(connection, committer.schema)
             duplicates.mark_duplicates(connection)
@@ -227,7 +229,6 @@ class _Extraction:
                 resolve_names(connection, schema)
             if not schema or not run.done + run.partial:
                 return {}, []
-            rate_by_collection(connection, schema, run.id)
             fill_rates.count(connection, schema, run.id)
             return fill_rates.rates(connection, run.id), fill_rates.warnings(connection, schema, run.id)
 

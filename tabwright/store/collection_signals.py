@@ -1,34 +1,38 @@
 """Rate a run's cells by how they fit the collection, and queue the values and rows that it may have missed."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import orjson
-import pyarrow
 
 from tabwright.confidence.calibration import EMPTY, NOT_DOUBTED
 from tabwright.confidence.collection import Field, Filled, Uncited, Usage, Value
 from tabwright.confidence.signals import tidied
-from tabwright.core.duck import Connection, as_dicts, quoted
+from tabwright.core.duck import Connection, count_of, literal, quoted
 from tabwright.core.extraction import Fault, Signals
 from tabwright.core.schema import Schema, Table
 from tabwright.core.span import Span
 from tabwright.store.confidence import calibration_of
 from tabwright.store.inserting import Records, insert
+from tabwright.store.meta import get_meta, set_meta
 
 TOOL = "collection"
 """The `tool` of a row of `_cells` that has no value, and only points at a cell or a row that may be missing."""
 MISSING_ROW = f"tool = '{TOOL}' AND row_index IS NULL"
 """A condition on `_cells`: it points at words that may belong to a missing row."""
+RATED_RUN = "rated_run"
 FEWEST_DOCUMENTS, MOST_DOCUMENTS, MOST_CHARACTERS = 10, 1000, 2_000_000
 """The bounds of the sample that shows what is usual."""
 USUALLY_FILLED = 0.9
 """An empty cell is worth a look if its column is filled in this share of the rows."""
-LOADED_AT_ONCE = 200
-_AMONG = "IN (SELECT unnest(?::VARCHAR[]))"
+RATED_AT_ONCE, READ_AT_ONCE = 200, 1000
+# Their digests order the documents by chance, and alike in every run.
+_SAMPLE = f"""SELECT id FROM (SELECT id, digest, text FROM _documents WHERE status != 'failed' AND duplicate_of IS NULL
+                             ORDER BY digest, id LIMIT {MOST_DOCUMENTS})
+              QUALIFY sum(length(text)) OVER (ORDER BY digest, id) <= {MOST_CHARACTERS}
+                      OR row_number() OVER (ORDER BY digest, id) <= {FEWEST_DOCUMENTS}"""
 
 
 class _Gap(NamedTuple):
@@ -45,16 +49,33 @@ class _Gap(NamedTuple):
         return {EMPTY: 1, "usually filled": self.fill_rate, "words uncited": uncited, "no row": self.row is None}
 
 
+class _Stored(NamedTuple):
+    """A document with its values, its rows of `_cells`, and the numbers of its rows in each table."""
+
+    id: str
+    filled: Filled
+    cells: Records
+    rows: dict[str, list[int]]
+
+
 def rate_by_collection(connection: Connection, schema: Schema, run: int) -> None:
-    """Add the collection's signals to the documents of a run. Those that no model has read are left as they are."""
-    query = """SELECT id FROM _documents WHERE run = ? AND status != 'failed'
-               AND id IN (SELECT document FROM _replies) ORDER BY rowid"""
-    ids = [name for (name,) in connection.execute(query, [run]).fetchall()]
-    if not ids or len(sample := _sample(connection)) < FEWEST_DOCUMENTS:
+    """Add the collection's signals to the documents that a model has read in this run, or in earlier unrated ones.
+
+    They must be committed, as they are read on a second connection while this one writes.
+    """
+    of_run = f"""SELECT id FROM _documents WHERE run > {get_meta(connection, RATED_RUN) or 0:d} AND status != 'failed'
+                 AND id IN (SELECT document FROM _replies)"""
+    if not count_of(connection, f"({of_run})") or count_of(connection, f"({_SAMPLE})") < FEWEST_DOCUMENTS:
         return
-    rater = _Rater(connection, schema, sample)
-    for start in range(0, len(ids), LOADED_AT_ONCE):
-        rater.rate(ids[start : start + LOADED_AT_ONCE])
+    rater, documents = _Rater(connection, schema), _stored(connection, schema, of_run)
+    connection.execute(f"DELETE FROM _cells WHERE tool = '{TOOL}' AND document IN ({of_run})")
+    connection.execute("CREATE TEMP TABLE _rated (place BIGINT, rating VARCHAR, chance DOUBLE)")
+    while batch := [rater.rated(document) for document in islice(documents, RATED_AT_ONCE)]:
+        insert(connection, "_rated", [rating for ratings, _ in batch for rating in ratings])
+        insert(connection, "_cells", [pointer for _, pointers in batch for pointer in pointers])
+    connection.execute("UPDATE _cells SET signals = rating, confidence = chance FROM _rated WHERE _cells.rowid = place")
+    connection.execute("DROP TABLE _rated")
+    set_meta(connection, RATED_RUN, run)
 
 
 def drop_missing_rows(connection: Connection, document: str, table: str | None = None) -> None:
@@ -66,41 +87,35 @@ def drop_missing_rows(connection: Connection, document: str, table: str | None =
 class _Rater:
     """Gives stored documents the signals that come from a sample of the collection."""
 
-    def __init__(self, connection: Connection, schema: Schema, sample: list[str]) -> None:
-        self._connection, self._calibration = connection, calibration_of(connection)
-        self._tables = [table for table in schema.tables if table.columns]
+    def __init__(self, connection: Connection, schema: Schema) -> None:
+        self._calibration, self._tables = calibration_of(connection), [own for own in schema.tables if own.columns]
         columns = ((table, column) for table in self._tables for column in table.columns)
         open_fields = {(table.stored_name, column.stored_name) for table, column in columns if not column.choices}
-        documents, _ = self._loaded(sample)
-        self._usage = Usage(list(documents.values()), open_fields)
-        self._fill_rates = {
-            field: rate for table in self._tables for field, rate in _fill_rates(connection, table).items()
-        }
+        self._usage = Usage([document.filled for document in _stored(connection, schema, _SAMPLE)], open_fields)
+        self._fill_rates = dict(pair for table in self._tables for pair in _fill_rates(connection, table))
 
-    def rate(self, ids: list[str]) -> None:
-        self._connection.execute(f"DELETE FROM _cells WHERE tool = '{TOOL}' AND document {_AMONG}", [ids])
-        (documents, cells), rows = self._loaded(ids), self._rows(ids)
-        added: dict[int, Signals] = {}
-        pointers: Records = []
-        for name, document in documents.items():
-            by_model = [cell for cell in cells[name] if cell["producer"] == "model" and cell["signals"]]
-            for cell in (cell for cell in by_model if cell["support"] != "unsupported"):
-                added[cell["rowid"]] = json.loads(cell["signals"]) | self._usage.signals(_value_of(cell))
-            queued = {_place_of(cell): cell for cell in by_model if cell["support"] == "unsupported"}
-            for gap in self._gaps(document, cells[name], rows[name]):
-                if gap.row is not None and (blank := queued.get((gap.field, gap.row))):
-                    added[blank["rowid"]] = json.loads(blank["signals"]) | gap.signals
-                elif gap.words or self._fill_rates[gap.field] >= USUALLY_FILLED:
-                    pointers.append(self._pointer(name, document.text, gap))
-        self._store(added)
-        insert(self._connection, "_cells", pointers)
+    def rated(self, document: _Stored) -> tuple[Records, Records]:
+        """Return the new ratings of a document's cells, and the rows of `_cells` that point at its other gaps."""
+        by_model = [cell for cell in document.cells if cell["producer"] == "model" and cell["signals"]]
+        values = (cell for cell in by_model if cell["support"] != "unsupported")
+        ratings, pointers = [self._rating(cell, self._usage.signals(_value_of(cell))) for cell in values], []
+        queued = {_place_of(cell): cell for cell in by_model if cell["support"] == "unsupported"}
+        for gap in self._gaps(document):
+            if gap.row is not None and (blank := queued.get((gap.field, gap.row))):
+                ratings.append(self._rating(blank, gap.signals))
+            elif gap.words or gap.fill_rate >= USUALLY_FILLED:
+                pointers.append(self._pointer(document.id, document.filled.text, gap))
+        return ratings, pointers
 
-    def _gaps(self, document: Filled, cells: Records, rows: dict[str, list[int]]) -> Iterator[_Gap]:
+    def _rating(self, cell: dict[str, Any], added: Signals) -> dict[str, Any]:
+        signals = tidied(orjson.loads(cell["signals"]) | added)
+        chance = self._calibration.confidence(signals)
+        return {"place": cell["place"], "rating": orjson.dumps(signals).decode(), "chance": chance}
+
+    def _gaps(self, document: _Stored) -> Iterator[_Gap]:
         """Yield a document's empty cells, and a missing row for each list whose words no empty cell would take."""
-        settled = {
-            _place_of(cell) for cell in cells if cell["support"] != "unsupported" or cell["producer"] == "person"
-        }
-        uncited = self._usage.uncited(document)
+        standing = (cell for cell in document.cells if cell["support"] != "unsupported" or cell["producer"] == "person")
+        settled, rows, uncited = set(map(_place_of, standing)), document.rows, self._usage.uncited(document.filled)
         for table in self._tables:
             left_over = []
             for field in ((table.stored_name, own.stored_name) for own in table.columns if not own.canonical_of):
@@ -140,54 +155,37 @@ class _Rater:
             "calibrated": bool(self._calibration.cells),
         }
 
-    def _store(self, signals_by_row: dict[int, Signals]) -> None:
-        signals = list(map(tidied, signals_by_row.values()))
-        columns = {
-            "place": pyarrow.array(list(signals_by_row), "int64"),
-            "text": pyarrow.array([orjson.dumps(own).decode() for own in signals], "string"),
-            "chance": pyarrow.array(list(map(self._calibration.confidence, signals)), "double"),
-        }
-        self._connection.register("_incoming", pyarrow.table(columns))
-        query = "UPDATE _cells SET signals = text, confidence = chance FROM _incoming WHERE _cells.rowid = place"
-        self._connection.execute(query)
-        self._connection.unregister("_incoming")
 
-    def _loaded(self, ids: list[str]) -> tuple[dict[str, Filled], dict[str, Records]]:
-        """Return these documents with their values, and all their rows of `_cells`."""
-        query = f"""SELECT rowid, document, table_name, row_index, column_name, value, span_start, span_end, support,
-                           producer, signals FROM _cells WHERE document {_AMONG}"""
-        cells: dict[str, Records] = defaultdict(list)
-        for cell in as_dicts(self._connection, query, [ids]):
-            cells[cell["document"]].append(cell)
-        texts = self._connection.execute(f"SELECT id, text FROM _documents WHERE id {_AMONG}", [ids]).fetchall()
-        values = {name: [_value_of(own) for own in cells[name] if own["support"] != "unsupported"] for name in ids}
-        return {name: Filled(text, values[name]) for name, text in texts}, cells
-
-    def _rows(self, ids: list[str]) -> dict[str, dict[str, list[int]]]:
-        """Return the numbers of each document's rows in each table."""
-        rows: dict[str, dict[str, list[int]]] = {name: defaultdict(list) for name in ids}
-        for table in self._tables:
-            query = f"SELECT _document, _row FROM {quoted(table.stored_name)} WHERE _document {_AMONG}"
-            for name, row in self._connection.execute(query, [ids]).fetchall():
-                rows[name][table.stored_name].append(row)
-        return rows
+def _stored(connection: Connection, schema: Schema, ids: str) -> Iterator[_Stored]:
+    """Yield the documents whose ids a query gives. Their texts, rows and cells come as one stream, in one pass."""
+    parts = [
+        "SELECT id AS document, 'text' AS part, text FROM _documents",
+        f"""SELECT document, 'cell' AS part, rowid AS place, table_name, row_index, column_name, value, span_start,
+                   span_end, support, producer, signals FROM _cells WHERE tool IS DISTINCT FROM '{TOOL}'""",
+        *(
+            f"""SELECT _document AS document, 'row' AS part, {literal(table.stored_name)} AS table_name,
+                       _row AS row_index FROM {quoted(table.stored_name)}"""
+            for table in schema.tables
+        ),
+    ]
+    query = f"FROM ({' UNION ALL BY NAME '.join(parts)}) WHERE document IN ({ids}) ORDER BY document"
+    with connection.cursor() as reading:
+        records = (record for batch in reading.sql(query).to_arrow_reader(READ_AT_ONCE) for record in batch.to_pylist())
+        for name, own in groupby(records, key=lambda record: record["document"]):
+            by_part, rows = defaultdict(list), defaultdict(list)
+            for record in own:
+                by_part[record["part"]].append(record)
+            for row in by_part["row"]:
+                rows[row["table_name"]].append(row["row_index"])
+            values = [_value_of(cell) for cell in by_part["cell"] if cell["support"] != "unsupported"]
+            yield _Stored(name, Filled(by_part["text"][0]["text"], values), by_part["cell"], rows)
 
 
-def _sample(connection: Connection) -> list[str]:
-    """Return the ids of a sample of the documents. Their digests order them by chance, and alike in every run."""
-    query = f"""SELECT id, length(text) FROM _documents WHERE status != 'failed' AND duplicate_of IS NULL AND id IN (
-                    SELECT id FROM _documents ORDER BY digest LIMIT {MOST_DOCUMENTS}) ORDER BY digest"""
-    documents = connection.execute(query).fetchall()
-    totals = accumulate(length for _, length in documents)
-    fitting = sum(total <= MOST_CHARACTERS for total in totals)
-    return [name for name, _ in documents[: max(fitting, FEWEST_DOCUMENTS)]]
-
-
-def _fill_rates(connection: Connection, table: Table) -> dict[Field, float]:
+def _fill_rates(connection: Connection, table: Table) -> Iterator[tuple[Field, float]]:
     names = [column.stored_name for column in table.columns]
     shares = ", ".join(f"count({quoted(name)}) / greatest(count(*), 1)" for name in names)
     [found] = connection.execute(f"SELECT {shares} FROM {quoted(table.stored_name)}").fetchall()
-    return {(table.stored_name, name): share for name, share in zip(names, found, strict=True)}
+    return (((table.stored_name, name), share) for name, share in zip(names, found, strict=True))
 
 
 def _place_of(cell: dict[str, Any]) -> tuple[Field, int | None]:

@@ -29,8 +29,8 @@ def extract(server):
     def text(number):
         return f"K-{number} sailed with timber and coal{' to Bergen' * (number <= 12)}, and {number + 20} men."
 
-    def run(schema=SCHEMA):
-        texts = [{"id": str(number), "text": text(number)} for number in range(20)]
+    def run(schema=SCHEMA, count=20):
+        texts = [{"id": str(number), "text": text(number)} for number in range(count)]
         return tabwright.extract(texts, schema=schema, rounds=0, memory=False, learn=False, **server.settings)
 
     server.answer(record=read)
@@ -52,6 +52,8 @@ def test_a_value_that_is_unlike_its_column_is_the_least_certain(extract):
 
 
 def test_the_queue_has_likely_missing_values_and_rows_and_the_tables_do_not(extract):
+    extract(count=5)  # These are too few to tell what is usual, so the next run rates them too.
+    assert pointers() == []
     result = extract()
     expected = [(OVERLOOKED, "port", 0, "Bergen"), (CUT_SHORT, "name", None, "coal"), (SILENT, "crew", 0, None)]
     assert pointers() == expected
