@@ -1,6 +1,6 @@
 """Rate a run's cells by how they fit the collection, and queue the values and rows that it may have missed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby, islice
 from typing import Any, NamedTuple
@@ -27,6 +27,8 @@ FEWEST_DOCUMENTS, MOST_DOCUMENTS, MOST_CHARACTERS = 10, 1000, 2_000_000
 """The bounds of the sample that shows what is usual."""
 USUALLY_FILLED = 0.9
 """An empty cell is worth a look if its column is filled in this share of the rows."""
+WITH_SEVERAL_ROWS = 0.1
+"""A document that has a row may lack another only if this share of the documents have several."""
 RATED_AT_ONCE, READ_AT_ONCE = 200, 1000
 # Their digests order the documents by chance, and alike in every run.
 _SAMPLE = f"""SELECT id FROM (SELECT id, digest, text FROM _documents WHERE status != 'failed' AND duplicate_of IS NULL
@@ -91,7 +93,10 @@ class _Rater:
         self._calibration, self._tables = calibration_of(connection), [own for own in schema.tables if own.columns]
         columns = ((table, column) for table in self._tables for column in table.columns)
         open_fields = {(table.stored_name, column.stored_name) for table, column in columns if not column.choices}
-        self._usage = Usage([document.filled for document in _stored(connection, schema, _SAMPLE)], open_fields)
+        sample = list(_stored(connection, schema, _SAMPLE))
+        self._usage = Usage([document.filled for document in sample], open_fields)
+        several = Counter(table for document in sample for table, rows in document.rows.items() if len(rows) > 1)
+        self._repeating = {table for table, count in several.items() if count >= WITH_SEVERAL_ROWS * len(sample)}
         self._fill_rates = dict(pair for table in self._tables for pair in _fill_rates(connection, table))
 
     def rated(self, document: _Stored) -> tuple[Records, Records]:
@@ -128,7 +133,8 @@ class _Rater:
                     _Gap(field, row, self._fill_rates[field], words if len(empty) == 1 else None) for row in empty
                 )
                 left_over += [(words, field)] if words and not empty else []
-            if left_over and not table.single:
+            has_room = table.stored_name in self._repeating or not rows[table.stored_name]
+            if left_over and has_room and not table.single:
                 words, field = max(left_over)
                 yield _Gap(field, None, 0, words)
 
