@@ -71,7 +71,7 @@ AUDIT = "audit"
 _OPEN_CHECKS = (
     f"""{_PLACE}, (SELECT any_value(value) FROM _cells cell WHERE {_SAME_CELL} AND support != 'unsupported') AS value,
         CASE kind WHEN '{DOCUMENT}' THEN 'Does the document have rows that the tables lack?'
-                  WHEN '{EMPTY}' THEN 'Is it rightly empty?' END AS note""",
+                  WHEN '{EMPTY}' THEN 'Is it rightly empty? If so, press Delete.' END AS note""",
     "_audit own WHERE wanted AND outcome IS NULL",
     "position",
 )
