@@ -124,15 +124,12 @@ class _Rater:
         for table in self._tables:
             left_over = []
             for field in ((table.stored_name, own.stored_name) for own in table.columns if not own.canonical_of):
-                empty, words = (
-                    [row for row in rows[table.stored_name] if (field, row) not in settled],
-                    uncited.get(field),
-                )
-                # Which of several empty cells the words belong to is not known.
-                yield from (
-                    _Gap(field, row, self._fill_rates[field], words if len(empty) == 1 else None) for row in empty
-                )
-                left_over += [(words, field)] if words and not empty else []
+                words = uncited.get(field)
+                empty = [row for row in rows[table.stored_name] if (field, row) not in settled]
+                if words and not empty:
+                    left_over.append((words, field))
+                for row in empty:  # Which of several empty cells the words belong to is not known.
+                    yield _Gap(field, row, self._fill_rates[field], words if len(empty) == 1 else None)
             has_room = table.stored_name in self._repeating or not rows[table.stored_name]
             if left_over and has_room and not table.single:
                 words, field = max(left_over)
