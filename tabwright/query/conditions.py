@@ -35,6 +35,8 @@ def ground_literals(query: exp.Query, question: str, catalog: Catalog) -> list[s
             test = test.replace(other(**test.args) if is_pattern else other(this=test.this, expression=test.expression))
             if is_pattern and not profile.is_text:
                 column.replace(exp.cast(column.copy(), "text"))
+            elif is_pattern and test.expression.is_string:
+                _check_pattern(test.expression.name.strip("%"), question, table, profile)
         if profile.kind == "list" and isinstance(test, exp.EQ) and test.expression.is_string:
             test = test.replace(exp.ArrayContains(this=column, expression=test.expression))
         if not profile.values or not isinstance(test, exp.EQ | exp.NEQ | exp.In | exp.ArrayContains):
@@ -77,13 +79,29 @@ def _holding(text: str, table: DataTable, column: Profile) -> list[str]:
     return [value for value in values if inner in f" {' '.join(keys(value))} " and _signs(value) == _signs(text)]
 
 
+def _other_with(text: str, table: DataTable, column: Profile) -> Profile | None:
+    """Return another column of which the text is a value."""
+    return next(
+        (other for other in table.columns if keys(text) in map(keys, other.values) and other is not column), None
+    )
+
+
+def _check_pattern(text: str, question: str, table: DataTable, column: Profile) -> None:
+    """Refuse to search a column for words that it lacks and another has, unless the question names this one."""
+    is_asked = set(stems(spaced(column.name))) & set(stems(question))
+    if is_asked or not keys(text) or any(text.lower() in value.lower() for value in column.values):
+        return
+    if (other := _other_with(text, table, column)) and not _holding(text, table, column):
+        raise CodeError(f"no {column.name} contains {literal(text)}; that is a value of {other.name}")
+
+
 def _absent(text: str, question: str, table: DataTable, column: Profile) -> str:
     """Return a note on a name that the column lacks. Refuse the query if the text looks like a mistake."""
     cause = f"no {column.name} is {literal(text)}"
     if holding := _holding(text, table, column):
         example = literal(holding[0][:SHOWN_CHARACTERS_OF_ONE])
         raise CodeError(f"{cause}, but some contain it, such as {example}; use ILIKE with %")
-    if other := next((c for c in table.columns if keys(text) in map(keys, c.values) and c is not column), None):
+    if other := _other_with(text, table, column):
         raise CodeError(f"{cause}; that is a value of {other.name}")
     near = process.extract(text, column.values, scorer=fuzz.ratio, processor=utils.default_process, limit=SHOWN_VALUES)
     # An ordinary word may be nothing that this column could hold, and then none is no answer.

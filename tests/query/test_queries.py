@@ -120,6 +120,8 @@ def test_a_tie_within_a_query_is_not_cut():
         ("supplier = 'Atlantis'", "How many are there?", "its nearest values are"),
         ("supplier = 'Moorsde'", "How many come from Moorsde?", "its nearest values are 'Moorside'"),
         ("name = 'Mint'", "How many are Mint?", "that is a value of Family"),
+        ("supplier LIKE '%Mint%'", "How many are Mint?", "that is a value of Family"),
+        ("supplier LIKE '%Mint%'", "How many have a supplier with Mint in it?", 0),
         ("price > 5", "How many from Moorside cost over 5?", "leaves out the condition that Supplier is 'Moorside'"),
         ("supplier = 'Moorside'", "How many from Moorside cost over 5?", "leaves out the question's 5"),
         ("height_cm > 150", "How many are taller than 1.5 m?", 2),
