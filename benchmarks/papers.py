@@ -103,8 +103,7 @@ def run_experiment(wanted: str, arguments: argparse.Namespace) -> None:
         if not arguments.only or name in arguments.only:
             options = shared | variant.options
             run = once(work / f"{name}.json", lambda: tabwright.eval(**options))  # noqa: B023
-            calls = f"{run['model_calls'] / run['examples']:.1f}"
-            print_row(experiment, name, run["examples"], score_of(experiment, run), variant.published, calls)
+            print_row(experiment, name, run["examples"], score_of(experiment, run), variant.published)
 
 
 def main() -> None:
@@ -117,7 +116,7 @@ def main() -> None:
     parser.add_argument("--encoder")
     parser.add_argument("--work", type=Path, default=Path("evals/papers"))
     arguments = parser.parse_intermixed_args()
-    print_head("Experiment", "Variant", "Examples", "Score (95% interval)", "The paper's", "Calls each")
+    print_head("Experiment", "Variant", "Examples", "Score (95% interval)", "The paper's")
     for wanted in arguments.experiments:
         run_experiment(wanted, arguments)
 

@@ -21,8 +21,11 @@ EMPTY = "empty"
 NOT_DOUBTED = "empty without the model's doubt"
 NO_PROBABILITY = "model gave no probability"
 HIGHEST_UNSUPPORTED = 0.89
-"""Until it is calibrated, a value with no probability gets no more than this, unless something else bears it out."""
-_SUPPORT = ("rules hold", "extractors agree", "stated twice")
+"""Until it is calibrated, a model's value gets no more than this unless something else bears it out.
+
+A model is as sure of a value that its user would put in another field, or cut shorter, as of a right one.
+"""
+_SUPPORT = ("named in the text", "rules hold", "extractors agree", "stated twice")
 # In log-odds. These are fitted to the default model's cells on seven unrelated sets, by benchmarks/confidence.py.
 _MEASURED = {
     "always": 3,
@@ -35,16 +38,16 @@ _MEASURED = {
     "set off": 0.5,
     "match judged": -1.1,
     "named in the text": 1.6,
-    "shares its words": -0.7,
+    "shares its words": -0.8,
     "unusual form": -0.7,
-    "unusual length": -1.2,
-    EMPTY: 2.5,
+    "unusual length": -1.3,
+    EMPTY: 2.4,
     "empty unsure": -0.4,
-    "empty after a refusal": -2.1,
-    NOT_DOUBTED: -1.1,
-    "usually filled": -0.7,
-    "words uncited": -2.2,
-    "no row": -1.2,
+    "empty after a refusal": -2.2,
+    NOT_DOUBTED: -1.2,
+    "usually filled": -0.4,
+    "words uncited": -2.9,
+    "no row": -2.7,
 }
 # Those cells had too few of these signals, so their weights are a judgement.
 _JUDGED = {
@@ -84,7 +87,7 @@ class Calibration(BaseModel):
     def confidence(self, signals: Signals) -> float:
         """Return the chance that a cell with these signals is right."""
         odds = sum(self.weights.get(name, 0) * value for name, value in signals.items())
-        is_unsupported = not self.cells and NO_PROBABILITY in signals and signals.keys().isdisjoint(_SUPPORT)
+        is_unsupported = not self.cells and "by model" in signals and signals.keys().isdisjoint(_SUPPORT)
         highest = HIGHEST_UNSUPPORTED if is_unsupported else HIGHEST_CONFIDENCE
         return min(round(0.5 + math.tanh(odds / 2) / 2, CONFIDENCE_DECIMALS), highest)
 

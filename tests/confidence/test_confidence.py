@@ -7,7 +7,7 @@ import pytest
 from support import INTEGER, SCORES, TEXT, query, read_jsonl, reading, record, table, write_dataset, write_jsonl
 
 import tabwright
-from tabwright.confidence.calibration import NO_PROBABILITY, Calibration
+from tabwright.confidence.calibration import Calibration
 from tabwright.datasets.reliability import reliability
 
 pytestmark = pytest.mark.usefixtures("no_prefect")
@@ -73,7 +73,7 @@ def test_labels_calibrate_a_program_for_evaluations_and_stored_cells(server):
         tabwright.eval(folder, program="p", **settings)
 
 
-def test_a_value_without_a_probability_is_sure_only_with_support_or_calibration():
-    signals = {"always": 1, NO_PROBABILITY: 1, "named in the text": 1, "set off": 1}
+def test_a_models_value_is_sure_only_with_support_or_calibration():
+    signals = {"always": 1, "by model": 1, "set off": 1}
     assert Calibration().confidence(signals) < 0.9 <= Calibration().confidence(signals | {"rules hold": 1})
     assert Calibration().refitted([(signals, True)] * 100).confidence(signals) > 0.95
