@@ -1,3 +1,4 @@
+import csv
 import os
 import zlib
 from functools import partial
@@ -85,3 +86,11 @@ def tiny_gguf(tiny_model, tmp_path_factory):
 
     write_gguf(tiny_model, file := tmp_path_factory.mktemp("model") / "tiny.gguf")
     return file
+
+
+@pytest.fixture(autouse=True)
+def csv_field_limit():
+    """The reader sets this for the whole process, also to the small limit of a test."""
+    before = csv.field_size_limit()
+    yield
+    csv.field_size_limit(before)

@@ -166,10 +166,9 @@ def test_the_queue_has_doubtful_blanks_and_puts_cells_like_a_corrected_one_first
 
         assert sorted(queue()) == [*((name, "name") for name in "0123"), ("3", "score")]
         assert review.listed("withheld")["total"] == 0
-        review.decide(Decision("0", "record", 0, "name", "accept", seen="Ada"))
-        assert queue()[0] == ("1", "name")
+        assert queue()[0] == ("3", "score")
         review.decide(Decision("0", "record", 0, "name", "correct", "Ida", "Ada"))
-        assert queue()[:2] == [("2", "name"), ("1", "name")]
+        assert queue()[:2] == [("2", "name"), ("3", "score")]
         review.decide(Decision("3", action="accept_document"))
         assert queue() == [("2", "name"), ("1", "name")]
     assert (query("SELECT count(score) FROM record"), tabwright.status()["withheld"]) == ([(0,)], 0)

@@ -302,6 +302,7 @@ def test_an_audit_is_worked_through_by_keyboard_and_shows_what_it_finds(open_pag
     keys(page, "Alt+Enter", ["Chain"], "Enter")
     show(page, "Audit")
     page.locator("#complete").click()
+    settled(page)
     expect(page.locator("#audit")).to_contain_text("5 of 5 checks made")
     expect(page.locator("#audit")).to_contain_text("with 95% intervals: precision 66.7% (")
     assert query("SELECT lacking FROM _audit WHERE kind = 'document' AND wanted") == [('{"lines": {"item": 1}}',)]
