@@ -30,7 +30,7 @@ from tabwright.grounding.words import stems
 from tabwright.runs.inference import candidate_texts, inferred_source
 from tabwright.runs.runtime import Reporter, Runtime
 
-SETS = ["e2e:20", "bookings:20", "drug_events:16", "product_offers:12", "recipes:6", "seminars:6"]
+SETS = ["e2e:20", "bookings:20", "drug_events:16", "product_offers:12", "recipes:6", "hotel_reviews_es:10"]
 COMMON, AGREEING = 0.1, 1 / 3
 Values = dict[str, set[str]]
 

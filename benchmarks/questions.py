@@ -27,7 +27,6 @@ from tabwright.modules.answering import PlainAnswer
 from tabwright.questions.asking import Asker, strict_catalog
 from tabwright.runs.runtime import Reporter, Runtime
 
-STEP = 2
 ALMANAC = Path(__file__).parent / "datasets" / "almanac"
 OWN = Path(__file__).parents[1] / "datasets"
 LONG = """SELECT range AS order_id, 'C' || hash(range) % 1000000 AS customer,
@@ -41,24 +40,21 @@ SIZES = {
 }
 
 
-def sample(folder: Path, split: str, step: int, work: Path) -> Path:
-    """Write every `step`th question of a split as a dataset, and return its folder."""
-    target = work / f"{folder.name}-{split}-{step}"
-    if not target.exists():
-        shutil.copytree(folder / "tables", target / "tables")
-    write_lines(target / "test.jsonl", read_lines(folder / f"{split}.jsonl")[1 % step :: step])
-    return target
+def sample(folder: Path, split: str, work: Path) -> Path:
+    """Write a split as the test split of a dataset, and return its folder."""
+    target = work / f"{folder.name}-{split}"
+    shutil.copytree(folder / "tables", target / "tables", dirs_exist_ok=True)
+    return write_lines(target / "test.jsonl", read_lines(folder / f"{split}.jsonl")).parent
 
 
-def scored(folder: Path, work: Path, name: str = "full", **options: Any) -> dict[str, Any]:
-    options |= {"out": work, "memory": False, "reuse_replies": True}
-    return once(work / f"{folder.name}-{name}.json", lambda: tabwright.eval(folder, **options))
+def scored(folder: Path, work: Path) -> dict[str, Any]:
+    options = {"out": work, "memory": False, "reuse_replies": True}
+    return once(work / f"{folder.name}.json", lambda: tabwright.eval(folder, **options))
 
 
 def accuracy(data: Path, work: Path) -> None:
     print_head("Set", "Questions", "Accuracy", "No answer", "Calls each", "By type")
-    test, train = (sample(data / "databench", split, step, work) for split, step in (("test", STEP), ("train", 6)))
-    for folder in (test, ALMANAC, OWN / "ferries", train):
+    for folder in (sample(data / "databench", "train", work), ALMANAC, OWN / "ferries"):
         run = scored(folder, work)
         share = (
             f"{100 * run['accuracy']:.1f} ({100 * run['interval']['low']:.0f} to {100 * run['interval']['high']:.0f})"
