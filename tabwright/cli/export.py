@@ -63,12 +63,12 @@ def command(
 def _promised(db: Db, precision: float) -> dict[str, Any]:
     """Return how many of the values an export with this precision has."""
     from tabwright.core.settings import load_settings
-    from tabwright.store.audit_findings import promise_of
+    from tabwright.store.audit_findings import promise_of, values_kept
     from tabwright.store.database import reading
     from tabwright.store.meta import stored_schema
 
     with reading(load_settings(db=db).db) as connection:
         schema = stored_schema(connection)
         assert schema
-        promise = promise_of(connection, schema, precision)
-    return {"precision": precision, "kept": promise.kept, "values": promise.values}
+        kept, values = values_kept(connection, promise_of(connection, schema, precision))
+    return {"precision": precision, "kept": kept, "values": values}

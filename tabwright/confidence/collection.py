@@ -9,6 +9,7 @@ from statistics import median
 from typing import NamedTuple
 
 from tabwright.core.extraction import Signals
+from tabwright.core.fields import Field
 from tabwright.core.span import Span
 from tabwright.grounding.words import keys, words
 
@@ -21,8 +22,6 @@ LONGEST_PHRASE, SHORTEST_PHRASE = 4, 3
 """A phrase that is looked for in other documents has at most so many words, and at least so many letters."""
 USUALLY_CITED = 0.5
 """Uncited words are worth a look if a column cites them in this share of the documents that have them."""
-Field = tuple[str, str]
-"""A table and one of its columns."""
 Phrase = tuple[str, ...]
 
 

@@ -95,11 +95,12 @@ class ReviewService:
     def details(self, place: Place, whole: bool = False) -> dict[str, Any]:
         """Return all that the page shows of a cell, with the `readings` as which its withheld value can be stored."""
         with self._open() as (connection, schema):
-            found, locale = details.cell_details(connection, schema, place, whole), self._locale(connection, place)
-        if found.get("withheld") is not None and (column := named(schema, place.table, place.column)[1]):
-            conventions = conventions_of(locale) if locale else self._collection
-            found["readings"] = readings_of(column, found["withheld"], conventions)
-        return found
+            found = details.cell_details(connection, schema, place, whole)
+            if found.get("withheld") is None or not (column := named(schema, place.table, place.column)[1]):
+                return found
+            locale = self._locale(connection, place)
+        conventions = conventions_of(locale) if locale else self._collection
+        return found | {"readings": readings_of(column, found["withheld"], conventions)}
 
     def explained(self, place: Place) -> dict[str, Any]:
         """Return the calls about a cell's field, and what the checks decided."""
@@ -168,9 +169,11 @@ class ReviewService:
 
     def _locale(self, connection: Connection, place: Place) -> str | None:
         """Return the review's locale, or else that of the run that read the document, if it had one."""
+        if self.settings.locale:
+            return self.settings.locale
         query = "SELECT settings FROM _runs WHERE id = (SELECT run FROM _documents WHERE id = ?)"
-        runs = [] if self.settings.locale else connection.execute(query, [place.document]).fetchall()
-        return json.loads(runs[0][0]).get("locale") if runs else self.settings.locale
+        runs = connection.execute(query, [place.document]).fetchall()
+        return json.loads(runs[0][0]).get("locale") if runs else None
 
     @cached_property
     def _collection(self) -> Conventions:

@@ -14,6 +14,7 @@ from tabwright.core.schema import Schema
 from tabwright.store.audits import (
     DOCUMENT,
     EMPTY,
+    NOT_STALE,
     RIGHT,
     UNSTATED,
     VALUE,
@@ -34,8 +35,6 @@ class Promise(NamedTuple):
 
     least_confidence: float
     calibration: Calibration
-    kept: int
-    values: int
 
 
 def findings(connection: Connection, schema: Schema, audit: Audit) -> dict[str, Any]:
@@ -80,11 +79,15 @@ def promise_of(connection: Connection, schema: Schema, precision: float) -> Prom
     is_census = len(checks) == sum(column.values for column in audit.columns)
     if (least := 0 if is_census else least_confidence(checks, precision)) is None:
         raise TabwrightError(_shortfall(connection, audit, checks, precision))
+    return Promise(least, audit.calibration)
+
+
+def values_kept(connection: Connection, promise: Promise) -> tuple[int, int]:
+    """Return how many values a promise keeps, and how many there are."""
     query = f"""SELECT count(*) FILTER (coalesce(confidence, 0) >= ?), count(*)
-                FROM {cells_rated_by(connection, audit.calibration)}
-                WHERE support != 'unsupported' AND document NOT IN (SELECT id FROM _documents WHERE stale)"""
-    [(kept, values)] = connection.execute(query, [least]).fetchall()
-    return Promise(least, audit.calibration, kept, values)
+                FROM {cells_rated_by(connection, promise.calibration)} WHERE support != 'unsupported' AND {NOT_STALE}"""
+    [(kept, values)] = connection.execute(query, [promise.least_confidence]).fetchall()
+    return kept, values
 
 
 def _shortfall(connection: Connection, audit: Audit, checks: list[Check], precision: float) -> str:

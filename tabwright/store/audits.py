@@ -31,7 +31,7 @@ TURNS = [VALUE, VALUE, EMPTY, VALUE, DOCUMENT, *[VALUE, VALUE, VALUE, EMPTY, VAL
 _TABLE = """CREATE OR REPLACE TABLE _audit (
     position INTEGER, kind VARCHAR, document VARCHAR, table_name VARCHAR, row_index INTEGER, column_name VARCHAR,
     rank BIGINT, confidence DOUBLE, wanted BOOLEAN, outcome VARCHAR, lacking VARCHAR)"""
-_CURRENT = "document NOT IN (SELECT id FROM _documents WHERE stale)"
+NOT_STALE = "document NOT IN (SELECT id FROM _documents WHERE stale)"
 _PLACE = "document, table_name, row_index, column_name"
 
 
@@ -86,10 +86,9 @@ def begin(connection: Connection, schema: Schema, checks: int, seed: int | None 
 
 def close_document(connection: Connection, schema: Schema, document: str) -> None:
     """Note that a person has added all the rows that a document of the sample lacked."""
-    query = "UPDATE _audit SET outcome = ? WHERE kind = ? AND document = ?"
-    if not is_under_way(connection, schema) or connection.execute(query, [RIGHT, DOCUMENT, document]).fetchone() == (
-        0,
-    ):
+    query = "UPDATE _audit SET outcome = ? WHERE kind = ? AND document = ? RETURNING position"
+    is_asked = is_under_way(connection, schema) and connection.execute(query, [RIGHT, DOCUMENT, document]).fetchall()
+    if not is_asked:
         raise UsageError("The audit no longer asks about this document.")
 
 
@@ -201,10 +200,10 @@ def _populations(schema: Schema, cells: str) -> dict[str, str]:
     doubted = f"SELECT {_PLACE}, min(confidence) AS confidence FROM {cells} WHERE support = 'unsupported' GROUP BY ALL"
     populations = {
         VALUE: f"""SELECT {_PLACE}, coalesce(confidence, 0) AS confidence FROM {cells}
-                   WHERE row_index IS NOT NULL AND {UNREVIEWED} AND {_CURRENT}""",
+                   WHERE row_index IS NOT NULL AND {UNREVIEWED} AND {NOT_STALE}""",
         EMPTY: f"""SELECT {_PLACE}, coalesce(confidence, 1) AS confidence FROM ({blanks})
                    ANTI JOIN (FROM _cells WHERE producer = 'person') USING ({_PLACE})
-                   LEFT JOIN ({doubted}) USING ({_PLACE}) WHERE {_CURRENT}""",
+                   LEFT JOIN ({doubted}) USING ({_PLACE}) WHERE {NOT_STALE}""",
     }
     if not all(table.single for table in schema.tables):
         populations[DOCUMENT] = """SELECT id AS document, NULL AS table_name, NULL AS row_index, NULL AS column_name,

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import orjson
 
 from tabwright.confidence.calibration import EMPTY, NOT_DOUBTED
-from tabwright.confidence.collection import Field, Filled, Uncited, Usage, Value
+from tabwright.confidence.collection import Filled, Uncited, Usage, Value
 from tabwright.confidence.signals import tidied
 from tabwright.core.duck import Connection, count_of, literal, quoted
 from tabwright.core.extraction import Fault, Signals
+from tabwright.core.fields import Field
 from tabwright.core.schema import Schema, Table
 from tabwright.core.span import Span
 from tabwright.store.confidence import calibration_of
@@ -71,12 +72,13 @@ def rate_by_collection(connection: Connection, schema: Schema, run: int) -> None
         return
     rater, documents = _Rater(connection, schema), _stored(connection, schema, of_run)
     connection.execute(f"DELETE FROM _cells WHERE tool = '{TOOL}' AND document IN ({of_run})")
-    connection.execute("CREATE TEMP TABLE _rated (place BIGINT, rating VARCHAR, chance DOUBLE)")
+    connection.execute("CREATE TEMP TABLE _chances (place BIGINT, rating VARCHAR, chance DOUBLE)")
     while batch := [rater.rated(document) for document in islice(documents, RATED_AT_ONCE)]:
-        insert(connection, "_rated", [rating for ratings, _ in batch for rating in ratings])
+        insert(connection, "_chances", [rating for ratings, _ in batch for rating in ratings])
         insert(connection, "_cells", [pointer for _, pointers in batch for pointer in pointers])
-    connection.execute("UPDATE _cells SET signals = rating, confidence = chance FROM _rated WHERE _cells.rowid = place")
-    connection.execute("DROP TABLE _rated")
+    query = "UPDATE _cells SET signals = rating, confidence = chance FROM _chances WHERE _cells.rowid = place"
+    connection.execute(query)
+    connection.execute("DROP TABLE _chances")
     set_meta(connection, RATED_RUN, run)
 
 

@@ -30,16 +30,26 @@ EVIDENCE_TABLES = ("_documents", "_cells")
 SAMPLE_CHARACTERS = 1000
 
 
-def current(connection: Connection, table: Table | None) -> str:
-    """Return a FROM clause for a table, or with none for `_cells`, as exports have it.
+def current(connection: Connection, table: Table) -> str:
+    """Return a FROM clause for a table, without stale documents and the rows that a person added and left empty."""
+    tests = _unless_stale(connection, "_document"), unless_left_empty(connection, table)
+    return _rows_where(quoted(table.stored_name), *tests)
 
-    It lacks the rows of documents that have since changed and failed, and those that a person added and left empty.
-    """
-    name, column = (quoted(table.stored_name), "_document") if table else ("_cells", "document")
+
+def current_cells(connection: Connection) -> str:
+    """Return a FROM clause for `_cells`, without stale documents."""
+    return _rows_where("_cells", _unless_stale(connection, "document"))
+
+
+def _unless_stale(connection: Connection, column: str) -> str:
+    """Return a condition on a column of ids: its document is not one that has since changed and failed."""
     stale = "SELECT id FROM _documents WHERE stale"
-    tests = [f"{column} NOT IN ({stale})"] * bool(connection.execute(f"{stale} LIMIT 1").fetchall())
-    tests += [filled] if table and (filled := unless_left_empty(connection, table)) != "true" else []
-    return f"(FROM {name} WHERE {' AND '.join(tests)} ORDER BY rowid)" if tests else name
+    return f"{column} NOT IN ({stale})" if connection.execute(f"{stale} LIMIT 1").fetchall() else "true"
+
+
+def _rows_where(table: str, *tests: str) -> str:
+    """Return a FROM clause for the rows that pass the tests, in their stored order."""
+    return table if set(tests) == {"true"} else f"(FROM {table} WHERE {' AND '.join(tests)} ORDER BY rowid)"
 
 
 def table_batches(
@@ -67,7 +77,7 @@ def table_batches(
 def evidence_batches(connection: Connection, name: str) -> pyarrow.RecordBatchReader:
     """Read `_cells` or `_documents` as an export has it."""
     if name == "_cells":
-        return connection.sql(f"FROM {current(connection, None)}").to_arrow_reader(PAGE)
+        return connection.sql(f"FROM {current_cells(connection)}").to_arrow_reader(PAGE)
     query = """SELECT id, source, status, error, CASE WHEN stale THEN '' ELSE text END AS text,
                       kind, parent, first_page, last_page, duplicate_of FROM _documents"""
     return connection.sql(query).to_arrow_reader(PAGE)

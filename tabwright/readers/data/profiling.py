@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tabwright.core.catalog import ColumnKind, Doubt, Profile, parquet
 from tabwright.core.conventions import Conventions, agreed
-from tabwright.core.duck import Connection, literal, quoted
+from tabwright.core.duck import Connection, count_of, literal, quoted
 from tabwright.core.json_schema import spaced, unique_name
 from tabwright.readers.data.conversions import FAILED, MISSING, MOSTLY, Conversion, conventions_in, conversion
 from tabwright.readers.data.views import NUMBER, are_durations, views_of, without_remarks
@@ -43,7 +43,7 @@ def profiles_of(
     Text is converted only with `given`; `guess` settles what nothing else does.
     """
     table = parquet(file)
-    [(rows,)] = connection.execute(f"SELECT count(*) FROM {table}").fetchall()
+    rows = count_of(connection, table)
     stored = [row[:2] for row in connection.execute(f"DESCRIBE FROM {table}").fetchall()]
     texts = {name: f"nullif(trim({quoted(name)}), '')" for name, kind in stored if given and kind == "VARCHAR"}
     samples = {name: _sample(connection, table, text) for name, text in texts.items()}

@@ -8,7 +8,7 @@ import pyarrow
 from tabwright.core.duck import Connection, quoted
 from tabwright.core.schema import Schema
 from tabwright.store.beside import columns_beside, with_columns
-from tabwright.store.reader import PAGE, current
+from tabwright.store.reader import PAGE, current, current_cells
 
 _DOCUMENTS = """(SELECT id, source, status, error, CASE WHEN stale THEN '' ELSE text END AS text,
                         kind, parent, first_page, last_page, duplicate_of FROM _documents)"""
@@ -80,7 +80,7 @@ def snapshot_of(connection: Connection, schema: Schema, evidence: bool, made_by:
         for table in schema.tables
     }
     if evidence:
-        cells = f"(SELECT * REPLACE ({_LISTS_AS_JSON}) FROM {current(connection, None)})"
+        cells = f"(SELECT * REPLACE ({_LISTS_AS_JSON}) FROM {current_cells(connection)})"
         tables |= {"_cells": OutgoingTable(cells), "_documents": OutgoingTable(_DOCUMENTS)}
     return Snapshot(connection, tables)
 
